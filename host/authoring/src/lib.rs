@@ -1,0 +1,1 @@
+//! Tools for plugin authors: files, builds, projects and test cases.

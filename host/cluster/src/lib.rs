@@ -1,0 +1,1 @@
+//! Requests, watches and shared caches of the Kubernetes API.

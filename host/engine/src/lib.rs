@@ -1,0 +1,1 @@
+//! Joins the sandbox and the cluster: passes, queues and reloads.

@@ -1,0 +1,1 @@
+//! Plugins as OCI artifacts: push, pull, verify and store.

@@ -1,0 +1,1 @@
+//! Write Kubernetes controllers as Windlass plugins.

@@ -1,0 +1,48 @@
+# Every target installs the tools that it needs into .tools. `make help` lists the targets.
+
+CARGO ?= cargo
+# Cluster tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= 6
+TOOLS := scripts/install-tools
+PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*' -not -path '*/target/*')
+
+unexport CARGO
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help tools debug build plugins test lint demo
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
+
+tools: ## Install every tool now
+	$(TOOLS) all
+
+debug: ## Build target/debug/windlass
+	$(CARGO) build --workspace --bins
+
+build: ## Build target/release/windlass and target/plugins/NAME.wasm
+	@$(TOOLS) wasm
+	$(CARGO) build --release --workspace --bin windlass
+	scripts/build-plugins target/release/windlass
+
+plugins: debug ## Build target/plugins/NAME.wasm; ONLY="NAME..." picks some
+	@$(TOOLS) wasm
+	scripts/build-plugins target/debug/windlass $(ONLY)
+
+test: plugins ## Run the tests; ONLY_TESTS=WORD picks some by name
+	@$(TOOLS) control-plane registry deploy python
+	$(CARGO) test --workspace --no-fail-fast -- --test-threads $(TEST_THREADS) $(ONLY_TESTS)
+
+lint: ## Check formatting, lints and Python types
+	@$(TOOLS) lint
+	cargo fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- --deny warnings
+	.tools/bin/ruff format --check $(PYTHON_FILES)
+	.tools/bin/ruff check $(PYTHON_FILES)
+	.tools/bin/mypy --strict --cache-dir target/mypy scripts
+
+demo: plugins ## Run the plugins on a throwaway control plane
+	@$(TOOLS) control-plane
+	@scripts/demo

@@ -1,1 +1,3 @@
 //! Tools for plugin authors: files, builds, projects and test cases.
+
+pub mod documents;

@@ -137,6 +137,14 @@ def registry() -> None:
     from_conda("registry-clients", ["oras", "cosign"], ["oras", "cosign"])
 
 
+def deploy() -> None:
+    from_conda("helm", ["kubernetes-helm"], ["helm"])
+    if not shutil.which("promtool"):
+        # Later releases of Debian split promtool from the server.
+        split = subprocess.run("apt-cache show promtool", shell=True, capture_output=True, check=False).stdout
+        from_debian("promtool", ["promtool" if split else "prometheus"], ["promtool"])
+
+
 def e2e() -> None:
     kubernetes()
     programs = ["containerd", "containerd-shim-runc-v2", "ctr", "runc", "busybox"]
@@ -147,7 +155,7 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "wasm": ("Rust for plugins, as wasm-cargo", wasm),
     "control-plane": (", ".join(CONTROL_PLANE), control_plane),
     "registry": ("docker-registry, oras, cosign", registry),
-    "deploy": ("helm, promtool", partial(from_conda, "deploy", ["kubernetes-helm", "prometheus"], ["helm", "promtool"])),
+    "deploy": ("helm, promtool", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
     "lint": ("ruff, mypy", partial(from_pypi, "lint", ["ruff==0.17.8", "mypy==2.5.0"], ["ruff", "mypy"])),
     "e2e": ("kubelet, containerd, runc, busybox", e2e),

@@ -1,0 +1,48 @@
+//! Finding programs and ports on this machine.
+
+use std::{
+    env,
+    net::{Ipv4Addr, TcpListener},
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+};
+
+use crate::Error;
+
+/// Looks in `KUBEBUILDER_ASSETS`, on `PATH`, and in `.tools/bin` in the working directory or above this
+/// executable.
+pub fn find_program(name: &str) -> Result<PathBuf, Error> {
+    let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let executable = env::current_exe().unwrap_or_default();
+    let tools = [PathBuf::new()].into_iter().chain(executable.ancestors().skip(1).map(PathBuf::from));
+    assets
+        .into_iter()
+        .chain(env::split_paths(&path))
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .chain(tools.map(|folder| folder.join(".tools/bin")))
+        .map(|folder| folder.join(name))
+        .find(|file| file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0))
+        .and_then(|file| std::path::absolute(file).ok())
+        .ok_or_else(|| Error::Missing(name.into()))
+}
+
+/// A loopback port that is free now. It lies below those that the kernel gives to outgoing connections, so it stays
+/// free while a server restarts.
+pub fn free_port() -> Result<u16, Error> {
+    (0..1000)
+        .map(|_| fastrand::u16(12_000..30_000))
+        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
+        .ok_or(Error::NoPort)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_program_comes_with_the_remedy() {
+        let message = find_program("no-such-server").unwrap_err().to_string();
+        assert!(message.starts_with("no-such-server was not found") && message.contains("make tools"), "{message}");
+    }
+}

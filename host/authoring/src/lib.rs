@@ -1,3 +1,6 @@
 //! Tools for plugin authors: files, builds, projects and test cases.
 
 pub mod documents;
+pub mod difference;
+pub mod secrets;
+pub mod style;

@@ -1,0 +1,98 @@
+//! Looks for a signature in the three places where cosign leaves one.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use oci_client::manifest::OciImageManifest;
+use serde_json::Value;
+
+use crate::{
+    Error,
+    artifact::digest_hex,
+    session::{DOCUMENT_BYTES, Session},
+    signature::{Keys, Signature},
+};
+
+/// Referrers that are looked into, and signatures that are fetched, for one digest.
+const CANDIDATES: usize = 256;
+const PAGES: usize = 16;
+
+struct Search<'s, 'a> {
+    session: &'s mut Session<'a>,
+    keys: &'s Keys,
+    digest: &'s str,
+    fetched: usize,
+}
+
+/// A signature of the digest by one of the keys.
+pub(crate) async fn find(session: &mut Session<'_>, keys: &Keys, digest: &str) -> Result<Signature, Error> {
+    let tag = digest.replace(':', "-");
+    let image = format!("{}@{digest}", session.repository());
+    let mut search = Search { session, keys, digest, fetched: 0 };
+    let mut names = search.referrers(&tag).await?;
+    names.push(format!("{tag}.sig"));
+    for name in names {
+        if let Some(signature) = search.look_into(&name).await? {
+            return Ok(signature);
+        }
+    }
+    Err(if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature(image) })
+}
+
+/// Something unreadable beside a plugin must not hide its signature, but an outage must not read as "unsigned".
+fn unless_broken<T>(result: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
+    result.or_else(|error| if error.is_transient() { Err(error) } else { Ok(None) })
+}
+
+impl Search<'_, '_> {
+    /// From the referrers API and from the tag that stands in for it. Registries report `artifactType` unreliably, so
+    /// it decides only the order.
+    async fn referrers(&mut self, tag: &str) -> Result<Vec<String>, Error> {
+        let mut entries = Vec::new();
+        let mut add = |index: &[u8]| {
+            let index: Value = serde_json::from_slice(index).unwrap_or_default();
+            for entry in index["manifests"].as_array().into_iter().flatten() {
+                let is_other = !entry["artifactType"].as_str().is_some_and(|kind| kind.contains("sigstore"));
+                let digest = entry["digest"].as_str().filter(|digest| digest_hex(digest).is_some());
+                entries.extend(digest.map(|digest| (is_other, digest.to_owned())));
+            }
+        };
+        let mut page = None;
+        for _ in 0..PAGES {
+            let Some((index, next)) = unless_broken(self.session.referrers(self.digest, page).await)? else { break };
+            add(&index);
+            page = next;
+            if page.is_none() {
+                break;
+            }
+        }
+        add(&unless_broken(self.session.manifest(tag).await)?.unwrap_or_default());
+        entries.sort();
+        entries.dedup();
+        Ok(entries.into_iter().take(CANDIDATES).map(|(_, digest)| digest).collect())
+    }
+
+    async fn look_into(&mut self, name: &str) -> Result<Option<Signature>, Error> {
+        let manifest = unless_broken(self.session.manifest(name).await)?.unwrap_or_default();
+        let layers = serde_json::from_slice::<OciImageManifest>(&manifest).unwrap_or_default().layers;
+        // cosign appends, and the newest signature is the likeliest to be by a current key.
+        for layer in layers.iter().rev().filter(|layer| layer.size <= DOCUMENT_BYTES as i64) {
+            let detached = layer.annotations.as_ref().and_then(|all| all.get("dev.cosignproject.cosign/signature"));
+            let is_bundle = layer.media_type.starts_with("application/vnd.dev.sigstore.bundle");
+            if (!is_bundle && detached.is_none()) || self.fetched == CANDIDATES {
+                continue;
+            }
+            self.fetched += 1;
+            let blob = unless_broken(self.session.blob(layer, None).await.map(Some))?;
+            let Some(payload) = blob.and_then(|blob| String::from_utf8(blob).ok()) else { continue };
+            let signature = match detached.filter(|_| !is_bundle) {
+                Some(detached) => {
+                    Signature::Simple { payload, signature: STANDARD.decode(detached).unwrap_or_default() }
+                }
+                None => Signature::Bundle(payload),
+            };
+            if self.keys.verify(&signature, self.digest) {
+                return Ok(Some(signature));
+            }
+        }
+        Ok(None)
+    }
+}

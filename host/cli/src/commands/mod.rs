@@ -1,13 +1,33 @@
 //! One module per subcommand.
 
+mod inspect;
+mod install;
+mod pull;
+mod push;
+mod remote;
+
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Publish a plugin to an OCI registry.
+    Push(push::Args),
+    /// Download a plugin from an OCI registry.
+    Pull(pull::Args),
+    /// Show what a plugin declares: controllers, kinds, settings and CRDs.
+    Inspect(inspect::Args),
+    /// Print the CRDs, RBAC and ControllerPlugin that run a plugin.
+    Install(install::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Push(args) => push::run(args),
+            Self::Pull(args) => pull::run(args),
+            Self::Inspect(args) => inspect::run(args),
+            Self::Install(args) => install::run(args),
+        }
     }
 }
 

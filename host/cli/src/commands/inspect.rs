@@ -1,0 +1,134 @@
+//! `windlass inspect`
+
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use indicatif::HumanBytes;
+use serde_json::{Value, json};
+use windlass_authoring::documents;
+use windlass_core::manifest::{Controller, Grant, PolicyRule, Scope};
+
+use super::remote::{Access, Plugin, Verification, print};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A plugin's .wasm file, or its reference in a registry.
+    #[arg(value_name = "FILE-or-REF")]
+    plugin: String,
+    /// Print the whole manifest instead of a summary.
+    #[arg(short, long)]
+    output: Option<Format>,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    verification: Verification,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let keys = args.verification.keys()?;
+    let verified = !keys.is_empty();
+    let plugin = args.access.open(&args.plugin, keys)?;
+    ensure!(!verified || plugin.origin.is_some(), "a file has no signature to verify; give its reference instead");
+    let mut whole = json!({"size": plugin.component.len(), "manifest": plugin.manifest});
+    if let Some(origin) = &plugin.origin {
+        whole["reference"] = json!(origin.reference);
+        whole["digest"] = json!(origin.digest);
+    }
+    print(match args.output {
+        Some(Format::Yaml) => documents::to_yaml(&whole),
+        Some(Format::Json) => format!("{whole:#}\n"),
+        None => summary(&plugin, verified).iter().map(|line| printable(line) + "\n").collect(),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A plugin's text must not be able to move the cursor, or add a line, in what a reviewer reads.
+pub fn printable(text: &str) -> String {
+    text.trim_end().replace(char::is_control, " ")
+}
+
+pub fn describe_rule(rule: &PolicyRule) -> String {
+    let groups: Vec<&str> = rule.api_groups.iter().map(|group| if group.is_empty() { "core" } else { group }).collect();
+    let named = if rule.resource_names.is_empty() {
+        String::new()
+    } else {
+        format!(" named {}", rule.resource_names.join(", "))
+    };
+    format!("{} on {} ({}){named}", rule.verbs.join(", "), rule.resources.join(", "), groups.join(", "))
+}
+
+/// The label, then the values below each other. Nothing if there are none.
+fn rows(label: &str, values: impl IntoIterator<Item = String>) -> Vec<String> {
+    let label_of = |index| if index == 0 { format!("{label}:") } else { String::new() };
+    values.into_iter().enumerate().map(|(index, value)| format!("{:14}{value}", label_of(index))).collect()
+}
+
+fn summary(plugin: &Plugin, verified: bool) -> Vec<String> {
+    let manifest = &plugin.manifest;
+    let crd_name = |crd: &Value| crd["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+    let mut lines = [
+        rows("Name", [manifest.name.clone()]),
+        rows("Version", [manifest.version.clone()]),
+        rows("Description", manifest.description.lines().map(String::from)),
+        rows("Reference", plugin.origin.iter().map(|origin| origin.reference.clone())),
+        rows("Signature", verified.then(|| "verified".into())),
+        rows("Size", [HumanBytes(plugin.component.len() as u64).to_string()]),
+        rows("CRDs", manifest.crds.iter().map(crd_name)),
+        rows("Extra rules", manifest.extra_rules.iter().map(describe_rule)),
+        rows("Settings", manifest.settings_schema.as_ref().map_or_else(|| vec!["none".into()], settings)),
+    ]
+    .concat();
+    for each in &manifest.controllers {
+        lines.extend([String::new(), format!("Controller {}", each.name)]);
+        lines.extend(controller(each, &manifest.name));
+    }
+    lines
+}
+
+fn settings(schema: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let types = property["type"].as_array().map_or(std::slice::from_ref(&property["type"]), Vec::as_slice);
+        let types: Vec<&str> = types.iter().filter_map(Value::as_str).filter(|kind| *kind != "null").collect();
+        let facts = [
+            (!types.is_empty()).then(|| types.join(" or ")),
+            schema["required"].as_array().is_some_and(|names| names.contains(&json!(name))).then(|| "required".into()),
+            property.get("enum").map(|choices| format!("one of {choices}")),
+            property.get("default").filter(|default| !default.is_null()).map(|default| format!("default {default}")),
+        ];
+        let facts: Vec<String> = facts.into_iter().flatten().collect();
+        lines.push(if facts.is_empty() { name.clone() } else { format!("{name} ({})", facts.join(", ")) });
+        lines.extend(property["description"].as_str().unwrap_or_default().lines().map(|line| format!("  {line}")));
+    }
+    lines
+}
+
+fn controller(controller: &Controller, plugin: &str) -> Vec<String> {
+    let grant = |grant: &Grant| {
+        let place = match &grant.scope {
+            _ if !grant.resource.namespaced => "cluster-scoped".into(),
+            Scope::Parent if controller.parent.namespaced => "in the parent's namespace".into(),
+            Scope::Setting(name) => format!("in the namespace of the setting {name}"),
+            Scope::Parent | Scope::Any => "in any namespace".into(),
+        };
+        format!("{}, {place}", grant.resource)
+    };
+    let status = if controller.owns_status { "owned" } else { "only its own conditions" };
+    [
+        rows("  Parent", [controller.parent.to_string()]),
+        rows("  Selector", (!controller.selector.is_empty()).then(|| controller.selector.to_string())),
+        rows("  Status", [status.into()]),
+        rows("  Reads", controller.reads.iter().map(grant)),
+        rows("  Writes", controller.writes.iter().map(grant)),
+        rows("  Patches", controller.patches.iter().map(grant)),
+        rows("  Retired", controller.retired.iter().map(grant)),
+        rows("  Finalizers", controller.finalizer_names(plugin)),
+    ]
+    .concat()
+}

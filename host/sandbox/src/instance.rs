@@ -1,0 +1,65 @@
+//! One instance of a plugin, which lives for one pass.
+
+use std::sync::Arc;
+
+use wasmtime::Store;
+use windlass_core::{
+    failure::Failure,
+    plan::Plan,
+    report::{Outcomes, Report},
+};
+
+use crate::{
+    Fault,
+    bindings::{Guest, Host, Linked},
+    scheduler::{Meter, Scheduler},
+};
+
+/// Each call gives a [`Fault`] if the host had to stop the plugin, and otherwise the plugin's own answer. After a fault
+/// every call gives that fault again.
+pub struct Instance {
+    store: Store<Host>,
+    meter: Meter,
+    guest: Result<Guest, Fault>,
+}
+
+impl Instance {
+    pub(crate) async fn start(linked: Arc<Linked>, scheduler: Arc<Scheduler>, host: Host) -> Result<Self, Fault> {
+        let limits = host.budget.limits.clone();
+        let mut store = linked.store(host);
+        let mut meter = Meter::attach(&mut store, scheduler, &limits);
+        let started = meter.run(linked.instantiate(&mut store)).await;
+        let guest = store.data().end_call(started)?;
+        Ok(Self { store, meter, guest: Ok(guest) })
+    }
+
+    pub async fn desire(&mut self) -> Result<Result<Plan, Failure>, Fault> {
+        let answer = self.meter.run(self.guest.clone()?.desire(&mut self.store)).await;
+        self.end_call(answer)
+    }
+
+    pub async fn status(&mut self, outcomes: Outcomes) -> Result<Result<Report, Failure>, Fault> {
+        let answer = self.meter.run(self.guest.clone()?.status(&mut self.store, outcomes)).await;
+        self.end_call(answer)
+    }
+
+    /// None means done, which is also the answer of a plugin without the export.
+    pub async fn finalize(&mut self) -> Result<Result<Option<Report>, Failure>, Fault> {
+        let answer = self.meter.run(self.guest.clone()?.finalize(&mut self.store)).await;
+        self.end_call(answer)
+    }
+
+    pub(crate) async fn describe(&mut self) -> Result<Option<String>, Fault> {
+        let answer = self.meter.run(self.guest.clone()?.describe(&mut self.store)).await;
+        self.end_call(answer)
+    }
+
+    /// What counts against the memory limit: memories, tables and the HTTP responses that the guest holds.
+    pub fn memory_bytes(&self) -> usize {
+        self.store.data().budget.memory()
+    }
+
+    fn end_call<T>(&mut self, answer: wasmtime::Result<T>) -> Result<T, Fault> {
+        self.store.data().end_call(answer).inspect_err(|fault| self.guest = Err(fault.clone()))
+    }
+}

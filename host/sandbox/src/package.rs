@@ -1,0 +1,104 @@
+//! Makes a finished plugin of what a compiler wrote.
+
+use std::{sync::Arc, time::SystemTime};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use wasmparser::Parser;
+use windlass_core::{
+    failure::{Cause, Failure},
+    guest::{HttpRequest, HttpResponse, Json, LogLine, Query, Request},
+    limits::Limits,
+    manifest::Manifest,
+};
+use wit_component::ComponentEncoder;
+
+use crate::{
+    Imports, Instance, LoadError, Sandbox, Surroundings,
+    bindings::Host,
+    component::{Outline, check_size},
+    error::one_line,
+    plugin::off_thread,
+    read_manifest, with_manifest,
+};
+
+/// A plugin file's content, and what it declares.
+#[derive(Clone)]
+pub struct Package {
+    pub component: Vec<u8>,
+    pub manifest: Manifest,
+    /// What the plugin logged while it stated its manifest.
+    pub log: Vec<LogLine>,
+}
+
+impl Sandbox {
+    /// Takes a core module or a component, asks it for its manifest and stores that in it. A component that cannot be
+    /// asked keeps the manifest that it has. The same input always gives the same bytes.
+    pub async fn package(&self, wasm: Vec<u8>) -> Result<Package, LoadError> {
+        let mut component = off_thread(move || into_component(wasm)).await?;
+        let linked = self.link(Outline::of_plugin(&component)?.code(&component)).await?;
+        let imports = Arc::new(NoCluster::default());
+        let request = Request { controller: String::new(), parent: "{}".into(), settings: "{}".into() };
+        let fixed = Surroundings { now: Some(SystemTime::UNIX_EPOCH), random_seed: Some(0) };
+        let host = Host::new(request, &Limits::default(), imports.clone(), &fixed);
+        let mut instance = Instance::start(linked, self.scheduler(), host).await.map_err(LoadError::Describe)?;
+        if let Some(json) = instance.describe().await.map_err(LoadError::Describe)? {
+            component = with_manifest(&component, json.as_bytes())?;
+        }
+        let manifest = read_manifest(&component).map_err(|error| match error {
+            LoadError::NoManifest => LoadError::NoDescriber,
+            other => other,
+        })?;
+        let log = std::mem::take(&mut *imports.log.lock());
+        Ok(Package { component, manifest, log })
+    }
+}
+
+fn into_component(wasm: Vec<u8>) -> Result<Vec<u8>, LoadError> {
+    check_size(&wasm)?;
+    if !Parser::is_core_wasm(&wasm) {
+        return Ok(wasm);
+    }
+    let encoder = ComponentEncoder::default().validate(true).module(&wasm);
+    encoder.and_then(|mut encoder| encoder.encode()).map_err(|error| LoadError::Wrap(one_line(error)))
+}
+
+#[derive(Default)]
+struct NoCluster {
+    log: Mutex<Vec<LogLine>>,
+}
+
+fn unavailable<T>() -> Result<T, Failure> {
+    Err(Failure::new(Cause::Unavailable, "nothing can be read while a plugin is built"))
+}
+
+#[async_trait]
+impl Imports for NoCluster {
+    async fn get(&self, _: &Query, _: &str) -> Result<Option<Json>, Failure> {
+        unavailable()
+    }
+
+    async fn list(&self, _: &Query) -> Result<Vec<Json>, Failure> {
+        unavailable()
+    }
+
+    async fn child(&self, _: &str) -> Result<Option<Json>, Failure> {
+        unavailable()
+    }
+
+    async fn children(&self) -> Result<Vec<(String, Json)>, Failure> {
+        unavailable()
+    }
+
+    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Failure> {
+        unavailable()
+    }
+
+    async fn http(&self, _: HttpRequest) -> Result<HttpResponse, Failure> {
+        unavailable()
+    }
+
+    fn log(&self, line: LogLine) {
+        self.log.lock().push(line);
+    }
+}

@@ -1,0 +1,147 @@
+//! From a component's bytes to a plugin that is ready to be instantiated.
+
+use std::{fmt, io, path::PathBuf, sync::Arc, time::Instant};
+
+use tokio::sync::Mutex;
+use wasmtime::component::{Component, Linker};
+use windlass_core::{guest::Request, limits::Limits, manifest::Manifest, text::sha256_hex};
+
+use crate::{
+    Compiler, Fault, Imports, Instance, LoadError, Surroundings,
+    bindings::{self, Host, Linked},
+    cache::Cache,
+    component::Outline,
+    engine::AddressSpace,
+    error::one_line,
+    scheduler::Scheduler,
+};
+
+/// The runtime that all plugins of a process share.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    address_space: AddressSpace,
+    linker: Linker<Host>,
+    scheduler: Arc<Scheduler>,
+    cache: Cache,
+    /// Locked while it works: compilations are the host's peak of memory, so they go one at a time.
+    compiler: Mutex<Compiler>,
+}
+
+impl Sandbox {
+    /// Compiled plugins are kept in the folder `compiled` of `cache_dir`.
+    pub fn new(cache_dir: PathBuf, compiler: Compiler) -> Result<Self, LoadError> {
+        let address_space = AddressSpace::of_this_process();
+        let engine = address_space.engine()?;
+        Ok(Self(Arc::new(Shared {
+            address_space,
+            linker: bindings::linker(&engine).map_err(|error| LoadError::Runtime(one_line(error)))?,
+            cache: Cache::open(cache_dir.join("compiled"), engine.clone())?,
+            scheduler: Arc::new(Scheduler::start(engine).map_err(|error| LoadError::Runtime(one_line(error)))?),
+            compiler: Mutex::new(compiler),
+        })))
+    }
+
+    /// Checks and compiles a plugin. None of its code runs.
+    pub async fn load(&self, component: Vec<u8>) -> Result<Plugin, LoadError> {
+        let (manifest, digest, code) = off_thread(move || {
+            let outline = Outline::of_plugin(&component)?;
+            Ok((outline.manifest(&component)?, format!("sha256:{}", sha256_hex(&component)), outline.code(&component)))
+        })
+        .await?;
+        let linked = self.link(code).await?;
+        match manifest.controllers.iter().find(|controller| controller.finalize) {
+            Some(controller) if !linked.can_finalize() => Err(LoadError::NoFinalizer(controller.name.clone())),
+            _ => Ok(Plugin(Arc::new(Loaded { manifest, digest, linked, scheduler: self.scheduler() }))),
+        }
+    }
+
+    pub(crate) fn scheduler(&self) -> Arc<Scheduler> {
+        self.0.scheduler.clone()
+    }
+
+    pub(crate) async fn link(&self, code: Vec<u8>) -> Result<Arc<Linked>, LoadError> {
+        let component = self.compiled(code).await?;
+        let linked = Linked::new(&self.0.linker, &component);
+        linked.map(Arc::new).map_err(|error| LoadError::NewerInterface { needs: one_line(error) })
+    }
+
+    async fn compiled(&self, code: Vec<u8>) -> Result<Component, LoadError> {
+        let (key, code) = self.with_cache(move |cache| Ok((Arc::<str>::from(cache.key(&code)), code))).await?;
+        let find = || {
+            let key = key.clone();
+            self.with_cache(move |cache| cache.find(&key))
+        };
+        if let Some(component) = find().await? {
+            return Ok(component);
+        }
+        let cache = &self.0.cache;
+        let compiler = self.0.compiler.lock().await;
+        let _claim = cache.claim(&key).await.map_err(|cause| cache.unusable(cause))?;
+        if let Some(component) = find().await? {
+            return Ok(component);
+        }
+        let draft = cache.draft().map_err(|cause| cache.unusable(cause))?;
+        let output = draft.reopen().map_err(|cause| cache.unusable(cause))?;
+        let (start, bytes) = (Instant::now(), code.len());
+        compiler.compile(self.0.address_space, code, output).await?;
+        tracing::debug!(bytes, seconds = start.elapsed().as_secs_f32(), "plugin compiled");
+        self.with_cache(move |cache| cache.keep(&key, draft)).await
+    }
+
+    async fn with_cache<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Cache) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, LoadError> {
+        let cache = self.0.cache.clone();
+        off_thread(move || work(&cache).map_err(|cause| cache.unusable(cause))).await
+    }
+}
+
+/// Hashing and parsing megabytes would hold up an async worker.
+pub(crate) async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|crash| Err(LoadError::CompileFailed(crash.to_string())))
+}
+
+/// A compiled plugin. Clones share it.
+#[derive(Clone)]
+pub struct Plugin(Arc<Loaded>);
+
+struct Loaded {
+    manifest: Manifest,
+    digest: String,
+    linked: Arc<Linked>,
+    scheduler: Arc<Scheduler>,
+}
+
+impl Plugin {
+    pub fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    /// `sha256:` and the hash of the component's bytes.
+    pub fn digest(&self) -> &str {
+        &self.0.digest
+    }
+
+    /// A fresh instance for one pass. The limits hold over its whole life, starting with its own initialisation.
+    pub async fn instantiate(
+        &self,
+        request: Request,
+        limits: &Limits,
+        imports: Arc<dyn Imports>,
+        surroundings: &Surroundings,
+    ) -> Result<Instance, Fault> {
+        let host = Host::new(request, limits, imports, surroundings);
+        Instance::start(self.0.linked.clone(), self.0.scheduler.clone(), host).await
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Plugin({} {})", self.0.manifest.name, self.0.digest)
+    }
+}

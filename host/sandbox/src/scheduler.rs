@@ -1,0 +1,161 @@
+//! Shares the CPU between guests and the rest of the host, and ends a guest that runs out of time.
+//!
+//! Guests run on the host's async workers and yield at every tick. Most passes are over within a tick or two and never
+//! wait. One that has used more must take turns with its like, so however many spin, only a few are ever runnable.
+
+use std::{
+    future::poll_fn,
+    io,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    task::Poll,
+    thread::{self, Thread},
+    time::Duration,
+};
+
+use rustix::time::{ClockId, clock_gettime};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
+use wasmtime::{Engine, Store, UpdateDeadline};
+use windlass_core::limits::Limits;
+
+use crate::Fault;
+
+const TICK: Duration = Duration::from_millis(2);
+/// A pass that has used this much CPU takes turns.
+const BUSY: Duration = Duration::from_millis(5);
+/// One that has used this much moves to a queue of its own, so that large honest passes do not wait behind spinners.
+const GREEDY: Duration = Duration::from_millis(200);
+
+pub(crate) struct Scheduler {
+    activity: Arc<Activity>,
+    ticker: Thread,
+    busy: Semaphore,
+    greedy: Semaphore,
+}
+
+#[derive(Default)]
+struct Activity {
+    running: AtomicUsize,
+    stopped: AtomicBool,
+}
+
+impl Scheduler {
+    pub fn start(engine: Engine) -> io::Result<Self> {
+        let activity = Arc::new(Activity::default());
+        let watched = activity.clone();
+        let ticker = thread::Builder::new().name("epoch".into()).spawn(move || {
+            while !watched.stopped.load(SeqCst) {
+                if watched.running.load(SeqCst) == 0 {
+                    thread::park();
+                }
+                thread::sleep(TICK);
+                engine.increment_epoch();
+            }
+        })?;
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            activity,
+            ticker: ticker.thread().clone(),
+            busy: Semaphore::new((cores - 1).max(1)),
+            greedy: Semaphore::new((cores / 2).max(1)),
+        })
+    }
+
+    async fn turn(&self, cpu_used: Duration) -> Option<SemaphorePermit<'_>> {
+        match cpu_used {
+            used if used < BUSY => None,
+            used if used < GREEDY => self.busy.acquire().await.ok(),
+            _ => self.greedy.acquire().await.ok(),
+        }
+    }
+
+    /// Runs guest code with the ticker awake, and measures the CPU that it takes.
+    fn slice<T>(&self, run: impl FnOnce() -> T) -> (T, Duration) {
+        struct Running<'a>(&'a AtomicUsize);
+        impl Drop for Running<'_> {
+            fn drop(&mut self) {
+                self.0.fetch_sub(1, SeqCst);
+            }
+        }
+        self.activity.running.fetch_add(1, SeqCst);
+        let _running = Running(&self.activity.running);
+        self.ticker.unpark();
+        let start = thread_cpu_time();
+        (run(), thread_cpu_time().saturating_sub(start))
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.activity.stopped.store(true, SeqCst);
+        self.ticker.unpark();
+    }
+}
+
+/// Unlike the wall clock, this does not blame a guest for a throttled or crowded host.
+fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// The time that one instance has used, summed over its calls.
+pub(crate) struct Meter {
+    scheduler: Arc<Scheduler>,
+    preempted: Arc<AtomicBool>,
+    cpu_limit: Duration,
+    timeout: Duration,
+    cpu: Duration,
+    elapsed: Duration,
+}
+
+impl Meter {
+    pub fn attach<T>(store: &mut Store<T>, scheduler: Arc<Scheduler>, limits: &Limits) -> Self {
+        let preempted = Arc::new(AtomicBool::new(false));
+        let flag = preempted.clone();
+        store.epoch_deadline_callback(move |_| {
+            flag.store(true, SeqCst);
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store.set_epoch_deadline(1);
+        let (cpu, elapsed) = Default::default();
+        Self { scheduler, preempted, cpu_limit: limits.cpu, timeout: limits.timeout, cpu, elapsed }
+    }
+
+    /// Drives one call into the guest. At a limit the call is dropped, which unwinds the guest.
+    pub async fn run<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+        let start = Instant::now();
+        let result = tokio::time::timeout(self.timeout.saturating_sub(self.elapsed), self.in_slices(call)).await;
+        self.elapsed += start.elapsed();
+        result.unwrap_or_else(|_| Err(Fault::Timeout(self.timeout).into()))
+    }
+
+    async fn in_slices<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+        let mut call = pin!(call);
+        loop {
+            let turn = self.scheduler.turn(self.cpu).await;
+            let (polled, cpu) = poll_fn(|cx| Poll::Ready(self.scheduler.slice(|| call.as_mut().poll(cx)))).await;
+            self.cpu += cpu;
+            match polled {
+                Poll::Ready(result) => return result,
+                Poll::Pending if self.cpu > self.cpu_limit => return Err(Fault::CpuLimit(self.cpu_limit).into()),
+                Poll::Pending => {}
+            }
+            // A guest that waits for the host gives up its turn at once. A preempted one keeps it through the yield:
+            // the worker then runs dry and serves its sockets and timers before the next spinner starts.
+            let _turn = turn.filter(|_| self.preempted.swap(false, SeqCst));
+            self.preempted.store(false, SeqCst);
+            until_woken().await;
+        }
+    }
+}
+
+/// Waits for the wake-up that the call has already arranged.
+async fn until_woken() {
+    let mut woken = false;
+    poll_fn(|_| if std::mem::replace(&mut woken, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}

@@ -1,12 +1,30 @@
 //! The host's data and decisions, as plain functions with no I/O.
 
+pub mod action;
+pub mod controller_plugin;
+pub mod drift;
 pub mod failure;
 pub mod guest;
+pub mod hold;
+pub mod intent;
+pub mod install;
 pub mod limits;
 pub mod manifest;
+pub mod mark;
+pub mod object;
+pub mod order;
+pub mod origin;
+pub mod pace;
 pub mod plan;
+pub mod pointer;
+pub mod redact;
 pub mod report;
 pub mod rights;
+pub mod schema;
+pub mod scope;
 pub mod selector;
 pub mod settings;
+pub mod status;
+pub mod takeover;
 pub mod text;
+pub mod write;

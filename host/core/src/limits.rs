@@ -55,3 +55,42 @@ impl Default for Limits {
         }
     }
 }
+
+impl Limits {
+    /// Sets one limit by the name that it has in a ControllerPlugin.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
+        let bad = |example: &str| format!("{text:?} is not a value for the limit {name}; write it like {example}");
+        let size = || parse_size(text).ok_or_else(|| bad("64Ki or 128Mi"));
+        let count = || text.parse().ok().filter(|count| *count > 0).ok_or_else(|| bad("100"));
+        let time = || {
+            let sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 3600;
+            humantime::parse_duration(text).ok().filter(sensible).ok_or_else(|| bad("500ms or 30s, up to 1h"))
+        };
+        match name {
+            "memory" => self.memory_bytes = size()?,
+            "cpu" => self.cpu = time()?,
+            "timeout" => self.timeout = time()?,
+            "children" => self.children = count()?,
+            "planSize" => self.plan_bytes = size()?,
+            "reads" => self.reads = count()?,
+            "logSize" => self.log_bytes = size()?,
+            "httpRequests" => self.http_requests = count()?,
+            "httpBodySize" => self.http_body_bytes = size()?,
+            "workers" => self.workers = count()?,
+            _ => {
+                return Err(format!(
+                    "there is no limit called {name:?}; choose from memory, cpu, timeout, children, planSize, reads, \
+                     logSize, httpRequests, httpBodySize and workers"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Bytes, with an optional `Ki`, `Mi` or `Gi`.
+pub fn parse_size(text: &str) -> Option<usize> {
+    let units = [("Ki", KIB), ("Mi", MIB), ("Gi", 1024 * MIB), ("", 1)];
+    let (digits, unit) = units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, *unit)))?;
+    digits.parse::<usize>().ok()?.checked_mul(unit)
+}

@@ -191,9 +191,18 @@ impl Controller {
         self.reads.iter().chain(&self.writes).chain(&self.patches).chain(&self.retired)
     }
 
+    /// A cluster-scoped parent is in no namespace, so a plugin that is confined to some does not cover it.
+    pub fn runs_in(&self, namespaces: &[String]) -> bool {
+        self.parent.namespaced || namespaces.is_empty()
+    }
+
     /// A domain that only this controller uses. It is stored on parents, so it must never change.
     fn domain(&self, plugin: &str) -> String {
-        if self.name == plugin { format!("{plugin}.windlass.dev") } else { format!("{}.{plugin}.windlass.dev", self.name) }
+        if self.name == plugin {
+            format!("{plugin}.windlass.dev")
+        } else {
+            format!("{}.{plugin}.windlass.dev", self.name)
+        }
     }
 
     pub fn finalizer_name(&self, plugin: &str) -> String {
@@ -229,7 +238,9 @@ impl Kind {
         let group_fits = !self.api_version.contains('/') || is_dns_subdomain(self.group());
         let kind_fits = is_dns_label(&self.kind.to_ascii_lowercase());
         require(group_fits && kind_fits && is_dns_label(self.version()) && is_dns_label(&self.plural), || {
-            format!("{self:?} does not name a kind; write it as apiVersion apps/v1, kind Deployment, plural deployments")
+            format!(
+                "{self:?} does not name a kind; write it as apiVersion apps/v1, kind Deployment, plural deployments"
+            )
         })
     }
 

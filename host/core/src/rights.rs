@@ -27,7 +27,7 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
             rights.insert(Right { namespace, group: group.into(), resource: resource.into(), verb });
         }
     };
-    for controller in &manifest.controllers {
+    for controller in manifest.controllers.iter().filter(|controller| controller.runs_in(namespaces)) {
         let parent = &controller.parent;
         let homes = parent_places(parent, namespaces);
         add(&homes, parent.group(), &parent.plural, &["get", "list", "watch", "patch"]);
@@ -52,13 +52,18 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
         }
     }
     let everywhere = rights.clone();
-    rights.retain(|right| right.namespace.is_none() || !everywhere.contains(&Right { namespace: None, ..right.clone() }));
+    rights
+        .retain(|right| right.namespace.is_none() || !everywhere.contains(&Right { namespace: None, ..right.clone() }));
     rights
 }
 
 /// Where parents are watched. None stands for the whole cluster.
 pub fn parent_places(parent: &Kind, namespaces: &[String]) -> Vec<Option<String>> {
-    if parent.namespaced && !namespaces.is_empty() { namespaces.iter().cloned().map(Some).collect() } else { vec![None] }
+    if parent.namespaced && !namespaces.is_empty() {
+        namespaces.iter().cloned().map(Some).collect()
+    } else {
+        vec![None]
+    }
 }
 
 /// Where a granted kind is watched. None stands for the whole cluster.

@@ -70,15 +70,9 @@ impl Selector {
         self.0.iter().all(|requirement| requirement.accepts(label(&requirement.key)))
     }
 
-    /// Whether no set of labels can satisfy both.
-    pub fn excludes(&self, other: &Self) -> bool {
-        let all: Vec<_> = self.0.iter().chain(&other.0).collect();
-        all.iter().any(|first| {
-            let on_key: Vec<_> = all.iter().filter(|requirement| requirement.key == first.key).collect();
-            let named = on_key.iter().flat_map(|r| r.values.iter().flatten()).map(|value| Some(value.as_str()));
-            // A space stands for every value that neither selector names.
-            !named.chain([None, Some(" ")]).any(|value| on_key.iter().all(|r| r.accepts(value)))
-        })
+    /// Whether everything that this selects is selected by `wider` too, going by their wording alone.
+    pub fn within(&self, wider: &Self) -> bool {
+        wider.0.iter().all(|requirement| self.0.contains(requirement))
     }
 }
 
@@ -165,10 +159,9 @@ mod tests {
     }
 
     #[test]
-    fn knows_when_two_selectors_cannot_both_match() {
-        assert!(selector("a=1").excludes(&selector("a=2")));
-        assert!(selector("a in (1,2)").excludes(&selector("b,!a")));
-        assert!(!selector("a!=1").excludes(&selector("a,a!=2")));
-        assert!(!selector("a=1").excludes(&selector("b=2")));
+    fn more_requirements_select_less() {
+        assert!(selector("a=1,b").within(&selector("a in (1)")));
+        assert!(selector("a=1").within(&selector("")));
+        assert!(!selector("a=1").within(&selector("b=2")));
     }
 }

@@ -16,7 +16,9 @@ pub struct Settings {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the settings of plugin {plugin} are invalid: {problems}. Correct them; `windlass inspect` shows what it takes")]
+#[error(
+    "the settings of plugin {plugin} are invalid: {problems}. Correct them; `windlass inspect` shows what it takes"
+)]
 pub struct BadSettings {
     plugin: String,
     problems: String,

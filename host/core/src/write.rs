@@ -1,0 +1,70 @@
+//! The requests by which the host changes an object, and how they can be refused.
+
+use serde_json::Value;
+
+use crate::failure::{Cause, Failure};
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    /// A plain create.
+    Post { body: Value, manager: String },
+    /// A forced server-side apply. `replaceable` says that a refusal may lead to deletion, which a preview must know.
+    Apply { body: Value, manager: String, replaceable: bool },
+    /// A JSON merge patch.
+    Merge { body: Value, manager: String },
+    Status { status: Value, resource_version: String, manager: String },
+    /// With background propagation, since a Job would otherwise orphan its Pods.
+    Delete { uid: String, resource_version: String },
+}
+
+/// An apply that carries this resourceVersion creates the object or is refused; it never takes over one that exists.
+pub const ONLY_IF_ABSENT: &str = "1";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{failure}")]
+pub struct Refusal {
+    /// The HTTP status; none if no answer came.
+    pub code: Option<u16>,
+    pub failure: Failure,
+}
+
+impl Refusal {
+    pub fn new(code: u16, message: impl Into<String>) -> Self {
+        let cause = match code {
+            401 | 403 => Cause::Forbidden,
+            404 => Cause::Other("not-found".into()),
+            409 => Cause::Conflict,
+            413 => Cause::TooLarge,
+            408 | 504 => Cause::TimedOut,
+            410 | 429 | 500.. => Cause::Unavailable,
+            _ => Cause::Invalid,
+        };
+        Self { code: Some(code), failure: Failure::new(cause, message) }
+    }
+
+    pub fn is(&self, code: u16) -> bool {
+        self.code == Some(code)
+    }
+
+    /// Whether the write may have happened all the same.
+    pub fn is_uncertain(&self) -> bool {
+        self.code.is_none_or(|code| code >= 500)
+    }
+
+    /// The object is not what we took it for: it has changed, gone or appeared.
+    pub fn is_stale(&self) -> bool {
+        self.is(409) || (self.is(404) && self.failure.cause != Cause::NotInstalled)
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self { code: None, failure }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        refusal.failure
+    }
+}

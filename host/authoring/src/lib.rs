@@ -4,3 +4,4 @@ pub mod documents;
 pub mod difference;
 pub mod secrets;
 pub mod style;
+pub mod build;

@@ -1,5 +1,7 @@
 //! One module per subcommand.
 
+mod build;
+mod compile;
 mod inspect;
 mod install;
 mod pull;
@@ -10,6 +12,10 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Build a project into a plugin file.
+    Build(build::Args),
+    #[command(hide = true)]
+    Compile(compile::Args),
     /// Publish a plugin to an OCI registry.
     Push(push::Args),
     /// Download a plugin from an OCI registry.
@@ -23,6 +29,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Build(args) => build::run(args),
+            Self::Compile(args) => compile::run(args),
             Self::Push(args) => push::run(args),
             Self::Pull(args) => pull::run(args),
             Self::Inspect(args) => inspect::run(args),

@@ -1,0 +1,163 @@
+//! From a project's sources to a plugin file.
+
+mod python;
+mod rust;
+mod sources;
+
+use std::{
+    fs, io,
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+};
+
+use windlass_core::{limits::COMPONENT_BYTES, manifest::Manifest, text::is_dns_subdomain};
+use windlass_sandbox::{LoadError, Sandbox};
+
+pub use self::sources::Sources;
+use crate::documents::to_yaml;
+
+/// The folder of a project that holds what is built.
+pub const OUTPUT_DIR: &str = "dist";
+/// The folder of a project that holds its copy of the SDK.
+pub const SDK_DIR: &str = "vendor/windlass-sdk";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "{} is not a plugin project: it has neither Cargo.toml nor plugin.py; go to a project's folder, \
+         or start one with `windlass new NAME`",
+        .0.display()
+    )]
+    NotAProject(PathBuf),
+    #[error("{program} cannot be run: {cause}; {remedy}")]
+    MissingTool { program: String, cause: io::Error, remedy: &'static str },
+    #[error("Rust's standard library for {0} is not installed; run `rustup target add {0}`")]
+    MissingTarget(String),
+    #[error("{program} failed ({status}); correct what it reports above")]
+    Failed { program: &'static str, status: ExitStatus },
+    #[error("{} makes no plugin; in its [lib] section set crate-type = [\"cdylib\"], or go to the plugin's own crate", .0.display())]
+    NoLibrary(PathBuf),
+    #[error("{} is missing; restore it with `windlass new --update-sdk FOLDER`", .0.display())]
+    NoSdk(PathBuf),
+    #[error("a Python plugin has no choice of target; leave out --target")]
+    TargetForPython,
+    #[error("the CRD name {0:?} is not of the form plural.example.com; correct it in the plugin")]
+    CrdName(String),
+    #[error("{}: {cause}", file.display())]
+    Package { file: PathBuf, cause: LoadError },
+    #[error("cannot {verb} {}: {cause}", path.display())]
+    File { verb: &'static str, path: PathBuf, cause: io::Error },
+}
+
+pub(crate) fn cannot(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File { verb, path: path.to_owned(), cause }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Rust,
+    Python,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// By default `dist/NAME.wasm` in the project.
+    pub output: Option<PathBuf>,
+    /// A folder for the CRDs. If neither this nor `output` is set, `dist/crds` in the project.
+    pub crds: Option<PathBuf>,
+    /// For Rust; by default `wasm32-unknown-unknown`.
+    pub target: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Built {
+    pub file: PathBuf,
+    pub manifest: Manifest,
+    pub crd_files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    dir: PathBuf,
+    language: Language,
+}
+
+impl Project {
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let markers = [("Cargo.toml", Language::Rust), ("plugin.py", Language::Python)];
+        match markers.into_iter().find(|(marker, _)| dir.join(marker).is_file()) {
+            Some((_, language)) => Ok(Self { dir: dir.to_owned(), language }),
+            None => Err(Error::NotAProject(std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned()))),
+        }
+    }
+
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    /// The source files as they are now. When two answers differ, a build is due.
+    pub fn sources(&self) -> Sources {
+        Sources::of(&self.dir, self.language)
+    }
+
+    /// The compiler's messages go to standard error. A failed build leaves the previous plugin file as it was.
+    pub async fn build(&self, sandbox: &Sandbox, options: &Options) -> Result<Built, Error> {
+        let dir = self.dir.canonicalize().map_err(cannot("open", &self.dir))?;
+        let scratch = tempfile::tempdir().map_err(cannot("write in", &std::env::temp_dir()))?;
+        let wasm = match self.language {
+            Language::Rust => rust::compile(&dir, options.target.as_deref()).await?,
+            Language::Python if options.target.is_some() => return Err(Error::TargetForPython),
+            Language::Python => python::compile(&dir, scratch.path()).await?,
+        };
+        package(sandbox, &wasm, self.dir.strip_prefix(".").unwrap_or(&self.dir), options).await
+    }
+}
+
+/// Makes a plugin of a module or component that is already built. Default paths are within `project`.
+pub async fn package(sandbox: &Sandbox, wasm: &Path, project: &Path, options: &Options) -> Result<Built, Error> {
+    let refused = |cause| Error::Package { file: wasm.to_owned(), cause };
+    let size = fs::metadata(wasm).map_err(cannot("read", wasm))?.len() as usize;
+    if size > COMPONENT_BYTES {
+        return Err(refused(LoadError::TooLarge(size)));
+    }
+    let package = sandbox.package(fs::read(wasm).map_err(cannot("read", wasm))?).await.map_err(refused)?;
+    for line in &package.log {
+        anstream::eprintln!("{}", line.message);
+    }
+    let dist = project.join(OUTPUT_DIR);
+    let crd_dir = options.crds.clone().or_else(|| options.output.is_none().then(|| dist.join("crds")));
+    let crd_files = crd_dir.map_or(Ok(Vec::new()), |dir| write_crds(&package.manifest, &dir))?;
+    let file = options.output.clone().unwrap_or_else(|| dist.join(format!("{}.wasm", package.manifest.name)));
+    replace(&file, &package.component).map_err(cannot("write", &file))?;
+    Ok(Built { file, manifest: package.manifest, crd_files })
+}
+
+fn write_crds(manifest: &Manifest, dir: &Path) -> Result<Vec<PathBuf>, Error> {
+    let write = |crd: &serde_json::Value| {
+        // The name becomes part of a path, and the plugin may be someone else's.
+        let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+        if !is_dns_subdomain(name) {
+            return Err(Error::CrdName(name.into()));
+        }
+        let file = dir.join(format!("{name}.yaml"));
+        replace(&file, to_yaml(crd).as_bytes()).map_err(cannot("write", &file))?;
+        Ok(file)
+    };
+    manifest.crds.iter().map(write).collect()
+}
+
+/// A host that watches the file never sees half of it.
+fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
+    if fs::metadata(file).is_ok_and(|existing| !existing.is_file()) {
+        // A pipe or device, such as /dev/null, is written to and not replaced.
+        return fs::write(file, content);
+    }
+    let dir = file.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(dir)?;
+    let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(dir)?;
+    draft.write_all(content)?;
+    draft.persist(file)?;
+    Ok(())
+}

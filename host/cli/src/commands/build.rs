@@ -1,0 +1,58 @@
+//! `windlass build`: from a project, or a built module, to a plugin file.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use windlass_authoring::build::{self, Options, Project};
+
+const EXAMPLES: &str = "\
+Examples:
+  # Build the project in this folder into dist/
+  windlass build
+
+  # Choose where the plugin and its CRDs go
+  windlass build ./website -o website.wasm --crds chart/crds
+
+  # Make a plugin of a module that another tool has built
+  windlass build --from website_core.wasm -o website.wasm";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The project: a folder with Cargo.toml or plugin.py
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Package this core module or component instead of building a project
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["dir", "target"])]
+    from: Option<PathBuf>,
+    /// The plugin file to write [default: DIR/dist/NAME.wasm]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// A folder for the plugin's CRDs, as YAML [default without -o: DIR/dist/crds]
+    #[arg(long, value_name = "FOLDER")]
+    crds: Option<PathBuf>,
+    /// The Rust target [default: wasm32-unknown-unknown]
+    #[arg(long, value_parser = ["wasm32-unknown-unknown", "wasm32-wasip2"])]
+    target: Option<String>,
+    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let options = Options { output: args.output, crds: args.crds, target: args.target };
+    let sandbox = super::compile::sandbox(args.cache_dir)?;
+    let built = super::block_on(async {
+        Ok(match &args.from {
+            Some(wasm) => build::package(&sandbox, wasm, Path::new(""), &options).await?,
+            None => Project::open(&args.dir)?.build(&sandbox, &options).await?,
+        })
+    })?;
+    anstream::println!("built {} {}: {}", built.manifest.name, built.manifest.version, built.file.display());
+    for file in &built.crd_files {
+        anstream::println!("wrote {}", file.display());
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,10 @@
+//! The sandbox against small components that are made from WAT.
+
+mod cache;
+mod guest;
+mod interface;
+mod limits;
+mod loading;
+mod packaging;
+mod scheduling;
+mod support;

@@ -1,0 +1,6 @@
+apiVersion: example.windlass.dev/v1
+kind: Greeting
+metadata:
+  name: world
+spec:
+  who: world

@@ -1,0 +1,136 @@
+//! Publishes an external OpenAI-compatible provider on two gateway listeners.
+
+mod gateway;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use windlass_sdk::prelude::*;
+
+use crate::{gateway::endpoints, types::*};
+
+const KEY_STORE: [&str; 2] = ["keys/secret", "keys/metadata"];
+
+#[derive(Default)]
+struct Passthrough {
+    /// Why the key store was left out of the plan.
+    no_key_store: Option<Error>,
+}
+plugin!(Passthrough);
+
+impl Controller for Passthrough {
+    type Parent = PassthroughModel;
+    type Settings = Settings;
+
+    fn declare(it: &mut Declaration<Self>) {
+        it.crd::<PassthroughModel>().finalizer("llm.nebari.dev/cleanup");
+        it.reads::<Secret>();
+        it.reads::<ConfigMap>();
+        for kind in
+            [Kind::of::<Secret>(), Kind::of::<ConfigMap>(), BACKEND, TLS, AI_BACKEND, UPSTREAM_AUTH, POLICY, ROUTE]
+        {
+            it.writes_kind(kind);
+        }
+    }
+
+    fn desire(&mut self, model: &PassthroughModel, cx: &Context<Settings>) -> Result<Plan> {
+        let name = model.name_any();
+        check(&name, &model.spec).map_err(|problem| Error::refuse("BuildFailed", problem))?;
+        let mut plan = Plan::new();
+        self.no_key_store = plan_key_store(&name, cx, &mut plan).err();
+        let [keys, metadata] = KEY_STORE;
+        if self.no_key_store.is_some() {
+            plan.prune_nothing();
+        } else {
+            for object in gateway::backend(&name, &model.spec.provider) {
+                let key = format!("backend/{}", object["kind"].as_str().unwrap_or_default());
+                plan.apply(key, object).after(keys).after(metadata).adopt();
+            }
+        }
+        for endpoint in endpoints(model, &cx.settings) {
+            let [policy, route] = ["policy", "route"].map(|part| format!("{}/{part}", endpoint.name));
+            if !endpoint.on {
+                plan.delete(&policy, endpoint.policy);
+                plan.delete(route, endpoint.route).after(policy);
+            } else if self.no_key_store.is_none() {
+                plan.apply(&policy, endpoint.policy).after(keys).after(metadata).adopt();
+                plan.apply(route, endpoint.route).requires(policy).adopt();
+            }
+        }
+        plan.take_all_fields_from("manager").label_all(&json!({
+            "app.kubernetes.io/managed-by": "nebari-llm-operator",
+            "app.kubernetes.io/name": "passthroughmodel",
+            "app.kubernetes.io/instance": name,
+            "llm.nebari.dev/model": name,
+        }));
+        Ok(plan)
+    }
+
+    fn status(&mut self, model: &PassthroughModel, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
+        let problem_in = |set: &str| outcomes.problem_among(|key| key.starts_with(set));
+        let key_store = self.no_key_store.as_ref().map(Error::to_string).or_else(|| problem_in("keys"));
+        let failure = outcomes.refusal().map_or("ApplyFailed", |(reason, _)| reason);
+        let [external, internal] = endpoints(model, &cx.settings);
+        let (mut report, mut phase) = (Report::new(), Phase::Ready);
+        for (type_, set, on, objects) in [
+            ("BackendConfigured", "backend", true, "the key store and the backend"),
+            ("ExternalEndpointReady", "external", external.on, "the external route and its API-key policy"),
+            ("InternalEndpointReady", "internal", internal.on, "the internal route and its JWT policy"),
+        ] {
+            report = match key_store.clone().filter(|_| on).or_else(|| problem_in(set)) {
+                Some(problem) => {
+                    phase = Phase::Error;
+                    report.condition(type_, false, failure, problem)
+                }
+                None if on => report.condition(type_, true, "Applied", format!("{objects} are applied")),
+                None => report.condition(type_, false, "EndpointDisabled", format!("spec.endpoints.{set} disables it")),
+            };
+        }
+        let next = match phase {
+            Phase::Error if outcomes.refusal().is_some() => Next::WhenChanged,
+            Phase::Error if key_store.is_some() => Next::Retry,
+            Phase::Error => Next::After(Duration::seconds(60)),
+            Phase::Ready => Next::WhenChanged,
+        };
+        let [external, internal] = [external, internal].map(|each| each.on.then(|| format!("https://{}", each.host)));
+        let body = PassthroughModelStatus { phase: Some(phase), endpoints: Some(Urls { external, internal }) };
+        Ok(report.body(body).next(next))
+    }
+}
+
+/// Another service keeps users' keys in these two, so only their labels are ours.
+fn plan_key_store(name: &str, cx: &Context<Settings>, plan: &mut Plan) -> Result {
+    let metadata = json!({"labels": {"llm.nebari.dev/model-name": name}});
+    let store = [
+        (Kind::of::<Secret>(), format!("{name}-api-keys"), json!({"metadata": metadata, "type": "Opaque"})),
+        (Kind::of::<ConfigMap>(), format!("{name}-api-key-metadata"), json!({"metadata": metadata})),
+    ];
+    for (key, (kind, name, fields)) in KEY_STORE.into_iter().zip(store) {
+        let live = cx.query_kind(&kind).metadata_only().get(&name)?;
+        if live.is_some_and(|live| live.labels().get("app.kubernetes.io/name").is_some_and(|of| of == "llmmodel")) {
+            return Err(Error::new(Cause::Conflict, format!("{} {name} belongs to an LLMModel", kind.name())));
+        }
+        plan.apply(key, kind.object(&name, fields)).lifetime(Lifetime::Parent).no_owner_reference().adopt();
+    }
+    Ok(())
+}
+
+fn check(name: &str, spec: &PassthroughModelSpec) -> Result<(), String> {
+    let PassthroughModelSpec { provider, access, models, .. } = spec;
+    Err(if !access.public && access.groups.is_empty() {
+        "spec.access must be public or name a group".into()
+    } else if provider.hostname.contains(|c: char| c == '/' || c == ':' || c.is_whitespace()) {
+        format!("spec.provider.hostname {:?} must have no slash, colon or white space", provider.hostname)
+    } else if provider.credential_secret_name.trim().is_empty() {
+        "spec.provider.credentialSecretName must not be blank".into()
+    } else if !models.catch_all && models.declared.is_empty() {
+        "spec.models must set catchAll or declare a model".into()
+    } else if let Some(index) = models.declared.iter().position(|id| id.trim().is_empty()) {
+        format!("spec.models.declared[{index}] must not be blank")
+    } else if name.len() > 63 {
+        "metadata.name is used as a label value, so it may have at most 63 characters".into()
+    } else {
+        return Ok(());
+    })
+}

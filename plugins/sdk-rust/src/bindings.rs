@@ -1,0 +1,297 @@
+//! The generated bindings, and all conversion to and from them. Public only for the `plugin!` macro.
+
+use std::cell::RefCell;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use self::generated::{
+    exports::windlass::controller::{describer, finalizer, reconciler},
+    wasi::{clocks::wall_clock, random::random},
+    windlass::controller::{cluster, http, logging, pass, planning, reporting, types},
+};
+use crate::{
+    Cause, Child, Error, Finalized, Level, Lifetime, Mode, Next, Outcome, Plan, Plugin, Report, Result, Severity,
+    State, Truth,
+    context::{Host, Listed},
+    controller::Running,
+    http::{Request, Response},
+    query::Selection,
+};
+
+#[allow(unsafe_code, missing_docs)]
+pub mod generated {
+    // The standard library of wasm32-unknown-unknown has no clock and no randomness, so they are imported here.
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "windlass:sdk/sdk",
+        inline: "
+            package windlass:sdk;
+            world sdk {
+                include windlass:controller/full-plugin@1.0.0;
+                import wasi:random/random@0.2.0;
+                import wasi:clocks/wall-clock@0.2.0;
+            }
+            package wasi:random@0.2.0 {
+                interface random {
+                    get-random-bytes: func(len: u64) -> list<u8>;
+                    get-random-u64: func() -> u64;
+                }
+            }
+            package wasi:clocks@0.2.0 {
+                interface wall-clock {
+                    record datetime { seconds: u64, nanoseconds: u32 }
+                    now: func() -> datetime;
+                    resolution: func() -> datetime;
+                }
+            }
+        ",
+        generate_all,
+        pub_export_macro: true,
+    });
+}
+
+/// Implemented by `plugin!`.
+pub trait Exported {
+    /// The crate's plugin.
+    fn plugin() -> Plugin;
+}
+
+thread_local! {
+    /// From `desire` to `status`, which the host calls on the same instance.
+    static PASS: RefCell<Option<Box<dyn Running>>> = const { RefCell::new(None) };
+}
+
+/// A trap has no message of its own.
+fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|place| ("at".into(), place.to_string()));
+        let message = format!("panicked: {}", panic.payload_as_str().unwrap_or("no message"));
+        Imports.log(Level::Error, &message, place.into_iter().collect());
+    }));
+}
+
+fn start<P: Exported>(request: &pass::Request) -> Result<Box<dyn Running>> {
+    log_panics();
+    P::plugin().start(&Imports, &request.controller(), parse(request.parent())?, &parse(request.settings())?)
+}
+
+impl<P: Exported> reconciler::Guest for P {
+    fn desire(request: &pass::Request) -> Result<planning::Plan, types::Error> {
+        let mut pass = start::<P>(request).map_err(lower_error)?;
+        let plan = pass.desire();
+        PASS.set(Some(pass));
+        plan.map(lower_plan).map_err(lower_error)
+    }
+
+    fn status(request: &pass::Request, outcomes: &reporting::Outcomes) -> Result<reporting::Report, types::Error> {
+        let mut pass = PASS.take().map_or_else(|| start::<P>(request), Ok).map_err(lower_error)?;
+        let children = outcomes.children().into_iter().map(lift_outcome).collect();
+        pass.status(outcomes.error().map(lift_error), children).map(lower_report).map_err(lower_error)
+    }
+}
+
+impl<P: Exported> finalizer::Guest for P {
+    fn finalize(request: &pass::Request) -> Result<Option<reporting::Report>, types::Error> {
+        match start::<P>(request).and_then(|mut pass| pass.finalize()).map_err(lower_error)? {
+            Finalized::Done => Ok(None),
+            Finalized::NotYet(report) => Ok(Some(lower_report(report))),
+        }
+    }
+}
+
+impl<P: Exported> describer::Guest for P {
+    fn manifest() -> String {
+        log_panics();
+        P::plugin().manifest().to_string()
+    }
+}
+
+struct Imports;
+
+impl Host for Imports {
+    fn get(&self, selection: &Selection, name: &str) -> Result<Option<Value>> {
+        lift_object(cluster::get(&lower_query(selection), name))
+    }
+
+    fn list(&self, selection: &Selection) -> Result<Listed> {
+        Ok(Box::new(cluster::list(&lower_query(selection)).map_err(lift_error)?.into_iter().map(parse)))
+    }
+
+    fn child(&self, key: &str) -> Result<Option<Value>> {
+        lift_object(cluster::get_child(key))
+    }
+
+    fn children(&self) -> Result<Vec<(String, Value)>> {
+        let children = cluster::list_children().map_err(lift_error)?;
+        children.into_iter().map(|(key, object)| Ok((key, parse(object)?))).collect()
+    }
+
+    fn send(&self, request: Request) -> Result<Response> {
+        let lowered = http::Request::new(&request.method, &request.url);
+        request.headers.iter().for_each(|(name, value)| lowered.add_header(name, value));
+        request.body.iter().for_each(|body| lowered.set_body(body));
+        request.timeout.iter().for_each(|timeout| lowered.set_timeout(timeout.as_millis()));
+        request.side_effect_free.iter().for_each(|free| lowered.set_side_effect_free(*free));
+        let response = http::send(lowered).map_err(lift_error)?;
+        Ok(Response { status: response.status(), headers: response.headers(), body: response.body() })
+    }
+
+    fn log(&self, level: Level, message: &str, fields: Vec<(String, String)>) {
+        let level = match level {
+            Level::Debug => logging::Level::Debug,
+            Level::Info => logging::Level::Info,
+            Level::Warn => logging::Level::Warn,
+            Level::Error => logging::Level::Error,
+        };
+        logging::log(level, message, &fields);
+    }
+
+    fn random_bytes(&self, count: usize) -> Vec<u8> {
+        random::get_random_bytes(count as u64)
+    }
+
+    fn now(&self) -> Timestamp {
+        let now = wall_clock::now();
+        Timestamp::UNIX_EPOCH + std::time::Duration::new(now.seconds, now.nanoseconds)
+    }
+}
+
+fn parse(text: String) -> Result<Value> {
+    crate::json::parse(text.as_bytes())
+}
+
+fn lift_object(answer: Result<Option<String>, types::Error>) -> Result<Option<Value>> {
+    answer.map_err(lift_error)?.map(parse).transpose()
+}
+
+fn lift_error(error: types::Error) -> Error {
+    let cause = match error.cause {
+        types::Cause::NotInstalled => Cause::NotInstalled,
+        types::Cause::Forbidden => Cause::Forbidden,
+        types::Cause::NotDeclared => Cause::NotDeclared,
+        types::Cause::Unavailable => Cause::Unavailable,
+        types::Cause::Conflict => Cause::Conflict,
+        types::Cause::Invalid => Cause::Invalid,
+        types::Cause::TimedOut => Cause::TimedOut,
+        types::Cause::TooLarge => Cause::TooLarge,
+        types::Cause::Other(name) => Cause::Other(name),
+    };
+    Error::new(cause, error.message)
+}
+
+fn lower_error(error: Error) -> types::Error {
+    let cause = match error.cause() {
+        Cause::NotInstalled => types::Cause::NotInstalled,
+        Cause::Forbidden => types::Cause::Forbidden,
+        Cause::NotDeclared => types::Cause::NotDeclared,
+        Cause::Unavailable => types::Cause::Unavailable,
+        Cause::Conflict => types::Cause::Conflict,
+        Cause::Invalid => types::Cause::Invalid,
+        Cause::TimedOut => types::Cause::TimedOut,
+        Cause::TooLarge => types::Cause::TooLarge,
+        Cause::Other(name) => types::Cause::Other(name.clone()),
+    };
+    types::Error { cause, message: error.message().into() }
+}
+
+fn lift_outcome(outcome: reporting::Outcome) -> Outcome {
+    let state = match outcome.state() {
+        reporting::State::Created => State::Created,
+        reporting::State::Updated => State::Updated,
+        reporting::State::Unchanged => State::Unchanged,
+        reporting::State::Deleted => State::Deleted,
+        reporting::State::Kept => State::Kept,
+        reporting::State::Absent => State::Absent,
+        reporting::State::Blocked(why) => State::Blocked(why),
+        reporting::State::Failed(error) => State::Failed(lift_error(error)),
+        reporting::State::Other(name) => State::Other(name),
+    };
+    let (key, kind, name) = (outcome.key(), outcome.kind(), outcome.name());
+    Outcome { key, kind, name, state, live: Box::new(move || lift_object(outcome.object())) }
+}
+
+fn lower_query(selection: &Selection) -> cluster::Query {
+    let query = cluster::Query::new(&selection.api_version, &selection.kind);
+    selection.namespace.iter().for_each(|namespace| query.in_namespace(namespace));
+    selection.labels.iter().for_each(|labels| query.with_labels(labels));
+    if selection.all_namespaces {
+        query.in_all_namespaces();
+    }
+    if selection.metadata_only {
+        query.metadata_only();
+    }
+    query
+}
+
+fn lower_plan(plan: Plan) -> planning::Plan {
+    let lowered = planning::Plan::new();
+    plan.children.into_iter().for_each(|child| lowered.add(lower_child(child)));
+    if plan.prune_nothing {
+        lowered.prune_nothing();
+    }
+    lowered
+}
+
+fn lower_child(child: Child) -> planning::Child {
+    let lowered = planning::Child::new(&child.key, &child.verbatim.unwrap_or_else(|| child.object.to_string()));
+    lowered.set_mode(match child.mode {
+        Mode::Apply => planning::Mode::Apply,
+        Mode::Create => planning::Mode::Create,
+        Mode::Keep => planning::Mode::Keep,
+        Mode::Delete => planning::Mode::Delete,
+        Mode::Patch => planning::Mode::Patch,
+    });
+    if let Some(lifetime) = child.lifetime {
+        lowered.set_lifetime(match lifetime {
+            Lifetime::Managed => planning::Lifetime::Managed,
+            Lifetime::Parent => planning::Lifetime::Parent,
+            Lifetime::Forever => planning::Lifetime::Forever,
+        });
+    }
+    child.after.iter().for_each(|key| lowered.after(key));
+    child.requires.iter().for_each(|key| lowered.requires(key));
+    child.initial.iter().for_each(|pointer| lowered.initial(pointer));
+    child.take_fields_from.iter().for_each(|manager| lowered.take_fields_from(manager));
+    if child.no_owner_reference {
+        lowered.decline_owner_reference();
+    }
+    if child.adopt {
+        lowered.adopt();
+    }
+    if child.replace {
+        lowered.replace();
+    }
+    if child.withdraw {
+        lowered.withdraw();
+    }
+    lowered
+}
+
+fn lower_report(report: Report) -> reporting::Report {
+    let lowered = reporting::Report::new();
+    report.body.iter().for_each(|body| lowered.set_body(body));
+    report.removed_conditions.iter().for_each(|type_| lowered.remove_condition(type_));
+    for condition in report.conditions {
+        let status = match condition.status {
+            Truth::True => reporting::Truth::True,
+            Truth::False => reporting::Truth::False,
+            Truth::Unknown => reporting::Truth::Unknown,
+        };
+        lowered.set_condition(&condition.type_, status, &condition.reason, &condition.message);
+    }
+    for event in report.events {
+        let severity = match event.severity {
+            Severity::Normal => reporting::Severity::Normal,
+            Severity::Warning => reporting::Severity::Warning,
+        };
+        lowered.add_event(severity, &event.reason, &event.action, &event.note);
+    }
+    match report.next {
+        Some(Next::WhenChanged) => lowered.next_when_changed(),
+        Some(Next::After(delay)) => lowered.next_after(delay.as_millis()),
+        Some(Next::Retry) => lowered.next_retry(),
+        None => {}
+    }
+    lowered
+}

@@ -1,0 +1,129 @@
+//! Everything that a pass can ask of the host.
+
+use std::fmt::Display;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    Condition, Kind, Object, Query, Result,
+    http::{Request, Response},
+    json::{decode, decode_object},
+    query::Selection,
+};
+
+/// The importance of a log line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// Parsed one at a time, so that a long list is never in memory both as JSON trees and as the author's type.
+pub type Listed = Box<dyn Iterator<Item = Result<Value>>>;
+
+/// The real host, or the cluster in memory of a test.
+pub trait Host {
+    fn get(&self, selection: &Selection, name: &str) -> Result<Option<Value>>;
+    fn list(&self, selection: &Selection) -> Result<Listed>;
+    fn child(&self, key: &str) -> Result<Option<Value>>;
+    fn children(&self) -> Result<Vec<(String, Value)>>;
+    fn send(&self, request: Request) -> Result<Response>;
+    fn log(&self, level: Level, message: &str, fields: Vec<(String, String)>);
+    fn random_bytes(&self, count: usize) -> Vec<u8>;
+    fn now(&self) -> Timestamp;
+}
+
+/// The settings, the cluster and the world outside, for one pass.
+///
+/// Reading subscribes: when anything that was asked for is created, changed or deleted, the parent gets another pass.
+/// A read that cannot be answered is an error, never an empty result.
+pub struct Context<'a, S = ()> {
+    /// The plugin's settings.
+    pub settings: S,
+    pub(crate) host: &'a dyn Host,
+    pub(crate) conditions: Value,
+}
+
+impl<S> Context<'_, S> {
+    /// The named object in the default namespace, or none if it does not exist.
+    pub fn get<K: Object + DeserializeOwned>(&self, name: &str) -> Result<Option<K>> {
+        self.query().get(name)
+    }
+
+    /// Every object of the kind in the default namespace, sorted by name.
+    pub fn list<K: Object + DeserializeOwned>(&self) -> Result<Vec<K>> {
+        self.query().list()
+    }
+
+    /// A read with options.
+    pub fn query<K: Object>(&self) -> Query<'_, K> {
+        self.query_kind(&Kind::of::<K>()).decode_as()
+    }
+
+    /// A read of a kind that has no Rust type.
+    pub fn query_kind(&self, kind: &Kind) -> Query<'_, Value> {
+        self.query_named(&kind.api_version, &kind.kind)
+    }
+
+    /// A read of a kind that is chosen at run time, from among those declared.
+    pub fn query_named(&self, api_version: &str, kind: &str) -> Query<'_, Value> {
+        Query::new(self.host, api_version, kind)
+    }
+
+    /// This parent's existing child with this key. Its kind need not be declared as read.
+    pub fn child<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.host.child(key)?.as_ref().map(decode_object).transpose()
+    }
+
+    /// This parent's existing children with their keys, sorted by key.
+    pub fn children(&self) -> Result<Vec<(String, Value)>> {
+        self.host.children()
+    }
+
+    /// The condition of this type that the parent had when the pass began.
+    pub fn condition(&self, type_: &str) -> Option<Condition> {
+        decode(self.conditions.as_array()?.iter().find(|condition| condition["type"] == type_)?).ok()
+    }
+
+    /// Sends an HTTP request. Any status is a response, not an error. Unlike a read, it does not subscribe.
+    pub fn send(&self, request: Request) -> Result<Response> {
+        self.host.send(request)
+    }
+
+    /// Logs a message with fields. The host adds the controller and the parent.
+    pub fn log(&self, level: Level, message: &str, fields: &[(&str, &dyn Display)]) {
+        self.host.log(level, message, fields.iter().map(|(name, value)| ((*name).into(), value.to_string())).collect());
+    }
+
+    /// Logs at [`Level::Info`].
+    pub fn info(&self, message: &str, fields: &[(&str, &dyn Display)]) {
+        self.log(Level::Info, message, fields);
+    }
+
+    /// Logs at [`Level::Warn`].
+    pub fn warn(&self, message: &str, fields: &[(&str, &dyn Display)]) {
+        self.log(Level::Warn, message, fields);
+    }
+
+    /// Bytes from a cryptographic source. They differ in every pass, so use them only in a child that is
+    /// [created](crate::Plan::create) or a field that is [`initial`](crate::Child::initial).
+    pub fn random_bytes(&self, count: usize) -> Vec<u8> {
+        self.host.random_bytes(count)
+    }
+
+    /// So many [random bytes](Self::random_bytes), as twice as many lower-case hex digits.
+    pub fn random_hex(&self, bytes: usize) -> String {
+        self.random_bytes(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// The time. Use this and not `SystemTime::now`, which panics on `wasm32-unknown-unknown`.
+    pub fn now(&self) -> Timestamp {
+        self.host.now()
+    }
+}

@@ -1,0 +1,115 @@
+//! Calling services outside the cluster, with [`Context::send`](crate::Context::send).
+
+use std::borrow::Cow;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Duration, Result, json};
+
+/// An HTTP request. Only origins that the administrator allows are reached.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+#[non_exhaustive]
+pub struct Request {
+    /// Such as `GET`.
+    pub method: String,
+    /// With its scheme.
+    pub url: String,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// None sends no body.
+    pub body: Option<Vec<u8>>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) side_effect_free: Option<bool>,
+}
+
+impl Request {
+    /// A request with any method.
+    pub fn new(method: &str, url: impl Into<String>) -> Self {
+        Self { method: method.into(), url: url.into(), ..Self::default() }
+    }
+
+    /// A `GET`.
+    pub fn get(url: impl Into<String>) -> Self {
+        Self::new("GET", url)
+    }
+
+    /// A `POST`.
+    pub fn post(url: impl Into<String>) -> Self {
+        Self::new("POST", url)
+    }
+
+    /// A `PUT`.
+    pub fn put(url: impl Into<String>) -> Self {
+        Self::new("PUT", url)
+    }
+
+    /// A `DELETE`.
+    pub fn delete(url: impl Into<String>) -> Self {
+        Self::new("DELETE", url)
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the body.
+    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: Some(body.into()), ..self }
+    }
+
+    /// Sets a JSON body and its content type.
+    pub fn json(self, body: impl Serialize) -> Result<Self> {
+        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(&body)?))
+    }
+
+    /// For the whole exchange. The default is 10 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Whether sending this changes nothing, so that a preview may send it. By default `GET`, `HEAD` and `OPTIONS`.
+    pub fn side_effect_free(self, free: bool) -> Self {
+        Self { side_effect_free: Some(free), ..self }
+    }
+}
+
+/// An HTTP response of any status. Redirects are returned, not followed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Response {
+    /// Such as 200.
+    pub status: u16,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// The whole body.
+    pub body: Vec<u8>,
+}
+
+impl Response {
+    /// A response without headers, for tests.
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, headers: Vec::new(), body: body.into() }
+    }
+
+    /// Whether the status is 2xx.
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The first header of this name, in any case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The body as text, with invalid UTF-8 replaced.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    /// The body as JSON.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        json::parse(&self.body).and_then(|body| json::decode(&body)).map_err(|error| error.about("the response"))
+    }
+}

@@ -1,0 +1,74 @@
+//! Reading the cluster.
+
+use std::marker::PhantomData;
+
+use kube::core::PartialObjectMeta;
+use serde::de::DeserializeOwned;
+
+use crate::{Result, context::Host, json::decode_object};
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub all_namespaces: bool,
+    pub labels: Option<String>,
+    pub metadata_only: bool,
+}
+
+/// A read of one kind, whose objects are decoded as `T`. The parent gets another pass when the answer changes.
+#[must_use]
+pub struct Query<'a, T> {
+    host: &'a dyn Host,
+    selection: Selection,
+    item: PhantomData<T>,
+}
+
+impl<'a, T> Query<'a, T> {
+    pub(crate) fn new(host: &'a dyn Host, api_version: &str, kind: &str) -> Self {
+        let selection = Selection { api_version: api_version.into(), kind: kind.into(), ..Selection::default() };
+        Self { host, selection, item: PhantomData }
+    }
+
+    /// The default is the namespace that the declaration takes from a setting, or else the parent's.
+    pub fn in_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.selection.namespace = Some(namespace.into());
+        self
+    }
+
+    /// For a list of a kind that is declared [`anywhere`](crate::Grant::anywhere).
+    pub fn in_all_namespaces(mut self) -> Self {
+        self.selection.all_namespaces = true;
+        self
+    }
+
+    /// For a list: a label selector in the syntax of `kubectl --selector`.
+    pub fn labels(mut self, selector: impl Into<String>) -> Self {
+        self.selection.labels = Some(selector.into());
+        self
+    }
+
+    /// Reads only `metadata`. For Secrets and ConfigMaps this saves a request.
+    pub fn metadata_only(mut self) -> Query<'a, PartialObjectMeta> {
+        self.selection.metadata_only = true;
+        self.decode_as()
+    }
+
+    /// Decodes into another type, such as a struct with only the fields that matter, or `Value`.
+    pub fn decode_as<U>(self) -> Query<'a, U> {
+        Query { host: self.host, selection: self.selection, item: PhantomData }
+    }
+}
+
+impl<T: DeserializeOwned> Query<'_, T> {
+    /// The named object, or none if it does not exist.
+    pub fn get(&self, name: &str) -> Result<Option<T>> {
+        self.host.get(&self.selection, name)?.as_ref().map(decode_object).transpose()
+    }
+
+    /// The matching objects, sorted by namespace and then name.
+    pub fn list(&self) -> Result<Vec<T>> {
+        self.host.list(&self.selection)?.map(|object| decode_object(&object?)).collect()
+    }
+}

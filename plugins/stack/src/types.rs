@@ -1,0 +1,126 @@
+//! The Stack kind, the kinds around it, and the plugin's settings.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use windlass_sdk::prelude::*;
+
+/// A set of Components and the volumes that they share.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "locostack.com", version = "v1alpha1", kind = "Stack", namespaced, status = "StackStatus")]
+#[kube(validation = Rule::new("size(self.metadata.name) <= 63")
+    .message("metadata.name is used as a label value, so it may have at most 63 characters"))]
+#[kube(
+    printcolumn(
+        name = "Components",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="ComponentsReconciled")].status"#
+    ),
+    printcolumn(
+        name = "Volumes",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="SharedVolumesResolved")].status"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct StackSpec {
+    /// PersistentVolumes, each of which gets a claim called STACK-VOLUME.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(length(min = 1, max = 63)), extend("x-kubernetes-list-type" = "set"))]
+    pub shared_volumes: Vec<String>,
+    /// On by default, with litellm.
+    pub gateway: Option<SlotSpec>,
+    /// On by default, with qdrant.
+    pub vector_store: Option<SlotSpec>,
+    /// Off unless given. The default template is neo4j.
+    pub graph_store: Option<SlotSpec>,
+    /// On by default, with postgresql.
+    pub database: Option<SlotSpec>,
+    /// Off unless given. The default template is phoenix.
+    pub observability: Option<SlotSpec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SlotSpec {
+    /// The default is true.
+    pub enabled: Option<bool>,
+    pub template: Option<Named>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Named {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StackStatus {
+    /// For each slot: its template, `disabled`, or `unknown` if the template does not resolve.
+    pub component_status: Option<BTreeMap<String, String>>,
+}
+
+/// One service of a Stack, which another controller runs.
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "locostack.com", version = "v1alpha1", kind = "Component", namespaced, status = "ComponentStatus")]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentSpec {
+    pub category: Option<String>,
+    pub template: Option<Named>,
+    pub stack_ref: Option<Named>,
+    /// For a gateway: the models and tools of its Stack.
+    pub dependencies: Option<Vec<Dependency>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dependency {
+    pub kind: String,
+    pub name: String,
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ComponentStatus {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+macro_rules! member_kinds {
+    ($($kind:literal $spec:ident),+) => {$(
+        /// A model or tool that a Stack's gateways offer.
+        #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+        #[kube(group = "locostack.com", version = "v1alpha1", kind = $kind, namespaced)]
+        #[serde(rename_all = "camelCase")]
+        pub struct $spec {
+            /// A Stack in the same namespace.
+            pub stack_ref: Option<Named>,
+        }
+    )+};
+}
+
+member_kinds!(
+    "ExternalModel" ExternalModelSpec,
+    "ManagedModel" ManagedModelSpec,
+    "ExternalTool" ExternalToolSpec,
+    "ManagedTool" ManagedToolSpec
+);
+
+/// In the order of a gateway's dependencies.
+pub fn member_kinds() -> [Kind; 4] {
+    [Kind::of::<ExternalModel>(), Kind::of::<ManagedModel>(), Kind::of::<ExternalTool>(), Kind::of::<ManagedTool>()]
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// The names of the templates that a slot may use.
+    pub templates: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { templates: ["litellm", "qdrant", "neo4j", "postgresql", "phoenix"].map(Into::into).into() }
+    }
+}

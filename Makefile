@@ -26,10 +26,12 @@ build: ## Build target/release/windlass and target/plugins/NAME.wasm
 	@$(TOOLS) wasm
 	$(CARGO) build --release --workspace --bin windlass
 	scripts/build-plugins target/release/windlass
+	@$(MAKE) -s $(PYTHON_PLUGIN) WINDLASS=target/release/windlass
 
 plugins: debug ## Build target/plugins/NAME.wasm; ONLY="NAME..." picks some
 	@$(TOOLS) wasm
 	scripts/build-plugins target/debug/windlass $(ONLY)
+	@$(if $(ONLY),,$(MAKE) -s $(PYTHON_PLUGIN))
 
 test: plugins ## Run the tests; ONLY_TESTS=WORD picks some by name
 	@$(TOOLS) control-plane registry deploy python
@@ -41,8 +43,10 @@ lint: ## Check formatting, lints and Python types
 	$(CARGO) clippy --workspace --all-targets -- --deny warnings
 	.tools/bin/ruff format --check $(PYTHON_FILES)
 	.tools/bin/ruff check $(PYTHON_FILES)
-	.tools/bin/mypy --strict --cache-dir target/mypy scripts
+	.tools/bin/mypy --strict --cache-dir target/mypy scripts deploy
 
 demo: plugins ## Run the plugins on a throwaway control plane
 	@$(TOOLS) control-plane
 	@scripts/demo
+
+include plugins/python.mk

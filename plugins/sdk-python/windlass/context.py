@@ -1,0 +1,131 @@
+"""Everything that a pass can ask of the host."""
+
+import builtins
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Generic, Literal, Protocol, TypeVar, overload
+
+from .codec import Json, dumps
+from .error import Error
+from .kinds import Kind, Object, kind_of
+
+ALL_NAMESPACES = "*"
+
+Level = Literal["debug", "info", "warn", "error"]
+S = TypeVar("S")
+K = TypeVar("K", bound=Object)
+
+
+@dataclass(frozen=True)
+class Request:
+    """An HTTP request. `json`, if given, is the body. By default only GET, HEAD and OPTIONS have no side effects."""
+
+    method: str
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    json: object = None
+    timeout: timedelta | None = None
+    side_effect_free: bool | None = None
+
+    def content(self) -> tuple[Mapping[str, str], bytes]:
+        """The headers and body that are sent."""
+        if self.json is None:
+            return self.headers, self.body
+        has_type = any(name.lower() == "content-type" for name in self.headers)
+        headers = self.headers if has_type else {**self.headers, "content-type": "application/json"}
+        return headers, dumps(self.json).encode()
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError as error:
+            raise Error(f"the response with status {self.status} is not JSON", "invalid") from error
+
+
+@dataclass(frozen=True)
+class Query:
+    kind: Kind
+    namespace: str | None
+    labels: str | None
+    metadata_only: bool
+
+
+class Host(Protocol):
+    """The real host, or a stand-in in a unit test."""
+
+    def get(self, query: Query, name: str) -> Json | None: ...
+    def find(self, query: Query) -> list[Json]: ...
+    def child(self, key: str) -> Json | None: ...
+    def children(self) -> dict[str, Json]: ...
+    def send(self, request: Request) -> Response: ...
+    def log(self, level: Level, message: str, fields: list[tuple[str, str]]) -> None: ...
+
+
+class Context(Generic[S]):
+    """The settings, the cluster and the world outside, for one pass.
+
+    Reading subscribes: when anything that was asked for is created, changed or deleted, the parent gets another pass.
+    A read that cannot be answered raises `Error`, and never looks like an empty result. Ask with a subclass of `Object`
+    for typed objects, and with a `Kind` for plain JSON.
+    """
+
+    def __init__(self, host: Host, settings: S) -> None:
+        self._host = host
+        self.settings = settings
+
+    @overload
+    def get(self, kind: type[K], name: str, *, namespace: str | None = None) -> K | None: ...
+    @overload
+    def get(
+        self, kind: Kind, name: str, *, namespace: str | None = None, metadata_only: bool = False
+    ) -> Json | None: ...
+    def get(
+        self, kind: Kind | type[Object], name: str, *, namespace: str | None = None, metadata_only: bool = False
+    ) -> Any:
+        """The named object, or `None` if it does not exist."""
+        found = self._host.get(Query(kind_of(kind), namespace, None, metadata_only), name)
+        return found if found is None or isinstance(kind, Kind) else kind.from_json(found)
+
+    @overload
+    def list(self, kind: type[K], *, namespace: str | None = None, labels: str | None = None) -> builtins.list[K]: ...
+    @overload
+    def list(
+        self, kind: Kind, *, namespace: str | None = None, labels: str | None = None, metadata_only: bool = False
+    ) -> builtins.list[Json]: ...
+    def list(
+        self,
+        kind: Kind | type[Object],
+        *,
+        namespace: str | None = None,
+        labels: str | None = None,
+        metadata_only: bool = False,
+    ) -> Any:
+        """The objects that match a label selector, sorted. `namespace` may be `ALL_NAMESPACES`."""
+        found = self._host.find(Query(kind_of(kind), namespace, labels, metadata_only))
+        return found if isinstance(kind, Kind) else [kind.from_json(each) for each in found]
+
+    def child(self, key: str) -> Json | None:
+        """This parent's existing child with this key. Its kind need not be declared as read."""
+        return self._host.child(key)
+
+    def children(self) -> dict[str, Json]:
+        """This parent's existing children, by key."""
+        return self._host.children()
+
+    def send(self, request: Request) -> Response:
+        """Any status is a response, not an error. Unlike a read, a request does not subscribe."""
+        return self._host.send(request)
+
+    def log(self, level: Level, message: str, /, **fields: object) -> None:
+        """The host adds the controller and the parent."""
+        self._host.log(level, message, [(name, str(value)) for name, value in fields.items()])

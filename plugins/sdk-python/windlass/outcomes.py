@@ -1,0 +1,50 @@
+"""What the host did with a plan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .codec import Json
+from .error import Error
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What happened to one child.
+
+    `state` is `created`, `updated`, `unchanged`, `deleted`, `kept`, `absent`, `blocked` (see `blocked_by`), `failed`
+    (see `error`) or a state of a later host. `live()` gives the object as it is now, or `None`.
+    """
+
+    key: str
+    kind: str
+    name: str
+    state: str
+    live: Callable[[], Json | None]
+    error: Error | None = None
+    blocked_by: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """A sentence that names the object, if it failed or is blocked."""
+        if self.blocked_by is None:
+            return self.error.message if self.error else None
+        named = self.blocked_by.startswith(f"{self.kind} ")
+        return self.blocked_by if named else f"{self.kind} {self.name}: {self.blocked_by}"
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`error` is set if no child was written: it is what `desire` raised, or the host's reason to refuse the plan."""
+
+    error: Error | None
+    children: list[Outcome]
+
+    def child(self, key: str) -> Outcome | None:
+        return next((child for child in self.children if child.key == key), None)
+
+    @property
+    def problem(self) -> str | None:
+        """One message for all that went wrong. Blocked children are named only if nothing failed."""
+        errors = [self.error, *(child.error for child in self.children)]
+        failures = [error.message for error in errors if error]
+        return "; ".join(failures or [child.problem for child in self.children if child.problem]) or None

@@ -5,3 +5,4 @@ pub mod difference;
 pub mod secrets;
 pub mod style;
 pub mod build;
+pub mod scaffold;

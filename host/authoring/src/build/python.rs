@@ -29,7 +29,7 @@ pub async fn compile(dir: &Path, scratch: &Path) -> Result<PathBuf, Error> {
     command.arg("--quiet").arg("--wit-path").arg(sdk.join("wit")).args(["--world", "full-plugin", "componentize"]);
     command.arg("--python-path").arg(dir).arg("--python-path").arg(&sdk);
     let status = command.arg("windlass_entry").arg("--output").arg(&component).status().await.map_err(|cause| {
-        let remedy = "in the project, run `python3 -m venv .venv && .venv/bin/pip install componentize-py`";
+        let remedy = "in the project, run `python3 -m venv .venv && .venv/bin/pip install 'componentize-py~=0.25.1'`";
         Error::MissingTool { program: PROGRAM.into(), cause, remedy }
     })?;
     if status.success() { Ok(component) } else { Err(Error::Failed { program: PROGRAM, status }) }

@@ -4,6 +4,7 @@ mod build;
 mod compile;
 mod inspect;
 mod install;
+mod new;
 mod pull;
 mod push;
 mod remote;
@@ -12,6 +13,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Start a plugin project.
+    New(new::Args),
     /// Build a project into a plugin file.
     Build(build::Args),
     #[command(hide = true)]
@@ -29,6 +32,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::New(args) => new::run(args),
             Self::Build(args) => build::run(args),
             Self::Compile(args) => compile::run(args),
             Self::Push(args) => push::run(args),

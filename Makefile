@@ -50,3 +50,8 @@ demo: plugins ## Run the plugins on a throwaway control plane
 	@scripts/demo
 
 include plugins/python.mk
+
+.PHONY: plugin-crds
+plugin-crds: plugins ## Regenerate crds/NAME.yaml from the plugins' types
+	for name in kea-api model-route passthrough-model stack terdut-server; do \
+		target/debug/windlass install target/plugins/$$name.wasm --crds-only >crds/$$name.yaml || exit; done

@@ -1,0 +1,4 @@
+baseDomain: example.com
+externalGatewayName: public
+internalGatewayName: private
+oidcIssuerURL: https://id.example.com/realms/main

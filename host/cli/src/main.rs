@@ -1,6 +1,9 @@
 //! The `windlass` command.
 
 mod commands;
+mod connect;
+mod hosting;
+mod plugin_files;
 
 use std::process::ExitCode;
 
@@ -17,6 +20,7 @@ struct Cli {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     // Fails only if a provider is installed already.
+    #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes to every cold build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     cli.command.run().unwrap_or_else(|error| {
         anstream::eprintln!("error: {error:#}");

@@ -1,1 +1,19 @@
 //! Requests, watches and shared caches of the Kubernetes API.
+
+mod api;
+mod bodies;
+mod cache;
+mod caches;
+mod metrics;
+mod objects;
+mod review;
+mod schemas;
+mod store;
+mod watch;
+
+pub use api::{Api, Options, WriteDeadline};
+pub use cache::{Cache, CacheKey, Filter, Listener};
+pub use caches::{Caches, Share};
+pub use metrics::Metrics;
+pub use objects::Live;
+pub use schemas::{Schemas, crd_kind};

@@ -4,7 +4,7 @@ use crate::{
     drift,
     failure::{Cause, Failure},
     intent::Intent,
-    mark::{self, Claim, Owner},
+    mark::{Claim, Owner},
     object::{Id, Meta, Object, quick_hash},
     plan::{Lifetime, Mode},
     report::State,
@@ -56,7 +56,7 @@ pub fn decide(owner: &Owner, intent: &Intent, existing: Option<&Object>, accepte
             if holds && !live.has_manager(&owner.patch_manager(!withdraw)) { unchanged } else { Action::Patch }
         }
         (Mode::Create, Claim::Ours(Some(mark))) => {
-            let findable = live.label(mark::LABEL).is_some() || mark.lifetime == Lifetime::Forever;
+            let findable = live.is_marked() || mark.lifetime == Lifetime::Forever;
             if *mark == intent.mark && reference_fits && findable { unchanged } else { Action::Remark }
         }
         (Mode::Create, Claim::Ours(None) | Claim::Nobodys) if intent.options.adopt => Action::Remark,

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::{
     limits::Limits,
-    manifest::Kind,
+    manifest::{Controller, Kind, Manifest},
+    object::Object,
     origin::AllowList,
     selector::{Requirement, Selector},
     text::is_dns_label,
@@ -284,6 +285,32 @@ pub struct Confinement {
     pub ca_bundle: Option<String>,
     pub namespaces: Vec<String>,
     pub selector: Selector,
+}
+
+impl ActiveController {
+    pub fn all_of(manifest: &Manifest) -> Vec<Self> {
+        let describe = |controller: &Controller| Self {
+            name: controller.name.clone(),
+            parent: controller.parent.clone(),
+            finalizers: controller.finalizer_names(&manifest.name),
+        };
+        manifest.controllers.iter().map(describe).collect()
+    }
+
+    pub fn holds(&self, parent: &Object) -> bool {
+        parent.meta().finalizers.iter().any(|name| self.finalizers.contains(name))
+    }
+
+    /// The finalizers of `old` that no controller of `new` would ever remove.
+    pub fn abandoned(old: &[Self], new: &[Self]) -> Vec<Self> {
+        let mut abandoned = old.to_vec();
+        for controller in &mut abandoned {
+            let heirs: Vec<_> = new.iter().filter(|heir| heir.parent.same_objects(&controller.parent)).collect();
+            controller.finalizers.retain(|name| !heirs.iter().any(|heir| heir.finalizers.contains(name)));
+        }
+        abandoned.retain(|controller| !controller.finalizers.is_empty());
+        abandoned
+    }
 }
 
 impl Spec {

@@ -54,7 +54,7 @@ const SERVER_METADATA: [&str; 8] = [
 
 impl Intents {
     pub fn check(
-        plan: Plan,
+        plan: &Plan,
         controller: &Controller,
         owner: &Owner,
         reach: Reach,
@@ -75,7 +75,7 @@ impl Intents {
         }
         let mut key_of = HashMap::new();
         let mut children = Vec::with_capacity(plan.children.len());
-        for child in plan.children {
+        for child in plan.children.iter().cloned() {
             let name = named(&child.key);
             let intent = Intent::check(child, &index_of, controller, owner, reach).map_err(|why| why.about(&name))?;
             if let Some(other) = key_of.insert(intent.id().clone(), name.clone()) {

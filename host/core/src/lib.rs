@@ -28,3 +28,4 @@ pub mod status;
 pub mod takeover;
 pub mod text;
 pub mod write;
+pub mod event;

@@ -159,6 +159,14 @@ impl Meta {
         self.owner_references.iter().find(|reference| reference.controller == Some(true))
     }
 
+    /// A merge patch, guarded by the resourceVersion; none if `edit` changes nothing.
+    pub fn finalizer_patch(&self, edit: impl Fn(&mut Vec<String>)) -> Option<Value> {
+        let mut names = self.finalizers.clone();
+        edit(&mut names);
+        (names != self.finalizers)
+            .then(|| json!({"metadata": {"resourceVersion": self.resource_version, "finalizers": names}}))
+    }
+
     pub fn refers_to(&self, uid: &str) -> bool {
         self.owner_references.iter().any(|reference| reference.uid == uid)
     }
@@ -301,6 +309,15 @@ impl Object {
         // Neither keys nor values of labels can hold a quote, so every other piece between quotes is one of them.
         let mut texts = self.slice(&self.labels).split('"').skip(1).step_by(2);
         std::iter::from_fn(|| texts.next().zip(texts.next())).find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn labels_json(&self) -> &str {
+        self.slice(&self.labels)
+    }
+
+    /// Whether a watch that is filtered by our label sees it.
+    pub fn is_marked(&self) -> bool {
+        self.label(mark::LABEL).is_some()
     }
 
     pub fn matches(&self, selector: &Selector) -> bool {

@@ -7,14 +7,43 @@ use crate::failure::{Cause, Failure};
 #[derive(Clone, Debug)]
 pub enum Write {
     /// A plain create.
-    Post { body: Value, manager: String },
+    Post {
+        body: Value,
+        manager: String,
+    },
     /// A forced server-side apply. `replaceable` says that a refusal may lead to deletion, which a preview must know.
-    Apply { body: Value, manager: String, replaceable: bool },
+    Apply {
+        body: Value,
+        manager: String,
+        replaceable: bool,
+    },
     /// A JSON merge patch.
-    Merge { body: Value, manager: String },
-    Status { status: Value, resource_version: String, manager: String },
+    Merge {
+        body: Value,
+        manager: String,
+    },
+    Status {
+        status: Value,
+        resource_version: String,
+        manager: String,
+    },
     /// With background propagation, since a Job would otherwise orphan its Pods.
-    Delete { uid: String, resource_version: String },
+    Delete {
+        uid: String,
+        resource_version: String,
+    },
+}
+
+impl Write {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Post { .. } => "create",
+            Self::Apply { .. } => "apply",
+            Self::Merge { .. } => "patch",
+            Self::Status { .. } => "status",
+            Self::Delete { .. } => "delete",
+        }
+    }
 }
 
 /// An apply that carries this resourceVersion creates the object or is refused; it never takes over one that exists.

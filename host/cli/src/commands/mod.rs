@@ -1,13 +1,15 @@
 //! One module per subcommand.
 
 mod build;
-mod compile;
+pub mod compile;
+mod dev;
 mod inspect;
 mod install;
 mod new;
 mod pull;
 mod push;
 mod remote;
+mod run;
 
 use std::process::ExitCode;
 
@@ -17,6 +19,10 @@ pub enum Command {
     New(new::Args),
     /// Build a project into a plugin file.
     Build(build::Args),
+    /// Run plugins from files against a cluster, reloading them when they change.
+    Run(run::Args),
+    /// Run plugins on a throwaway local control plane.
+    Dev(dev::Args),
     #[command(hide = true)]
     Compile(compile::Args),
     /// Publish a plugin to an OCI registry.
@@ -34,6 +40,8 @@ impl Command {
         match self {
             Self::New(args) => new::run(args),
             Self::Build(args) => build::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Dev(args) => dev::run(args),
             Self::Compile(args) => compile::run(args),
             Self::Push(args) => push::run(args),
             Self::Pull(args) => pull::run(args),

@@ -1,0 +1,73 @@
+//! `windlass dev`: `run` on a throwaway control plane.
+
+use std::{io::Write, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use tokio::task::spawn_blocking;
+use windlass_local::{Component, ControlPlane};
+use windlass_process::init_logging;
+
+use super::{
+    block_on, compile,
+    run::{host_files, stop_on_signal},
+};
+use crate::{connect::Connection, hosting::HostOptions, plugin_files::PluginOptions};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Needs etcd, kube-apiserver and kube-controller-manager on PATH or in $KUBEBUILDER_ASSETS.
+
+Examples:
+  windlass dev site.wasm --settings site=settings.yaml")]
+pub struct Args {
+    /// Plugin files; their CRDs are installed, and one that changes is reloaded
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    plugins: PluginOptions,
+    #[command(flatten)]
+    host: HostOptions,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let _logging = init_logging(&args.host.log)?;
+    block_on(async {
+        let stop = stop_on_signal()?;
+        let sandbox = compile::sandbox(Some(args.host.cache_dir()))?;
+        let Some(mut plugins) = stop.run_until_cancelled(args.plugins.load(&args.files, &sandbox)).await.transpose()?
+        else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        let plane = Arc::new(spawn_blocking(|| ControlPlane::start(Default::default())).await??);
+        let connection = Connection { kubeconfig: Some(plane.kubeconfig()), context: None };
+        let host = args.host.connect(connection.config().await?, None).await?;
+
+        // Started afresh, the garbage collector knows the new kinds at once and not after half a minute.
+        plane.stop(Component::ControllerManager);
+        for plugin in &mut plugins {
+            plugin.installs_crds = true;
+            plugin.install_crds(&host).await?;
+        }
+        let resumed = plane.clone();
+        spawn_blocking(move || resumed.resume(Component::ControllerManager)).await??;
+        writeln!(std::io::stdout(), "export KUBECONFIG={}", shell_word(&plane.kubeconfig().to_string_lossy()))?;
+
+        tokio::select! {
+            result = host_files(&host, plugins, &args.host, &stop) => result.map(|()| ExitCode::SUCCESS),
+            error = first_failure(&plane) => Err(error.into()),
+        }
+    })
+}
+
+async fn first_failure(plane: &ControlPlane) -> windlass_local::Error {
+    loop {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        if let Err(error) = plane.check() {
+            return error;
+        }
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

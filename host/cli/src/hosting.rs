@@ -1,0 +1,97 @@
+//! What `run`, `dev` and `serve` have in common: the options of a host process, and its probes.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use windlass_cluster::{Api, WriteDeadline};
+use windlass_engine::Host;
+use windlass_process::{LogOptions, Observed, serve_endpoints};
+
+use crate::commands::compile::default_cache_dir;
+
+#[derive(clap::Args)]
+pub struct HostOptions {
+    /// Where pulled and compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// Where to serve /metrics; 0 turns it off [default: :8080 for serve, otherwise 0]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_bind_address: Option<String>,
+    /// Where to serve /healthz and /readyz; 0 turns them off [default: :8081 for serve, otherwise 0]
+    #[arg(long, value_name = "ADDRESS")]
+    health_probe_bind_address: Option<String>,
+    /// The most requests a second to send to the API server [default: no limit]
+    #[arg(long, value_name = "N", value_parser = rate)]
+    kube_api_qps: Option<f64>,
+    /// The deadline of each request to the API server; a watch is renewed within twice this
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
+    kube_api_timeout: Duration,
+    #[command(flatten)]
+    pub log: LogOptions,
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.1..=1e6).contains(rate)).ok_or("give a number from 0.1 to 1000000")
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let sensible = |time: &Duration| (1..=3600).contains(&time.as_secs());
+    humantime::parse_duration(text).ok().filter(sensible).ok_or("give a time from 1s to 1h")
+}
+
+/// What the probes report.
+pub struct Health {
+    host: Arc<Host>,
+    started: AtomicBool,
+}
+
+impl HostOptions {
+    pub fn cache_dir(&self) -> PathBuf {
+        self.cache_dir.clone().unwrap_or_else(default_cache_dir)
+    }
+
+    pub async fn connect(
+        &self,
+        config: kube::Config,
+        write_deadline: Option<WriteDeadline>,
+    ) -> anyhow::Result<Arc<Host>> {
+        let (timeout, requests_per_second) = (self.kube_api_timeout, self.kube_api_qps);
+        let options = windlass_cluster::Options { timeout, requests_per_second, write_deadline, ..Default::default() };
+        Ok(Host::connect(Api::new(config, options)?).await?)
+    }
+
+    /// `defaults` are the addresses for metrics and for probes.
+    pub fn serve_endpoints(&self, host: &Arc<Host>, defaults: (&str, &str)) -> anyhow::Result<Arc<Health>> {
+        let health = Arc::new(Health { host: host.clone(), started: AtomicBool::new(false) });
+        let metrics = self.metrics_bind_address.as_deref().unwrap_or(defaults.0);
+        serve_endpoints(metrics, self.health_probe_bind_address.as_deref().unwrap_or(defaults.1), health.clone())?;
+        Ok(health)
+    }
+}
+
+impl Health {
+    pub fn mark_started(&self) {
+        self.started.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Observed for Health {
+    fn metrics(&self) -> String {
+        self.host.scrape()
+    }
+
+    /// A restart mends neither an API server that is away nor a plugin, so only a stuck process counts.
+    fn live(&self) -> Result<(), String> {
+        self.host.pulse()
+    }
+
+    fn ready(&self) -> Result<(), String> {
+        if self.started.load(Ordering::Relaxed) { self.host.freshness() } else { Err("starting".into()) }
+    }
+}

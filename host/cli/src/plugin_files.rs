@@ -1,0 +1,259 @@
+//! Plugins that run from files, and are reloaded when the files change.
+
+use std::{
+    fs,
+    io::Read,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use windlass_authoring::documents;
+use windlass_core::{
+    controller_plugin::Confinement,
+    failure::{Cause, Failure},
+    limits::{COMPONENT_BYTES, Limits},
+    object::Key,
+    origin::AllowList,
+    settings::Settings,
+    text::is_dns_label,
+    write::Write,
+};
+use windlass_engine::{Deployment, Host, Revision, Running};
+use windlass_sandbox::Sandbox;
+
+const POLL: Duration = Duration::from_millis(200);
+/// For a new file that waits for the cluster, not for another change.
+const RETRY: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct PluginOptions {
+    /// A YAML or JSON file with the settings of the plugin of that name; reloaded when it changes
+    #[arg(long, value_name = "PLUGIN=FILE", value_parser = pair)]
+    settings: Vec<(String, String)>,
+    /// An origin that the plugins may call, such as https://*.example.com
+    #[arg(long, value_name = "ORIGIN")]
+    allow_http: Vec<String>,
+    /// Certificates in PEM to trust for those calls, beside the system's
+    #[arg(long, value_name = "FILE")]
+    http_ca: Option<PathBuf>,
+    /// Cover only the parents in these namespaces, and no cluster-scoped ones
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    namespaces: Vec<String>,
+    /// A limit for each pass, named as in a ControllerPlugin: memory=256Mi, cpu=2s, workers=32 and so on
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    limit: Vec<(String, String)>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write a name, then =, then its value")
+}
+
+impl PluginOptions {
+    fn confinement(&self) -> anyhow::Result<Confinement> {
+        let mut limits = Limits::default();
+        for (name, value) in &self.limit {
+            limits.set(name, value).map_err(anyhow::Error::msg)?;
+        }
+        if let Some(name) = self.namespaces.iter().find(|name| !is_dns_label(name)) {
+            bail!("{name:?} is not the name of a namespace; correct --namespaces");
+        }
+        let read = |path: &PathBuf| fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let (allow, ca_bundle) = (AllowList::parse(&self.allow_http)?, self.http_ca.as_ref().map(read).transpose()?);
+        Ok(Confinement { limits, allow, ca_bundle, namespaces: self.namespaces.clone(), ..Confinement::default() })
+    }
+
+    /// Checks all that can be checked without a cluster.
+    pub async fn load(&self, files: &[PathBuf], sandbox: &Sandbox) -> anyhow::Result<Vec<PluginFile>> {
+        let confinement = self.confinement()?;
+        let mut plugins = Vec::new();
+        for file in files {
+            let stamp = stamp(file);
+            plugins.push((
+                file,
+                stamp,
+                sandbox.load(read_component(file)?).await.with_context(|| file.display().to_string())?,
+            ));
+        }
+        let names: Vec<_> = plugins.iter().map(|(_, _, plugin)| plugin.manifest().name.clone()).collect();
+        if let Some((name, _)) = self.settings.iter().find(|(name, _)| !names.contains(name)) {
+            bail!("--settings names the plugin {name}, which is not among those given: {}", names.join(", "));
+        }
+        let mut loaded = Vec::new();
+        for (index, (file, file_stamp, plugin)) in plugins.into_iter().enumerate() {
+            let name = &names[index];
+            ensure!(!names[..index].contains(name), "two of the files hold the plugin {name}; give only one");
+            let mut given =
+                self.settings.iter().filter(|(plugin, _)| plugin == name).map(|(_, file)| PathBuf::from(file));
+            let settings_file = given.next();
+            ensure!(given.next().is_none(), "--settings names the plugin {name} twice; give it one file");
+            let stamps = (file_stamp, settings_file.as_deref().and_then(stamp));
+            let revision = with_settings(plugin, settings_file.as_deref())?;
+            let (sandbox, confinement) = (sandbox.clone(), confinement.clone());
+            loaded.push(PluginFile {
+                file: file.clone(),
+                settings_file,
+                stamps,
+                revision,
+                sandbox,
+                confinement,
+                installs_crds: false,
+            });
+        }
+        Ok(loaded)
+    }
+}
+
+/// Changes when a file is rewritten or replaced.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(file: &Path) -> Stamp {
+    fs::metadata(file).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+}
+
+fn read_component(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs::File::open(file)
+        .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}; give the .wasm file that `windlass build` makes", file.display()))?;
+    Ok(bytes)
+}
+
+fn with_settings(plugin: windlass_sandbox::Plugin, file: Option<&Path>) -> anyhow::Result<Revision> {
+    let given = file.map(documents::read_value).transpose()?.unwrap_or(Value::Null);
+    let source = || match file {
+        Some(file) => file.display().to_string(),
+        None => format!("no --settings {}=FILE was given", plugin.manifest().name),
+    };
+    Ok(Revision { settings: Settings::check(plugin.manifest(), given).with_context(source)?, plugin })
+}
+
+pub struct PluginFile {
+    file: PathBuf,
+    settings_file: Option<PathBuf>,
+    stamps: (Stamp, Stamp),
+    revision: Revision,
+    sandbox: Sandbox,
+    confinement: Confinement,
+    /// For a throwaway cluster.
+    pub installs_crds: bool,
+}
+
+impl PluginFile {
+    pub async fn install_crds(&self, host: &Host) -> anyhow::Result<()> {
+        install_crds(host, &self.revision).await
+    }
+
+    /// A missing CRD is no error: the controller says so and waits for it.
+    pub async fn prepare(&self, host: &Arc<Host>) -> anyhow::Result<Deployment> {
+        let deployment = Deployment::prepare(host, host.api.clone(), self.revision.clone(), self.confinement.clone())?;
+        match deployment.check_parent_kinds().await {
+            Err(failure) if failure.cause == Cause::Invalid => {
+                Err(failure).with_context(|| self.file.display().to_string())
+            }
+            _ => Ok(deployment),
+        }
+    }
+
+    pub async fn keep_running(mut self, host: Arc<Host>, deployment: Deployment, stop: CancellationToken) {
+        let mut running = Running::start(deployment);
+        self.announce();
+        let mut complaint = None;
+        while let Some(stamps) = stop.run_until_cancelled(self.next_change()).await {
+            let Some(loaded) = stop.run_until_cancelled(self.reload(&host, &running)).await else { break };
+            let (name, awaits_cluster) = (self.revision.manifest().name.clone(), loaded.as_ref().is_err_and(may_pass));
+            match loaded {
+                Ok(deployment) => {
+                    self.revision = deployment.revision.clone();
+                    running.swap(deployment).await;
+                    host.count_reload(&name, "swapped");
+                    self.announce();
+                }
+                Err(error) if complaint.replace(stamps) != Some(stamps) => {
+                    host.count_reload(&name, "failed");
+                    let (file, error) = (self.file.display(), format!("{error:#}"));
+                    tracing::error!(plugin = name, %file, error, running = self.revision.plugin.digest(), "plugin not loaded");
+                }
+                Err(_) => {}
+            }
+            if awaits_cluster {
+                stop.run_until_cancelled(tokio::time::sleep(RETRY)).await;
+            } else {
+                self.stamps = stamps;
+            }
+        }
+        running.stop().await;
+    }
+
+    fn announce(&self) {
+        let manifest = self.revision.manifest();
+        tracing::info!(
+            plugin = manifest.name,
+            version = manifest.version,
+            digest = self.revision.plugin.digest(),
+            "plugin running"
+        );
+    }
+
+    /// Waits until the files have changed and then stayed the same for a moment, so that half a file is not read.
+    async fn next_change(&self) -> (Stamp, Stamp) {
+        let mut before = self.stamps;
+        loop {
+            tokio::time::sleep(POLL).await;
+            let now = (stamp(&self.file), self.settings_file.as_deref().and_then(stamp));
+            if now != self.stamps && std::mem::replace(&mut before, now) == now {
+                return now;
+            }
+        }
+    }
+
+    async fn reload(&self, host: &Arc<Host>, running: &Running) -> anyhow::Result<Deployment> {
+        let plugin = self.sandbox.load(read_component(&self.file)?).await?;
+        let (old, new) = (&self.revision.manifest().name, &plugin.manifest().name);
+        ensure!(
+            old == new,
+            "the file now holds the plugin {new}, which does not own the children of {old}; restart to run it"
+        );
+        let revision = with_settings(plugin, self.settings_file.as_deref())?;
+        if self.installs_crds {
+            install_crds(host, &revision).await?;
+        }
+        let deployment = Deployment::prepare(host, host.api.clone(), revision, self.confinement.clone())?;
+        if running.waiting().is_none() {
+            deployment.check_parent_kinds().await?;
+        }
+        Ok(deployment)
+    }
+}
+
+fn may_pass(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Failure>().is_some()
+}
+
+async fn install_crds(host: &Host, revision: &Revision) -> anyhow::Result<()> {
+    let kind = windlass_cluster::crd_kind();
+    for crd in &revision.manifest().crds {
+        let key = Key::new("", crd["metadata"]["name"].as_str().unwrap_or_default());
+        let write = Write::Apply { body: crd.clone(), manager: "windlass-dev".into(), replaceable: false };
+        let mut stored = host
+            .api
+            .write(&kind, &key, &write, false)
+            .await
+            .with_context(|| format!("cannot install the CRD {key}"))?;
+        for attempt in 0.. {
+            let status = stored.map_or(json!({}), |crd| crd.field("status"));
+            let mut conditions = status["conditions"].as_array().into_iter().flatten();
+            if conditions.any(|it| it["type"] == "Established" && it["status"] == "True") {
+                break;
+            }
+            ensure!(attempt < 600, "the CRD {key} is not accepted; check its names: {}", status["conditions"]);
+            tokio::time::sleep(POLL / 4).await;
+            stored = host.api.get(&kind, &key).await?.map(|live| live.object);
+        }
+    }
+    Ok(())
+}

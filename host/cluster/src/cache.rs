@@ -1,0 +1,137 @@
+//! One watched collection, shared by everyone who may read it.
+
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, watch};
+use windlass_core::{
+    failure::Failure,
+    manifest::Kind,
+    mark,
+    object::{Object, quick_hash},
+};
+
+use crate::{
+    caches::Share,
+    store::{Change, Store},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Filter {
+    All,
+    /// Only the children of plugins.
+    Marked,
+}
+
+impl Filter {
+    pub(crate) fn selector(self) -> &'static str {
+        if self == Self::Marked { mark::LABEL } else { "" }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CacheKey {
+    pub kind: Kind,
+    /// None for all.
+    pub namespace: Option<String>,
+    pub filter: Filter,
+    /// False to hold only metadata.
+    pub whole: bool,
+}
+
+/// Called on the task that made the change, so it must not wait.
+pub trait Listener: Send + Sync {
+    fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>);
+    /// Reads have begun or ceased to fail.
+    fn availability_changed(&self, cache: &Cache);
+}
+
+/// None until it is known.
+pub(crate) type Availability = Option<Result<(), Failure>>;
+
+pub struct Cache {
+    pub key: CacheKey,
+    /// Stands for `key`.
+    pub id: u64,
+    pub(crate) store: RwLock<Store>,
+    pub(crate) availability: watch::Sender<Availability>,
+    pub(crate) users: Mutex<Vec<Weak<Share>>>,
+    /// Tells the watch that someone may now be able to open it.
+    pub(crate) user_admitted: Notify,
+    contact: Mutex<Contact>,
+    listeners: RwLock<Vec<Weak<dyn Listener>>>,
+}
+
+struct Contact {
+    last: Instant,
+    lost: bool,
+}
+
+impl Cache {
+    pub(crate) fn new(key: CacheKey) -> Self {
+        Self {
+            id: quick_hash(&key),
+            key,
+            store: RwLock::default(),
+            availability: watch::Sender::new(None),
+            users: Mutex::default(),
+            user_admitted: Notify::new(),
+            contact: Mutex::new(Contact { last: Instant::now(), lost: false }),
+            listeners: RwLock::default(),
+        }
+    }
+
+    pub fn listen(&self, listener: &Weak<dyn Listener>) {
+        let mut listeners = self.listeners.write();
+        listeners.retain(|other| other.strong_count() > 0 && !other.ptr_eq(listener));
+        listeners.push(listener.clone());
+    }
+
+    fn listeners(&self) -> Vec<Arc<dyn Listener>> {
+        self.listeners.read().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Listeners hear of a change only after it can be read, so one who subscribes and then reads misses nothing.
+    pub(crate) fn update<C: IntoIterator<Item = Change>>(&self, change: impl FnOnce(&mut Store) -> C) {
+        let changes = change(&mut self.store.write());
+        let listeners = std::cell::LazyCell::new(|| self.listeners());
+        for (old, new) in changes {
+            listeners.iter().for_each(|listener| listener.changed(self, old.as_deref(), new.as_deref()));
+        }
+    }
+
+    /// For the cache itself, or for one user's right to it.
+    pub(crate) fn publish(&self, channel: &watch::Sender<Availability>, new: Result<(), Failure>) {
+        let old = channel.send_replace(Some(new.clone()));
+        if old.is_none_or(|old| old.map_err(|why| why.cause) != new.map_err(|why| why.cause)) {
+            self.listeners().iter().for_each(|listener| listener.availability_changed(self));
+        }
+    }
+
+    pub(crate) fn in_contact(&self) {
+        *self.contact.lock() = Contact { last: Instant::now(), lost: false };
+    }
+
+    pub(crate) fn lose_contact(&self) {
+        self.contact.lock().lost = true;
+    }
+
+    /// For how long it has been answering reads without a working watch; zero while it has one.
+    pub fn staleness(&self) -> Duration {
+        let contact = self.contact.lock();
+        if contact.lost && self.has_loaded() { contact.last.elapsed() } else { Duration::ZERO }
+    }
+
+    /// Whether it answers reads.
+    pub fn has_loaded(&self) -> bool {
+        matches!(*self.availability.borrow(), Some(Ok(())))
+    }
+
+    /// Objects and bytes.
+    pub fn size(&self) -> (usize, usize) {
+        self.store.read().size()
+    }
+}

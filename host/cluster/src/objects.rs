@@ -1,0 +1,188 @@
+//! Reads and writes of objects, straight to the API server.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use url::form_urlencoded;
+use windlass_core::{
+    failure::Cause,
+    manifest::Kind,
+    object::{Key, Object},
+    write::{Refusal, Write},
+};
+
+use crate::{
+    api::{Api, Call, JSON, garbled},
+    cache::CacheKey,
+};
+
+pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE: &str = "500";
+
+/// An object as the API server has it now.
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub object: Object,
+    text: String,
+}
+
+impl Live {
+    pub fn parse(text: String, kind: &Kind) -> Result<Self, Refusal> {
+        Ok(Self { object: Object::parse(&text, kind, true).map_err(|error| garbled(&error))?, text })
+    }
+
+    /// Everyone's entries, which caches drop.
+    pub fn managed_fields(&self) -> Vec<Value> {
+        let mut value: Value = serde_json::from_str(&self.text).unwrap_or_default();
+        let entries = value.pointer_mut("/metadata/managedFields").map(Value::take);
+        entries.and_then(|entries| serde_json::from_value(entries).ok()).unwrap_or_default()
+    }
+}
+
+impl From<Object> for Live {
+    fn from(object: Object) -> Self {
+        Self { text: object.value_with_fields().to_string(), object }
+    }
+}
+
+fn segment(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+pub(crate) fn group_path(kind: &Kind) -> String {
+    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version)
+}
+
+pub(crate) fn collection_path(kind: &Kind, namespace: Option<&str>) -> String {
+    match namespace {
+        Some(namespace) => format!("{}/namespaces/{}/{}", group_path(kind), segment(namespace), kind.plural),
+        None => format!("{}/{}", group_path(kind), kind.plural),
+    }
+}
+
+fn object_path(kind: &Kind, key: &Key) -> String {
+    format!("{}/{}", collection_path(kind, key.namespace()), segment(key.name()))
+}
+
+/// Parameters with an empty value are left out.
+pub(crate) fn with_query(path: String, parameters: &[(&str, &str)]) -> String {
+    let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    #[serde(default, rename = "continue")]
+    next: String,
+}
+
+impl Api {
+    /// None if the object does not exist. A kind that is not installed is an error.
+    pub async fn get(&self, kind: &Kind, key: &Key) -> Result<Option<Live>, Refusal> {
+        match self.call(Call::get(object_path(kind, key))).await {
+            Ok(text) => Live::parse(text, kind).map(Some),
+            Err(refusal) if refusal.is(404) && refusal.failure.cause != Cause::NotInstalled => Ok(None),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// Hands over each object of a consistent list, page by page, and returns the list's resourceVersion.
+    pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, Refusal> {
+        let mut next = String::new();
+        loop {
+            let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), ("continue", &next)];
+            let path = with_query(collection_path(&what.kind, what.namespace.as_deref()), &parameters);
+            let text =
+                self.call(Call { accept: if what.whole { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
+            let page: Page = serde_json::from_str(&text).map_err(|error| garbled(&error))?;
+            for item in page.items.unwrap_or_default() {
+                each(Object::parse(item.get(), &what.kind, what.whole).map_err(|error| garbled(&error))?);
+            }
+            next = page.metadata.next;
+            if next.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+        }
+    }
+
+    /// The object after the write, or none once it has been seen gone.
+    pub async fn write(&self, kind: &Kind, key: &Key, write: &Write, dry_run: bool) -> Result<Option<Object>, Refusal> {
+        let path = object_path(kind, key);
+        let call = |method, path, content_type, body: &Value, manager: &str, force| {
+            let parameters =
+                [("fieldManager", manager), ("force", force), ("dryRun", if dry_run { "All" } else { "" })];
+            Call { content_type, writes: !dry_run, ..Call::with_body(method, with_query(path, &parameters), body) }
+        };
+        let call = match write {
+            Write::Post { body, manager } => {
+                call(Method::POST, collection_path(kind, key.namespace()), JSON, body, manager, "")
+            }
+            Write::Apply { body, manager, .. } => {
+                let call = call(Method::PATCH, path, "application/apply-patch+yaml", &Value::Null, manager, "true");
+                Call { body: as_yaml(body).into(), ..call }
+            }
+            Write::Merge { body, manager } => {
+                call(Method::PATCH, path, "application/merge-patch+json", body, manager, "")
+            }
+            Write::Status { status, resource_version, manager } => {
+                let patch = json!([
+                    {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version},
+                    {"op": "add", "path": "/status", "value": status},
+                ]);
+                call(Method::PATCH, path + "/status", "application/json-patch+json", &patch, manager, "")
+            }
+            Write::Delete { uid, resource_version } => {
+                let options = json!({
+                    "preconditions": {"uid": uid, "resourceVersion": resource_version},
+                    "propagationPolicy": "Background",
+                    "dryRun": if dry_run { vec!["All"] } else { vec![] },
+                });
+                self.call(call(Method::DELETE, path, JSON, &options, "", "")).await?;
+                // Some kinds answer with the object whether or not it has gone.
+                let left = if dry_run { None } else { self.get(kind, key).await? };
+                return Ok(left.map(|live| live.object).filter(|object| object.meta().uid == *uid));
+            }
+        };
+        Ok(Some(Live::parse(self.call(call).await?, kind)?.object))
+    }
+}
+
+/// An apply is read as YAML, which refuses or folds some characters that JSON allows unescaped.
+fn as_yaml(body: &Value) -> String {
+    let json = body.to_string();
+    let fragile =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if !json.contains(fragile) {
+        return json;
+    }
+    json.chars().map(|c| if fragile(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_segment_of_the_path() {
+        let kind = Kind::new("rbac.authorization.k8s.io/v1", "Role", "roles", true);
+        assert_eq!(
+            object_path(&kind, &Key::new("n", "a b+c?d#e")),
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/n/roles/a%20b%2Bc%3Fd%23e"
+        );
+    }
+
+    #[test]
+    fn text_that_yaml_would_alter_is_escaped() {
+        assert_eq!(as_yaml(&json!("é\u{85}\u{7f}\u{2028}")), r#""é\u0085\u007f\u2028""#);
+    }
+}

@@ -1,0 +1,29 @@
+//! Asks the API server who we are and what we may do.
+
+use http::Method;
+use serde_json::{Value, json};
+use windlass_core::{rights::Right, write::Refusal};
+
+use crate::api::{Api, Call, garbled};
+
+impl Api {
+    pub async fn may(&self, right: &Right) -> Result<bool, Refusal> {
+        let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
+        let attributes = json!({
+            "verb": right.verb, "group": right.group, "resource": resource, "subresource": subresource,
+            "namespace": right.namespace.as_deref().unwrap_or_default(),
+        });
+        let review = json!({"spec": {"resourceAttributes": attributes}});
+        Ok(self.review("authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]["allowed"] == true)
+    }
+
+    pub async fn user_name(&self) -> Result<String, Refusal> {
+        let answer = self.review("authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await?;
+        Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+    }
+
+    async fn review(&self, collection: &str, review: &Value) -> Result<Value, Refusal> {
+        let text = self.call(Call::with_body(Method::POST, format!("/apis/{collection}"), review)).await?;
+        serde_json::from_str(&text).map_err(|error| garbled(&error))
+    }
+}

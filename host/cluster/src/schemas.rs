@@ -1,0 +1,131 @@
+//! The status schemas of parent kinds: from the CRD, or for a built-in kind from the server's OpenAPI document.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use windlass_core::{
+    failure::{Cause, Failure},
+    manifest::Kind,
+    object::Key,
+    schema::StatusSchema,
+    write::Refusal,
+};
+
+use crate::{
+    api::{Api, Call, garbled},
+    cache::{CacheKey, Filter},
+    caches::{Caches, Share},
+    objects::group_path,
+};
+
+/// Deeper parts of a built-in status are taken to keep everything.
+const REFERENCE_DEPTH: usize = 6;
+
+pub fn crd_kind() -> Kind {
+    Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+}
+
+/// With the version of the CRD that it came from.
+type Known = Arc<tokio::sync::Mutex<Option<(Option<u64>, Arc<StatusSchema>)>>>;
+
+pub struct Schemas {
+    api: Api,
+    caches: Arc<Caches>,
+    crds: OnceLock<Arc<Share>>,
+    known: Mutex<HashMap<Kind, Known>>,
+}
+
+impl Schemas {
+    pub fn new(api: Api, caches: Arc<Caches>) -> Self {
+        Self { api, caches, crds: OnceLock::new(), known: Mutex::default() }
+    }
+
+    /// The metadata of all CRDs, by which a change of schema is noticed.
+    pub fn crds(&self) -> &Arc<Share> {
+        let key = || CacheKey { kind: crd_kind(), namespace: None, filter: Filter::All, whole: false };
+        self.crds.get_or_init(|| self.caches.share(&key(), &self.api))
+    }
+
+    /// Fails with `NotInstalled` if the kind is not served at its version.
+    pub async fn status_of(&self, kind: &Kind) -> Result<Arc<StatusSchema>, Failure> {
+        let key = Key::new("", &kind.resource());
+        let crd_version = self.crds().get(&key).await.ok().flatten().map(|crd| crd.version);
+        let known = self.known.lock().entry(kind.clone()).or_default().clone();
+        let mut known = known.lock().await;
+        if let Some((_, schema)) = known.as_ref().filter(|(version, _)| *version == crd_version) {
+            return Ok(schema.clone());
+        }
+        let schema = self.load(kind, &key).await.map_err(|refusal| refusal.failure.about(kind))?;
+        Ok(known.insert((crd_version, schema.into())).1.clone())
+    }
+
+    async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, Refusal> {
+        let not_installed = |why: &str| Refusal::from(Failure::new(Cause::NotInstalled, why));
+        let served = self.api.get_json(&group_path(kind)).await?;
+        let resource =
+            |name: &str| served["resources"].as_array().into_iter().flatten().find(|entry| entry["name"] == name);
+        let found = resource(&kind.plural).ok_or_else(|| not_installed("the kind is not installed; apply its CRD"))?;
+        if found["kind"] != kind.kind || found["namespaced"] != kind.namespaced {
+            let message =
+                format!("the cluster's {} has another kind or scope; correct the plugin or the CRD", kind.resource());
+            return Err(Failure::invalid(message).into());
+        }
+        match self.api.get(&crd_kind(), crd_key).await {
+            Ok(Some(crd)) => StatusSchema::from_crd(&crd.object.value(), kind.version())
+                .ok_or_else(|| not_installed("its CRD does not serve this version; apply the plugin's CRD")),
+            Err(refusal) if !refusal.is(403) => Err(refusal),
+            _ if resource(&format!("{}/status", kind.plural)).is_none() => Ok(StatusSchema::UNWRITABLE),
+            _ => self.published(kind).await,
+        }
+    }
+
+    async fn published(&self, kind: &Kind) -> Result<StatusSchema, Refusal> {
+        #[derive(Deserialize)]
+        struct Document<'a> {
+            #[serde(borrow)]
+            components: Components<'a>,
+        }
+        #[derive(Deserialize)]
+        struct Components<'a> {
+            #[serde(borrow)]
+            schemas: HashMap<String, &'a RawValue>,
+        }
+        let text = self.api.call(Call::get(format!("/openapi/v3{}", group_path(kind)))).await?;
+        let schemas = serde_json::from_str::<Document>(&text).map_err(|error| garbled(&error))?.components.schemas;
+        let parse = |name: &str| schemas.get(name).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+        let wanted = json!({"group": kind.group(), "version": kind.version(), "kind": kind.kind});
+        let describes = |schema: &Value| {
+            schema["x-kubernetes-group-version-kind"].as_array().is_some_and(|all| all.contains(&wanted))
+        };
+        let suffix = format!(".{}", kind.kind);
+        let root = schemas.keys().filter(|name| name.ends_with(&suffix)).filter_map(|name| parse(name)).find(describes);
+        let root = root.ok_or_else(|| Failure::new(Cause::Unavailable, "its schema has not been published yet"))?;
+        Ok(root["properties"]
+            .get("status")
+            .map_or_else(StatusSchema::open, |status| StatusSchema::new(inline(status, &parse, REFERENCE_DEPTH))))
+    }
+}
+
+/// Only the shape is kept: the defaults in these documents are Go's zero values, which the server does not apply.
+fn inline(schema: &Value, lookup: &impl Fn(&str) -> Option<Value>, depth: usize) -> Value {
+    let open = || json!({"x-kubernetes-preserve-unknown-fields": true});
+    if let Some(reference) = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str()) {
+        let target = reference.rsplit('/').next().filter(|_| depth > 0).and_then(lookup);
+        return target.map_or_else(open, |target| inline(&target, lookup, depth - 1));
+    }
+    if let Some(items) = schema.get("items") {
+        return json!({"items": inline(items, lookup, depth)});
+    }
+    match schema["properties"].as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true) {
+        Some(properties) => {
+            let inlined = properties.iter().map(|(name, property)| (name.clone(), inline(property, lookup, depth)));
+            json!({"properties": Value::Object(inlined.collect())})
+        }
+        None => open(),
+    }
+}

@@ -1,0 +1,185 @@
+//! The contents of one cache. The watch fills it; what the host has written or read live is put in ahead of the watch,
+//! so that a pass sees earlier writes however far the watch lags. A resourceVersion of 0 cannot be ordered, so such an
+//! object is only ever taken from the watch.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use windlass_core::object::{Key, Object};
+
+/// The object before and after.
+pub(crate) type Change = (Option<Arc<Object>>, Option<Arc<Object>>);
+
+#[derive(Default)]
+pub(crate) struct Store {
+    objects: BTreeMap<Key, Arc<Object>>,
+    by_owner: BTreeSet<(u64, Key)>,
+    /// Objects seen gone before the watch has said so, with the version that they last had.
+    gone: HashMap<Key, u64>,
+    /// How far the watch has come.
+    watched_to: u64,
+    /// While a list is under way: what has been put in or taken out since it began.
+    touched: Option<HashSet<Key>>,
+    bytes: usize,
+}
+
+impl Store {
+    pub fn get(&self, key: &Key) -> Option<&Arc<Object>> {
+        self.objects.get(key)
+    }
+
+    pub fn list<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a Arc<Object>> {
+        let within = move |object: &&Arc<Object>| namespace.is_none() || object.key.namespace() == namespace;
+        self.objects.range(Key::new(namespace.unwrap_or_default(), "")..).map(|(_, object)| object).take_while(within)
+    }
+
+    pub fn owned_by(&self, owner: u64) -> impl Iterator<Item = &Arc<Object>> {
+        let entries = self.by_owner.range((owner, Key::new("", ""))..).take_while(move |(other, _)| *other == owner);
+        entries.filter_map(|(_, key)| self.objects.get(key))
+    }
+
+    /// Objects and bytes.
+    pub fn size(&self) -> (usize, usize) {
+        (self.objects.len(), self.bytes)
+    }
+
+    fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
+        let old = self.objects.remove(key)?;
+        old.owners.iter().for_each(|owner| _ = self.by_owner.remove(&(*owner, key.clone())));
+        self.bytes -= old.size();
+        Some(old)
+    }
+
+    fn insert(&mut self, object: Arc<Object>) -> Change {
+        let old = self.remove(&object.key);
+        self.gone.remove(&object.key);
+        self.by_owner.extend(object.owners.iter().map(|owner| (*owner, object.key.clone())));
+        self.bytes += object.size();
+        self.objects.insert(object.key.clone(), object.clone());
+        (old, Some(object))
+    }
+
+    fn known_version(&self, key: &Key) -> u64 {
+        self.objects.get(key).map(|object| object.version).or(self.gone.get(key).copied()).unwrap_or(0)
+    }
+
+    /// An event of the watch.
+    pub fn watched(&mut self, object: Arc<Object>, deleted: bool) -> Option<Change> {
+        self.watched_to = self.watched_to.max(object.version);
+        let known = self.known_version(&object.key);
+        if object.version != 0 && object.version < known {
+            // Overtaken by a write of ours, but still someone's change that no pass may have seen.
+            return Some((None, Some(object)));
+        }
+        if deleted {
+            self.gone.remove(&object.key);
+            return self.remove(&object.key).map(|old| (Some(old), None));
+        }
+        (object.version == 0 || object.version > known).then(|| self.insert(object))
+    }
+
+    /// The answer to a write or a live read.
+    pub fn observed(&mut self, object: Arc<Object>) -> Option<Change> {
+        // Once the watch is past this version it knows better: the object may have been deleted since.
+        let news = object.version > self.watched_to.max(self.known_version(&object.key));
+        let wrongly_gone = self.gone.get(&object.key).is_some_and(|last| object.version >= *last);
+        (news || wrongly_gone).then(|| {
+            self.touched.iter_mut().for_each(|touched| _ = touched.insert(object.key.clone()));
+            self.insert(object)
+        })
+    }
+
+    /// The object with this incarnation was found to have gone, or at `before` to have left the cache's filter.
+    pub fn forget(&mut self, key: &Key, incarnation: u64, before: u64) -> Option<Change> {
+        let known = self.get(key).filter(|known| known.incarnation == incarnation)?.version;
+        (1..before).contains(&known).then(|| {
+            self.touched.iter_mut().for_each(|touched| _ = touched.insert(key.clone()));
+            self.gone.insert(key.clone(), known);
+            (self.remove(key), None)
+        })
+    }
+
+    pub fn begin_list(&mut self) {
+        self.touched = Some(HashSet::new());
+    }
+
+    /// Takes the list as the truth, except for what was learnt while it was under way and may be newer.
+    pub fn end_list(&mut self, listed: Vec<Arc<Object>>, version: u64) -> Vec<Change> {
+        let touched = self.touched.take().unwrap_or_default();
+        let listed_keys: HashSet<Key> = listed.iter().map(|object| object.key.clone()).collect();
+        self.gone.retain(|key, last| touched.contains(key) && (listed_keys.contains(key) || *last > version));
+        let newer = |object: &Object| touched.contains(&object.key) && object.version > version;
+        let vanished = self.objects.values().filter(|old| !listed_keys.contains(&old.key) && !newer(old));
+        let vanished: Vec<Key> = vanished.map(|old| old.key.clone()).collect();
+        let mut changes: Vec<Change> = vanished.iter().map(|key| (self.remove(key), None)).collect();
+        for object in listed {
+            let same = |old: &Object| {
+                old.version != 0 && (old.version, old.incarnation) == (object.version, object.incarnation)
+            };
+            let stands = self.get(&object.key).is_some_and(|old| same(old) || newer(old));
+            if !stands && self.gone.get(&object.key).is_none_or(|last| object.version > *last) {
+                changes.push(self.insert(object));
+            }
+        }
+        self.watched_to = version;
+        changes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use windlass_core::manifest::Kind;
+
+    use super::*;
+
+    fn object(version: u64) -> Arc<Object> {
+        let value = json!({"metadata": {"name": "a", "uid": "u", "resourceVersion": version.to_string()}});
+        Object::from_value(&value, &Kind::new("v1", "Node", "nodes", false)).unwrap().into()
+    }
+
+    fn version(store: &Store) -> Option<u64> {
+        store.get(&object(0).key).map(|object| object.version)
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_a_write_but_is_still_heard() {
+        let mut store = Store::default();
+        store.observed(object(10));
+        assert!(store.watched(object(8), false).is_some());
+        assert!(store.watched(object(10), false).is_none());
+        assert_eq!(version(&store), Some(10));
+    }
+
+    #[test]
+    fn a_late_answer_does_not_bring_back_what_the_watch_saw_go() {
+        let mut store = Store::default();
+        store.watched(object(11), true);
+        store.observed(object(10));
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_bring_back_what_was_deleted() {
+        let mut store = Store::default();
+        store.observed(object(10));
+        store.forget(&object(10).key, object(10).incarnation, u64::MAX);
+        store.watched(object(10), false);
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn what_is_remembered_of_writes_expires_at_a_list_unless_it_is_newer() {
+        for (written_during_list, list_version, expected) in [(false, 5, None), (true, 12, None), (true, 5, Some(10))] {
+            let mut store = Store::default();
+            if written_during_list {
+                store.begin_list();
+            }
+            store.observed(object(10));
+            store.end_list(Vec::new(), list_version);
+            assert_eq!(version(&store), expected);
+        }
+    }
+}

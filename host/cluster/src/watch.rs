@@ -1,0 +1,184 @@
+//! Keeps one cache current: list, watch, and start again whatever goes wrong.
+//!
+//! kube's `watcher` is not used because it hides the list's resourceVersion, which the store needs in order to expire
+//! what it remembers of writes, gives a list no deadline, and does not list again when a watch is refused with 410.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use windlass_core::{failure::Cause, object::Object, pace, write::Refusal};
+
+use crate::{
+    api::{Api, Call, JSON, Status, garbled},
+    cache::Cache,
+    metrics::ResourceLabels,
+    objects::{METADATA, collection_path, with_query},
+};
+
+/// For this long a cache that has never loaded keeps its readers waiting through errors that may pass.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Also how soon a CRD that arrives is noticed.
+const LONGEST_RETRY: Duration = Duration::from_secs(4);
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    type_: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+struct Watch {
+    cache: Arc<Cache>,
+    /// Where to resume; none when a list is needed.
+    version: Option<String>,
+    failures: u32,
+    /// False after a silent watch, when an open connection is no sign of life.
+    resumes_after_error: bool,
+    started: Instant,
+}
+
+pub(crate) async fn keep_current(cache: Arc<Cache>) {
+    let mut watch = Watch { cache, version: None, failures: 0, resumes_after_error: false, started: Instant::now() };
+    loop {
+        // Each failure passes the turn to the next user, in case this one has lost the right.
+        let Some(api) = watch.opener() else {
+            watch.cache.availability.send_replace(None);
+            watch.version = None;
+            watch.cache.user_admitted.notified().await;
+            continue;
+        };
+        let began = Instant::now();
+        let result = watch.list_and_follow(&api).await;
+        if let Err(refusal) = &result {
+            watch.failed(refusal).await;
+        }
+        if result.is_err() || began.elapsed() < Duration::from_secs(1) {
+            let wait = pace::doubling(Duration::from_millis(100), watch.failures, LONGEST_RETRY);
+            tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
+        }
+    }
+}
+
+impl Watch {
+    fn opener(&self) -> Option<Api> {
+        let users: Vec<_> = self.cache.users.lock().iter().filter_map(|user| user.upgrade()).collect();
+        let admitted: Vec<_> = users.iter().filter(|user| user.is_admitted()).collect();
+        Some(admitted[(self.failures as usize).checked_rem(admitted.len())?].api().clone())
+    }
+
+    async fn list_and_follow(&mut self, api: &Api) -> Result<(), Refusal> {
+        if self.version.is_none() {
+            self.list(api).await?;
+        }
+        self.follow(api).await
+    }
+
+    async fn list(&mut self, api: &Api) -> Result<(), Refusal> {
+        let cache = &self.cache;
+        cache.store.write().begin_list();
+        let mut listed = Vec::new();
+        // Reusing what is unchanged keeps a second list from doubling the memory.
+        let keep = |new: Object| {
+            let same = |old: &&Arc<Object>| old.json() == new.json();
+            listed.push(cache.store.read().get(&new.key).filter(same).cloned().unwrap_or_else(|| new.into()));
+        };
+        let version = api.list(&cache.key, keep).await?;
+        api.metrics().lists.get_or_create(&ResourceLabels { resource: cache.key.kind.resource() }).inc();
+        cache.update(|store| store.end_list(listed, version.parse().unwrap_or(0)));
+        cache.in_contact();
+        cache.publish(&cache.availability, Ok(()));
+        self.version = Some(version);
+        Ok(())
+    }
+
+    /// The server ends the watch at a time that we choose, so one that is still open well after that has gone silent.
+    async fn follow(&mut self, api: &Api) -> Result<(), Refusal> {
+        let key = &self.cache.key;
+        let seconds = api.timeout().mul_f64(1.5 + fastrand::f64() / 2.0).as_secs().max(1);
+        let parameters = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("labelSelector", key.filter.selector()),
+            ("resourceVersion", self.version.as_deref().unwrap_or_default()),
+            ("timeoutSeconds", &seconds.to_string()),
+        ];
+        let path = with_query(collection_path(&key.kind, key.namespace.as_deref()), &parameters);
+        let mut body = api.open(Call { accept: if key.whole { JSON } else { METADATA }, ..Call::get(path) }).await?;
+        if std::mem::take(&mut self.resumes_after_error) {
+            self.cache.in_contact();
+        }
+        let deadline = Instant::now() + Duration::from_secs(seconds) + api.timeout() / 3;
+        let mut pending = Vec::new();
+        loop {
+            let frame = tokio::time::timeout_at(deadline.into(), body.frame()).await.map_err(|_| api.silent())?;
+            let Some(frame) = frame else { break };
+            let Ok(data) = frame.map_err(|error| api.unreachable(&error))?.into_data() else { continue };
+            for piece in data.split_inclusive(|byte| *byte == b'\n') {
+                pending.extend_from_slice(piece);
+                if piece.ends_with(b"\n") {
+                    self.take(&std::mem::take(&mut pending))?;
+                }
+            }
+        }
+        self.recovered();
+        Ok(())
+    }
+
+    fn take(&mut self, line: &[u8]) -> Result<(), Refusal> {
+        // An event that cannot be read must not be skipped, so a list has to follow.
+        self.version = None;
+        let event: Event = serde_json::from_slice(line).map_err(|error| garbled(&error))?;
+        if event.type_ == "ERROR" {
+            return Err(serde_json::from_str::<Status>(event.object.get()).unwrap_or_default().into());
+        }
+        let key = &self.cache.key;
+        if event.type_ == "BOOKMARK" {
+            let bookmark: Value = serde_json::from_str(event.object.get()).map_err(|error| garbled(&error))?;
+            self.version = bookmark["metadata"]["resourceVersion"].as_str().map(str::to_owned);
+        } else {
+            let object = Object::parse(event.object.get(), &key.kind, key.whole).map_err(|error| garbled(&error))?;
+            self.version =
+                Some(if object.version == 0 { object.meta().resource_version } else { object.version.to_string() });
+            self.cache.update(|store| store.watched(object.into(), event.type_ == "DELETED"));
+        }
+        self.recovered();
+        Ok(())
+    }
+
+    fn recovered(&mut self) {
+        self.cache.in_contact();
+        self.failures = 0;
+    }
+
+    async fn failed(&mut self, refusal: &Refusal) {
+        let (cache, cause) = (&self.cache, &refusal.failure.cause);
+        cache.lose_contact();
+        self.failures += 1;
+        self.resumes_after_error = *cause != Cause::TimedOut;
+        if self.failures == 1 && !refusal.is(410) {
+            tracing::warn!(resource = cache.key.kind.resource(), error = %refusal, "cannot watch; trying again");
+        }
+        let users: Vec<_> = cache.users.lock().iter().filter_map(|user| user.upgrade()).collect();
+        if refusal.is(403) {
+            // One user's lost right must not fail the reads of the others.
+            futures::future::join_all(users.iter().map(|user| user.review())).await;
+        }
+        let lasting = *cause == Cause::NotInstalled || (refusal.is(403) && self.failures as usize >= users.len());
+        if lasting || refusal.is(410) {
+            self.version = None;
+        }
+        if lasting || (!cache.has_loaded() && self.started.elapsed() > PATIENCE) {
+            let failure = refusal.failure.clone().about(format!("cannot list {}", cache.key.kind));
+            cache.publish(&cache.availability, Err(failure));
+        }
+        if *cause == Cause::NotInstalled {
+            cache.update(|store| store.end_list(Vec::new(), 0));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What all plugins of one process share.
+
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use windlass_cluster::{Api, Caches, Schemas};
+use windlass_core::failure::Failure;
+
+use crate::{live::Controller, metrics::Metrics};
+
+/// A runtime that has not run a trivial task for this long is stuck.
+const LONGEST_STALL: Duration = Duration::from_secs(120);
+
+pub struct Host {
+    /// The host's own identity.
+    pub api: Api,
+    pub(crate) metrics: Metrics,
+    pub(crate) caches: Arc<Caches>,
+    pub(crate) schemas: Schemas,
+    controllers: Mutex<Vec<Weak<Controller>>>,
+    last_beat: Mutex<Instant>,
+}
+
+impl Host {
+    /// Fails, with the remedy, if the cluster does not answer.
+    pub async fn connect(api: Api) -> Result<Arc<Self>, Failure> {
+        if let Err(refusal) = api.get_json("/api").await {
+            let remedy =
+                "check that the cluster is running, and that the kubeconfig, its context and its credentials are right";
+            return Err(Failure::new(refusal.failure.cause.clone(), format!("{refusal}; {remedy}")));
+        }
+        let caches = Arc::new(Caches::default());
+        let (metrics, schemas) = (Metrics::new(api.metrics()), Schemas::new(api.clone(), caches.clone()));
+        let last_beat = Mutex::new(Instant::now());
+        let host = Arc::new(Self { api, metrics, caches, schemas, controllers: Mutex::default(), last_beat });
+        let beating = Arc::downgrade(&host);
+        tokio::spawn(async move {
+            while beating.upgrade().map(|host| *host.last_beat.lock() = Instant::now()).is_some() {
+                tokio::time::sleep(LONGEST_STALL / 12).await;
+            }
+        });
+        Ok(host)
+    }
+
+    /// An error if the tasks of this process no longer run.
+    pub fn pulse(&self) -> Result<(), String> {
+        let silence = self.last_beat.lock().elapsed();
+        if silence < LONGEST_STALL { Ok(()) } else { Err(format!("no task has run for {} s", silence.as_secs())) }
+    }
+
+    pub fn count_reload(&self, plugin: &str, result: &str) {
+        self.metrics.reloads.get_or_create(&vec![("plugin", plugin.into()), ("result", result.into())]).inc();
+    }
+
+    pub fn set_leader(&self, lease: &str, leading: bool) {
+        self.metrics.leader.get_or_create(&vec![("name", lease.into())]).set(leading.into());
+    }
+
+    pub(crate) fn enrol(&self, controller: &Arc<Controller>) {
+        let mut controllers = self.controllers.lock();
+        controllers.retain(|other| other.strong_count() > 0);
+        controllers.push(Arc::downgrade(controller));
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn scrape(&self) -> String {
+        // Held throughout, so that one scrape does not see another's cleared gauges.
+        let controllers = self.controllers.lock();
+        let sampled = &self.metrics.sampled;
+        sampled.clear();
+        controllers.iter().filter_map(Weak::upgrade).for_each(|controller| controller.sample(sampled));
+        for cache in self.caches.all() {
+            let (labels, (objects, bytes)) = (vec![("resource", cache.key.kind.resource())], cache.size());
+            sampled.cache_objects.get_or_create(&labels).inc_by(objects as f64);
+            sampled.cache_bytes.get_or_create(&labels).inc_by(bytes as f64);
+            let staleness = sampled.cache_staleness.get_or_create(&labels);
+            staleness.set(staleness.get().max(cache.staleness().as_secs_f64()));
+        }
+        self.metrics.encode()
+    }
+
+    /// An error while passes act on caches that have long been without a working watch.
+    pub fn freshness(&self) -> Result<(), String> {
+        match self.caches.all().iter().find(|cache| cache.staleness() > self.api.timeout() * 2) {
+            Some(cache) => Err(format!("the cache of {} is stale: its watch does not work", cache.key.kind.resource())),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The caches that one controller uses, under one identity.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock, Weak},
+};
+
+use parking_lot::RwLock;
+use windlass_cluster::{Api, CacheKey, Filter, Listener, Share};
+use windlass_core::{
+    controller_plugin::Confinement,
+    failure::{Cause, Failure},
+    manifest::{Grant, Kind},
+    mark::Owner,
+    object::{Key, Object},
+    rights,
+};
+
+use crate::{host::Host, http::Http, revision::Program};
+
+/// A namespace, or none for the whole cluster.
+type Place = Option<String>;
+
+#[derive(Default)]
+struct Places {
+    read: Vec<Place>,
+    written: Vec<Place>,
+    patched: Vec<Place>,
+}
+
+pub struct Access {
+    pub(crate) host: Arc<Host>,
+    pub(crate) api: Api,
+    pub(crate) http: Arc<Http>,
+    pub program: Arc<Program>,
+    pub confinement: Arc<Confinement>,
+    places: HashMap<Kind, Places>,
+    parents: Vec<Arc<Share>>,
+    shares: RwLock<HashMap<CacheKey, Arc<Share>>>,
+    listener: OnceLock<Weak<dyn Listener>>,
+}
+
+fn covering<'a>(places: &'a [Place], namespace: Option<&str>) -> Option<&'a Place> {
+    places.iter().find(|place| place.is_none()).or_else(|| places.iter().find(|place| place.as_deref() == namespace))
+}
+
+fn unfiltered(kind: &Kind, place: &Place) -> CacheKey {
+    CacheKey { kind: kind.clone(), namespace: place.clone(), filter: Filter::All, whole: !kind.holds_data() }
+}
+
+impl Access {
+    /// Opens every cache that is sure to be needed.
+    pub(crate) fn open(
+        host: Arc<Host>,
+        api: Api,
+        http: Arc<Http>,
+        program: Program,
+        confinement: Arc<Confinement>,
+    ) -> Self {
+        let (controller, namespaces) = (program.controller(), &confinement.namespaces);
+        let mut places = HashMap::<Kind, Places>::new();
+        let mut add = |grants: &[Grant], list: fn(&mut Places) -> &mut Vec<Place>| {
+            for grant in grants {
+                let list = list(places.entry(grant.resource.clone()).or_default());
+                list.extend(rights::places(grant, &controller.parent, &program.revision.settings, namespaces));
+            }
+        };
+        add(&controller.reads, |places| &mut places.read);
+        add(&controller.writes, |places| &mut places.written);
+        add(&controller.retired, |places| &mut places.written);
+        add(&controller.patches, |places| &mut places.patched);
+        let homes = rights::parent_places(&controller.parent, namespaces);
+        let parents = homes.iter().map(|home| host.caches.share(&unfiltered(&controller.parent, home), &api)).collect();
+        let (shares, listener) = (RwLock::default(), OnceLock::new());
+        let access = Self { host, api, http, program: program.into(), confinement, places, parents, shares, listener };
+        for (kind, places) in &access.places {
+            places.read.iter().for_each(|place| _ = access.for_reads(kind, place.as_deref()));
+            _ = (access.all_for_children(kind), access.all_for_patches(kind));
+        }
+        access
+    }
+
+    /// Keeps open the wider watches that an earlier revision came to need, so that a reload lists nothing again.
+    pub(crate) fn inherit(&self, earlier: &Self) {
+        let keys: Vec<CacheKey> = earlier.shares.read().keys().cloned().collect();
+        for key in keys.iter().filter(|key| self.wide_key(&key.kind, key.namespace.as_deref()).as_ref() == Some(key)) {
+            self.share(key);
+        }
+    }
+
+    pub(crate) fn listen(&self, listener: Weak<dyn Listener>) {
+        let listener = self.listener.get_or_init(|| listener);
+        self.all().iter().chain([self.host.schemas.crds()]).for_each(|share| share.cache().listen(listener));
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Share>> {
+        self.parents.iter().chain(self.shares.read().values()).cloned().collect()
+    }
+
+    fn share(&self, key: &CacheKey) -> Arc<Share> {
+        if let Some(share) = self.shares.read().get(key) {
+            return share.clone();
+        }
+        let share = self.host.caches.share(key, &self.api);
+        self.listener.get().into_iter().for_each(|listener| share.cache().listen(listener));
+        self.shares.write().insert(key.clone(), share.clone());
+        share
+    }
+
+    fn read_key(&self, kind: &Kind, namespace: Option<&str>) -> Option<CacheKey> {
+        covering(&self.places.get(kind)?.read, namespace).map(|place| unfiltered(kind, place))
+    }
+
+    /// A kind that is read is watched whole anyway. One that is only written is watched by our label.
+    fn child_key(&self, kind: &Kind, namespace: Option<&str>) -> Option<CacheKey> {
+        let marked = |place| CacheKey { filter: Filter::Marked, ..unfiltered(kind, place) };
+        self.read_key(kind, namespace).or_else(|| covering(&self.places.get(kind)?.written, namespace).map(marked))
+    }
+
+    fn wide_key(&self, kind: &Kind, namespace: Option<&str>) -> Option<CacheKey> {
+        let places = self.places.get(kind)?;
+        let place = covering(&places.patched, namespace).or_else(|| covering(&places.written, namespace));
+        self.read_key(kind, namespace)
+            .or_else(|| place.map(|place| CacheKey { whole: false, ..unfiltered(kind, place) }))
+    }
+
+    fn declared(&self, kind: &Kind, key: Option<CacheKey>) -> Result<Arc<Share>, Failure> {
+        let undeclared = || Failure::new(Cause::NotDeclared, format!("{kind} is not watched in that namespace"));
+        key.map(|key| self.share(&key)).ok_or_else(undeclared)
+    }
+
+    pub(crate) fn for_reads(&self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Share>, Failure> {
+        self.declared(kind, self.read_key(kind, namespace))
+    }
+
+    pub(crate) fn for_children(&self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Share>, Failure> {
+        self.declared(kind, self.child_key(kind, namespace))
+    }
+
+    /// A cache of every object of the kind, opened if need be.
+    pub(crate) fn wide(&self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Share>, Failure> {
+        self.declared(kind, self.wide_key(kind, namespace))
+    }
+
+    pub(crate) fn wide_if_open(&self, kind: &Kind, namespace: Option<&str>) -> Option<Arc<Share>> {
+        self.shares.read().get(&self.wide_key(kind, namespace)?).cloned()
+    }
+
+    pub(crate) fn all_for_children(&self, kind: &Kind) -> Vec<Arc<Share>> {
+        let places = self.places.get(kind).into_iter().flat_map(|places| &places.written);
+        places.filter_map(|place| self.for_children(kind, place.as_deref()).ok()).collect()
+    }
+
+    pub(crate) fn all_for_patches(&self, kind: &Kind) -> Vec<Arc<Share>> {
+        let places = self.places.get(kind).into_iter().flat_map(|places| &places.patched);
+        places.filter_map(|place| self.wide(kind, place.as_deref()).ok()).collect()
+    }
+
+    pub(crate) fn owner_index(&self, parent: &Key) -> u64 {
+        let controller = self.program.controller();
+        Owner::new(self.program.plugin_name(), &controller.name, &controller.parent, parent, "").index()
+    }
+
+    pub(crate) fn holds_parents(&self, cache: u64) -> bool {
+        self.parents.iter().any(|share| share.cache().id == cache)
+    }
+
+    pub(crate) fn covers(&self, parent: &Object) -> bool {
+        parent.matches(&self.confinement.selector)
+    }
+
+    /// None if it does not exist or is not covered.
+    pub async fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        let is_home = |share: &&Arc<Share>| {
+            share.cache().key.namespace.as_deref().is_none_or(|home| Some(home) == key.namespace())
+        };
+        let Some(share) = self.parents.iter().find(is_home) else { return Ok(None) };
+        Ok(share.get(key).await?.filter(|parent| self.covers(parent)))
+    }
+
+    pub async fn parents(&self) -> Result<Vec<Arc<Object>>, Failure> {
+        let mut parents = Vec::new();
+        for share in &self.parents {
+            parents.extend(share.list(None, &self.confinement.selector).await?);
+        }
+        Ok(parents)
+    }
+
+    /// Without waiting, and even if the right to list them has been lost.
+    pub(crate) fn parents_last_seen(&self) -> Vec<Arc<Object>> {
+        self.parents.iter().flat_map(|share| share.last_seen()).filter(|parent| self.covers(parent)).collect()
+    }
+
+    /// Waits until each cache has loaded or failed.
+    pub async fn settled(&self) {
+        for share in self.all() {
+            _ = share.settled().await;
+        }
+    }
+
+    /// Why reads fail, in a stable order.
+    pub(crate) fn failures(&self) -> Vec<Failure> {
+        let mut failures: Vec<_> = self.all().iter().filter_map(|share| share.availability()?.err()).collect();
+        failures.sort_by(|a, b| a.message.cmp(&b.message));
+        failures.dedup();
+        failures
+    }
+
+    /// Whether this revision can work with the parent's kind as the cluster has it.
+    pub async fn check_parent_kind(&self) -> Result<(), Failure> {
+        let controller = self.program.controller();
+        let schema = self.host.schemas.status_of(&controller.parent).await.map_err(|failure| match failure.cause {
+            Cause::NotInstalled => {
+                Failure { message: format!("{failure}: `windlass install --crds-only` prints it"), ..failure }
+            }
+            _ => failure,
+        })?;
+        if controller.owns_status && !schema.is_writable() {
+            let remedy =
+                "has no status subresource, or no status in its schema; add `subresources: {status: {}}` to its CRD";
+            return Err(Failure::invalid(format!("{} {remedy}", controller.parent)));
+        }
+        Ok(())
+    }
+}

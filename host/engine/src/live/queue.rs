@@ -1,0 +1,237 @@
+//! Which parent runs next. One pass at a time per parent, and real changes ahead of start-up and timers.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use windlass_core::{
+    object::Key,
+    pace::{BUSY, Streak},
+};
+
+use crate::pass::Memory;
+
+/// One in this many passes goes to the routine lane if it is waiting, so that a stream of changes cannot starve timers.
+const ROUTINE_TURN: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    /// Start-up and reload, which use only some of the workers and so leave room for changes.
+    Sweep,
+    Timer,
+    Change,
+    /// The parent's spec has changed, which also ends any slowing down.
+    Edit,
+}
+
+/// One state of one object: its incarnation, and its version or 0 once it has gone.
+pub(crate) type Echo = (u64, u64);
+
+#[derive(Default)]
+struct Entry {
+    queued: Option<(Urgency, Instant)>,
+    timer: Option<Instant>,
+    slowed_until: Option<Instant>,
+    busy: Option<Streak>,
+    memory: Memory,
+}
+
+struct UnderWay {
+    urgency: Urgency,
+    started: Instant,
+    /// With the state that caused each, if that may turn out to be the pass's own write.
+    wakes: HashSet<(u8, Option<Echo>)>,
+}
+
+pub(crate) struct Job {
+    pub key: Key,
+    pub memory: Memory,
+    pub waited: Duration,
+}
+
+#[derive(Default)]
+pub(crate) struct Finish {
+    /// None if the parent has gone.
+    pub memory: Option<Memory>,
+    pub again_at: Option<Instant>,
+    pub own_writes: Vec<Echo>,
+}
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    entries: HashMap<Key, Entry>,
+    /// By `lane`. A key stays behind in a lower lane when it is promoted, and is skipped there.
+    lanes: [VecDeque<Key>; 3],
+    timers: BTreeSet<(Instant, Key)>,
+    under_way: HashMap<Key, UnderWay>,
+    depth: usize,
+    turn: u32,
+    pub adds: u64,
+}
+
+const URGENCIES: [Urgency; 4] = [Urgency::Sweep, Urgency::Timer, Urgency::Change, Urgency::Edit];
+
+fn lane(urgency: Urgency) -> usize {
+    (urgency as usize).min(2)
+}
+
+impl Queue {
+    pub fn wake(&mut self, key: &Key, urgency: Urgency, echo: Option<Echo>, now: Instant) {
+        if let Some(pass) = self.under_way.get_mut(key) {
+            pass.wakes.insert((urgency as u8, echo));
+            return;
+        }
+        let entry = self.entries.entry(key.clone()).or_default();
+        if urgency == Urgency::Edit {
+            (entry.slowed_until, entry.busy) = (None, None);
+        }
+        if let Some(until) = entry.slowed_until.filter(|until| now < *until) {
+            return self.set_timer(key, Some(until));
+        }
+        match entry.queued {
+            Some((queued, _)) if lane(queued) >= lane(urgency) => return,
+            Some((_, since)) => entry.queued = Some((urgency, since)),
+            None => {
+                entry.queued = Some((urgency, now));
+                self.depth += 1;
+                self.adds += 1;
+            }
+        }
+        self.lanes[lane(urgency)].push_back(key.clone());
+    }
+
+    fn set_timer(&mut self, key: &Key, at: Option<Instant>) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        if let Some(old) = std::mem::replace(&mut entry.timer, at) {
+            self.timers.remove(&(old, key.clone()));
+        }
+        self.timers.extend(at.map(|at| (at, key.clone())));
+    }
+
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    pub fn take(&mut self, workers: usize, now: Instant) -> Option<Job> {
+        while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
+            self.set_timer(&key, None);
+            self.wake(&key, Urgency::Timer, None, now);
+        }
+        if self.under_way.len() >= workers {
+            return None;
+        }
+        let running = |most: Urgency| self.under_way.values().filter(|pass| pass.urgency <= most).count();
+        let may_sweep = running(Urgency::Sweep) < workers.div_ceil(4);
+        // Timers leave a worker free, since passes that wait for a slow service are mostly retries.
+        let may_time = running(Urgency::Timer) < (workers - 1).max(1);
+        self.turn = self.turn.wrapping_add(1);
+        let order = match (self.turn % ROUTINE_TURN, self.turn / ROUTINE_TURN % 2) {
+            (0, 0) => [0, 1, 2],
+            (0, _) => [1, 0, 2],
+            _ => [2, 1, 0],
+        };
+        let mut open = order.into_iter().filter(|lane| [may_sweep && may_time, may_time, true][*lane]);
+        let (key, urgency, since) = open.find_map(|lane| self.pop(lane))?;
+        self.depth -= 1;
+        self.set_timer(&key, None);
+        self.under_way.insert(key.clone(), UnderWay { urgency, started: now, wakes: HashSet::new() });
+        let memory = std::mem::take(&mut self.entries.get_mut(&key)?.memory);
+        Some(Job { key, memory, waited: now - since })
+    }
+
+    fn pop(&mut self, from: usize) -> Option<(Key, Urgency, Instant)> {
+        loop {
+            let key = self.lanes[from].pop_front()?;
+            let queued = self
+                .entries
+                .get_mut(&key)
+                .and_then(|entry| entry.queued.take_if(|(urgency, _)| lane(*urgency) == from));
+            if let Some((urgency, since)) = queued {
+                return Some((key, urgency, since));
+            }
+        }
+    }
+
+    pub fn finish(&mut self, key: &Key, finish: Finish, now: Instant) {
+        let Some(pass) = self.under_way.remove(key) else { return };
+        match (finish.memory, self.entries.get_mut(key)) {
+            (Some(memory), Some(entry)) => {
+                if !finish.own_writes.is_empty() {
+                    entry.busy = Some(Streak::extend(entry.busy, BUSY, now));
+                }
+                entry.slowed_until = memory.slowed_until().max(entry.busy.and_then(|busy| busy.slowed_until(BUSY)));
+                let again_at = [finish.again_at, memory.fight_ends()].into_iter().flatten().min();
+                entry.memory = memory;
+                self.set_timer(key, again_at);
+            }
+            _ => _ = self.entries.remove(key),
+        }
+        let own: HashSet<Echo> = finish.own_writes.into_iter().collect();
+        let others = pass.wakes.into_iter().filter(|(_, echo)| echo.is_none_or(|echo| !own.contains(&echo)));
+        if let Some(urgency) = others.map(|(urgency, _)| urgency).max() {
+            self.wake(key, URGENCIES[urgency as usize], None, now);
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// Of the passes under way.
+    pub fn ages(&self, now: Instant) -> Vec<Duration> {
+        self.under_way.values().map(|pass| now - pass.started).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(name: &str) -> Key {
+        Key::new("n", name)
+    }
+
+    fn wrote(own_writes: Vec<Echo>) -> Finish {
+        Finish { memory: Some(Memory::default()), again_at: None, own_writes }
+    }
+
+    #[test]
+    fn a_change_overtakes_a_sweep_which_leaves_workers_free() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        ["a", "b", "c"].iter().for_each(|name| queue.wake(&key(name), Urgency::Sweep, None, now));
+        assert_eq!(queue.take(4, now).unwrap().key, key("a"));
+        assert!(queue.take(4, now).is_none());
+        queue.wake(&key("c"), Urgency::Change, None, now);
+        assert_eq!(queue.take(4, now).unwrap().key, key("c"));
+        assert_eq!(queue.depth(), 1);
+    }
+
+    #[test]
+    fn a_wake_during_a_pass_runs_after_it_unless_it_was_the_passs_own_write() {
+        for (own, runs_again) in [((1, 7), false), ((1, 6), true)] {
+            let (mut queue, now) = (Queue::default(), Instant::now());
+            queue.wake(&key("a"), Urgency::Change, None, now);
+            queue.take(4, now).unwrap();
+            queue.wake(&key("a"), Urgency::Change, Some((1, 7)), now);
+            assert!(queue.take(4, now).is_none());
+            queue.finish(&key("a"), wrote(vec![own]), now);
+            assert_eq!(queue.take(4, now).is_some(), runs_again);
+        }
+    }
+
+    #[test]
+    fn a_parent_that_never_settles_is_slowed_but_an_edit_is_not() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        let mut passes = 0;
+        queue.wake(&key("a"), Urgency::Change, None, now);
+        while queue.take(4, now).is_some() {
+            passes += 1;
+            queue.finish(&key("a"), wrote(vec![(1, passes)]), now);
+            queue.wake(&key("a"), Urgency::Change, None, now);
+        }
+        assert_eq!((passes, queue.next_timer()), (31, Some(now + Duration::from_millis(500))));
+        queue.wake(&key("a"), Urgency::Edit, None, now);
+        assert!(queue.take(4, now).is_some());
+    }
+}

@@ -1,0 +1,190 @@
+//! The cluster as one pass sees it.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use windlass_cluster::{Filter, Live, Share};
+use windlass_core::{
+    guest::{HttpRequest, HttpResponse, Level, LogLine},
+    manifest::Kind,
+    object::{Key, Object, quick_hash},
+    schema::StatusSchema,
+    selector::Selector,
+    write::{Refusal, Write},
+};
+
+use super::{
+    Access,
+    queue::Echo,
+    reads::{Read, ReadId, ReadIndex},
+};
+use crate::world::{Answer, Lookup, Phase, World};
+
+pub(crate) struct LiveWorld {
+    access: Arc<Access>,
+    /// None in a preview, which nothing needs to wake.
+    subscriber: Option<(Arc<Mutex<ReadIndex>>, Key)>,
+    trace: Mutex<Trace>,
+}
+
+#[derive(Default)]
+pub(super) struct Trace {
+    pub reads: HashMap<ReadId, bool>,
+    pub own_writes: Vec<Echo>,
+    pub writes_sent: u64,
+}
+
+impl LiveWorld {
+    pub(crate) fn unsubscribed(access: Arc<Access>) -> Self {
+        Self { access, subscriber: None, trace: Mutex::default() }
+    }
+
+    pub(super) fn subscribed(access: Arc<Access>, index: Arc<Mutex<ReadIndex>>, parent: Key) -> Self {
+        Self { subscriber: Some((index, parent)), ..Self::unsubscribed(access) }
+    }
+
+    pub(super) fn take_trace(&self) -> Trace {
+        std::mem::take(&mut self.trace.lock())
+    }
+
+    /// Before the read, so that no change falls between the two.
+    fn subscribe(&self, read: Read, by_desire: bool) {
+        if let Some((index, parent)) = &self.subscriber {
+            *self.trace.lock().reads.entry(read.id).or_default() |= by_desire;
+            index.lock().add(parent, read, by_desire);
+        }
+    }
+
+    async fn watch_one(&self, share: &Share, key: &Key, by_desire: bool) -> Answer<Option<Arc<Object>>> {
+        self.subscribe(Read::get(share.cache().id, key), by_desire);
+        share.get(key).await
+    }
+
+    fn observe(&self, kind: &Kind, object: Arc<Object>) -> Arc<Object> {
+        self.access.host.caches.observe(kind, &object);
+        object
+    }
+}
+
+async fn owned_by(shares: Vec<Arc<Share>>, owner: u64) -> Answer<Vec<Arc<Object>>> {
+    let mut found = Vec::new();
+    for share in shares {
+        found.extend(share.owned_by(owner).await?);
+    }
+    Ok(found)
+}
+
+#[async_trait]
+impl World for LiveWorld {
+    async fn get(&self, kind: &Kind, key: &Key, phase: Phase) -> Answer<Option<Arc<Object>>> {
+        self.watch_one(&*self.access.for_reads(kind, key.namespace())?, key, phase == Phase::Desire).await
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        phase: Phase,
+    ) -> Answer<Vec<Arc<Object>>> {
+        let share = self.access.for_reads(kind, namespace)?;
+        self.subscribe(Read::list(share.cache().id, namespace, selector), phase == Phase::Desire);
+        share.list(namespace, selector).await
+    }
+
+    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
+        let share = self.access.for_children(kind, key.namespace())?;
+        let owner = self.subscriber.as_ref().map(|(_, parent)| self.access.owner_index(parent));
+        let is_own =
+            |object: &Arc<Object>| owner.is_some_and(|owner| object.owners.contains(&owner)) && object.is_marked();
+        // A change to a child of our own finds the parent by its mark; anything else needs a subscription.
+        if let Some(object) = share.get(key).await?.filter(is_own) {
+            return Ok(Lookup::Found(object));
+        }
+        let wide = self.access.wide_if_open(kind, key.namespace());
+        let share = wide.unwrap_or(share);
+        Ok(match self.watch_one(&share, key, false).await? {
+            Some(object) => Lookup::Found(object),
+            None if share.cache().key.filter == Filter::All => Lookup::Absent,
+            None => Lookup::Unmarked,
+        })
+    }
+
+    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
+        self.watch_one(&*self.access.wide(kind, key.namespace())?, key, false).await
+    }
+
+    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        owned_by(self.access.all_for_children(kind), owner).await
+    }
+
+    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        owned_by(self.access.all_for_patches(kind), owner).await
+    }
+
+    async fn whole(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
+        let caches = &self.access.host.caches;
+        if let Some(whole) = if object.whole { Some(object.clone()) } else { caches.body_of(&object) } {
+            return Ok(Some(whole));
+        }
+        let whole = self.fetch(kind, &object.key, Some(&object)).await?.map(|live| Arc::new(live.object));
+        whole.iter().for_each(|whole| caches.keep_body(whole.clone()));
+        Ok(whole)
+    }
+
+    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
+        self.access.host.schemas.status_of(kind).await
+    }
+
+    async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
+        let live = self.access.api.get(kind, key).await?;
+        match (&live, known) {
+            (Some(live), _) => _ = self.observe(kind, live.object.clone().into()),
+            (None, Some(known)) => self.access.host.caches.forget(kind, key, known.incarnation),
+            (None, None) => {}
+        }
+        Ok(live)
+    }
+
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, Refusal> {
+        self.trace.lock().writes_sent += 1;
+        let written =
+            self.access.api.write(kind, key, write, false).await?.map(|object| self.observe(kind, object.into()));
+        let caches = &self.access.host.caches;
+        match (&written, write) {
+            (Some(object), _) => {
+                self.trace.lock().own_writes.push((object.incarnation, object.version));
+                if kind.holds_data() && self.access.for_reads(kind, key.namespace()).is_ok() {
+                    caches.keep_body(object.clone());
+                }
+            }
+            (None, Write::Delete { uid, .. }) => {
+                self.trace.lock().own_writes.push((quick_hash(uid), 0));
+                caches.forget(kind, key, quick_hash(uid));
+            }
+            (None, _) => {}
+        }
+        tracing::debug!(kind = kind.kind, object = %key, write = write.name(), "wrote");
+        Ok(written)
+    }
+
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, Refusal> {
+        Ok(self.access.api.write(kind, key, write, true).await?.map(Arc::new))
+    }
+
+    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
+        self.access.http.send(request).await
+    }
+
+    fn log(&self, LogLine { level, message, fields }: LogLine) {
+        let fields = fields.into_iter().map(|(name, value)| (name, value.into())).collect::<serde_json::Map<_, _>>();
+        let fields = (!fields.is_empty()).then(|| tracing::field::display(serde_json::Value::from(fields)));
+        match level {
+            Level::Debug => tracing::debug!(target: "plugin", fields, "{message}"),
+            Level::Info => tracing::info!(target: "plugin", fields, "{message}"),
+            Level::Warn => tracing::warn!(target: "plugin", fields, "{message}"),
+            Level::Error => tracing::error!(target: "plugin", fields, "{message}"),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The host's metrics. Those that mean the same as controller-runtime's have its names and labels.
+
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+pub type Labels = Vec<(&'static str, String)>;
+type Counters = Family<Labels, Counter>;
+type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+type Histograms = Family<Labels, Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    pub reconciles: Counters,
+    pub errors: Counters,
+    pub reconcile_time: Histograms,
+    pub queue_adds: Counters,
+    pub queue_retries: Counters,
+    pub queue_wait: Histograms,
+    pub queue_work: Histograms,
+    pub sandbox_time: Histograms,
+    pub sandbox_memory: Histograms,
+    pub sandbox_faults: Counters,
+    pub writes: Counters,
+    pub skipped_writes: Counters,
+    pub reloads: Counters,
+    pub leader: Gauges,
+    pub plugin_ready: Gauges,
+    pub plugin_stalled: Gauges,
+    pub sampled: Sampled,
+}
+
+/// Gauges that are set afresh for each scrape.
+pub struct Sampled {
+    pub active_workers: Gauges,
+    pub workers: Gauges,
+    pub queue_depth: Gauges,
+    pub queue_unfinished: Gauges,
+    pub queue_longest: Gauges,
+    pub cache_objects: Gauges,
+    pub cache_bytes: Gauges,
+    pub cache_staleness: Gauges,
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, metric: M, name: &str, help: &str) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn seconds() -> Histograms {
+    let buckets =
+        || Histogram::new([0.0005, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0]);
+    Family::new_with_constructor(buckets)
+}
+
+impl Metrics {
+    pub fn new(requests: &windlass_cluster::Metrics) -> Self {
+        let mut registry = Registry::default();
+        requests.register(&mut registry);
+        let r = &mut registry;
+        let (counter, gauge) = (Counters::default, Gauges::default);
+        let bytes = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(1_048_576.0, 2.0, 11)));
+        Self {
+            reconciles: add(r, counter(), "controller_runtime_reconcile", "Passes, by result"),
+            errors: add(r, counter(), "controller_runtime_reconcile_errors", "Passes in which something failed"),
+            reconcile_time: add(r, seconds(), "controller_runtime_reconcile_time_seconds", "Length of a pass"),
+            queue_adds: add(r, counter(), "workqueue_adds", "Parents put in the queue"),
+            queue_retries: add(r, counter(), "workqueue_retries", "Passes put off by backoff"),
+            queue_wait: add(r, seconds(), "workqueue_queue_duration_seconds", "Time that a parent waited in the queue"),
+            queue_work: add(r, seconds(), "workqueue_work_duration_seconds", "Time that a parent held a worker"),
+            sandbox_time: add(r, seconds(), "windlass_sandbox_time_seconds", "Time of a pass spent in the plugin"),
+            sandbox_memory: add(r, bytes, "windlass_sandbox_memory_bytes", "Memory of the plugin at the end of a pass"),
+            sandbox_faults: add(r, counter(), "windlass_sandbox_faults", "Traps and limits reached, by reason"),
+            writes: add(r, counter(), "windlass_writes_sent", "Writes sent to the API server"),
+            skipped_writes: add(r, counter(), "windlass_writes_skipped", "Children that needed no write"),
+            reloads: add(r, counter(), "windlass_reloads", "New revisions, by result: swapped, held or failed"),
+            leader: add(r, gauge(), "leader_election_master_status", "1 while this process holds the lease"),
+            plugin_ready: add(r, gauge(), "windlass_plugin_ready", "1 while a revision of the ControllerPlugin runs"),
+            plugin_stalled: add(
+                r,
+                gauge(),
+                "windlass_plugin_stalled",
+                "1 while the wanted revision is held or unusable",
+            ),
+            sampled: Sampled {
+                active_workers: add(r, gauge(), "controller_runtime_active_workers", "Passes under way"),
+                workers: add(r, gauge(), "controller_runtime_max_concurrent_reconciles", "Most passes at once"),
+                queue_depth: add(r, gauge(), "workqueue_depth", "Parents waiting for a pass"),
+                queue_unfinished: add(
+                    r,
+                    gauge(),
+                    "workqueue_unfinished_work_seconds",
+                    "Summed age of passes under way",
+                ),
+                queue_longest: add(r, gauge(), "workqueue_longest_running_processor_seconds", "Age of the oldest pass"),
+                cache_objects: add(r, gauge(), "windlass_cache_objects", "Objects in caches"),
+                cache_bytes: add(r, gauge(), "windlass_cache_bytes", "Text held in caches"),
+                cache_staleness: add(r, gauge(), "windlass_cache_staleness_seconds", "Time without a working watch"),
+            },
+            registry,
+        }
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("writing to a string cannot fail");
+        text
+    }
+}
+
+impl Sampled {
+    pub fn clear(&self) {
+        let queues =
+            [&self.active_workers, &self.workers, &self.queue_depth, &self.queue_unfinished, &self.queue_longest];
+        queues
+            .into_iter()
+            .chain([&self.cache_objects, &self.cache_bytes, &self.cache_staleness])
+            .for_each(Family::clear);
+    }
+}

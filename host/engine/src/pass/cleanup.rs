@@ -1,0 +1,126 @@
+//! For a parent that is being deleted or has left the selector. Works from the marks alone and never calls `desire`, so
+//! it succeeds even when the plan can no longer be made.
+
+use std::sync::Arc;
+
+use windlass_core::{
+    action::{Grounds, may_delete},
+    plan::Lifetime,
+    report::{Next, State},
+};
+use windlass_sandbox::Fault;
+
+use super::{Pass, Trouble, Verdict, removal::Removal, survey::Marked, timed};
+use crate::world::Answer;
+
+/// The garbage collector's finalizer while it strips owner references for `--cascade=orphan`.
+const ORPHAN: &str = "orphan";
+
+impl Pass {
+    pub(super) async fn clean_up(self: &Arc<Self>, verdict: &mut Verdict) {
+        let finalizers = self.controller().finalizer_names(&self.owner.plugin);
+        let held = self.parent.has_finalizer(&finalizers);
+        // Without our finalizer a deletion is the garbage collector's alone, and most unselected objects never were parents.
+        if !held && (self.parent.object.terminating || !self.has_traces().await) {
+            return;
+        }
+        let finished = match self.release(verdict, held).await {
+            Ok(true) => self.remove_finalizers(&finalizers).await.map(|()| true),
+            unfinished => unfinished,
+        };
+        if self.parent.is_superseded() {
+            return;
+        }
+        verdict.outcomes.error = finished.clone().err();
+        if verdict.trouble.is_none() {
+            verdict.trouble = verdict.failure().map(|failure| Trouble::new("CleanupFailed", failure));
+        }
+        if finished == Ok(true) && self.parent.object.terminating {
+            return;
+        }
+        // A failed deletion leaves the status as it is; only a failure of the plugin itself becomes a condition.
+        let as_condition = verdict.trouble.as_ref().is_none_or(|trouble| trouble.reason != "CleanupFailed");
+        let published = self.publish(verdict, None, as_condition).await;
+        verdict.next = match &verdict.report {
+            _ if verdict.trouble.is_some() || published.is_err() => Some(Next::Retry),
+            Some(not_yet) => not_yet.next.or(Some(Next::Retry)),
+            None => None,
+        };
+    }
+
+    async fn has_traces(&self) -> bool {
+        let children = self.marked_children(|_| true).await.found;
+        children.iter().any(|child| child.mark.lifetime != Lifetime::Forever)
+            || !self.patched_objects().await.found.is_empty()
+            || self.parent.object.json().contains(&self.controller().host_condition(&self.owner.plugin))
+    }
+
+    /// Whether nothing is left to wait for.
+    async fn release(self: &Arc<Self>, verdict: &mut Verdict, held: bool) -> Answer<bool> {
+        self.confirm_parent_unchanged().await?;
+        if held && self.controller().finalize {
+            if let Err(fault) = self.finalize(verdict).await {
+                self.note_fault(verdict, &fault);
+            }
+            if verdict.report.is_some() || verdict.trouble.is_some() {
+                return Ok(false);
+            }
+        }
+        let children = self.marked_children(|_| true).await.complete()?;
+        if self.is_orphaning(&children) {
+            return Ok(true);
+        }
+        let grounds = if self.parent.object.terminating { Grounds::ParentDeleted } else { Grounds::ParentDeselected };
+        let ours_to_delete = |child: &&Marked| {
+            may_delete(&self.owner, &child.mark.child, &child.object, &child.object.meta(), grounds) != Err(State::Kept)
+        };
+        let removals: Vec<_> = (children.iter().filter(ours_to_delete))
+            .map(|child| Removal {
+                kind: child.kind,
+                mark: &child.mark,
+                object: Ok(Some(child.object.clone())),
+                grounds: Some(grounds),
+            })
+            .collect();
+        let standings = self.remove_in_order(&removals).await;
+        let all_gone = standings.iter().all(|standing| standing.is_gone() || standing.state == State::Kept);
+        let done = removals
+            .iter()
+            .zip(standings)
+            .map(|(removal, standing)| standing.done(removal.kind, &removal.mark.key, &removal.mark.child));
+        self.note_outcomes(done.collect(), verdict);
+        for (kind, id, object) in self.patched_objects().await.complete()? {
+            self.withdraw(kind, &id, &object).await?;
+        }
+        Ok(all_gone)
+    }
+
+    /// The `orphan` finalizer may be gone before we look, but the references that it stripped still show.
+    fn is_orphaning(&self, children: &[Marked]) -> bool {
+        let stripped = |child: &Marked| child.mark.owner_reference && child.object.meta().controller().is_none();
+        self.parent.object.terminating
+            && (self.parent.meta.finalizers.iter().any(|name| name == ORPHAN) || children.iter().any(stripped))
+    }
+
+    async fn finalize(self: &Arc<Self>, verdict: &mut Verdict) -> Result<(), Fault> {
+        let mut instance = timed(&mut verdict.guest_time, self.instantiate()).await?;
+        match timed(&mut verdict.guest_time, instance.finalize()).await? {
+            Ok(not_yet) => verdict.report = not_yet,
+            Err(failure) => verdict.trouble = Some(Trouble::new("FinalizeFailed", failure)),
+        }
+        Ok(())
+    }
+
+    /// Once nothing needs it, the finalizer is only a way for a deletion to get stuck.
+    pub(super) async fn drop_needless_finalizer(&self) -> Answer<()> {
+        let ours = [self.controller().finalizer_name(&self.owner.plugin)];
+        let uncertain = self.memory.lock().rare.as_ref().is_some_and(|rare| !rare.uncertain.is_empty());
+        if self.controller().finalize || uncertain || !self.parent.meta.finalizers.contains(&ours[0]) {
+            return Ok(());
+        }
+        let needs_it = |child: &Marked| !child.mark.owner_reference && child.mark.lifetime != Lifetime::Forever;
+        let needed = self.marked_children(|_| true).await.complete()?.iter().any(needs_it)
+            || !self.patched_objects().await.complete()?.is_empty();
+        if needed { Ok(()) } else { self.remove_finalizers(&ours).await }
+    }
+}

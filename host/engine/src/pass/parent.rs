@@ -1,0 +1,131 @@
+//! The parent during a pass: confirming it with a live read, and its finalizers.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use windlass_core::{
+    failure::{Cause, Failure},
+    object::{Meta, Object},
+    write::Write,
+};
+
+use super::Pass;
+
+/// Tries at a write that is guarded by a resourceVersion.
+pub(super) const ATTEMPTS: usize = 4;
+
+pub(super) struct Parent {
+    /// As the plugin sees it.
+    pub object: Arc<Object>,
+    pub meta: Meta,
+    /// After this pass's own writes and live reads.
+    latest: Mutex<Arc<Object>>,
+    superseded: AtomicBool,
+    alive: OnceCell<Result<(), Failure>>,
+    unchanged: OnceCell<Result<(), Failure>>,
+}
+
+impl Parent {
+    pub fn new(object: Arc<Object>) -> Self {
+        let (alive, unchanged) = (OnceCell::new(), OnceCell::new());
+        Self {
+            meta: object.meta(),
+            latest: Mutex::new(object.clone()),
+            object,
+            superseded: false.into(),
+            alive,
+            unchanged,
+        }
+    }
+
+    pub fn latest(&self) -> Arc<Object> {
+        self.latest.lock().clone()
+    }
+
+    pub fn set_latest(&self, object: Arc<Object>) {
+        *self.latest.lock() = object;
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        self.superseded.load(Ordering::Relaxed)
+    }
+
+    pub fn supersede(&self) -> Failure {
+        self.superseded.store(true, Ordering::Relaxed);
+        Failure::new(Cause::Conflict, "the parent has changed since this pass began")
+    }
+
+    pub fn has_finalizer(&self, names: &[String]) -> bool {
+        self.latest().meta().finalizers.iter().any(|name| names.contains(name))
+    }
+}
+
+/// What a plan or a deletion can follow from.
+fn grounds(parent: &Object) -> Value {
+    let metadata = parent.field("metadata");
+    let content = parent.generation.map_or_else(|| metadata["resourceVersion"].clone(), Value::from);
+    let orphaning = metadata["finalizers"].as_array().is_some_and(|names| names.contains(&json!("orphan")));
+    json!([content, metadata["labels"], metadata["annotations"], orphaning])
+}
+
+impl Pass {
+    /// Reads the parent live. The pass is superseded if it has gone, been made again, or begun to be deleted.
+    pub(super) async fn refresh_parent(&self) -> Result<Arc<Object>, Failure> {
+        let seen = &self.parent.object;
+        let live = self
+            .world
+            .fetch(self.parent_kind(), &seen.key, Some(seen))
+            .await
+            .map_err(|why| why.about(&self.owner.parent))?;
+        let same = |live: &Object| live.incarnation == seen.incarnation && live.terminating == seen.terminating;
+        let live = Arc::new(live.map(|live| live.object).filter(same).ok_or_else(|| self.parent.supersede())?);
+        self.parent.set_latest(live.clone());
+        Ok(live)
+    }
+
+    /// Before anything is created.
+    pub(super) async fn confirm_parent_alive(&self) -> Result<(), Failure> {
+        self.parent.alive.get_or_init(|| async { self.refresh_parent().await.map(drop) }).await.clone()
+    }
+
+    /// Before anything is deleted.
+    pub(super) async fn confirm_parent_unchanged(&self) -> Result<(), Failure> {
+        let confirm = || async {
+            let live = self.refresh_parent().await?;
+            if grounds(&live) == grounds(&self.parent.object) { Ok(()) } else { Err(self.parent.supersede()) }
+        };
+        self.parent.unchanged.get_or_init(confirm).await.clone()
+    }
+
+    pub(super) async fn add_finalizer(&self) -> Result<(), Failure> {
+        let name = self.controller().finalizer_name(&self.owner.plugin);
+        let add = |names: &mut Vec<String>| names.extend((!names.contains(&name)).then(|| name.clone()));
+        self.edit_finalizers(add).await.map_err(|why| why.about(format!("cannot add the finalizer {name}")))
+    }
+
+    pub(super) async fn remove_finalizers(&self, gone: &[String]) -> Result<(), Failure> {
+        let remove = |names: &mut Vec<String>| names.retain(|name| !gone.contains(name));
+        self.edit_finalizers(remove).await.map_err(|why| why.about("cannot remove the finalizer"))
+    }
+
+    async fn edit_finalizers(&self, edit: impl Fn(&mut Vec<String>)) -> Result<(), Failure> {
+        for _ in 0..ATTEMPTS {
+            let Some(body) = self.parent.latest().meta().finalizer_patch(&edit) else { return Ok(()) };
+            let write = Write::Merge { body, manager: self.owner.manager() };
+            match self.world.write(self.parent_kind(), &self.parent.object.key, &write).await {
+                Ok(written) => {
+                    written.into_iter().for_each(|written| self.parent.set_latest(written));
+                    return Ok(());
+                }
+                Err(refusal) if refusal.is_stale() => self.refresh_parent().await?,
+                Err(refusal) => return Err(refusal.failure),
+            };
+        }
+        Err(self.parent.supersede())
+    }
+}

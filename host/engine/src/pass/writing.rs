@@ -1,0 +1,314 @@
+//! Brings one child into line with its intent, sending nothing if it already is.
+
+use std::{sync::Arc, time::Instant};
+
+use serde_json::{Value, json};
+use windlass_core::{
+    action::{Action, Grounds, Why, decide, fingerprint},
+    drift,
+    failure::{Cause, Failure},
+    intent::Intent,
+    mark,
+    object::{Object, quick_hash},
+    pace::{FIGHT, Streak},
+    plan::Mode,
+    report::State,
+    takeover::take_fields,
+    write::{ONLY_IF_ABSENT, Refusal, Write},
+};
+
+use super::{Pass, children::Standing, memory::Rewrites, parent::ATTEMPTS};
+use crate::world::{Answer, Lookup};
+
+type Written = Result<Arc<Object>, Refusal>;
+
+fn gone() -> Refusal {
+    Refusal::new(409, "it was deleted during the write")
+}
+
+impl Pass {
+    pub(super) async fn write_child(&self, intent: &Intent) -> Standing {
+        self.converge(intent).await.unwrap_or_else(|failure| Standing::unknown(intent.id(), failure))
+    }
+
+    async fn converge(&self, intent: &Intent) -> Answer<Standing> {
+        let (kind, key, mode) = (&intent.kind, intent.key(), intent.options.mode);
+        let (mut existing, mut watched) = self.look_up(intent).await?;
+        let mut refused = Failure::new(Cause::Conflict, "it keeps changing, so it was not written");
+        for _ in 0..=ATTEMPTS {
+            if let Some(header) = existing.clone().filter(|_| mode == Mode::Patch) {
+                existing = self.world.whole(kind, header).await?;
+            }
+            let accepted = |print| {
+                self.memory.lock().rare.as_ref().is_some_and(|rare| rare.accepted.get(&intent.mark.key) == Some(&print))
+            };
+            let action = decide(&self.owner, intent, existing.as_deref(), accepted);
+            let rivals = self.rivals(intent, &action).await;
+            let result = match (&action, existing.clone()) {
+                (Action::Nothing(_), Some(_)) if !watched => {
+                    // It is someone else's and stays so. Only a watch of its whole kind can tell when that changes.
+                    (existing, watched) = (self.world.occupant(kind, key).await?, true);
+                    continue;
+                }
+                (Action::Nothing(state), _) => return Ok(self.left_as(intent, state.clone(), existing)),
+                (Action::Create, _) | (_, None) => self.create(intent, intent.body.clone()).await,
+                (Action::Update(why), Some(live)) => self.update(intent, live, why).await,
+                (Action::Remark, Some(live)) => self.remark(intent, &live).await,
+                (Action::Patch, Some(live)) => self.patch(intent, &live).await,
+            };
+            match result {
+                Ok(written) if written.terminating => {
+                    return Ok(Standing::new(State::Blocked("it is terminating".into()), Some(written)));
+                }
+                Ok(written) => {
+                    self.note_write(intent, &action, &written, &rivals);
+                    let same = existing.is_some_and(|before| before.incarnation == written.incarnation);
+                    return Ok(Standing::new(if same { State::Updated } else { State::Created }, Some(written)));
+                }
+                // A create answers 404 when the namespace is missing, which reading again cannot mend.
+                Err(refusal) if refusal.is_stale() && (existing.is_some() || refusal.is(409)) => {
+                    existing = self.world.fetch(kind, key, existing.as_deref()).await?.map(|live| live.object.into());
+                    watched |= existing.as_ref().is_some_and(|object| self.is_watched_as_ours(intent, object));
+                    refused = refusal.failure;
+                }
+                Err(refusal) => {
+                    if refusal.is_uncertain() && !self.parent.is_superseded() {
+                        self.memory.lock().rare().uncertain.push((kind.clone(), key.clone()));
+                    }
+                    return Ok(self.left_as(intent, State::Failed(explained(refusal).about(intent.id())), existing));
+                }
+            }
+        }
+        Ok(self.left_as(intent, State::Failed(refused.about(intent.id())), existing))
+    }
+
+    /// What exists, and whether a change to it would wake the parent.
+    async fn look_up(&self, intent: &Intent) -> Answer<(Option<Arc<Object>>, bool)> {
+        let (kind, key) = (&intent.kind, intent.key());
+        match intent.options.mode {
+            Mode::Patch => Ok((self.world.occupant(kind, key).await?, true)),
+            Mode::Keep | Mode::Delete => Ok((self.existing(intent).await?, true)),
+            Mode::Apply | Mode::Create => match self.world.child(kind, key).await? {
+                Lookup::Found(object) => Ok((Some(object), true)),
+                Lookup::Absent => Ok((None, true)),
+                // A new parent just tries to create. An older one looks first, or each restart would repeat a refused write.
+                Lookup::Unmarked if self.parent.object.field("status").is_null() => Ok((None, false)),
+                Lookup::Unmarked => {
+                    let live = self.world.fetch(kind, key, None).await?.map(|live| Arc::new(live.object));
+                    let watched = live.as_ref().is_some_and(|object| self.is_watched_as_ours(intent, object));
+                    Ok((live, watched))
+                }
+            },
+        }
+    }
+
+    fn is_watched_as_ours(&self, intent: &Intent, object: &Object) -> bool {
+        object.is_marked() && self.is_ours(intent.id(), object)
+    }
+
+    /// An object that is in the way is not shown to the plugin.
+    fn left_as(&self, intent: &Intent, state: State, object: Option<Arc<Object>>) -> Standing {
+        let foreign = |object: &Arc<Object>| {
+            let in_the_way = intent.options.mode == Mode::Apply && !matches!(state, State::Unchanged);
+            in_the_way && !self.is_ours(intent.id(), object)
+        };
+        let object = object.filter(|object| !foreign(object));
+        Standing::new(state, object)
+    }
+
+    async fn send(&self, intent: &Intent, write: Write) -> Written {
+        self.world.write(&intent.kind, intent.key(), &write).await?.ok_or_else(gone)
+    }
+
+    async fn create(&self, intent: &Intent, mut body: Value) -> Written {
+        self.confirm_parent_alive().await?;
+        let manager = self.owner.manager();
+        if intent.options.mode == Mode::Create {
+            return self.send(intent, Write::Post { body, manager }).await;
+        }
+        body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
+        self.send(intent, Write::Apply { body, manager, replaceable: false }).await
+    }
+
+    async fn update(&self, intent: &Intent, mut live: Arc<Object>, why: &Why) -> Written {
+        let adds_reference = intent.mark.owner_reference && !live.meta().refers_to(&self.owner.reference.uid);
+        if *why == Why::TakingOver || adds_reference {
+            // A reference to a parent that has gone would have the garbage collector delete the object.
+            self.confirm_parent_alive().await?;
+        }
+        if !intent.options.take_fields_from.is_empty() {
+            let older = &intent.options.take_fields_from;
+            live = self
+                .edit_managers(intent, live, |all| take_fields(&intent.kind, all, older, &self.owner.manager()))
+                .await?;
+        }
+        let mut body = intent.body.clone();
+        if !intent.options.initial.is_empty() {
+            live = self.world.whole(&intent.kind, live).await?.ok_or_else(gone)?;
+            self.note_secret(&intent.kind, || live.json().clone());
+            body = intent.body_over(&live.value());
+        }
+        let guarded = *why == Why::TakingOver || !intent.options.initial.is_empty();
+        let may_replace = intent.options.replace && *why == Why::Changed;
+        let mut written = match self.apply(intent, &body, &live, guarded, may_replace).await {
+            // An apply merges list items by key, so it cannot undo an edit to a key, such as a Service's port.
+            Err(refusal)
+                if refusal.is(422)
+                    && (matches!(why, Why::Drifted(_)) || refusal.failure.message.contains("Duplicate value")) =>
+            {
+                let merged = self
+                    .overwrite(intent, &body, &live)
+                    .await
+                    .map_err(|second| if second.is(422) { refusal } else { second })?;
+                self.apply(intent, &body, &merged, guarded, false).await?
+            }
+            Err(refusal) if refusal.is(422) && may_replace => return self.replace(intent, live, body, refusal).await,
+            written => written?,
+        };
+        let repair = self.owner.repair_manager();
+        if written.has_manager(&repair) {
+            let others = |all: &[Value]| Some(all.iter().filter(|entry| entry["manager"] != repair).cloned().collect());
+            written = self.edit_managers(intent, written, others).await?;
+        }
+        if written.meta().refers_to(&self.owner.reference.uid) != intent.mark.owner_reference {
+            // Another manager's reference to the parent would let the garbage collector overrule the lifetime.
+            written = self.remark(intent, &written).await?;
+        }
+        Ok(written)
+    }
+
+    /// The UID keeps it from bringing a deleted object back.
+    async fn apply(&self, intent: &Intent, body: &Value, live: &Object, guarded: bool, replaceable: bool) -> Written {
+        let (mut body, meta) = (body.clone(), live.meta());
+        body["metadata"]["uid"] = meta.uid.into();
+        if guarded {
+            body["metadata"]["resourceVersion"] = meta.resource_version.into();
+        }
+        self.send(intent, Write::Apply { body, manager: self.owner.manager(), replaceable }).await
+    }
+
+    async fn overwrite(&self, intent: &Intent, body: &Value, live: &Object) -> Written {
+        let mut body = body.clone();
+        // A merge patch replaces lists, and those in metadata are shared with others.
+        body["metadata"] = json!({"resourceVersion": live.meta().resource_version});
+        self.send(intent, Write::Merge { body, manager: self.owner.repair_manager() }).await
+    }
+
+    /// The server's words are no guide to whether a field is immutable. A dry run that fails only because the name is
+    /// taken shows that the new object is valid.
+    async fn replace(&self, intent: &Intent, live: Arc<Object>, body: Value, refusal: Refusal) -> Written {
+        let trial = Write::Post { body: body.clone(), manager: self.owner.manager() };
+        match self.world.dry_run(&intent.kind, intent.key(), &trial).await {
+            Err(taken) if taken.is(409) => {}
+            Err(invalid) if invalid.is(422) => return Err(invalid),
+            _ => return Err(refusal),
+        }
+        let standing = self.delete(&intent.kind, intent.id(), live, Grounds::of(intent)).await;
+        match (standing.state, standing.object) {
+            (State::Deleted | State::Absent, _) => self.create(intent, body).await,
+            (State::Blocked(_), Ok(Some(left))) if left.terminating => Ok(left),
+            (State::Failed(failure), _) => Err(failure.about("cannot replace it").into()),
+            _ => Err(refusal),
+        }
+    }
+
+    async fn edit_managers(
+        &self,
+        intent: &Intent,
+        known: Arc<Object>,
+        edit: impl Fn(&[Value]) -> Option<Vec<Value>>,
+    ) -> Written {
+        let live = self.world.fetch(&intent.kind, intent.key(), Some(&known)).await?.ok_or_else(gone)?;
+        if (live.object.incarnation, live.object.version) != (known.incarnation, known.version) {
+            return Err(Refusal::new(409, "it changed during the write"));
+        }
+        let Some(entries) = edit(&live.managed_fields()) else { return Ok(known) };
+        let body = json!({"metadata": {"resourceVersion": known.meta().resource_version, "managedFields": entries}});
+        self.send(intent, Write::Merge { body, manager: self.owner.manager() }).await
+    }
+
+    async fn remark(&self, intent: &Intent, live: &Object) -> Written {
+        self.confirm_parent_alive().await?;
+        let meta = live.meta();
+        let mut references = meta.owner_references;
+        references.retain(|reference| !self.owner.is_namesake(reference));
+        references.extend(intent.mark.owner_reference.then(|| self.owner.reference.clone()));
+        let metadata = json!({
+            "resourceVersion": meta.resource_version,
+            "labels": {mark::LABEL: self.owner.plugin},
+            "annotations": {mark::ANNOTATION: intent.mark.text()},
+            "ownerReferences": references,
+        });
+        self.send(intent, Write::Merge { body: json!({"metadata": metadata}), manager: self.owner.manager() }).await
+    }
+
+    async fn patch(&self, intent: &Intent, live: &Object) -> Written {
+        let (mut body, withdraw) = (intent.body.clone(), intent.options.withdraw);
+        body["metadata"]["uid"] = live.meta().uid.into();
+        let written = self
+            .send(intent, Write::Apply { body, manager: self.owner.patch_manager(withdraw), replaceable: false })
+            .await?;
+        let former = self.owner.patch_manager(!withdraw);
+        if written.has_manager(&former) {
+            self.apply_nothing(&intent.kind, &written, former).await?.ok_or_else(gone)
+        } else {
+            Ok(written)
+        }
+    }
+
+    /// Who took a field. That costs a read, so it is asked only once the field has been repaired before.
+    async fn rivals(&self, intent: &Intent, action: &Action) -> Vec<String> {
+        let repaired_before =
+            self.memory.lock().rare.as_ref().is_some_and(|rare| rare.rewrites.contains_key(&intent.mark.key));
+        let (Action::Update(Why::Drifted(path)), true) = (action, repaired_before) else { return Vec::new() };
+        let live = self.world.fetch(&intent.kind, intent.key(), None).await.ok().flatten();
+        live.map(|live| drift::rivals(&live.managed_fields(), &intent.body, path)).unwrap_or_default()
+    }
+
+    fn note_write(&self, intent: &Intent, action: &Action, written: &Object, rivals: &[String]) {
+        let (id, key) = (intent.id(), &intent.mark.key);
+        let mut memory = self.memory.lock();
+        if !matches!(decide(&self.owner, intent, Some(written), |_| false), Action::Nothing(_)) {
+            memory.rare().accepted.insert(key.clone(), fingerprint(&self.owner, intent, written));
+        }
+        let same_inputs = memory.same_inputs;
+        let description = match action {
+            Action::Update(Why::Drifted(path)) if rivals.is_empty() => {
+                format!("another writer keeps removing {path} of {id}")
+            }
+            Action::Update(Why::Drifted(path)) => format!(
+                "manager {} keeps changing {path} of {id}; stop it, or leave the field to it",
+                rivals.join(" or ")
+            ),
+            Action::Patch => format!("the patch of {id} keeps being undone or changing"),
+            Action::Create if same_inputs => format!("another writer keeps deleting {id}"),
+            Action::Update(Why::Changed) if same_inputs => {
+                format!(
+                    "the plan for {id} differs on every pass though its inputs do not; keep random values and times out of it"
+                )
+            }
+            _ => return,
+        };
+        let (body, rewrites) = (quick_hash(intent.enforced().to_string()), &mut memory.rare().rewrites);
+        let earlier =
+            rewrites.get(key).filter(|earlier| same_inputs || earlier.intent == body).map(|earlier| earlier.streak);
+        rewrites.insert(
+            key.clone(),
+            Rewrites { streak: Streak::extend(earlier, FIGHT, Instant::now()), intent: body, description },
+        );
+    }
+}
+
+/// Adds the remedy, or the right cause, where the API server's answer lacks it.
+fn explained(refusal: Refusal) -> Failure {
+    let message = &refusal.failure.message;
+    if message.contains("failed to create typed patch object") {
+        Failure::invalid(message)
+    } else if message.contains("invalid group/version") {
+        Failure::invalid(format!(
+            "{message}; an entry of metadata.managedFields names a version that is no longer served: remove that entry"
+        ))
+    } else {
+        refusal.failure
+    }
+}

@@ -1,0 +1,77 @@
+//! Takes a plugin's finalizers off its parents and leaves every child in place.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use windlass_cluster::{Api, CacheKey, Filter};
+use windlass_core::{
+    controller_plugin::ActiveController,
+    failure::{Cause, Failure},
+    manifest::Kind,
+    object::{Id, Object},
+    rights,
+    selector::Selector,
+    write::{Refusal, Write},
+};
+
+const MANAGER: &str = "windlass/release";
+const ATTEMPTS: usize = 8;
+const PARENTS_AT_ONCE: usize = 8;
+
+/// The parents of one ControllerPlugin.
+pub struct Coverage<'a> {
+    pub controllers: &'a [ActiveController],
+    pub namespaces: &'a [String],
+    pub selector: &'a Selector,
+}
+
+/// Returns the parents that were released, or with `dry_run` would be.
+pub async fn release(api: &Api, coverage: Coverage<'_>, dry_run: bool) -> Result<Vec<Id>, Failure> {
+    let mut released = Vec::new();
+    for controller in coverage.controllers.iter().filter(|it| it.parent.namespaced || coverage.namespaces.is_empty()) {
+        let kind = &controller.parent;
+        let mut held = Vec::new();
+        for namespace in rights::parent_places(kind, coverage.namespaces) {
+            let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, whole: false };
+            let is_held = |parent: &Object| parent.matches(coverage.selector) && controller.holds(parent);
+            match api.list(&what, |parent| held.extend(Some(parent).filter(is_held))).await {
+                Err(refusal) if refusal.failure.cause != Cause::NotInstalled => {
+                    return Err(refusal.failure.about(kind));
+                }
+                _ => {}
+            }
+        }
+        released.extend(held.iter().map(|parent| Id::new(kind, &parent.key)));
+        let releases: Vec<_> =
+            held.into_iter().filter(|_| !dry_run).map(|parent| release_one(api, controller, parent)).collect();
+        stream::iter(releases).buffer_unordered(PARENTS_AT_ONCE).try_collect::<()>().await?;
+    }
+    Ok(released)
+}
+
+async fn release_one(api: &Api, controller: &ActiveController, parent: Object) -> Result<(), Failure> {
+    let id = Id::new(&controller.parent, &parent.key);
+    let remove = |names: &mut Vec<String>| names.retain(|name| !controller.finalizers.contains(name));
+    edit_finalizers(api, &controller.parent, parent, remove)
+        .await
+        .map(drop)
+        .map_err(|refusal| refusal.failure.about(id))
+}
+
+/// Returns the object afterwards, or none if it has gone.
+pub async fn edit_finalizers(
+    api: &Api,
+    kind: &Kind,
+    mut object: Object,
+    edit: impl Fn(&mut Vec<String>),
+) -> Result<Option<Object>, Refusal> {
+    for _ in 0..ATTEMPTS {
+        let Some(body) = object.meta().finalizer_patch(&edit) else { return Ok(Some(object)) };
+        match api.write(kind, &object.key, &Write::Merge { body, manager: MANAGER.into() }, false).await {
+            Err(refusal) if refusal.is_stale() => {}
+            written => return written,
+        }
+        let live = api.get(kind, &object.key).await?.map(|live| live.object);
+        let Some(live) = live.filter(|live| live.incarnation == object.incarnation) else { return Ok(None) };
+        object = live;
+    }
+    Err(Refusal::new(409, "it keeps changing; try again"))
+}

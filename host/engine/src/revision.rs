@@ -1,0 +1,55 @@
+//! The code and settings that a pass runs.
+
+use windlass_core::{
+    limits::Limits,
+    manifest::{Controller, Manifest},
+    settings::Settings,
+};
+use windlass_sandbox::Plugin;
+
+/// A plugin with its settings, since new settings can delete as much as new code.
+#[derive(Clone)]
+pub struct Revision {
+    pub plugin: Plugin,
+    pub settings: Settings,
+}
+
+/// One controller of a revision.
+#[derive(Clone)]
+pub struct Program {
+    pub revision: Revision,
+    pub limits: Limits,
+    index: usize,
+}
+
+impl Revision {
+    pub fn manifest(&self) -> &Manifest {
+        self.plugin.manifest()
+    }
+
+    pub fn programs(&self, limits: &Limits) -> impl Iterator<Item = Program> {
+        (0..self.manifest().controllers.len()).map(|index| Program {
+            revision: self.clone(),
+            limits: limits.clone(),
+            index,
+        })
+    }
+}
+
+impl Program {
+    pub fn plugin_name(&self) -> &str {
+        &self.revision.manifest().name
+    }
+
+    pub fn controller(&self) -> &Controller {
+        &self.revision.manifest().controllers[self.index]
+    }
+
+    /// Whether the two would take each other's parents and children for their own.
+    pub fn is_same_controller(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.controller(), other.controller());
+        self.plugin_name() == other.plugin_name()
+            && ours.name == theirs.name
+            && ours.parent.same_objects(&theirs.parent)
+    }
+}

@@ -46,9 +46,6 @@ fn tidy_schema(schema: &mut Value) {
     if !keywords.contains_key("type") && !keywords.contains_key("x-kubernetes-int-or-string") {
         keywords.insert(PRESERVE.into(), true.into());
     }
-    if keywords.remove("uniqueItems") == Some(true.into()) {
-        keywords.insert("x-kubernetes-list-type".into(), "set".into());
-    }
     if keywords.get("type") == Some(&json!("integer")) {
         let narrow = matches!(keywords.get("format").and_then(Value::as_str), Some("int32" | "uint16" | "int16"));
         keywords.insert("format".into(), if narrow { "int32" } else { "int64" }.into());

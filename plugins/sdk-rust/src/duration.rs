@@ -62,7 +62,7 @@ impl<'de> Deserialize<'de> for Duration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         match kube::core::Duration::from_str(&text) {
-            Ok(duration) if !duration.is_negative() => Ok(Self(duration.into())),
+            Ok(duration) if !text.is_empty() && !duration.is_negative() => Ok(Self(duration.into())),
             _ => Err(de::Error::custom(format_args!("{text:?} is not a duration such as 10s, 5m or 1h30m"))),
         }
     }

@@ -4,6 +4,8 @@
 //! the watching, writing, pruning and retrying. Whatever a pass reads through its [`Context`] wakes the parent when it
 //! changes. The [`testing`] module runs a controller natively against a cluster in memory.
 
+#![warn(missing_docs)]
+
 #[doc(hidden)]
 pub mod bindings;
 mod context;

@@ -1,0 +1,3 @@
+//! The examples of `docs/writing-plugins.md`, as one plugin.
+
+include!(concat!(env!("OUT_DIR"), "/examples.rs"));

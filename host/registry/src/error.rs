@@ -12,9 +12,7 @@ pub enum Error {
     Reference { image: String, cause: String },
     #[error("the registry credentials are not usable: {0}")]
     Credentials(String),
-    #[error(
-        "verification key {0} is not a PEM public key for P-256, P-384, RSA or Ed25519; use the text of cosign.pub"
-    )]
+    #[error("verification key {0} is not a PEM public key for P-256, P-384 or RSA; use the text of cosign.pub")]
     Key(usize),
     #[error("registry {registry} is unreachable: {cause}; check that it is up and that its address is right")]
     Unreachable { registry: String, cause: String },

@@ -20,13 +20,15 @@ struct Search<'s, 'a> {
     keys: &'s Keys,
     digest: &'s str,
     fetched: usize,
+    /// Some registries fail on the referrers API where they should say 404, so the tags are still looked at.
+    api_failure: Option<Error>,
 }
 
 /// A signature of the digest by one of the keys.
 pub(crate) async fn find(session: &mut Session<'_>, keys: &Keys, digest: &str) -> Result<Signature, Error> {
     let tag = digest.replace(':', "-");
     let image = format!("{}@{digest}", session.repository());
-    let mut search = Search { session, keys, digest, fetched: 0 };
+    let mut search = Search { session, keys, digest, fetched: 0, api_failure: None };
     let mut names = search.referrers(&tag).await?;
     names.push(format!("{tag}.sig"));
     for name in names {
@@ -34,7 +36,8 @@ pub(crate) async fn find(session: &mut Session<'_>, keys: &Keys, digest: &str) -
             return Ok(signature);
         }
     }
-    Err(if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature(image) })
+    let verdict = if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature(image) };
+    Err(search.api_failure.unwrap_or(verdict))
 }
 
 /// Something unreadable beside a plugin must not hide its signature, but an outage must not read as "unsigned".
@@ -57,7 +60,9 @@ impl Search<'_, '_> {
         };
         let mut page = None;
         for _ in 0..PAGES {
-            let Some((index, next)) = unless_broken(self.session.referrers(self.digest, page).await)? else { break };
+            let answer = unless_broken(self.session.referrers(self.digest, page).await);
+            self.api_failure = answer.as_ref().err().cloned();
+            let Ok(Some((index, next))) = answer else { break };
             add(&index);
             page = next;
             if page.is_none() {

@@ -9,12 +9,12 @@ use webpki::RawPublicKeyEntity;
 use crate::{Error, artifact::digest_hex};
 
 const SIGNATURE_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
-static ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 5] = [
+/// Ed25519 is missing because cosign signs with its prehashed variant, which ring cannot verify.
+static ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] = [
     webpki::ring::ECDSA_P256_SHA256,
     webpki::ring::ECDSA_P384_SHA384,
     webpki::ring::ECDSA_P384_SHA256,
     webpki::ring::RSA_PKCS1_2048_8192_SHA256,
-    webpki::ring::ED25519,
 ];
 
 pub struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
@@ -123,7 +123,7 @@ mod tests {
         type Form = fn(&KeyPair, &str, &str) -> Signature;
         let forms: [(Form, _); 2] = [(bundle, SIGNATURE_PREDICATE), (simple, "cosign container image signature")];
         let (digest, other) = (digest_of(b"plugin"), digest_of(b"another"));
-        for algorithm in [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ECDSA_P384_SHA384, &rcgen::PKCS_ED25519] {
+        for algorithm in [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ECDSA_P384_SHA384] {
             let [spare, key, stranger] = [(); 3].map(|()| KeyPair::generate_for(algorithm).unwrap());
             let keys = Keys::parse(&[spare.public_key_pem(), key.public_key_pem()]).unwrap();
             for (sign, purpose) in forms {
@@ -139,7 +139,8 @@ mod tests {
     fn whatever_is_not_a_public_key_is_refused_rather_than_skipped() {
         let key = KeyPair::generate().unwrap();
         let nonsense = "-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----".into();
-        for bad in [String::new(), key.serialize_pem(), nonsense] {
+        let unsupported = KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap().public_key_pem();
+        for bad in [String::new(), key.serialize_pem(), nonsense, unsupported] {
             assert_eq!(Keys::parse(&[key.public_key_pem(), bad]).err(), Some(Error::Key(2)));
         }
     }

@@ -55,3 +55,8 @@ include plugins/python.mk
 plugin-crds: plugins ## Regenerate crds/NAME.yaml from the plugins' types
 	for name in kea-api model-route passthrough-model stack terdut-server; do \
 		target/debug/windlass install target/plugins/$$name.wasm --crds-only >crds/$$name.yaml || exit; done
+
+.PHONY: host-crd
+host-crd: ## Regenerate the ControllerPlugin CRD from the host's types, and the manifests that hold it
+	WINDLASS_UPDATE_CRD=1 $(CARGO) test --workspace --test generated_crd
+	$(MAKE) manifests

@@ -115,7 +115,7 @@ fn stamp(file: &Path) -> Stamp {
     fs::metadata(file).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
 }
 
-fn read_component(file: &Path) -> anyhow::Result<Vec<u8>> {
+pub fn read_component(file: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     fs::File::open(file)
         .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes))

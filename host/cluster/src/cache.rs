@@ -130,6 +130,10 @@ impl Cache {
         matches!(*self.availability.borrow(), Some(Ok(())))
     }
 
+    pub fn was_ever_listed(&self) -> bool {
+        self.store.read().was_ever_listed()
+    }
+
     /// Objects and bytes.
     pub fn size(&self) -> (usize, usize) {
         self.store.read().size()

@@ -22,6 +22,7 @@ pub(crate) struct Store {
     watched_to: u64,
     /// While a list is under way: what has been put in or taken out since it began.
     touched: Option<HashSet<Key>>,
+    listed: bool,
     bytes: usize,
 }
 
@@ -38,6 +39,10 @@ impl Store {
     pub fn owned_by(&self, owner: u64) -> impl Iterator<Item = &Arc<Object>> {
         let entries = self.by_owner.range((owner, Key::new("", ""))..).take_while(move |(other, _)| *other == owner);
         entries.filter_map(|(_, key)| self.objects.get(key))
+    }
+
+    pub fn was_ever_listed(&self) -> bool {
+        self.listed
     }
 
     /// Objects and bytes.
@@ -123,7 +128,7 @@ impl Store {
                 changes.push(self.insert(object));
             }
         }
-        self.watched_to = version;
+        (self.watched_to, self.listed) = (version, true);
         changes
     }
 }

@@ -55,6 +55,21 @@ impl Host {
         self.metrics.reloads.get_or_create(&vec![("plugin", plugin.into()), ("result", result.into())]).inc();
     }
 
+    /// Whether it is ready and whether it is stalled; none once this process no longer runs it.
+    pub fn set_plugin_state(&self, plugin: &str, state: Option<(bool, bool)>) {
+        let (labels, (ready, stalled)) = (vec![("plugin", plugin.to_owned())], state.unzip());
+        for (gauges, value) in [(&self.metrics.plugin_ready, ready), (&self.metrics.plugin_stalled, stalled)] {
+            match value {
+                Some(value) => _ = gauges.get_or_create(&labels).set(value.into()),
+                None => _ = gauges.remove(&labels),
+            }
+        }
+    }
+
+    pub fn caches(&self) -> &Caches {
+        &self.caches
+    }
+
     pub fn set_leader(&self, lease: &str, leading: bool) {
         self.metrics.leader.get_or_create(&vec![("name", lease.into())]).set(leading.into());
     }

@@ -53,6 +53,11 @@ impl Resolve for Guard {
     }
 }
 
+/// Checks what `Spec::confinement` cannot.
+pub fn check_confinement(confinement: &Confinement) -> Result<(), Failure> {
+    Http::new(confinement).map(drop)
+}
+
 impl Http {
     pub fn new(confinement: &Confinement) -> Result<Self, Failure> {
         let parse = |pem: &String| {

@@ -11,6 +11,7 @@ mod revision;
 mod world;
 
 pub use host::Host;
+pub use http::check_confinement;
 pub use live::{Access, Deployment, Running};
 pub use pass::{Trouble, Verdict};
 pub use revision::{Program, Revision};

@@ -8,8 +8,10 @@ mod install;
 mod new;
 mod pull;
 mod push;
+mod release;
 mod remote;
 mod run;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -23,6 +25,10 @@ pub enum Command {
     Run(run::Args),
     /// Run plugins on a throwaway local control plane.
     Dev(dev::Args),
+    /// Run the plugins that ControllerPlugins name, as an operator.
+    Serve(serve::Args),
+    /// Take a plugin's finalizers off its parents when no host can.
+    Release(release::Args),
     #[command(hide = true)]
     Compile(compile::Args),
     /// Publish a plugin to an OCI registry.
@@ -42,6 +48,8 @@ impl Command {
             Self::Build(args) => build::run(args),
             Self::Run(args) => run::run(args),
             Self::Dev(args) => dev::run(args),
+            Self::Serve(args) => serve::run(args),
+            Self::Release(args) => release::run(args),
             Self::Compile(args) => compile::run(args),
             Self::Push(args) => push::run(args),
             Self::Pull(args) => pull::run(args),

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, OnceLock, Weak, atomic::AtomicBool},
 };
 
 use parking_lot::RwLock;
@@ -38,6 +38,8 @@ pub struct Access {
     parents: Vec<Arc<Share>>,
     shares: RwLock<HashMap<CacheKey, Arc<Share>>>,
     listener: OnceLock<Weak<dyn Listener>>,
+    /// Set when the API server forbids a write, as a hint that a right has gone.
+    pub(crate) denied: AtomicBool,
 }
 
 fn covering<'a>(places: &'a [Place], namespace: Option<&str>) -> Option<&'a Place> {
@@ -71,8 +73,9 @@ impl Access {
         add(&controller.patches, |places| &mut places.patched);
         let homes = rights::parent_places(&controller.parent, namespaces);
         let parents = homes.iter().map(|home| host.caches.share(&unfiltered(&controller.parent, home), &api)).collect();
-        let (shares, listener) = (RwLock::default(), OnceLock::new());
-        let access = Self { host, api, http, program: program.into(), confinement, places, parents, shares, listener };
+        let (shares, listener, denied) = Default::default();
+        let access =
+            Self { host, api, http, program: program.into(), confinement, places, parents, shares, listener, denied };
         for (kind, places) in &access.places {
             places.read.iter().for_each(|place| _ = access.for_reads(kind, place.as_deref()));
             _ = (access.all_for_children(kind), access.all_for_patches(kind));
@@ -189,6 +192,10 @@ impl Access {
     /// Without waiting, and even if the right to list them has been lost.
     pub(crate) fn parents_last_seen(&self) -> Vec<Arc<Object>> {
         self.parents.iter().flat_map(|share| share.last_seen()).filter(|parent| self.covers(parent)).collect()
+    }
+
+    pub(crate) fn has_seen_parents(&self) -> bool {
+        self.parents.iter().all(|share| share.cache().was_ever_listed())
     }
 
     /// Waits until each cache has loaded or failed.

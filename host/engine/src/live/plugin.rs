@@ -1,12 +1,13 @@
 //! All controllers of one plugin: starting, swapping and stopping them together.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use windlass_cluster::Api;
 use windlass_core::{
     controller_plugin::{ActiveController, Confinement},
     failure::Failure,
+    object::Object,
 };
 
 use super::{Access, Controller};
@@ -44,6 +45,20 @@ impl Deployment {
             access.check_parent_kind().await?;
         }
         Ok(())
+    }
+
+    /// Whether a write has been forbidden since this was last asked.
+    pub fn take_denial(&self) -> bool {
+        self.controllers.iter().filter(|access| access.denied.swap(false, Ordering::Relaxed)).count() > 0
+    }
+
+    /// False only if the parents have been seen and none had one of the plugin's finalizers.
+    pub fn may_hold_finalizers(&self) -> bool {
+        let controllers = ActiveController::all_of(self.revision.manifest());
+        self.controllers.iter().any(|access| {
+            let held = |parent: &Arc<Object>| controllers.iter().any(|controller| controller.holds(parent));
+            !access.has_seen_parents() || access.parents_last_seen().iter().any(held)
+        })
     }
 
     /// What the plugin cannot read or does not cover, in words.

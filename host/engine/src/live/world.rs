@@ -1,6 +1,9 @@
 //! The cluster as one pass sees it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering},
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -149,8 +152,9 @@ impl World for LiveWorld {
 
     async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, Refusal> {
         self.trace.lock().writes_sent += 1;
-        let written =
-            self.access.api.write(kind, key, write, false).await?.map(|object| self.observe(kind, object.into()));
+        let written = self.access.api.write(kind, key, write, false).await;
+        self.access.denied.fetch_or(written.as_ref().is_err_and(|refusal| refusal.is(403)), Ordering::Relaxed);
+        let written = written?.map(|object| self.observe(kind, object.into()));
         let caches = &self.access.host.caches;
         match (&written, write) {
             (Some(object), _) => {

@@ -1,0 +1,91 @@
+//! `windlass release`: takes a plugin's finalizers off its parents when no host can.
+
+use std::{fmt::Write, path::Path, process::ExitCode};
+
+use anyhow::{Context, bail};
+use windlass_cluster::Api;
+use windlass_core::{
+    controller_plugin::{self, ActiveController, FINALIZER},
+    object::{Id, Key, Object},
+    selector::Selector,
+};
+use windlass_engine::release::{Coverage, edit_finalizers, release};
+use windlass_operator::Resource;
+
+use super::{block_on, remote::print};
+use crate::{connect::Connection, plugin_files::read_component};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Children stay in place, and nothing is cleaned up for a parent that is deleted afterwards. A host that still runs the \
+plugin adds the finalizers again.
+
+Examples:
+  windlass release site -n windlass-system --dry-run
+  windlass release site.wasm --namespaces team-a")]
+pub struct Args {
+    /// The name of a ControllerPlugin, or a plugin file if that has gone too
+    #[arg(value_name = "NAME-or-FILE")]
+    plugin: String,
+    /// The ControllerPlugin's namespace
+    #[arg(short, long, value_name = "NS", default_value = "windlass-system")]
+    namespace: String,
+    /// Release only the parents in these namespaces [default: those that the ControllerPlugin covers, or all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    namespaces: Vec<String>,
+    /// List the parents and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    block_on(async {
+        let api = Api::new(args.connection.config().await?, Default::default())?;
+        let released = if args.plugin.ends_with(".wasm") || Path::new(&args.plugin).is_file() {
+            let manifest = windlass_sandbox::read_manifest(&read_component(args.plugin.as_ref())?)?;
+            let controllers = &ActiveController::all_of(&manifest);
+            release(
+                &api,
+                Coverage { controllers, namespaces: &args.namespaces, selector: &Selector::default() },
+                args.dry_run,
+            )
+            .await?
+        } else {
+            release_resource(&api, &args).await?
+        };
+        let mut text = String::new();
+        for id in &released {
+            writeln!(text, "{id} released{}", if args.dry_run { " (dry run)" } else { "" })?;
+        }
+        print(if released.is_empty() { "no parent has a finalizer of this plugin\n" } else { &text })?;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
+    let (kind, key) = (controller_plugin::kind(), Key::new(&args.namespace, &args.plugin));
+    let advice = || format!("cannot find the ControllerPlugin {key}; check --namespace, or give the plugin's file");
+    let resource = Resource::new(api.get(&kind, &key).await.with_context(advice)?.with_context(advice)?.object.into());
+    let mut released = Vec::new();
+    if let Some((active, spec)) = resource.status.active.as_ref().zip(resource.effective_spec()) {
+        let uncovered = |name: &&String| !spec.namespaces.is_empty() && !spec.namespaces.contains(name);
+        if let Some(name) = args.namespaces.iter().find(uncovered) {
+            bail!("{key} does not cover namespace {name}; give the plugin's file to release parents there");
+        }
+        let namespaces = if args.namespaces.is_empty() { &spec.namespaces } else { &args.namespaces };
+        let selector = &spec.parent_selector().map_err(anyhow::Error::msg)?;
+        released =
+            release(api, Coverage { controllers: &active.controllers, namespaces, selector }, args.dry_run).await?;
+    }
+    // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
+    if resource.has_finalizer() && args.namespaces.is_empty() {
+        let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
+        if !args.dry_run {
+            edit_finalizers(api, &kind, Object::clone(&resource.object), remove).await?;
+        }
+        released.push(Id::new(&kind, &key));
+    }
+    Ok(released)
+}

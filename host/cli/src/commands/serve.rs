@@ -1,0 +1,111 @@
+//! `windlass serve`: the operator.
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::{Context, bail};
+use tokio_util::sync::CancellationToken;
+use windlass_authoring::documents;
+use windlass_core::{limits::parse_size, text::is_dns_label};
+use windlass_engine::Host;
+use windlass_operator::Operator;
+use windlass_process::{Election, init_logging};
+use windlass_registry::{Config, Registries};
+
+use super::{block_on, compile, run::stop_on_signal};
+use crate::{connect::Connection, hosting::HostOptions};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  windlass serve --namespace windlass-system --leader-elect
+  windlass serve --namespace windlass-system --leader-elect --shard east --cache-dir /cache")]
+pub struct Args {
+    /// The namespace of the ControllerPlugins, their ServiceAccounts and pull Secrets, and the Lease
+    #[arg(short, long, value_name = "NS", value_parser = name)]
+    namespace: String,
+    /// Act only while holding the Lease, so that there can be several replicas
+    #[arg(long)]
+    leader_elect: bool,
+    /// Take the ControllerPlugins whose label windlass.dev/shard has this value [default: those without the label]
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    shard: Option<String>,
+    /// The most disk space for pulled plugins; running revisions are never evicted
+    #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size)]
+    cache_size: usize,
+    /// A YAML or JSON file with registry mirrors, extra CAs and timeouts
+    #[arg(long, value_name = "FILE")]
+    registry_config: Option<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    host: HostOptions,
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    is_dns_label(text).then(|| text.into()).ok_or("give up to 63 lower-case letters, digits or inner hyphens")
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    parse_size(text).ok_or("give a size such as 512Mi or 2Gi")
+}
+
+impl Args {
+    fn registries(&self) -> anyhow::Result<Registries> {
+        let read = |file: &PathBuf| -> anyhow::Result<Option<Config>> {
+            serde_json::from_value(documents::read_value(file)?)
+                .with_context(|| format!("{} is not a registry configuration", file.display()))
+        };
+        let config = self.registry_config.as_ref().map(read).transpose()?.flatten().unwrap_or_default();
+        Ok(Registries::new(config, self.host.cache_dir(), self.cache_size as u64)?)
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let _logging = init_logging(&args.host.log)?;
+    block_on(async {
+        let stop = stop_on_signal()?;
+        let (sandbox, registries) = (compile::sandbox(Some(args.host.cache_dir()))?, args.registries()?);
+        let config = args.connection.config().await?;
+        let lease = args.shard.as_ref().map_or("windlass".into(), |shard| format!("windlass-{shard}"));
+        let election =
+            args.leader_elect.then(|| Election::start(config.clone(), &args.namespace, &lease)).transpose()?;
+        let serve = async {
+            let host = args.host.connect(config, election.as_ref().map(Election::deadline)).await?;
+            let health = args.host.serve_endpoints(&host, (":8080", ":8081"))?;
+            let operator =
+                Operator::new(host.clone(), sandbox, registries, args.namespace.clone(), args.shard.clone()).await?;
+            health.mark_started();
+            match &election {
+                Some(election) => lead_when_elected(&host, &operator, election, &lease, &stop).await,
+                None => {
+                    operator.lead(&stop).await;
+                    Ok(())
+                }
+            }
+        };
+        let result = serve.await;
+        if let Some(election) = election {
+            election.release().await;
+        }
+        result.map(|()| ExitCode::SUCCESS)
+    })
+}
+
+async fn lead_when_elected(
+    host: &Host,
+    operator: &Arc<Operator>,
+    election: &Election,
+    lease: &str,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    host.set_leader(lease, false);
+    tokio::select! {
+        () = election.won() => host.set_leader(lease, true),
+        () = stop.cancelled() => return Ok(()),
+        _ = operator.keep_warm() => {}
+    }
+    tokio::select! {
+        () = operator.lead(stop) => Ok(()),
+        () = election.lost() => bail!("the Lease {lease} was lost, so this replica has stopped writing; a restart makes it a standby"),
+    }
+}

@@ -1,0 +1,77 @@
+//! A revision's identity, and whether it has what it needs.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use windlass_cluster::Api;
+use windlass_core::{
+    controller_plugin::Spec,
+    failure::Cause,
+    rights::{self, Right},
+    settings::Settings,
+    text::some_of,
+};
+use windlass_engine::{Deployment, Revision};
+use windlass_sandbox::Plugin;
+
+use crate::{Operator, standing::Problem};
+
+const REVIEWS_AT_ONCE: usize = 8;
+
+pub(crate) fn with_settings(plugin: Plugin, settings: &Value) -> Result<Revision, Problem> {
+    let settings =
+        Settings::check(plugin.manifest(), settings.clone()).map_err(|error| Problem::new("InvalidSettings", error))?;
+    Ok(Revision { plugin, settings })
+}
+
+impl Operator {
+    pub(crate) fn identity(&self, name: &str, spec: &Spec) -> Result<Api, Problem> {
+        let account = spec.service_account_name.as_deref().unwrap_or(name);
+        let user = format!("system:serviceaccount:{}:{account}", self.namespace);
+        if user == self.own_user {
+            let message = format!(
+                "{account} is the host's own ServiceAccount; set serviceAccountName to one for this plugin alone"
+            );
+            return Err(Problem::new("InvalidSpec", message));
+        }
+        self.host.api.impersonating(&user).map_err(|failure| Problem::new("InvalidSpec", failure))
+    }
+
+    pub(crate) fn deploy(&self, name: &str, spec: &Spec, revision: Revision) -> Result<Deployment, Problem> {
+        let confinement = spec.confinement().map_err(|error| Problem::new("InvalidSpec", error))?;
+        Deployment::prepare(&self.host, self.identity(name, spec)?, revision, confinement)
+            .map_err(|it| Problem::new("InvalidSpec", it))
+    }
+}
+
+pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[String]) -> Result<(), Problem> {
+    let needed = rights::needed(revision.manifest(), &revision.settings, namespaces);
+    let reviews =
+        needed.into_iter().map(|right| async move { api.may(&right).await.map(|allowed| (!allowed).then_some(right)) });
+    let answers: Result<Vec<Option<Right>>, _> =
+        stream::iter(reviews.collect::<Vec<_>>()).buffered(REVIEWS_AT_ONCE).try_collect().await;
+    let user = api.impersonated().unwrap_or_default();
+    let answers = answers.map_err(|refusal| {
+        Problem::new("CannotCheckRights", format!("cannot check the rights of {user}: {refusal}"))
+    })?;
+    let mut verbs = BTreeMap::<Right, Vec<&str>>::new();
+    for right in answers.into_iter().flatten() {
+        verbs.entry(Right { verb: "", ..right.clone() }).or_default().push(right.verb);
+    }
+    if verbs.is_empty() {
+        return Ok(());
+    }
+    let missing: Vec<_> = verbs.iter().map(|(on, verbs)| format!("{}{on}", verbs.join(", "))).collect();
+    let message =
+        format!("{user} may not: {}. Apply what `windlass install` prints for this revision", some_of(&missing, 30));
+    Err(Problem::new("MissingRights", message))
+}
+
+pub(crate) async fn check_kinds(deployment: &Deployment) -> Result<(), Problem> {
+    deployment.check_parent_kinds().await.map_err(|failure| match failure.cause {
+        Cause::NotInstalled => Problem::new("CRDNotInstalled", failure),
+        Cause::Invalid => Problem::new("CRDUnusable", failure),
+        _ => Problem::new("CannotCheckCRDs", failure),
+    })
+}

@@ -1,0 +1,49 @@
+//! Finds two ControllerPlugins that would run one controller on the same parents. The later one yields.
+
+use windlass_core::{controller_plugin::ActiveController, hold::cover_same_parents};
+
+use crate::{Resources, resource::Resource, standing::Problem};
+
+/// Creation times have whole seconds. Within one, a plugin that has run goes before one that has not.
+fn seniority(resource: &Resource) -> (String, bool, &str) {
+    let created = resource.object.field("metadata")["creationTimestamp"].as_str().unwrap_or_default().to_owned();
+    (created, resource.status.active.is_none(), resource.name())
+}
+
+pub(crate) fn check(
+    ours: &Resource,
+    plugin: &str,
+    controllers: &[ActiveController],
+    all: &Resources,
+) -> Result<(), Problem> {
+    let Some(spec) = ours.effective_spec() else { return Ok(()) };
+    let runs_the_same = |other: &Resource| match &other.status.active {
+        Some(active) => {
+            let shared = |theirs: &ActiveController| {
+                controllers.iter().any(|ours| ours.name == theirs.name && ours.parent.same_objects(&theirs.parent))
+            };
+            active.plugin == plugin && active.controllers.iter().any(shared)
+        }
+        // It may be loading at this moment.
+        None => {
+            let stalled = other.status.conditions.iter().any(|it| it["type"] == "Stalled" && it["status"] == "True");
+            !stalled && other.spec.as_ref().is_ok_and(|theirs| theirs.image == spec.image)
+        }
+    };
+    let rival = all.values().find(|other| {
+        other.name() != ours.name()
+            && runs_the_same(other)
+            && !other.is_suspended()
+            && !other.is_released()
+            && seniority(other) < seniority(ours)
+            && other.effective_spec().is_some_and(|theirs| cover_same_parents(spec, theirs))
+    });
+    rival.map_or(Ok(()), |rival| {
+        let message = format!(
+            "it overlaps the earlier ControllerPlugin {}, which runs plugin {plugin} on the same parents; give them \
+             different namespaces or selectors, or suspend one",
+            rival.name()
+        );
+        Err(Problem::new("Overlap", message))
+    })
+}

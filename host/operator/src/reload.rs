@@ -1,0 +1,208 @@
+//! The part of a reload that changes nothing: resolve, pull, compile, check and preview. It may be dropped at any point.
+
+use std::time::{Duration, Instant};
+
+use windlass_core::{
+    controller_plugin::{Active, ActiveController, Spec},
+    hold::revision_name,
+    pace,
+};
+use windlass_engine::Deployment;
+use windlass_registry::Resolved;
+use windlass_sandbox::Plugin;
+
+use crate::{
+    Operator, Resources,
+    checks::{check_kinds, check_rights, with_settings},
+    overlap,
+    preview::preview,
+    resource::Resource,
+    source::same_origin,
+    standing::{Problem, Wanted},
+};
+
+const LONGEST_RETRY: Duration = Duration::from_secs(20);
+/// The parents may have changed so that a held revision is harmless after all.
+const PREVIEW_AGAIN: Duration = Duration::from_secs(60);
+
+pub(crate) enum Judgement {
+    Stands(Wanted),
+    Accepted(Box<Accepted>),
+}
+
+pub(crate) struct Accepted {
+    pub deployment: Deployment,
+    pub digest: String,
+    pub record: Active,
+    /// What the preview showed.
+    pub note: String,
+}
+
+/// What is known of the wanted revision.
+#[derive(Default)]
+pub(crate) struct Reloader {
+    resolved: Option<(Spec, Resolved, Instant)>,
+    compiled: Option<(String, Plugin)>,
+    /// The last answer that did not lead to a swap, for which generation, and until when it stands.
+    last: Option<(Option<i64>, Wanted, Instant)>,
+    failures: u32,
+}
+
+impl Reloader {
+    /// When there is something to ask again.
+    pub fn due(&self) -> Option<Instant> {
+        self.last.as_ref().map(|(_, _, until)| *until)
+    }
+
+    pub fn forget_answer(&mut self) {
+        self.last = None;
+    }
+
+    pub async fn judge(
+        &mut self,
+        operator: &Operator,
+        resource: &Resource,
+        running: Option<&Deployment>,
+        all: &Resources,
+    ) -> Judgement {
+        let generation = resource.object.generation;
+        match &self.last {
+            Some((judged, wanted, until)) if *judged == generation && Instant::now() < *until => {
+                return Judgement::Stands(wanted.clone());
+            }
+            Some((judged, ..)) if *judged != generation => self.failures = 0,
+            _ => {}
+        }
+        let started = Instant::now();
+        let wanted = match self.examine(operator, resource, running, all).await {
+            Ok(Judgement::Stands(wanted)) => wanted,
+            Ok(accepted) => {
+                (self.last, self.failures) = (None, 0);
+                return accepted;
+            }
+            Err(problem) => Wanted::Unusable(problem),
+        };
+        let poll = resource.spec.as_ref().ok().and_then(|spec| spec.poll_interval().ok().flatten());
+        let wait = match &wanted {
+            Wanted::Unusable(_) => pace::doubling(Duration::from_millis(500), self.failures, LONGEST_RETRY),
+            Wanted::Held { .. } => PREVIEW_AGAIN,
+            _ => Duration::from_secs(3600),
+        };
+        // However short the interval, previews of a held revision take no more than a tenth of the time.
+        let rest = if matches!(wanted, Wanted::Held { .. }) { started.elapsed() * 10 } else { Duration::ZERO };
+        self.failures = if matches!(wanted, Wanted::Unusable(_)) { self.failures + 1 } else { 0 };
+        self.last =
+            Some((generation, wanted.clone(), Instant::now() + poll.map_or(wait, |poll| poll.min(wait)).max(rest)));
+        Judgement::Stands(wanted)
+    }
+
+    async fn examine(
+        &mut self,
+        operator: &Operator,
+        resource: &Resource,
+        running: Option<&Deployment>,
+        all: &Resources,
+    ) -> Result<Judgement, Problem> {
+        let invalid = |message: String| Problem::new("InvalidSpec", message);
+        let spec = resource.spec.as_ref().map_err(|error| invalid(error.clone()))?;
+        let confinement = spec.confinement().map_err(invalid)?;
+        windlass_engine::check_confinement(&confinement).map_err(|failure| invalid(failure.message))?;
+        let api = operator.identity(resource.name(), spec)?;
+        let (digest, reference) = self.resolve(operator, resource, spec).await?;
+        let name = revision_name(&digest, &spec.settings);
+        let last_good = resource.last_good();
+        let is_last_good = last_good.is_some_and(|(_, active)| active.revision == name);
+        if is_last_good && running.is_some() && last_good.is_some_and(|(_, active)| active.spec == *spec) {
+            return Ok(Judgement::Stands(Wanted::Active));
+        }
+
+        let plugin = match running.filter(|_| last_good.is_some_and(|(active, _)| active == digest)) {
+            Some(running) => running.revision.plugin.clone(),
+            None => self.compile(operator, spec, &digest).await?,
+        };
+        let revision = with_settings(plugin, &spec.settings)?;
+        let manifest = revision.manifest();
+        let record = Active {
+            revision: name.clone(),
+            reference,
+            plugin: manifest.name.clone(),
+            version: manifest.version.clone(),
+            controllers: ActiveController::all_of(manifest),
+            spec: spec.clone(),
+        };
+        overlap::check(resource, &record.plugin, &record.controllers, all)?;
+        if let Some(deployment) = running.filter(|_| is_last_good).cloned() {
+            return Ok(Judgement::Accepted(Accepted { deployment, digest, record, note: String::new() }.into()));
+        }
+        if !is_last_good {
+            check_rights(&api, &revision, &spec.namespaces).await?;
+        }
+        let deployment = operator.deploy(resource.name(), spec, revision)?;
+        check_kinds(&deployment).await?;
+
+        let rollout = spec.rollout.clone().unwrap_or_default();
+        let mut note = String::new();
+        if rollout.approve.as_ref() == Some(&name) {
+            note = ", as approved".into();
+        } else if last_good.is_some() && !is_last_good {
+            let preview =
+                preview(running, &deployment).await.map_err(|failure| Problem::new("CannotPreview", failure))?;
+            if let Some((reason, limit)) = preview.objection(&rollout) {
+                let message = format!(
+                    "revision {name} is held ({limit}); to let it run, set spec.rollout.approve to {name}. It would {}",
+                    preview.summary()
+                );
+                return Ok(Judgement::Stands(Wanted::Held {
+                    revision: name,
+                    preview,
+                    why: Problem::new(reason, message),
+                }));
+            }
+            note = format!("; its preview on {} parents said that it would {}", preview.parents, preview.summary());
+        }
+        Ok(Judgement::Accepted(Accepted { deployment, digest, record, note }.into()))
+    }
+
+    /// The digest and the reference. Without `pollInterval` a tag keeps its digest, across restarts too.
+    async fn resolve(
+        &mut self,
+        operator: &Operator,
+        resource: &Resource,
+        spec: &Spec,
+    ) -> Result<(String, String), Problem> {
+        let poll = spec.poll_interval().map_err(|error| Problem::new("InvalidSpec", error))?;
+        if let Some((digest, active)) =
+            resource.last_good().filter(|(_, active)| poll.is_none() && same_origin(&active.spec, spec))
+        {
+            return Ok((digest.into(), active.reference.clone()));
+        }
+        self.resolved
+            .take_if(|(under, _, at)| !same_origin(under, spec) || poll.is_some_and(|poll| at.elapsed() >= poll));
+        let resolved = match &self.resolved {
+            Some((_, resolved, _)) => resolved,
+            None => &self.resolved.insert((spec.clone(), operator.resolve(spec).await?, Instant::now())).1,
+        };
+        Ok((resolved.digest.clone(), resolved.reference.clone()))
+    }
+
+    async fn compile(&mut self, operator: &Operator, spec: &Spec, digest: &str) -> Result<Plugin, Problem> {
+        if let Some((_, plugin)) = self.compiled.as_ref().filter(|(compiled, _)| compiled == digest) {
+            return Ok(plugin.clone());
+        }
+        let resolved = match self
+            .resolved
+            .clone()
+            .filter(|(under, resolved, _)| resolved.digest == digest && same_origin(under, spec))
+        {
+            Some((_, resolved, _)) => resolved,
+            None => operator.resolve(&Spec { image: pinned(&spec.image, digest), ..spec.clone() }).await?,
+        };
+        // The remedy for a bad artifact is to push a good one, so its tag is asked about again.
+        let plugin = operator.pull(spec, &resolved).await.inspect_err(|_| self.resolved = None)?;
+        Ok(self.compiled.insert((digest.into(), plugin)).1.clone())
+    }
+}
+
+fn pinned(image: &str, digest: &str) -> String {
+    format!("{}@{digest}", image.split_once('@').map_or(image, |(name, _)| name))
+}

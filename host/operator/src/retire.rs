@@ -1,0 +1,52 @@
+//! A deleted ControllerPlugin leaves every child in place and releases the parents' finalizers.
+
+use windlass_core::{
+    controller_plugin::{self, FINALIZER},
+    object::Object,
+    write::Refusal,
+};
+use windlass_engine::{
+    Deployment,
+    release::{Coverage, edit_finalizers, release},
+};
+
+use crate::{
+    standing::{Problem, Wanted},
+    supervisor::Supervisor,
+};
+
+impl Supervisor {
+    /// `stopped` is what ran until now. The rights often go together with the ControllerPlugin, and what it last saw
+    /// then shows whether any are needed.
+    pub async fn retire(&mut self, stopped: Option<&Deployment>) -> Result<(), Refusal> {
+        if let Err(why) = self.release_parents().await
+            && stopped.is_none_or(Deployment::may_hold_finalizers)
+        {
+            let (name, namespace) = (self.resource.name(), &self.operator.namespace);
+            let message = format!(
+                "cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run \
+                 `windlass release {name} --namespace {namespace}`"
+            );
+            let problem = Problem::new("CannotRelease", message);
+            return self.say_stopped(problem.clone(), Wanted::Unusable(problem)).await;
+        }
+        let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
+        let object = Object::clone(&self.resource.object);
+        edit_finalizers(&self.operator.host.api, &controller_plugin::kind(), object, remove).await.map(drop)
+    }
+
+    async fn release_parents(&self) -> Result<(), String> {
+        let Some((active, spec)) = self.resource.status.active.as_ref().zip(self.resource.effective_spec()) else {
+            return Ok(());
+        };
+        let api = self.operator.identity(self.resource.name(), spec).map_err(|problem| problem.message)?;
+        let coverage = Coverage {
+            controllers: &active.controllers,
+            namespaces: &spec.namespaces,
+            selector: &spec.parent_selector()?,
+        };
+        let released = release(&api, coverage, false).await.map_err(|failure| failure.message)?;
+        tracing::info!(parents = released.len(), "finalizers released");
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! How a ControllerPlugin stands, and saying so in its status and Events.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use windlass_core::{
+    controller_plugin::{self, Active, Preview, Status},
+    event::{self, Occasion},
+    object::{Key, Object},
+    report::{Condition, Event, Severity, Truth},
+    schema::StatusSchema,
+    status::Update,
+    write::{Refusal, Write},
+};
+
+use crate::{Operator, resource::Resource};
+
+const MANAGER: &str = "windlass";
+
+/// A condition's reason and message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Problem {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(reason: &'static str, message: impl ToString) -> Self {
+        Self { reason, message: message.to_string() }
+    }
+}
+
+/// What has become of the revision that the spec asks for.
+#[derive(Clone, Debug)]
+pub(crate) enum Wanted {
+    Active,
+    Loading,
+    Suspended,
+    Unusable(Problem),
+    Held { revision: String, preview: Preview, why: Problem },
+}
+
+pub(crate) struct Standing {
+    /// What the running revision lacks, or why none runs.
+    pub runs: Result<Vec<String>, Problem>,
+    pub wanted: Wanted,
+    /// With its digest.
+    pub active: Option<(String, Active)>,
+}
+
+impl Standing {
+    pub fn is_stalled(&self) -> bool {
+        matches!(self.wanted, Wanted::Unusable(_) | Wanted::Held { .. })
+    }
+
+    /// Ready, UpToDate and Stalled.
+    fn conditions(&self) -> [Condition; 3] {
+        let condition = |type_: &str, holds: bool, Problem { reason, message }: Problem| Condition {
+            type_: type_.into(),
+            status: if holds { Truth::True } else { Truth::False },
+            reason: reason.into(),
+            message,
+        };
+        let described = self
+            .active
+            .as_ref()
+            .map(|(_, it)| format!("{} {} from {} (revision {})", it.plugin, it.version, it.reference, it.revision));
+        let described = described.unwrap_or_default();
+        let ready = match &self.runs {
+            Ok(lacks) if lacks.is_empty() => Problem::new("Running", format!("running {described}")),
+            Ok(lacks) => Problem::new("Degraded", format!("running {described}, but: {}", lacks.join("; "))),
+            Err(problem) => problem.clone(),
+        };
+        let wanted = match &self.wanted {
+            Wanted::Active => Problem::new("UpToDate", format!("the wanted revision is {described}")),
+            Wanted::Loading => Problem::new("Loading", "the wanted revision is being pulled, compiled and previewed"),
+            Wanted::Suspended => Problem::new("Suspended", "spec.suspend is true"),
+            Wanted::Unusable(why) | Wanted::Held { why, .. } => why.clone(),
+        };
+        [
+            condition("Ready", self.runs.is_ok(), ready),
+            condition("UpToDate", matches!(self.wanted, Wanted::Active), wanted.clone()),
+            condition("Stalled", self.is_stalled(), wanted),
+        ]
+    }
+
+    fn body(&self) -> Status {
+        let (active_digest, active) = self.active.clone().unzip();
+        let (pending_revision, preview) = match &self.wanted {
+            Wanted::Held { revision, preview, .. } => (Some(revision.clone()), Some(preview.clone())),
+            _ => (None, None),
+        };
+        Status { active_digest, active, pending_revision, preview, ..Status::default() }
+    }
+}
+
+impl Operator {
+    /// Returns the resource as it then is. A new reason to be stalled also gives an Event.
+    pub(crate) async fn publish(
+        &self,
+        resource: &Arc<Resource>,
+        standing: &Standing,
+    ) -> Result<Arc<Resource>, Refusal> {
+        self.host.set_plugin_state(resource.name(), Some((standing.runs.is_ok(), standing.is_stalled())));
+        let conditions = standing.conditions();
+        let update = Update {
+            body: Some(json!(standing.body())),
+            conditions: conditions.to_vec(),
+            observes: true,
+            ..Update::default()
+        };
+        let (kind, object) = (controller_plugin::kind(), &resource.object);
+        let (stored, now) = (object.field("status"), jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
+        let status = update.merge(&stored, object.generation, &StatusSchema::open(), &now).status;
+        if status == stored {
+            return Ok(resource.clone());
+        }
+        let write = Write::Status { status, resource_version: object.meta().resource_version, manager: MANAGER.into() };
+        let Some(written) = self.host.api.write(&kind, &object.key, &write, false).await? else {
+            return Ok(resource.clone());
+        };
+        let written = self.observe(written);
+        let [.., stalled] = conditions;
+        let said_before =
+            resource.status.conditions.iter().any(|it| it["type"] == "Stalled" && it["message"] == stalled.message);
+        if standing.is_stalled() && !said_before {
+            tracing::warn!(reason = stalled.reason, error = stalled.message, "plugin not loaded");
+            self.host.count_reload(
+                resource.name(),
+                if matches!(standing.wanted, Wanted::Held { .. }) { "held" } else { "failed" },
+            );
+            self.record(&written.object, Severity::Warning, &stalled.reason, stalled.message).await;
+        }
+        Ok(written)
+    }
+
+    pub(crate) fn observe(&self, written: Object) -> Arc<Resource> {
+        let written = Arc::new(written);
+        self.host.caches().observe(&controller_plugin::kind(), &written);
+        Resource::new(written).into()
+    }
+
+    pub(crate) async fn record(&self, about: &Object, severity: Severity, reason: &str, note: String) {
+        let occasion = Occasion {
+            kind: &controller_plugin::kind(),
+            parent: about,
+            source: "windlass.dev/host",
+            time: jiff::Timestamp::now(),
+        };
+        let body = occasion.event(&Event { severity, reason: reason.into(), action: "Reload".into(), note });
+        let key = Key::new(&self.namespace, body["metadata"]["name"].as_str().unwrap_or_default());
+        if let Err(refusal) =
+            self.host.api.write(&event::kind(), &key, &Write::Post { body, manager: MANAGER.into() }, false).await
+        {
+            tracing::warn!(reason, error = %refusal, "cannot record an Event");
+        }
+    }
+}

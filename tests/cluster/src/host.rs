@@ -1,0 +1,410 @@
+//! The real `windlass` binary as a child process.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::{OsStr, OsString},
+    hash::{DefaultHasher, Hash, Hasher},
+    path::PathBuf,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use rustix::process::Signal;
+use serde_json::Value;
+use windlass_local::{User, free_port};
+
+use crate::{
+    Api, Call, Output, Plugin, Process, Proxy, command, eventually, eventually_within, patience, replace_file, repo,
+    secs, temp_dir, temp_file,
+};
+
+#[must_use = "call `start` or `spawn`"]
+pub struct HostBuilder {
+    api: Api,
+    user: User,
+    server: String,
+    serves: bool,
+    namespaces: Vec<String>,
+    plugins: Vec<(Plugin, PathBuf)>,
+    settings: BTreeMap<String, PathBuf>,
+    cache: PathBuf,
+    arguments: Vec<OsString>,
+    environment: Vec<(String, String)>,
+    wrapper: Vec<String>,
+}
+
+impl HostBuilder {
+    pub(crate) fn run(api: Api, user: User) -> Self {
+        Self {
+            user,
+            server: api.cluster.plane.url(),
+            serves: false,
+            namespaces: vec![api.namespace.clone()],
+            plugins: Vec::new(),
+            settings: BTreeMap::new(),
+            // It outlasts the test process, because compiling is most of what a short test costs.
+            cache: repo("target/test-cache/windlass"),
+            arguments: Vec::new(),
+            environment: Vec::new(),
+            wrapper: Vec::new(),
+            api,
+        }
+    }
+
+    pub(crate) fn serve(api: Api, user: User) -> Self {
+        Self { serves: true, cache: temp_dir(), ..Self::run(api, user) }
+    }
+
+    /// Adds a plugin, in a file of this host's own.
+    pub fn plugin(mut self, plugin: impl Into<Plugin>) -> Self {
+        let plugin = plugin.into();
+        let file = plugin.file();
+        self.plugins.push((plugin, file));
+        self
+    }
+
+    pub fn settings(mut self, plugin: &str, settings: Value) -> Self {
+        self.settings.insert(plugin.into(), temp_file("settings.yaml", settings.to_string()));
+        self
+    }
+
+    /// Covers these namespaces in place of the test's; none means all.
+    pub fn namespaces(mut self, namespaces: &[&str]) -> Self {
+        self.namespaces = namespaces.iter().map(|&namespace| namespace.into()).collect();
+        self
+    }
+
+    pub fn allow_http(self, origin: &str) -> Self {
+        self.args(&["--allow-http", origin])
+    }
+
+    pub fn limit(self, name: &str, value: &str) -> Self {
+        self.args(&["--limit", &format!("{name}={value}")])
+    }
+
+    pub fn args(mut self, arguments: &[impl AsRef<OsStr>]) -> Self {
+        self.arguments.extend(arguments.iter().map(OsString::from));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cache = folder.into();
+        self
+    }
+
+    /// Acts as this user in place of a new administrator.
+    pub fn user(mut self, user: &User) -> Self {
+        self.user = user.clone();
+        self
+    }
+
+    pub fn through(mut self, proxy: &Proxy) -> Self {
+        self.server = proxy.url();
+        self
+    }
+
+    /// Starts it by way of a program that then executes it, such as `["prlimit", "--as=17179869184"]`.
+    pub fn wrapped_in(mut self, wrapper: &[&str]) -> Self {
+        self.wrapper = wrapper.iter().map(|&word| word.into()).collect();
+        self
+    }
+
+    /// Starts it and waits until it is ready.
+    #[track_caller]
+    pub fn start(self) -> Host {
+        // Only one host at a time may meet a plugin that this process has not seen compiled.
+        static COMPILED: Mutex<BTreeMap<u64, Arc<Mutex<bool>>>> = Mutex::new(BTreeMap::new());
+        let hash = |(plugin, _): &(Plugin, _)| {
+            let mut hasher = DefaultHasher::new();
+            plugin.bytes.hash(&mut hasher);
+            hasher.finish()
+        };
+        let hashes: BTreeSet<_> = self.plugins.iter().map(hash).collect();
+        let flags: Vec<_> = hashes.iter().map(|hash| COMPILED.lock().entry(*hash).or_default().clone()).collect();
+        let firsts: Vec<_> = flags.iter().map(|flag| flag.lock()).filter(|compiled| !**compiled).collect();
+        let host = self.spawn();
+        host.wait_ready();
+        firsts.into_iter().for_each(|mut compiled| *compiled = true);
+        host
+    }
+
+    /// Starts it and returns at once.
+    #[track_caller]
+    pub fn spawn(self) -> Host {
+        let host = Host { options: self, runs: Arc::default(), writes_taken: AtomicUsize::new(0) };
+        host.respawn();
+        host
+    }
+
+    fn command(&self, health: u16, metrics: u16) -> Command {
+        let mut command = command(self.wrapper.first().map_or("windlass", String::as_str));
+        if let [_, rest @ ..] = self.wrapper.as_slice() {
+            command.args(rest).arg(crate::windlass_binary());
+        }
+        if self.serves {
+            command.args(["serve", "--namespace", &self.api.namespace]);
+        } else {
+            command.arg("run").args(self.plugins.iter().map(|(_, file)| file));
+            if !self.namespaces.is_empty() {
+                command.args(["--namespaces", &self.namespaces.join(",")]);
+            }
+        }
+        for (plugin, file) in &self.settings {
+            command.args(["--settings", &format!("{plugin}={}", file.display())]);
+        }
+        let kubeconfig = self.api.as_user(&self.user).kubeconfig_at(&self.server);
+        let defaults: [(&str, OsString); 5] = [
+            ("--kubeconfig", kubeconfig.into()),
+            ("--cache-dir", self.cache.clone().into()),
+            ("--log-format", "json".into()),
+            ("--health-probe-bind-address", format!("127.0.0.1:{health}").into()),
+            ("--metrics-bind-address", format!("127.0.0.1:{metrics}").into()),
+        ];
+        for (flag, value) in defaults.into_iter().filter(|(flag, _)| !self.arguments.contains(&flag.into())) {
+            command.arg(flag).arg(value);
+        }
+        command.args(&self.arguments).envs(self.environment.iter().cloned());
+        command
+    }
+}
+
+struct Run {
+    process: Process,
+    health: u16,
+    metrics: u16,
+}
+
+/// A host with an API user of its own. It is killed when this is dropped, and a panic in it fails the test.
+pub struct Host {
+    options: HostBuilder,
+    runs: Arc<Mutex<Vec<Arc<Run>>>>,
+    writes_taken: AtomicUsize,
+}
+
+impl Host {
+    fn run(&self) -> Arc<Run> {
+        self.runs.lock().last().unwrap().clone()
+    }
+
+    pub fn user(&self) -> &User {
+        &self.options.user
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.run().process.pid()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.run().process.status().is_none()
+    }
+
+    /// Waits for `/readyz`.
+    #[track_caller]
+    pub fn wait_ready(&self) {
+        eventually_within(patience() * 3, "the host to be ready", || {
+            if !self.is_running() {
+                assert!(self.log().contains("Address already in use"), "the host ended while it was starting");
+                self.respawn();
+            }
+            self.probe("/readyz") == Some(200)
+        });
+    }
+
+    /// Kills it if it runs, and starts it again without waiting.
+    #[track_caller]
+    pub fn respawn(&self) {
+        let mut runs = self.runs.lock();
+        runs.last().inspect(|run| run.process.kill());
+        let (health, metrics) = (free_port().unwrap(), free_port().unwrap());
+        runs.push(Arc::new(Run {
+            process: Process::spawn(&mut self.options.command(health, metrics)),
+            health,
+            metrics,
+        }));
+    }
+
+    /// Stops it in order if it runs, starts it again, and waits until it is ready.
+    #[track_caller]
+    pub fn restart(&self) {
+        if self.is_running() {
+            self.stop();
+        }
+        self.respawn();
+        self.wait_ready();
+    }
+
+    /// Sends SIGTERM and asserts that it exits with 0.
+    #[track_caller]
+    pub fn stop(&self) {
+        self.signal(Signal::TERM);
+        self.wait_exit().succeeds();
+    }
+
+    pub fn kill(&self) {
+        self.run().process.kill();
+    }
+
+    /// [`Self::kill`] for another thread, such as a proxy's.
+    pub fn killer(&self) -> impl Fn() + Send + Sync + 'static + use<> {
+        let runs = Arc::downgrade(&self.runs);
+        move || drop(runs.upgrade().inspect(|runs| runs.lock().last().unwrap().process.kill()))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.run().process.signal(signal);
+    }
+
+    #[track_caller]
+    pub fn wait_exit(&self) -> Output {
+        self.run().process.wait()
+    }
+
+    /// All that it has printed since its latest start.
+    pub fn log(&self) -> String {
+        self.run().process.log()
+    }
+
+    /// The lines of [`Self::log`] that hold all of the words.
+    pub fn logged(&self, words: &[&str]) -> Vec<String> {
+        self.log().lines().filter(|line| words.iter().all(|word| line.contains(word))).map(String::from).collect()
+    }
+
+    /// Waits for a line that holds all of the words, and returns it.
+    #[track_caller]
+    pub fn wait_log(&self, words: &[&str]) -> String {
+        self.run().process.wait_log(words)
+    }
+
+    #[track_caller]
+    pub fn plugin_file(&self, name: &str) -> PathBuf {
+        self.options.plugins.iter().find(|(plugin, _)| plugin.name == name).expect("a plugin of this host").1.clone()
+    }
+
+    /// Replaces the file of the plugin with the same name, and does not wait.
+    #[track_caller]
+    pub fn replace_plugin(&self, plugin: &Plugin) {
+        replace_file(&self.plugin_file(&plugin.name), &plugin.bytes);
+    }
+
+    /// Replaces a settings file that was given at the start, and does not wait.
+    #[track_caller]
+    pub fn replace_settings(&self, plugin: &str, settings: Value) {
+        replace_file(&self.options.settings[plugin], settings.to_string());
+    }
+
+    /// Replaces the plugin's file and waits until the new one runs.
+    #[track_caller]
+    pub fn reload(&self, plugin: &Plugin) {
+        self.reload_by(&plugin.name, || self.replace_plugin(plugin));
+    }
+
+    /// Replaces the plugin's settings and waits until it runs with them.
+    #[track_caller]
+    pub fn reload_settings(&self, plugin: &str, settings: Value) {
+        self.reload_by(plugin, || self.replace_settings(plugin, settings));
+    }
+
+    #[track_caller]
+    fn reload_by(&self, plugin: &str, change: impl FnOnce()) {
+        let loads = || self.logged(&["plugin running", plugin]).len();
+        let before = eventually(&format!("{plugin} to run"), || Some(loads()).filter(|loads| *loads > 0));
+        change();
+        eventually_within(patience() * 3, &format!("{plugin} to be reloaded"), || loads() > before);
+    }
+
+    fn fetch(&self, port: u16, path: &str) -> reqwest::Result<reqwest::blocking::Response> {
+        self.options.api.cluster.http.get(format!("http://127.0.0.1:{port}{path}")).timeout(secs(20)).send()
+    }
+
+    /// The HTTP status of a path on the probe port, or none if nothing answers.
+    pub fn probe(&self, path: &str) -> Option<u16> {
+        self.fetch(self.run().health, path).ok().map(|response| response.status().as_u16())
+    }
+
+    pub fn health_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.run().health)
+    }
+
+    pub fn metrics_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.run().metrics)
+    }
+
+    #[track_caller]
+    pub fn metrics(&self) -> String {
+        self.fetch(self.run().metrics, "/metrics").and_then(|response| response.text()).unwrap()
+    }
+
+    /// The sum of the samples of this name whose labels hold all of the words.
+    #[track_caller]
+    pub fn metric(&self, name: &str, words: &[&str]) -> f64 {
+        let named = |line: &&str| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' ']));
+        let metrics = self.metrics();
+        let samples = metrics.lines().filter(named).filter(|line| words.iter().all(|word| line.contains(word)));
+        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// Every request so far, over all restarts.
+    #[track_caller]
+    pub fn calls(&self) -> Vec<Call> {
+        self.options.api.calls_by(&self.options.user.name)
+    }
+
+    /// Every write so far, refused ones and Events too. Reviews, Leases and dry runs are not writes.
+    #[track_caller]
+    pub fn writes(&self) -> Vec<Call> {
+        self.options.api.writes_by(&self.options.user.name)
+    }
+
+    /// The writes since the last call of this or of [`Self::settle`].
+    #[track_caller]
+    pub fn take_writes(&self) -> Vec<Call> {
+        let mut writes = self.writes();
+        writes.split_off(self.writes_taken.swap(writes.len(), Ordering::Relaxed))
+    }
+
+    /// Waits until 1.5 s pass with no write, and then does [`Self::take_writes`]. Wait for the expected state first:
+    /// a slow host is silent too.
+    #[track_caller]
+    pub fn settle(&self) -> Vec<Call> {
+        let mut seen = self.writes().len();
+        eventually("the host to stop writing", || {
+            thread::sleep(Duration::from_millis(1500));
+            let writes = self.writes();
+            let new = &writes[std::mem::replace(&mut seen, writes.len())..];
+            if new.is_empty() { Ok(()) } else { Err(format!("its latest writes: {new:#?}")) }
+        });
+        self.take_writes()
+    }
+
+    /// Waits this long, then asserts that it runs and has made no write since the last [`Self::settle`] or
+    /// [`Self::take_writes`]. So whatever the test did in between, such as a restart, is covered.
+    #[track_caller]
+    pub fn assert_quiet(&self, duration: Duration) {
+        thread::sleep(duration);
+        assert!(self.is_running(), "the host has ended");
+        let writes = self.take_writes();
+        assert!(writes.is_empty(), "the host should have been quiet and wrote {writes:#?}");
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let runs = self.runs.lock();
+        for run in runs.iter().filter(|_| !thread::panicking()) {
+            // A plugin's panic is logged as JSON; only the host's own starts a line like this.
+            let panicked = |line: &str| line.starts_with("thread '") && line.contains("panicked at");
+            assert!(!run.process.log().lines().any(panicked), "the host panicked");
+        }
+    }
+}

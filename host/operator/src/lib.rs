@@ -110,8 +110,9 @@ impl Operator {
         Some(all.into())
     }
 
-    /// For a standby: keeps what the leader runs pulled and compiled, and writes nothing.
-    pub async fn keep_warm(&self) -> ! {
+    /// For a standby: keeps what the leader runs pulled and compiled, and writes nothing. Calls `tried` after each
+    /// round, whatever came of it.
+    pub async fn keep_warm(&self, tried: impl Fn()) -> ! {
         let mut warm = HashMap::new();
         loop {
             let all = self.list().await.unwrap_or_default();
@@ -134,6 +135,7 @@ impl Operator {
                 }
             });
             warm.extend(futures::future::join_all(loads.collect::<Vec<_>>()).await.into_iter().flatten());
+            tried();
             _ = tokio::time::timeout(WARM_RETRY, self.changes.0.notified()).await;
         }
     }

@@ -74,10 +74,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let health = args.host.serve_endpoints(&host, (":8080", ":8081"))?;
             let operator =
                 Operator::new(host.clone(), sandbox, registries, args.namespace.clone(), args.shard.clone()).await?;
-            health.mark_started();
+            let ready = || health.mark_started();
             match &election {
-                Some(election) => lead_when_elected(&host, &operator, election, &lease, &stop).await,
+                Some(election) => lead_when_elected(&host, &operator, election, &lease, &stop, ready).await,
                 None => {
+                    ready();
                     operator.lead(&stop).await;
                     Ok(())
                 }
@@ -97,13 +98,16 @@ async fn lead_when_elected(
     election: &Election,
     lease: &str,
     stop: &CancellationToken,
+    ready: impl Fn(),
 ) -> anyhow::Result<()> {
     host.set_leader(lease, false);
     tokio::select! {
         () = election.won() => host.set_leader(lease, true),
         () = stop.cancelled() => return Ok(()),
-        _ = operator.keep_warm() => {}
+        // A rolling update must not remove the leader before its successor is warm.
+        _ = operator.keep_warm(&ready) => {}
     }
+    ready();
     tokio::select! {
         () = operator.lead(stop) => Ok(()),
         () = election.lost() => bail!("the Lease {lease} was lost, so this replica has stopped writing; a restart makes it a standby"),

@@ -45,9 +45,10 @@ lint: ## Check formatting, lints and Python types
 	.tools/bin/ruff check $(PYTHON_FILES)
 	.tools/bin/mypy --strict --cache-dir target/mypy scripts deploy
 
-demo: plugins ## Run the plugins on a throwaway control plane
-	@$(TOOLS) control-plane
-	@scripts/demo
+demo: debug ## Run the five plugins on a throwaway control plane
+	@$(TOOLS) wasm control-plane
+	scripts/build-plugins target/debug/windlass kea-api passthrough-model stack terdut-server model-route
+	@$(or $(PYTHON),python3) -u scripts/demo.py
 
 include plugins/python.mk
 
@@ -60,3 +61,5 @@ plugin-crds: plugins ## Regenerate crds/NAME.yaml from the plugins' types
 host-crd: ## Regenerate the ControllerPlugin CRD from the host's types, and the manifests that hold it
 	WINDLASS_UPDATE_CRD=1 $(CARGO) test --workspace --test generated_crd
 	$(MAKE) manifests
+
+include deploy/deploy.mk

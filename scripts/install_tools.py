@@ -139,10 +139,11 @@ def registry() -> None:
 
 def deploy() -> None:
     from_conda("helm", ["kubernetes-helm"], ["helm"])
-    if not shutil.which("promtool"):
+    from_debian("lua", ["lua5.1"], ["lua5.1"])
+    if not (shutil.which("promtool") and shutil.which("prometheus")):
         # Later releases of Debian split promtool from the server.
         split = subprocess.run("apt-cache show promtool", shell=True, capture_output=True, check=False).stdout
-        from_debian("promtool", ["promtool" if split else "prometheus"], ["promtool"])
+        from_debian("promtool", ["prometheus", "promtool"] if split else ["prometheus"], ["prometheus", "promtool"])
 
 
 def e2e() -> None:
@@ -155,7 +156,7 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "wasm": ("Rust for plugins, as wasm-cargo", wasm),
     "control-plane": (", ".join(CONTROL_PLANE), control_plane),
     "registry": ("docker-registry, oras, cosign", registry),
-    "deploy": ("helm, promtool", deploy),
+    "deploy": ("helm, prometheus, promtool, lua5.1", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
     "lint": ("ruff, mypy", partial(from_pypi, "lint", ["ruff==0.17.8", "mypy==2.5.0"], ["ruff", "mypy"])),
     "e2e": ("kubelet, containerd, runc, busybox", e2e),

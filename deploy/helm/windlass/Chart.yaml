@@ -1,0 +1,7 @@
+apiVersion: v2
+name: windlass
+description: One operator that runs Kubernetes controllers as sandboxed WebAssembly plugins
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+keywords: [operator, controller, webassembly]

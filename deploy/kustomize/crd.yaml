@@ -1,0 +1,487 @@
+# Made from deploy/helm/windlass by `make manifests`. Do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+  name: controllerplugins.windlass.dev
+spec:
+  group: windlass.dev
+  names:
+    kind: ControllerPlugin
+    plural: controllerplugins
+    shortNames:
+    - cplugin
+    singular: controllerplugin
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpToDate")].status
+      name: Up-To-Date
+      priority: 0
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpToDate")].reason
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: .status.active.version
+      name: Version
+      priority: 0
+      type: string
+    - jsonPath: .spec.image
+      name: Image
+      priority: 1
+      type: string
+    - jsonPath: .status.activeDigest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.pendingRevision
+      name: Pending
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A WebAssembly controller plugin that the Windlass host in this
+          namespace runs.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which plugin to run, as whom, and on which parents.
+            properties:
+              http:
+                description: Outbound HTTP, which is denied unless it is allowed here.
+                nullable: true
+                properties:
+                  allow:
+                    description: |-
+                      Origins such as https://api.example.com or https://*.example.com:8443. A loopback or link-local address must be
+                      written out.
+                    items:
+                      pattern: ^https?://[^/?#@ ]+/?$
+                      type: string
+                    maxItems: 256
+                    type: array
+                  caBundle:
+                    description: Certificates in PEM to trust beside the system's.
+                    nullable: true
+                    type: string
+                type: object
+              image:
+                description: The OCI reference of the plugin, with a tag or a digest.
+                maxLength: 1024
+                minLength: 1
+                pattern: ^\S+$
+                type: string
+              imagePullSecrets:
+                description: Secrets in this namespace with credentials for the registry.
+                items:
+                  properties:
+                    name:
+                      description: The name of a Secret of type kubernetes.io/dockerconfigjson.
+                      pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+              limits:
+                description: What one pass may use.
+                nullable: true
+                properties:
+                  children:
+                    description: Children in a plan. The default is 2000.
+                    format: int32
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  cpu:
+                    description: Time spent running the plugin's code. The default
+                      is 5s.
+                    nullable: true
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                  httpBodySize:
+                    description: The body of an HTTP request or response. The default
+                      is 8Mi.
+                    nullable: true
+                    pattern: ^[0-9]+(Ki|Mi|Gi)?$
+                    type: string
+                  httpRequests:
+                    description: HTTP requests. The default is 100.
+                    format: int32
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  logSize:
+                    description: Log output. The default is 64Ki.
+                    nullable: true
+                    pattern: ^[0-9]+(Ki|Mi|Gi)?$
+                    type: string
+                  memory:
+                    description: The plugin's memory. The default is 128Mi.
+                    nullable: true
+                    pattern: ^[0-9]+(Ki|Mi|Gi)?$
+                    type: string
+                  planSize:
+                    description: Everything that the plugin hands to the host. The
+                      default is 32Mi.
+                    nullable: true
+                    pattern: ^[0-9]+(Ki|Mi|Gi)?$
+                    type: string
+                  reads:
+                    description: Calls of get and list. The default is 10000.
+                    format: int32
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  timeout:
+                    description: Time spent in the plugin, including its reads, HTTP
+                      calls and sleeps. The default is 30s.
+                    nullable: true
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                  workers:
+                    description: Parents of one controller that are reconciled at
+                      once. The default is 16.
+                    format: int32
+                    maximum: 1024
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                type: object
+              namespaces:
+                description: Cover only the parents in these namespaces, and no cluster-scoped
+                  ones. The others are left as they are.
+                items:
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                type: array
+              plainHTTP:
+                description: Reach the registry without TLS.
+                type: boolean
+              pollInterval:
+                description: |-
+                  How often to ask the registry whether the tag has moved, such as 5m; at most once a second. Without it a tag is
+                  resolved again only when the image or the keys change.
+                nullable: true
+                pattern: ^([0-9]+(ms|s|m|h))+$
+                type: string
+              rollout:
+                description: When a new revision is held for approval.
+                nullable: true
+                properties:
+                  approve:
+                    description: The value of status.pendingRevision, to let that
+                      revision run whatever its preview shows.
+                    nullable: true
+                    type: string
+                  maxDeletions:
+                    description: How many children a new revision may delete or replace,
+                      beyond what the running one would. The default is 0.
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  maxUpdates:
+                    description: How many children it may update, beyond what the
+                      running one would. The default is any number.
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                type: object
+              selector:
+                description: Cover only the parents with these labels. The others
+                  are left as they are.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all have these values.
+                    type: object
+                type: object
+              serviceAccountName:
+                description: The ServiceAccount in this namespace that the plugin
+                  acts as. The default is the name of this object.
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                type: string
+              settings:
+                description: The plugin's settings. A change is previewed as new code
+                  is.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                description: Stop reconciling and reloading. Children and finalizers
+                  stay.
+                type: boolean
+              verify:
+                description: Signature verification.
+                nullable: true
+                properties:
+                  keys:
+                    description: Public keys in PEM. The plugin must have a cosign
+                      signature by one of them.
+                    items:
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                required:
+                - keys
+                type: object
+            required:
+            - image
+            type: object
+          status:
+            description: What runs, and why the wanted revision does not.
+            properties:
+              active:
+                description: The last good revision, from which the host starts again
+                  after a restart.
+                nullable: true
+                properties:
+                  controllers:
+                    description: Its controllers.
+                    items:
+                      properties:
+                        finalizers:
+                          description: The finalizers that are released from its parents
+                            when the plugin is removed.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          description: The controller's name in the manifest.
+                          type: string
+                        parent:
+                          description: 'The kind of its parents: apiVersion, kind,
+                            plural and namespaced.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - parent
+                      - finalizers
+                      type: object
+                    type: array
+                  plugin:
+                    description: The name in the plugin's manifest.
+                    type: string
+                  reference:
+                    description: Where it was pulled from, after mirrors.
+                    type: string
+                  revision:
+                    description: Names the digest together with the settings.
+                    type: string
+                  spec:
+                    description: The spec that it was accepted under.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  version:
+                    description: The version in the plugin's manifest.
+                    type: string
+                required:
+                - revision
+                - reference
+                - plugin
+                - version
+                - controllers
+                - spec
+                type: object
+              activeDigest:
+                description: The OCI digest of the last good revision.
+                nullable: true
+                type: string
+              conditions:
+                description: 'Ready: a revision runs. UpToDate: it is the wanted one.
+                  Stalled: the wanted one is held or unusable.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause and the remedy, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation judged.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Ready, UpToDate or Stalled.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              pendingRevision:
+                description: The revision that is held. Copy it to spec.rollout.approve
+                  to let it run.
+                nullable: true
+                type: string
+              preview:
+                description: What the held revision would do, beyond what the running
+                  one would.
+                nullable: true
+                properties:
+                  creates:
+                    description: Children that it would create.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
+                  deletions:
+                    description: Children that it would delete or replace.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
+                  failures:
+                    description: Parents on which it fails and the running revision
+                      does not.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
+                  inconclusive:
+                    description: Parents for which it needs an HTTP request with side
+                      effects, which a preview does not send.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
+                  parents:
+                    description: Parents that both revisions were run on.
+                    format: int64
+                    type: integer
+                  updates:
+                    description: Children that it would update.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
+                required:
+                - parents
+                - creates
+                - updates
+                - deletions
+                - failures
+                - inconclusive
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

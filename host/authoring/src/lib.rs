@@ -6,3 +6,7 @@ pub mod secrets;
 pub mod style;
 pub mod build;
 pub mod scaffold;
+pub mod account;
+pub mod cases;
+pub mod live;
+pub mod simulation;

@@ -11,6 +11,8 @@ use crate::difference::{self, FieldChange};
 pub const MASK: &str = "***";
 /// A shorter value is hidden only where it is a whole word, or it would blot out unrelated text.
 const DISTINCTIVE_BYTES: usize = 8;
+/// A shorter value, such as `1`, is hidden only in its Secret: that it occurs elsewhere is chance.
+const COPY_BYTES: usize = 4;
 
 /// The values of the Secrets seen so far, in each spelling that a copy is likely to have.
 #[derive(Default)]
@@ -50,9 +52,14 @@ impl SecretValues {
         let in_url: String = url::form_urlencoded::byte_serialize(text.trim().as_bytes()).collect();
         let whole = [text, text.trim(), &quoted[1..quoted.len() - 1], &in_url, &in_url.replace('+', "%20")];
         let lines = text.lines().map(str::trim).filter(|line| line.len() >= 2 * DISTINCTIVE_BYTES);
-        for spelling in whole.into_iter().chain(lines).filter(|spelling| !spelling.trim().is_empty()) {
+        for spelling in whole.into_iter().chain(lines).filter(|spelling| spelling.trim().len() >= COPY_BYTES) {
             self.spellings.entry(spelling.to_owned()).or_insert_with(|| stand_in.clone());
         }
+    }
+
+    /// Stops looking for copies of the values that occur in `text`, which is public. A Secret often holds a name.
+    pub fn exempt(&mut self, text: &str) {
+        self.spellings.retain(|spelling, _| !text.contains(spelling.as_str()));
     }
 
     pub fn mask_text(&self, text: &str) -> String {
@@ -174,8 +181,8 @@ mod tests {
 
     #[test]
     fn copies_are_masked_in_each_spelling() {
-        let values = knowing(&[&secret("p@ss \"word\"\n"), &secret("pin")]);
-        for copy in ["p@ss \"word\"", r#"p@ss \"word\"\n"#, "p%40ss%20%22word%22", "cEBzcyAid29yZCIK", "pin"] {
+        let values = knowing(&[&secret("p@ss \"word\"\n"), &secret("pinn")]);
+        for copy in ["p@ss \"word\"", r#"p@ss \"word\"\n"#, "p%40ss%20%22word%22", "cEBzcyAid29yZCIK", "pinn"] {
             assert_eq!(values.mask_text(&format!("db://me:{copy}@host")), "db://me:***@host");
         }
         assert_eq!(values.mask_text("spinning"), "spinning");

@@ -196,17 +196,8 @@ impl Controller {
         self.parent.namespaced || namespaces.is_empty()
     }
 
-    /// A domain that only this controller uses. It is stored on parents, so it must never change.
-    fn domain(&self, plugin: &str) -> String {
-        if self.name == plugin {
-            format!("{plugin}.windlass.dev")
-        } else {
-            format!("{}.{plugin}.windlass.dev", self.name)
-        }
-    }
-
     pub fn finalizer_name(&self, plugin: &str) -> String {
-        self.finalizer.clone().unwrap_or_else(|| format!("{}/cleanup", self.domain(plugin)))
+        self.finalizer.clone().unwrap_or_else(|| format!("{}/cleanup", domain(plugin, &self.name)))
     }
 
     /// The finalizer and the older ones.
@@ -216,12 +207,22 @@ impl Controller {
 
     /// The type of the condition in which the host reports trouble with this controller.
     pub fn host_condition(&self, plugin: &str) -> String {
-        format!("{}/Reconciled", self.domain(plugin))
+        host_condition(plugin, &self.name)
     }
 
     pub fn event_source(&self, plugin: &str) -> String {
         self.event_source.clone().unwrap_or_else(|| format!("{plugin}.windlass.dev/{}", self.name))
     }
+}
+
+/// A domain that only one controller uses. It is stored on parents, so it must never change.
+fn domain(plugin: &str, controller: &str) -> String {
+    if controller == plugin { format!("{plugin}.windlass.dev") } else { format!("{controller}.{plugin}.windlass.dev") }
+}
+
+/// `Controller::host_condition` for a controller that is known only by name.
+pub fn host_condition(plugin: &str, controller: &str) -> String {
+    format!("{}/Reconciled", domain(plugin, controller))
 }
 
 /// The group of an `apiVersion`; empty for the core group.

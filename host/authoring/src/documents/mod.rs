@@ -71,6 +71,11 @@ pub fn read_objects(path: &Path) -> Result<Vec<Value>, Error> {
     parse_objects(&display_name(path), &read_bytes(path)?)
 }
 
+/// As [`read_objects`], each with the line on which its document starts.
+pub fn read_objects_with_lines(path: &Path) -> Result<Vec<(usize, Value)>, Error> {
+    objects_with_lines(&display_name(path), &read_bytes(path)?)
+}
+
 /// The only document in a file, or null if there is none. The path `-` is standard input.
 pub fn read_value(path: &Path) -> Result<Value, Error> {
     parse_value(&display_name(path), &read_bytes(path)?)
@@ -78,11 +83,17 @@ pub fn read_value(path: &Path) -> Result<Value, Error> {
 
 /// As [`read_objects`], for content that is in memory. Errors call it `name`.
 pub fn parse_objects(name: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
-    let mut objects = Vec::new();
+    Ok(objects_with_lines(name, bytes)?.into_iter().map(|(_, object)| object).collect())
+}
+
+fn objects_with_lines(name: &str, bytes: &[u8]) -> Result<Vec<(usize, Value)>, Error> {
+    let mut all = Vec::new();
     for Document { line, value } in parse(bytes).map_err(|fault| fault.in_file(name))? {
+        let mut objects = Vec::new();
         flatten(value, "this document", &mut objects).map_err(|cause| Fault::new(line, cause).in_file(name))?;
+        all.extend(objects.into_iter().map(|object| (line, object)));
     }
-    Ok(objects)
+    Ok(all)
 }
 
 /// As [`read_value`], for content that is in memory. Errors call it `name`.

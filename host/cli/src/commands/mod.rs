@@ -2,16 +2,24 @@
 
 mod build;
 pub mod compile;
+mod completions;
 mod dev;
+mod diff;
 mod inspect;
 mod install;
 mod new;
+mod output;
 mod pull;
 mod push;
+mod rehearsing;
 mod release;
 mod remote;
+mod render;
 mod run;
 mod serve;
+mod status;
+mod test;
+mod why;
 
 use std::process::ExitCode;
 
@@ -21,6 +29,16 @@ pub enum Command {
     New(new::Args),
     /// Build a project into a plugin file.
     Build(build::Args),
+    /// Run a plugin offline on objects from files, and print the children and the status.
+    Render(render::Args),
+    /// Run a plugin's test cases.
+    Test(test::Args),
+    /// Show what a plugin, or new settings, would change in the cluster.
+    Diff(diff::Args),
+    /// Explain one parent: its children, reads, HTTP calls, pending writes and errors.
+    Why(why::Args),
+    /// List the plugins in a cluster, and their parents that need attention.
+    Status(status::Args),
     /// Run plugins from files against a cluster, reloading them when they change.
     Run(run::Args),
     /// Run plugins on a throwaway local control plane.
@@ -39,6 +57,8 @@ pub enum Command {
     Inspect(inspect::Args),
     /// Print the CRDs, RBAC and ControllerPlugin that run a plugin.
     Install(install::Args),
+    /// Print a completion script for a shell.
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -46,6 +66,12 @@ impl Command {
         match self {
             Self::New(args) => new::run(args),
             Self::Build(args) => build::run(args),
+            Self::Render(args) => render::run(args),
+            Self::Test(args) => test::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::Why(args) => why::run(args),
+            Self::Status(args) => status::run(args),
+            Self::Completions(args) => completions::run(args),
             Self::Run(args) => run::run(args),
             Self::Dev(args) => dev::run(args),
             Self::Serve(args) => serve::run(args),

@@ -1,5 +1,7 @@
 //! The real pass, with every write caught: on the live cluster for a preview, or on objects in memory.
 
+mod direct;
+mod handover;
 mod offline;
 mod simulate;
 mod stage;
@@ -16,8 +18,8 @@ use windlass_core::{
 };
 use windlass_sandbox::Surroundings;
 
-pub use self::offline::Offline;
-use self::stage::Stage;
+pub use self::{direct::Direct, offline::Offline, simulate::merged};
+use self::{direct::DirectWorld, stage::Stage};
 use crate::{
     live::{Access, LiveWorld},
     pass::{self, Memory, Verdict},
@@ -61,8 +63,10 @@ pub struct Read {
 pub struct Rehearsal {
     pub verdict: Verdict,
     pub changes: Vec<Change>,
-    /// Writes that the API server, or an injected failure, refused.
-    pub refused: Vec<(Id, Failure)>,
+    /// Writes that the API server, or an injected failure, refused, each with its `Write::name`.
+    pub refused: Vec<(Id, &'static str, Failure)>,
+    /// Reads by the plugin or the host that failed. The key is none for a list.
+    pub unreadable: Vec<(Kind, Option<Key>, Failure)>,
     pub reads: Vec<Read>,
     /// Every existing object that the plugin or the host looked at, whole if its body was read.
     pub consulted: Vec<(Kind, Arc<Object>)>,
@@ -78,6 +82,17 @@ pub struct Rehearsal {
 pub async fn rehearse_live(access: &Arc<Access>, parent: Arc<Object>, options: &Options) -> Rehearsal {
     let stage = Stage::new(Arc::new(LiveWorld::unsubscribed(access.clone())), options.ask_server, false);
     rehearse(stage, access.program.clone(), parent, options).await
+}
+
+/// As `rehearse_live`, without caches.
+pub async fn rehearse_direct(
+    cluster: &Arc<Direct>,
+    program: Arc<Program>,
+    parent: Arc<Object>,
+    options: &Options,
+) -> Rehearsal {
+    let world = DirectWorld { cluster: cluster.clone(), program: program.clone(), parent: parent.key.clone() };
+    rehearse(Stage::new(Arc::new(world), options.ask_server, false), program, parent, options).await
 }
 
 /// `Offline::absorb` then makes the changes real, for a further pass to see.

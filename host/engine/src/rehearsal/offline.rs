@@ -63,8 +63,18 @@ impl Offline {
     }
 
     pub fn all_of(&self, kind: &Kind) -> Vec<Arc<Object>> {
+        self.select(kind, |_| true)
+    }
+
+    pub fn find(&self, id: &Id) -> Option<Arc<Object>> {
+        self.objects.read().get(id).cloned()
+    }
+
+    fn select(&self, kind: &Kind, wanted: impl Fn(&Object) -> bool) -> Vec<Arc<Object>> {
         let objects = self.objects.read();
-        objects.iter().filter(|(id, _)| kind.is(&id.group, &id.kind)).map(|(_, object)| object.clone()).collect()
+        let from_first = objects.range(Id::new(kind, &Key::new("", ""))..);
+        let of_kind = from_first.take_while(|(id, _)| kind.is(&id.group, &id.kind)).map(|(_, object)| object);
+        of_kind.filter(|object| wanted(object)).cloned().collect()
     }
 
     fn one(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
@@ -74,7 +84,7 @@ impl Offline {
 
     fn many(&self, kind: &Kind, wanted: impl Fn(&Object) -> bool) -> Answer<Vec<Arc<Object>>> {
         (self.fail_read)((kind.clone(), None)).map_or(Ok(()), Err)?;
-        Ok(self.all_of(kind).into_iter().filter(|object| wanted(object)).collect())
+        Ok(self.select(kind, wanted))
     }
 }
 

@@ -48,8 +48,8 @@ fn born(kind: &Kind, key: &Key, mut value: Value) -> Value {
     value
 }
 
-/// As RFC 7386.
-fn merged(mut target: Value, patch: &Value) -> Value {
+/// Applies a JSON merge patch (RFC 7386).
+pub fn merged(mut target: Value, patch: &Value) -> Value {
     let Value::Object(fields) = patch else { return patch.clone() };
     if !target.is_object() {
         target = json!({});

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::Value;
 use windlass_cluster::Live;
 use windlass_core::{
     event,
@@ -16,7 +17,7 @@ use windlass_core::{
     write::{Refusal, Write},
 };
 
-use super::{Asked, Change, Read, Rehearsal, simulate::simulate};
+use super::{Asked, Change, Read, Rehearsal, handover, simulate::simulate};
 use crate::world::{Answer, Lookup, Phase, World};
 
 pub(super) struct Stage {
@@ -26,6 +27,8 @@ pub(super) struct Stage {
     harmless: bool,
     changes: Mutex<BTreeMap<Id, Change>>,
     consulted: Mutex<BTreeMap<Id, (Kind, Arc<Object>)>>,
+    /// The managedFields that the pass would have given an object.
+    managers: Mutex<BTreeMap<Id, Vec<Value>>>,
     notes: Mutex<Rehearsal>,
 }
 
@@ -37,6 +40,7 @@ impl Stage {
             harmless,
             changes: Mutex::default(),
             consulted: Mutex::default(),
+            managers: Mutex::default(),
             notes: Mutex::default(),
         }
     }
@@ -60,6 +64,10 @@ impl Stage {
                 known.1 = object.clone();
             }
         }
+    }
+
+    fn noted<T>(&self, kind: &Kind, key: Option<&Key>, answer: Answer<T>) -> Answer<T> {
+        answer.inspect_err(|why| self.notes.lock().unreadable.push((kind.clone(), key.cloned(), why.clone())))
     }
 
     fn one(&self, kind: &Kind, key: &Key, from_base: Option<Arc<Object>>) -> Option<Arc<Object>> {
@@ -103,10 +111,28 @@ impl Stage {
         if (self.ask_base || decisive) && self.staged(kind, key).is_none() {
             match self.base.dry_run(kind, key, write).await {
                 Err(refusal) if refusal.is(404) && before.is_none() && self.makes_namespace(key) => {}
+                Ok(Some(applied)) => return Ok(Some(self.handed_over(kind, write, before, applied).await)),
                 answer => return answer,
             }
         }
         Ok(simulate(kind, key, before, write)?.map(Arc::new))
+    }
+
+    async fn handed_over(
+        &self,
+        kind: &Kind,
+        write: &Write,
+        before: Option<&Object>,
+        applied: Arc<Object>,
+    ) -> Arc<Object> {
+        let entries = self.managers.lock().remove(&Id::new(kind, &applied.key));
+        let (Write::Apply { manager, .. }, Some(before), Some(entries)) = (write, before, entries) else {
+            return applied;
+        };
+        let remaining = handover::without_dropped_fields(&applied, &entries, manager);
+        // Many of the dropped fields are defaults, which only the API server can put back.
+        let patch = Write::Merge { body: handover::merge_patch(&before.value(), &remaining), manager: manager.clone() };
+        self.base.dry_run(kind, &applied.key, &patch).await.ok().flatten().unwrap_or(applied)
     }
 
     fn makes_namespace(&self, key: &Key) -> bool {
@@ -117,7 +143,8 @@ impl Stage {
 #[async_trait]
 impl World for Stage {
     async fn get(&self, kind: &Kind, key: &Key, phase: Phase) -> Answer<Option<Arc<Object>>> {
-        let found = self.base.get(kind, key, phase).await.map(|found| self.one(kind, key, found));
+        let found =
+            self.noted(kind, Some(key), self.base.get(kind, key, phase).await).map(|found| self.one(kind, key, found));
         let answer = found.clone().map(Vec::from_iter);
         self.notes.lock().reads.push(Read { kind: kind.clone(), asked: Asked::Get(key.clone()), answer });
         found
@@ -132,15 +159,16 @@ impl World for Stage {
     ) -> Answer<Vec<Arc<Object>>> {
         let belongs =
             |object: &Object| (namespace.is_none() || object.key.namespace() == namespace) && object.matches(selector);
-        let answer =
-            self.base.list(kind, namespace, selector, phase).await.map(|found| self.many(kind, found, belongs));
+        let answer = self
+            .noted(kind, None, self.base.list(kind, namespace, selector, phase).await)
+            .map(|found| self.many(kind, found, belongs));
         let asked = Asked::List { namespace: namespace.map(str::to_owned), selector: selector.clone() };
         self.notes.lock().reads.push(Read { kind: kind.clone(), asked, answer: answer.clone() });
         answer
     }
 
     async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
-        let found = match self.base.child(kind, key).await? {
+        let found = match self.noted(kind, Some(key), self.base.child(kind, key).await)? {
             Lookup::Found(object) => Some(object),
             Lookup::Unmarked if self.staged(kind, key).is_none() => return Ok(Lookup::Unmarked),
             Lookup::Absent | Lookup::Unmarked => None,
@@ -149,21 +177,26 @@ impl World for Stage {
     }
 
     async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
-        Ok(self.one(kind, key, self.base.occupant(kind, key).await?))
+        Ok(self.one(kind, key, self.noted(kind, Some(key), self.base.occupant(kind, key).await)?))
     }
 
     async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        Ok(self.many(kind, self.base.marked(kind, owner).await?, |object| object.owners.contains(&owner)))
+        let found = self.noted(kind, None, self.base.marked(kind, owner).await)?;
+        Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
     }
 
     async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        Ok(self.many(kind, self.base.patched(kind, owner).await?, |object| object.owners.contains(&owner)))
+        let found = self.noted(kind, None, self.base.patched(kind, owner).await)?;
+        Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
     }
 
     async fn whole(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
         match self.staged(kind, &object.key) {
             Some(staged) => Ok(staged),
-            None => self.base.whole(kind, object).await.inspect(|whole| self.consult(kind, whole)),
+            None => {
+                let whole = self.base.whole(kind, object.clone()).await;
+                self.noted(kind, Some(&object.key), whole).inspect(|whole| self.consult(kind, whole))
+            }
         }
     }
 
@@ -178,7 +211,7 @@ impl World for Stage {
         match self.staged(kind, key) {
             Some(staged) => Ok(staged.map(|object| Live::from(Object::clone(&object)))),
             None => {
-                let live = self.base.fetch(kind, key, known).await?;
+                let live = self.noted(kind, Some(key), self.base.fetch(kind, key, known).await)?;
                 self.consult(kind, &live.as_ref().map(|live| Arc::new(live.object.clone())));
                 Ok(live)
             }
@@ -191,8 +224,11 @@ impl World for Stage {
             return Ok(None);
         }
         let (id, before) = (Id::new(kind, key), self.current(kind, key, write).await?);
-        if matches!(write, Write::Merge { body, .. } if body["metadata"].get("managedFields").is_some()) {
+        if let Write::Merge { body, .. } = write
+            && let Some(entries) = body["metadata"]["managedFields"].as_array()
+        {
             // It changes no value, and staging it would keep the apply that follows from a dry run.
+            self.managers.lock().insert(id, entries.clone());
             return Ok(before);
         }
         let after = self.work_out(kind, key, write, before.as_deref()).await;
@@ -201,8 +237,8 @@ impl World for Stage {
                 let unchanged = || Change { kind: kind.clone(), id: id.clone(), before, after: None };
                 self.changes.lock().entry(id.clone()).or_insert_with(unchanged).after = after.clone();
             }
-            Err(refusal) if refusal.is_stale() => {}
-            Err(refusal) => self.notes.lock().refused.push((id, refusal.failure.clone())),
+            Err(refusal) if refusal.is_stale() && (before.is_some() || refusal.is(409)) => {}
+            Err(refusal) => self.notes.lock().refused.push((id, write.name(), refusal.failure.clone())),
         }
         after
     }

@@ -1,0 +1,195 @@
+//! A rehearsed pass, put together for people: each child with its outcome and its object.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+use windlass_core::{
+    intent::{Intent, Intents},
+    manifest::Kind,
+    mark::{self, Mark, Owner, Reading},
+    object::{Id, Object},
+    pointer,
+    report::{Next, Outcome, State},
+    scope::Reach,
+};
+use windlass_engine::{
+    Program,
+    rehearsal::{Change, Rehearsal},
+};
+
+use crate::secrets::SecretValues;
+
+pub struct Account {
+    pub program: Arc<Program>,
+    /// As it was before the pass.
+    pub parent: Arc<Object>,
+    pub rehearsal: Rehearsal,
+}
+
+pub struct Child<'a> {
+    pub outcome: &'a Outcome,
+    /// `Kind namespace/name`.
+    pub name: String,
+    /// The keys of the children that it waits for.
+    pub after: Vec<String>,
+    /// As the pass leaves it. None if it does not exist or is in the way.
+    pub object: Option<&'a Arc<Object>>,
+}
+
+impl Account {
+    pub fn parent_kind(&self) -> &Kind {
+        &self.program.controller().parent
+    }
+
+    pub fn parent_id(&self) -> Id {
+        Id::new(self.parent_kind(), &self.parent.key)
+    }
+
+    /// The parent's name, and the controller's if the plugin has several for its kind.
+    pub fn title(&self) -> String {
+        let controllers = self.program.revision.manifest().controllers.iter();
+        match controllers.filter(|other| other.parent.same_objects(self.parent_kind())).count() {
+            1 => self.parent_id().to_string(),
+            _ => format!("{} ({})", self.parent_id(), self.program.controller().name),
+        }
+    }
+
+    pub fn parent_after(&self) -> &Arc<Object> {
+        let id = self.parent_id();
+        let change = self.rehearsal.changes.iter().find(|change| change.id == id);
+        change.and_then(|change| change.after.as_ref()).unwrap_or(&self.parent)
+    }
+
+    pub fn child_changes(&self) -> impl Iterator<Item = &Change> {
+        let id = self.parent_id();
+        self.rehearsal.changes.iter().filter(move |change| change.id != id)
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.rehearsal.verdict.failure()
+    }
+
+    /// False for an object outside the controller's selector that needed no clean-up.
+    pub fn is_relevant(&self) -> bool {
+        self.parent.matches(&self.program.controller().selector)
+            || !self.rehearsal.changes.is_empty()
+            || self.failure().is_some()
+    }
+
+    /// What failed other than a child.
+    pub fn errors(&self) -> Vec<String> {
+        let verdict = &self.rehearsal.verdict;
+        let error = verdict.outcomes.error.as_ref().map(ToString::to_string);
+        let trouble = verdict.trouble.as_ref().map(|trouble| format!("{}: {}", trouble.reason, trouble.message));
+        let error = error.filter(|error| trouble.as_ref().is_none_or(|trouble| !trouble.contains(error)));
+        error.into_iter().chain(trouble).collect()
+    }
+
+    /// None if only a change brings another pass.
+    pub fn next(&self) -> Option<String> {
+        match self.rehearsal.verdict.next? {
+            Next::WhenChanged => None,
+            Next::After(delay) => Some(format!("after {}", humantime::format_duration(delay))),
+            Next::Retry => Some("retry".to_owned()),
+        }
+    }
+
+    /// The plan as the host understood it. Empty if there was none or it was refused.
+    pub fn intents(&self) -> Vec<Intent> {
+        let (program, key) = (&self.program, &self.parent.key);
+        let controller = program.controller();
+        let uid = self.parent.meta().uid;
+        let owner = Owner::new(program.plugin_name(), &controller.name, &controller.parent, key, &uid);
+        let reach = Reach { parent: key, settings: &program.revision.settings };
+        let check = |plan| Intents::check(plan, controller, &owner, reach, program.limits.children).ok();
+        self.rehearsal.verdict.plan.as_ref().and_then(check).map(|intents| intents.children).unwrap_or_default()
+    }
+
+    pub fn children(&self) -> Vec<Child<'_>> {
+        let Rehearsal { consulted, changes, verdict, .. } = &self.rehearsal;
+        let consulted_ids = consulted.iter().map(|(kind, object)| (Id::new(kind, &object.key), Some(object)));
+        let changed = changes.iter().map(|change| (change.id.clone(), change.after.as_ref()));
+        let objects: HashMap<_, _> = consulted_ids.chain(changed).collect();
+        let marks: Vec<Box<Mark>> = consulted.iter().filter_map(|(_, object)| mark_of(object)).collect();
+        let intents = self.intents();
+        let mut planned = intents.iter().map(|intent| &intent.mark);
+        let mut children = Vec::new();
+        // Outcomes come in the order of the plan; those after it have left it, and only their marks describe them.
+        for outcome in &verdict.outcomes.children {
+            let describes = |mark: &&Mark| {
+                (&mark.key, &mark.child.kind, mark.child.key.name()) == (&outcome.key, &outcome.kind, &outcome.name)
+            };
+            let mark = planned.next().or_else(|| marks.iter().map(Box::as_ref).find(describes));
+            let object = mark.and_then(|mark| *objects.get(&mark.child)?);
+            children.push(Child {
+                outcome,
+                name: mark.map_or_else(|| format!("{} {}", outcome.kind, outcome.name), |mark| mark.child.to_string()),
+                after: mark.map(|mark| mark.after.clone()).unwrap_or_default(),
+                object: object.filter(|_| !matches!(outcome.state, State::Failed(_))),
+            });
+        }
+        children
+    }
+
+    /// The values of every Secret that the pass saw or planned.
+    pub fn secrets(&self) -> SecretValues {
+        let Rehearsal { consulted, changes, verdict, .. } = &self.rehearsal;
+        let consulted = consulted.iter().map(|(kind, object)| (kind, object));
+        let changed = changes
+            .iter()
+            .flat_map(|change| change.before.iter().chain(&change.after).map(|object| (&change.kind, object)));
+        let mut values = SecretValues::default();
+        for (kind, object) in [(self.parent_kind(), &self.parent)].into_iter().chain(consulted).chain(changed) {
+            if kind.is("", "Secret") {
+                values.learn(&object.value());
+            }
+        }
+        for child in verdict.plan.iter().flat_map(|plan| &plan.children) {
+            values.learn(&serde_json::from_str(&child.object).unwrap_or_default());
+        }
+        let seen = self.rehearsal.consulted.iter().map(|(kind, object)| Id::new(kind, &object.key));
+        seen.chain([self.parent_id()]).for_each(|id| values.exempt(&String::from(id)));
+        values.exempt("true false True False");
+        values
+    }
+}
+
+impl Child<'_> {
+    /// Why it failed or is blocked.
+    pub fn message(&self) -> Option<&str> {
+        match &self.outcome.state {
+            State::Blocked(why) => Some(why),
+            State::Failed(failure) => {
+                let unnamed = failure.message.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix(": "));
+                Some(unnamed.unwrap_or(&failure.message))
+            }
+            _ => None,
+        }
+    }
+}
+
+pub fn mark_of(object: &Object) -> Option<Box<Mark>> {
+    match Reading::of(object.meta().annotations.mark.as_deref()) {
+        Reading::Mark(mark) => Some(mark),
+        Reading::Nothing | Reading::UnknownVersion => None,
+    }
+}
+
+/// The object without the fields that an API server assigns.
+pub fn stated(object: &Object) -> Value {
+    let mut value = object.value();
+    for field in ["uid", "resourceVersion", "generation", "creationTimestamp"] {
+        pointer::remove(&mut value, &pointer::join("/metadata", field));
+    }
+    value
+}
+
+/// Removes the label and the annotation by which the host knows its children.
+pub(crate) fn unmark(object: &mut Value) {
+    for (map, name) in [("/metadata/labels", mark::LABEL), ("/metadata/annotations", mark::ANNOTATION)] {
+        pointer::remove(object, &pointer::join(map, name));
+        if object.pointer(map).and_then(Value::as_object).is_some_and(|map| map.is_empty()) {
+            pointer::remove(object, map);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Test cases as folders of plain files. `docs/testing-plugins.md` describes them.
+
+mod record;
+mod run;
+mod save;
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+use windlass_core::settings::Settings;
+use windlass_engine::Revision;
+use windlass_sandbox::Plugin;
+
+pub use self::{run::Flaw, save::save};
+use crate::{
+    difference::{self, FieldChange},
+    documents,
+    simulation::{Simulation, Step},
+};
+
+const OBJECTS: &str = "objects";
+const SETTINGS: &str = "settings";
+const CASE: &str = "case";
+const EXPECTED: &str = "expected.yaml";
+const HEADER: &str = "# Written by `windlass test --update`. A value of <any> matches anything.\n";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    File(#[from] documents::Error),
+    #[error("{}: {cause}", path.display())]
+    Case { path: PathBuf, cause: String },
+}
+
+fn at<E: ToString>(path: &Path) -> impl Fn(E) -> Error {
+    move |cause| Error::Case { path: path.to_owned(), cause: cause.to_string() }
+}
+
+pub struct Case {
+    pub folder: PathBuf,
+}
+
+pub enum Verdict {
+    Passed,
+    Updated,
+    NoExpectation,
+    Flawed(Vec<Flaw>),
+    /// For each step that differs, its description and the changes from the expected to the actual.
+    Differs(Vec<(String, Vec<FieldChange>)>),
+}
+
+pub struct Report {
+    pub verdict: Verdict,
+    /// What failed in the first passes. A case may well expect it.
+    pub failures: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+fn file(folder: &Path, stem: &str) -> Option<PathBuf> {
+    ["yaml", "yml", "json"]
+        .iter()
+        .map(|extension| folder.join(format!("{stem}.{extension}")))
+        .find(|file| file.exists())
+}
+
+impl Case {
+    /// The case in `folder`, or those in the folders below it, by name.
+    pub fn find(folder: &Path) -> Result<Vec<Self>, Error> {
+        if file(folder, OBJECTS).is_some() {
+            return Ok(vec![Self { folder: folder.to_owned() }]);
+        }
+        if file(folder, CASE).is_some() || folder.join(EXPECTED).exists() {
+            return Err(at(folder)("this case has no objects.yaml"));
+        }
+        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(at(folder))?;
+        let mut folders: Vec<_> = entries.iter().map(fs::DirEntry::path).filter(|path| path.is_dir()).collect();
+        folders.sort();
+        let mut cases = Vec::new();
+        for folder in folders {
+            // A link is followed to a case but no further, since it may lead round in a circle.
+            if !folder.is_symlink() || file(&folder, OBJECTS).is_some() {
+                cases.extend(Self::find(&folder)?);
+            }
+        }
+        Ok(cases)
+    }
+
+    /// With `update`, what the plugin does becomes the expectation, unless the plugin is flawed.
+    pub async fn run(&self, plugin: &Plugin, update: bool) -> Result<Report, Error> {
+        let first = file(&self.folder, CASE).map(|file| Step::read(&file)).transpose()?.unwrap_or_default();
+        let steps: Vec<_> = [&first].into_iter().chain(first.then.iter().flatten()).collect();
+        let revision = Revision { plugin: plugin.clone(), settings: self.settings(plugin, &first)? };
+        let objects = Vec::from_iter(file(&self.folder, OBJECTS));
+        let play = async |seed| {
+            let mut simulation = Simulation::load(revision.clone(), &objects, "default")?;
+            let played = run::play(&mut simulation, &steps, seed).await.map_err(at(&self.folder))?;
+            Ok::<_, Error>((played, simulation.warnings))
+        };
+        let (run::Played { mut records, flaws, failures }, warnings) = play(0).await?;
+        let verdict = if flaws.is_empty() {
+            let others = play(u64::MAX / 2).await?.0.records;
+            records.iter_mut().zip(&others).for_each(|(record, other)| record::blur(record, other));
+            self.judge(records, &steps, update)?
+        } else {
+            Verdict::Flawed(flaws)
+        };
+        Ok(Report { verdict, failures, warnings })
+    }
+
+    fn settings(&self, plugin: &Plugin, first: &Step) -> Result<Settings, Error> {
+        let file = file(&self.folder, SETTINGS).or_else(|| file(&self.folder.join(".."), SETTINGS));
+        let (given, source) = match (&first.settings, &file) {
+            (Some(settings), _) => (settings.clone(), &self.folder),
+            (None, Some(file)) => (documents::read_value(file)?, file),
+            (None, None) => (Value::Null, &self.folder),
+        };
+        Settings::check(plugin.manifest(), given).map_err(at(source))
+    }
+
+    fn judge(&self, mut records: Vec<Value>, steps: &[&Step], update: bool) -> Result<Verdict, Error> {
+        let path = self.folder.join(EXPECTED);
+        let expected = match path.exists().then(|| documents::read_value(&path)) {
+            Some(Ok(expected)) => split(expected),
+            Some(Err(error)) if !update => return Err(error.into()),
+            None if !update => return Ok(Verdict::NoExpectation),
+            _ => Vec::new(),
+        };
+        records.iter_mut().zip(&expected).for_each(|(record, expected)| record::keep_wildcards(record, expected));
+        if records == expected {
+            return Ok(Verdict::Passed);
+        }
+        if update {
+            fs::write(&path, HEADER.to_owned() + &documents::to_yaml(&join(records))).map_err(at(&path))?;
+            return Ok(Verdict::Updated);
+        }
+        let differences = (0..records.len().max(expected.len())).filter_map(|index| {
+            let [expected, actual] = [&expected, &records].map(|list| list.get(index).unwrap_or(&Value::Null));
+            let description = steps.get(index).and_then(|step| step.description.as_ref());
+            let title = format!("step {}{}", index + 1, description.map(|it| format!(": {it}")).unwrap_or_default());
+            (expected != actual).then(|| (title, difference::between(expected, actual)))
+        });
+        Ok(Verdict::Differs(differences.collect()))
+    }
+}
+
+/// The first step's record, with the others under `then` as in `case.yaml`.
+fn join(mut records: Vec<Value>) -> Value {
+    let mut first = records.remove(0);
+    if !records.is_empty() {
+        first["then"] = records.into();
+    }
+    first
+}
+
+fn split(mut first: Value) -> Vec<Value> {
+    let later = match first.as_object_mut().and_then(|fields| fields.remove("then")) {
+        Some(Value::Array(later)) => later,
+        other => Vec::from_iter(other),
+    };
+    [first].into_iter().chain(later).collect()
+}

@@ -1,0 +1,115 @@
+//! Plays a case's steps, and checks that the plugin is repeatable and comes to rest.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::record;
+use crate::{
+    account::{Account, stated, unmark},
+    difference::{self, FieldChange},
+    simulation::{Simulation, Step},
+};
+
+/// Rounds in which a plugin must stop writing.
+const ROUNDS: u64 = 10;
+/// Far from the seeds of other rounds and steps.
+const TWIN_SEED: u64 = 1 << 32;
+
+/// A fault of the plugin that no expectation can excuse.
+pub struct Flaw {
+    pub summary: String,
+    pub changes: Vec<FieldChange>,
+}
+
+#[derive(Default)]
+pub(super) struct Played {
+    /// One for each step.
+    pub records: Vec<Value>,
+    pub flaws: Vec<Flaw>,
+    /// Of the first round of the first step.
+    pub failures: Vec<String>,
+}
+
+pub(super) async fn play(simulation: &mut Simulation, steps: &[&Step], mut seed: u64) -> Result<Played, String> {
+    let mut played = Played::default();
+    for (number, step) in (1..).zip(steps) {
+        let place = if steps.len() > 1 { format!("step {number}: ") } else { String::new() };
+        simulation.take_step(step).map_err(|cause| format!("{place}{cause}"))?;
+        if number == 1 {
+            simulation.require_parents()?;
+        }
+        let earlier = played.flaws.len();
+        settle(simulation, seed, &mut played).await;
+        played.flaws[earlier..].iter_mut().for_each(|flaw| flaw.summary.insert_str(0, &place));
+        seed += ROUNDS;
+    }
+    Ok(played)
+}
+
+async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
+    let (mut record, mut unrepeatable) = (Map::new(), None);
+    for number in 1..=ROUNDS {
+        let (mut round, mut writers) = (simulation.begin_round(), Vec::new());
+        while let Some((program, parent)) = round.next(simulation) {
+            let pass = |seed| simulation.rehearse(program.clone(), parent.clone(), seed, Duration::ZERO);
+            let account = pass(seed + number).await;
+            if unrepeatable.is_none() {
+                unrepeatable = compare_plans(&account, &pass(seed + number + TWIN_SEED).await);
+            }
+            simulation.absorb(&account);
+            let writes = !account.rehearsal.changes.is_empty();
+            if number == 1 && account.is_relevant() {
+                record.insert(account.title(), record::of_pass(&account));
+                played.failures.extend(account.failure().filter(|_| played.records.is_empty()));
+            } else if writes {
+                record.insert(format!("{}, pass {number}", account.title()), record::of_pass(&account));
+            }
+            writers.extend(writes.then_some(account));
+        }
+        let Some(writer) = writers.first() else {
+            played.flaws.extend(follow_the_clock(simulation, seed).await);
+            break;
+        };
+        if number == ROUNDS {
+            let summary = format!("{} never settles: pass {ROUNDS} on its own output still writes", writer.title());
+            played.flaws.push(Flaw { summary, changes: written(writer) });
+        }
+    }
+    played.flaws.extend(unrepeatable);
+    played.records.push(record.into());
+}
+
+fn compare_plans(one: &Account, other: &Account) -> Option<Flaw> {
+    let changes = difference::between(&record::of_plan(one), &record::of_plan(other));
+    let remedy = "sort what comes from a hash map, and put random values under `initial` or in a `create` child";
+    let summary = format!("the plan for {} differs between two runs on the same input; {remedy}", one.title());
+    (!changes.is_empty()).then_some(Flaw { summary, changes })
+}
+
+/// The clock stands still within a step, so a child that holds the time would seem to have settled.
+async fn follow_the_clock(simulation: &Simulation, seed: u64) -> Option<Flaw> {
+    let mut round = simulation.begin_round();
+    while let Some((program, parent)) = round.next(simulation) {
+        let pass = |seconds| simulation.rehearse(program.clone(), parent.clone(), seed, Duration::from_secs(seconds));
+        let sooner = pass(1).await;
+        if sooner.child_changes().next().is_some() && compare_plans(&sooner, &pass(2).await).is_some() {
+            let summary = format!("{} never settles: its children change with every second", sooner.title());
+            return Some(Flaw { summary, changes: written(&sooner) });
+        }
+    }
+    None
+}
+
+fn written(account: &Account) -> Vec<FieldChange> {
+    let mut changes = Vec::new();
+    for change in &account.rehearsal.changes {
+        let [mut before, mut after] =
+            [&change.before, &change.after].map(|it| it.as_deref().map_or(Value::Null, stated));
+        unmark(&mut before);
+        unmark(&mut after);
+        let fields = difference::between(&before, &after).into_iter();
+        changes.extend(fields.map(|field| FieldChange { path: format!("{}: {}", change.id, field.path), ..field }));
+    }
+    changes
+}

@@ -1,0 +1,101 @@
+//! From a pass on the live cluster to a case that repeats it offline.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+use windlass_core::{
+    failure::Failure,
+    guest::{HttpRequest, HttpResponse},
+    object::{Id, Key},
+    pointer,
+};
+
+use super::{Case, Error, Report, at};
+use crate::{
+    account::Account,
+    documents::{to_yaml, to_yaml_stream},
+    simulation::{Injected, Reply, Step},
+};
+
+/// Headers that say nothing about the answer, or that hold a session.
+const UNSAVED_HEADERS: [&str; 4] = ["connection", "content-length", "date", "set-cookie"];
+
+/// Writes the case into `folder`, which must be empty or new, and runs it to record the expectation. `base` gives the
+/// time and the limits, and `crds` those of the cluster that differ from the plugin's.
+pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path) -> Result<Report, Error> {
+    fs::create_dir_all(folder).map_err(at(folder))?;
+    if fs::read_dir(folder).map_err(at(folder))?.next().is_some() {
+        return Err(at(folder)("this folder is not empty; name a new one for the case"));
+    }
+    let (secrets, rehearsal, parent) = (account.secrets(), &account.rehearsal, account.parent_id());
+    let others = rehearsal.consulted.iter().filter(|(kind, object)| Id::new(kind, &object.key) != parent);
+    // The host's own entries in managedFields stay: without them every child would look edited.
+    let objects = [&account.parent].into_iter().chain(others.map(|(_, object)| object));
+    let mut objects: Vec<_> = objects.map(|object| object.value_with_fields()).collect();
+    objects.iter_mut().for_each(|object| secrets.replace(object));
+    objects.extend(crds);
+
+    let mut failed_reads = Vec::new();
+    for (kind, key, failure) in &rehearsal.unreadable {
+        let rule = injected(&kind.kind, key.as_ref(), if key.is_some() { "get" } else { "list" }, failure);
+        failed_reads.extend(Some(rule).filter(|rule| !failed_reads.contains(rule)));
+    }
+    let mut failed_writes = Vec::new();
+    for (id, verb, failure) in &rehearsal.refused {
+        let rule = injected(&id.kind, Some(&id.key), verb, failure);
+        failed_writes.extend(Some(rule).filter(|rule| !failed_writes.contains(rule)));
+    }
+    let manifest = account.program.revision.manifest();
+    let mut step = json!(Step {
+        description: Some(format!("{parent} as plugin {} {} found it.", manifest.name, manifest.version)),
+        only: Some(vec![parent.to_string()]),
+        http: some_unless_empty(rehearsal.calls.iter().map(|(request, answer)| reply(request, answer)).collect()),
+        failed_reads: some_unless_empty(failed_reads),
+        failed_writes: some_unless_empty(failed_writes),
+        ..base
+    });
+    pointer::drop_nulls(&mut step);
+    let mut settings = account.program.revision.settings.value().clone();
+    secrets.replace(&mut step);
+    secrets.replace(&mut settings);
+
+    let files = [("objects", to_yaml_stream(&objects)), ("settings", to_yaml(&settings)), ("case", to_yaml(&step))];
+    for (stem, content) in files {
+        let path = folder.join(format!("{stem}.yaml"));
+        fs::write(&path, content).map_err(at(&path))?;
+    }
+    Case { folder: folder.to_owned() }.run(&account.program.revision.plugin, true).await
+}
+
+fn some_unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
+    (!items.is_empty()).then_some(items)
+}
+
+fn injected(kind: &str, key: Option<&Key>, verb: &str, failure: &Failure) -> Injected {
+    Injected {
+        kind: kind.to_owned(),
+        namespace: key.and_then(Key::namespace).map(str::to_owned),
+        name: key.map(|key| key.name().to_owned()),
+        verb: Some(verb.to_owned()),
+        cause: failure.cause.clone(),
+        message: failure.message.clone(),
+    }
+}
+
+fn reply(request: &HttpRequest, answer: &Result<HttpResponse, Failure>) -> Reply {
+    let reply = Reply { method: Some(request.method.clone()), url: request.url.clone(), ..Reply::default() };
+    let response = match answer {
+        Ok(response) => response,
+        Err(failure) => return Reply { error: Some(failure.clone()), ..reply },
+    };
+    let headers = response.headers.iter().filter(|(name, _)| !UNSAVED_HEADERS.contains(&name.as_str()));
+    let text = str::from_utf8(&response.body).ok();
+    Reply {
+        status: Some(response.status),
+        headers: Some(headers.cloned().collect::<BTreeMap<_, _>>()).filter(|headers| !headers.is_empty()),
+        body: text.filter(|text| !text.is_empty()).map(Value::from),
+        body_base64: text.is_none().then(|| BASE64_STANDARD.encode(&response.body)),
+        ..reply
+    }
+}

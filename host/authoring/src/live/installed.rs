@@ -1,0 +1,96 @@
+//! The ControllerPlugins of a cluster.
+
+use serde_json::Value;
+use windlass_cluster::Api;
+use windlass_core::{
+    controller_plugin::{self, Spec, Status},
+    failure::{Cause, Failure},
+    manifest::Kind,
+    object::{Key, Object},
+};
+
+/// Where `windlass install` and the chart put things by default.
+const USUAL_NAMESPACE: &str = "windlass-system";
+
+#[derive(Clone)]
+pub struct Installed {
+    pub key: Key,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+impl Installed {
+    /// Those in `namespace`, or else all that the user may see: in the whole cluster, or failing that in the usual
+    /// namespace or in `own`.
+    pub async fn find(api: &Api, namespace: Option<&str>, own: &str) -> Result<Vec<Self>, Failure> {
+        let places = namespace.map_or(vec![None, Some(USUAL_NAMESPACE), Some(own)], |only| vec![Some(only)]);
+        let mut denied = None;
+        for place in places {
+            match super::list(api, &controller_plugin::kind(), vec![place.map(str::to_owned)]).await {
+                Ok(objects) => return objects.iter().map(Self::parse).collect(),
+                Err(refusal) if refusal.failure.cause == Cause::NotInstalled => return Ok(Vec::new()),
+                Err(refusal) if refusal.is(403) => denied = denied.or(Some(refusal.failure)),
+                Err(refusal) => return Err(refusal.failure),
+            }
+        }
+        let remedy = "name the operator's namespace with --operator-namespace";
+        denied.map_or(Ok(Vec::new()), |why| Err(Failure { message: format!("{why}; {remedy}"), ..why }))
+    }
+
+    fn parse(object: &Object) -> Result<Self, Failure> {
+        let unreadable = |error| Failure::invalid(format!("ControllerPlugin {} cannot be read: {error}", object.key));
+        let spec = serde_json::from_value(object.field("spec")).map_err(unreadable)?;
+        let status: Option<Status> = serde_json::from_value(object.field("status")).map_err(unreadable)?;
+        Ok(Self { key: object.key.clone(), spec, status: status.unwrap_or_default() })
+    }
+
+    /// The name in the running plugin's manifest.
+    pub fn plugin_name(&self) -> Option<&str> {
+        self.status.active.as_ref().map(|active| active.plugin.as_str())
+    }
+
+    /// The settings that run, which are not the wanted ones while a revision is held.
+    pub fn active_settings(&self) -> &Value {
+        self.status.active.as_ref().map_or(&self.spec.settings, |active| &active.spec.settings)
+    }
+
+    pub fn controls(&self, kind: &Kind) -> bool {
+        let mut controllers = self.status.active.iter().flat_map(|active| &active.controllers);
+        controllers.any(|controller| controller.parent.same_objects(kind))
+    }
+
+    pub fn covers_namespace(&self, namespace: Option<&str>) -> bool {
+        self.spec.namespaces.is_empty() || self.spec.namespaces.iter().any(|covered| Some(&**covered) == namespace)
+    }
+
+    pub fn covers(&self, parent: &Object) -> bool {
+        self.covers_namespace(parent.key.namespace())
+            && self.spec.parent_selector().is_ok_and(|selector| parent.matches(&selector))
+    }
+
+    /// The user that the plugin acts as.
+    pub fn user(&self) -> String {
+        let account = self.spec.service_account_name.as_deref().unwrap_or(self.key.name());
+        format!("system:serviceaccount:{}:{account}", self.key.namespace().unwrap_or_default())
+    }
+
+    /// Null if there is none of that type.
+    pub fn condition(&self, type_: &str) -> &Value {
+        self.status.conditions.iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+    }
+
+    /// Why it does not run, or does not run what is wanted.
+    pub fn problems(&self) -> Vec<String> {
+        if self.spec.suspend {
+            return vec!["it is suspended; remove spec.suspend to resume".to_owned()];
+        }
+        if self.status.conditions.is_empty() {
+            return vec!["no operator has taken it up; check that one runs in its namespace and shard".to_owned()];
+        }
+        let unmet = ["Ready", "UpToDate"].map(|type_| self.condition(type_)).into_iter();
+        let unmet = unmet.filter(|condition| !condition.is_null() && condition["status"] != "True");
+        let mut problems: Vec<_> = unmet.map(super::status::explain).collect();
+        problems.dedup();
+        problems
+    }
+}

@@ -1,0 +1,53 @@
+//! Looking at a live cluster with the user's own credentials. Nothing here writes to it.
+
+pub mod diff;
+mod discovery;
+mod installed;
+pub mod status;
+pub mod why;
+
+use std::{sync::Arc, time::SystemTime};
+
+use windlass_cluster::{Api, CacheKey, Filter};
+use windlass_core::{failure::Failure, manifest::Kind, object::Object, write::Refusal};
+use windlass_engine::{
+    Program,
+    rehearsal::{Direct, Options, rehearse_direct},
+};
+use windlass_sandbox::Surroundings;
+
+pub use self::{discovery::resolve_kind, installed::Installed};
+use crate::account::Account;
+
+/// Tries at a pass on a parent that changes under it.
+const ATTEMPTS: usize = 4;
+
+/// The objects in each of `places`, where none stands for the whole cluster.
+pub async fn list(api: &Api, kind: &Kind, places: Vec<Option<String>>) -> Result<Vec<Object>, Refusal> {
+    let mut objects = Vec::new();
+    for namespace in places {
+        let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, whole: !kind.holds_data() };
+        api.list(&what, |object| objects.push(object)).await?;
+    }
+    Ok(objects)
+}
+
+/// A pass whose writes are dry runs. None if the parent has gone.
+pub async fn rehearse(
+    api: &Api,
+    cluster: &Arc<Direct>,
+    program: Arc<Program>,
+    parent: &Object,
+    now: SystemTime,
+) -> Result<Option<Account>, Failure> {
+    let options = Options { surroundings: Surroundings { now: Some(now), random_seed: None }, ask_server: true };
+    for _ in 0..ATTEMPTS {
+        let Some(live) = api.get(&program.controller().parent, &parent.key).await? else { return Ok(None) };
+        let parent = Arc::new(live.object);
+        let rehearsal = rehearse_direct(cluster, program.clone(), parent.clone(), &options).await;
+        if !rehearsal.verdict.superseded {
+            return Ok(Some(Account { program, parent, rehearsal }));
+        }
+    }
+    Err(Failure::invalid(format!("{} keeps changing during the pass; try again", parent.key)))
+}

@@ -1,0 +1,259 @@
+//! A plugin with a cluster in memory, filled from files. `render` and `test` run on it.
+
+mod admission;
+mod step;
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use parking_lot::RwLock;
+use serde_json::{Value, json};
+use windlass_core::{
+    limits::Limits,
+    manifest::Kind,
+    object::{Id, Object},
+    settings::Settings,
+};
+use windlass_engine::{
+    Program, Revision,
+    rehearsal::{Change, Offline, Options, merged, rehearse_offline},
+};
+use windlass_sandbox::Surroundings;
+
+use self::admission::Admission;
+pub use self::step::{Injected, Reply, Step, Target};
+use crate::{account::Account, documents};
+
+pub const DEFAULT_TIME: &str = "2025-01-01T00:00:00Z";
+/// How many generations of parents that are children of parents one round follows.
+const GENERATIONS: usize = 10;
+
+pub struct Simulation {
+    revision: Revision,
+    limits: Limits,
+    admission: Admission,
+    world: Arc<Offline>,
+    /// The steps so far, rolled into one.
+    conditions: Arc<RwLock<Step>>,
+    /// What a cluster would have done differently, or refused.
+    pub warnings: Vec<String>,
+}
+
+impl Simulation {
+    /// Objects without a namespace are put in `namespace`.
+    pub fn load(revision: Revision, files: &[PathBuf], namespace: &str) -> Result<Self, documents::Error> {
+        let mut given = Vec::new();
+        for file in files {
+            let objects = documents::read_objects_with_lines(file)?;
+            given.extend(objects.into_iter().map(|(line, object)| (file, line, object)));
+        }
+        let is_crd = |object: &&Value| object["kind"] == "CustomResourceDefinition";
+        let crds = given.iter().map(|(_, _, object)| object).filter(is_crd).cloned().collect();
+        let admission = Admission::new(revision.manifest(), crds, namespace);
+        let conditions = Arc::<RwLock<Step>>::default();
+        let world = Arc::new(world(admission.crds.clone(), &conditions));
+        let (mut warnings, mut unused) = (Vec::new(), BTreeSet::new());
+        for (file, line, object) in given {
+            let error = |cause| documents::Error { file: documents::display_name(file), line: Some(line), cause };
+            let Some(kind) = admission.kind_of(&object) else {
+                let text = |field| object[field].as_str().unwrap_or_default();
+                unused.extend((!is_crd(&&object)).then(|| format!("{} {}", text("apiVersion"), text("kind"))));
+                continue;
+            };
+            let object = admission.admit(kind, object, &mut warnings).map_err(error)?;
+            let id = Id::new(kind, &object.key);
+            if world.find(&id).is_some_and(|earlier| earlier.json() != object.json()) {
+                return Err(error(format!("{id} is given twice, with different content; remove one")));
+            }
+            world.insert(kind, object);
+        }
+        if !unused.is_empty() {
+            warnings.push(format!("the plugin does not use, and so ignores: {}", Vec::from_iter(unused).join(", ")));
+        }
+        Ok(Self { revision, limits: Limits::default(), admission, world, conditions, warnings })
+    }
+
+    /// Brings about what the step describes. It does not run the plugin, or look at `then`.
+    pub fn take_step(&mut self, step: &Step) -> Result<(), String> {
+        step.check(&self.admission.kinds)?;
+        let conditions = step.carry_over(&self.conditions.read());
+        *self.conditions.write() = conditions;
+        if let Some(settings) = &step.settings {
+            let checked = Settings::check(self.revision.manifest(), settings.clone());
+            self.revision.settings = checked.map_err(|error| error.to_string())?;
+        }
+        for (name, value) in step.limits.iter().flatten() {
+            self.limits.set(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned))?;
+        }
+        step.patch.iter().flatten().try_for_each(|patch| self.patch(patch))?;
+        step.delete.iter().flatten().try_for_each(|target| self.delete(target))
+    }
+
+    /// An error, with the kinds that would do, if no object would get a pass.
+    pub fn require_parents(&self) -> Result<(), String> {
+        if !self.parents().is_empty() {
+            return Ok(());
+        }
+        let manifest = self.revision.manifest();
+        let kinds = manifest.controllers.iter().map(|controller| {
+            let labelled = match controller.selector.is_empty() {
+                true => String::new(),
+                false => format!(" with the labels {}", controller.selector),
+            };
+            format!("{} {}{labelled}", controller.parent.api_version, controller.parent.kind)
+        });
+        let kinds = kinds.collect::<Vec<_>>().join(" or ");
+        Err(format!("none of the objects is a parent for plugin {}; give it a {kinds}", manifest.name))
+    }
+
+    /// Each parent with each controller that has a say in it, in a stable order.
+    fn parents(&self) -> Vec<(Arc<Program>, Id)> {
+        let only = self.conditions.read().only.clone();
+        let mut parents = Vec::new();
+        for program in self.revision.programs(&self.limits).map(Arc::new) {
+            let kind = &program.controller().parent;
+            let ids = self.world.all_of(kind).into_iter().map(|parent| Id::new(kind, &parent.key));
+            let wanted = ids.filter(|id| only.as_ref().is_none_or(|only| only.contains(&id.to_string())));
+            parents.extend(wanted.map(|id| (program.clone(), id)));
+        }
+        parents
+    }
+
+    pub fn begin_round(&self) -> Round {
+        Round { due: Vec::new(), begun: HashSet::new(), generations: 0 }
+    }
+
+    /// One pass for each parent, each seeing the writes of those before it.
+    pub async fn run_round(&self, seed: u64) -> Vec<Account> {
+        let (mut round, mut accounts) = (self.begin_round(), Vec::new());
+        while let Some((program, parent)) = round.next(self) {
+            let account = self.rehearse(program, parent, seed, Duration::ZERO).await;
+            self.absorb(&account);
+            accounts.extend(Some(account).filter(Account::is_relevant));
+        }
+        accounts
+    }
+
+    /// A pass whose writes are not kept, at `later` after the step's time.
+    pub async fn rehearse(&self, program: Arc<Program>, parent: Arc<Object>, seed: u64, later: Duration) -> Account {
+        // Two parents must not be given the same random values.
+        let own = parent.key.to_string().bytes().fold(seed, |seed, byte| seed.wrapping_mul(257) ^ u64::from(byte));
+        let surroundings = Surroundings { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
+        let options = Options { surroundings, ask_server: true };
+        let rehearsal = rehearse_offline(&self.world, program.clone(), parent.clone(), &options).await;
+        Account { program, parent, rehearsal }
+    }
+
+    pub fn absorb(&self, account: &Account) {
+        self.write(&account.rehearsal.changes);
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        self.conditions.read().time.or_else(|| DEFAULT_TIME.parse().ok()).unwrap_or_default()
+    }
+
+    /// Also does the garbage collector's work.
+    fn write(&self, changes: &[Change]) {
+        self.world.absorb(changes);
+        let gone = changes.iter().filter(|change| self.world.find(&change.id).is_none());
+        for uid in gone.filter_map(|change| Some(change.before.as_ref()?.meta().uid)) {
+            for kind in &self.admission.kinds {
+                let only_owner = |object: &Arc<Object>| matches!(&object.meta().owner_references[..], [reference] if reference.uid == uid);
+                self.world.all_of(kind).into_iter().filter(only_owner).for_each(|object| self.remove(kind, object));
+            }
+        }
+    }
+
+    /// An object with finalizers stays, terminating.
+    fn remove(&self, kind: &Kind, object: Arc<Object>) {
+        let mut value = object.value_with_fields();
+        value["metadata"]["deletionTimestamp"] = self.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
+        let after = Object::from_value(&value, kind).ok().map(Arc::new);
+        self.write(&[Change { kind: kind.clone(), id: Id::new(kind, &object.key), before: Some(object), after }]);
+    }
+
+    fn locate(&self, object: &Value) -> Result<(&Kind, Id), String> {
+        let kind =
+            self.admission.kind_of(object).ok_or_else(|| format!("the plugin uses no kind {}", object["kind"]))?;
+        Ok((kind, self.admission.id_of(kind, object)?))
+    }
+
+    fn patch(&mut self, patch: &Value) -> Result<(), String> {
+        let (kind, id) = self.locate(patch)?;
+        let (kind, before) = (kind.clone(), self.world.find(&id));
+        let value = merged(before.as_ref().map_or(Value::Null, |before| before.value_with_fields()), patch);
+        let mut after = self.admission.admit(&kind, value, &mut self.warnings)?;
+        if let Some(before) = &before {
+            let mut value = after.value_with_fields();
+            value["metadata"]["resourceVersion"] = before.version.saturating_add(1).to_string().into();
+            let changed = before.field("spec") != value["spec"];
+            value["metadata"]["generation"] = json!(before.generation.map(|old| old.saturating_add(changed.into())));
+            release_changed_fields(&mut value, &before.value());
+            after = Object::from_value(&value, &kind).map_err(|error| format!("{id}: {error}"))?;
+        }
+        self.write(&[Change { kind, id, before, after: Some(after.into()) }]);
+        Ok(())
+    }
+
+    fn delete(&self, target: &Target) -> Result<(), String> {
+        let metadata = json!({"name": target.name, "namespace": target.namespace});
+        let (kind, id) = self.locate(&json!({"kind": target.kind, "metadata": metadata}))?;
+        self.remove(kind, self.world.find(&id).ok_or_else(|| format!("{id} does not exist, so it cannot be deleted"))?);
+        Ok(())
+    }
+}
+
+/// Hands out each parent once, including those that passes create on the way.
+pub struct Round {
+    due: Vec<(Arc<Program>, Id)>,
+    begun: HashSet<(String, Id)>,
+    generations: usize,
+}
+
+impl Round {
+    pub fn next(&mut self, simulation: &Simulation) -> Option<(Arc<Program>, Arc<Object>)> {
+        loop {
+            if self.due.is_empty() && self.generations < GENERATIONS {
+                self.generations += 1;
+                self.due = simulation.parents();
+                self.due.retain(|(program, id)| self.begun.insert((program.controller().name.clone(), id.clone())));
+                self.due.reverse();
+            }
+            let (program, id) = self.due.pop()?;
+            if let Some(parent) = simulation.world.find(&id) {
+                return Some((program, parent));
+            }
+        }
+    }
+}
+
+fn world(crds: Vec<Value>, conditions: &Arc<RwLock<Step>>) -> Offline {
+    let [http, reads, writes] = [(); 3].map(|()| conditions.clone());
+    let mut world = Offline::default();
+    world.crds = crds;
+    world.answer_http = Box::new(move |request| http.read().answer(&request));
+    world.fail_read = Box::new(move |(kind, key)| reads.read().read_failure(&kind.kind, key.as_ref()));
+    world.fail_write = Box::new(move |(id, write)| writes.read().write_refusal(&id, &write));
+    world
+}
+
+/// An edit takes a field from its manager, which is how the host notices drift.
+fn release_changed_fields(object: &mut Value, before: &Value) {
+    fn release(fields: &mut Value, before: &Value, after: &Value) {
+        let Value::Object(fields) = fields else { return };
+        fields.retain(|member, inner| {
+            let Some(name) = member.strip_prefix("f:") else { return true };
+            release(inner, &before[name], &after[name]);
+            before[name] == after[name] || (before[name].is_object() && after[name].is_object())
+        });
+    }
+    let after = object.clone();
+    if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
+        let sets = entries.iter_mut().filter_map(|entry| entry.get_mut("fieldsV1"));
+        sets.for_each(|fields| release(fields, before, &after));
+    }
+}

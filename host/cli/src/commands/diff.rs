@@ -1,0 +1,163 @@
+//! `windlass diff`: what a plugin, or new settings, would change in the live cluster.
+
+use std::{path::Path, process::ExitCode, sync::Arc, time::SystemTime};
+
+use anyhow::{Context, bail, ensure};
+use futures::{StreamExt, stream};
+use serde_json::json;
+use windlass_authoring::live::{
+    self, Installed,
+    diff::{self, ObjectChange},
+};
+use windlass_core::{rights::parent_places, selector::Selector};
+
+use super::{
+    output::{Format, complain, note, show, warn},
+    rehearsing::{Cluster, ClusterArgs, Given, Prepared, RehearsalArgs},
+};
+
+const PASSES_AT_ONCE: usize = 8;
+const DIFFERENT: u8 = 1;
+const FAILED: u8 = 2;
+
+const EXAMPLES: &str = "\
+Exits with 0 if nothing would change, 1 if something would, and 2 on an error or a failed pass.
+
+Examples:
+  # What a new build would change, with the settings that run now
+  windlass diff website.wasm
+
+  # What new settings would change, with the code that runs now
+  windlass diff website --settings new.yaml
+
+  # Check a port against the children that its old operator keeps in one namespace
+  windlass diff ghcr.io/acme/website:1.0.0 --settings settings.yaml -n shop";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A plugin's file or OCI reference, or the name of a ControllerPlugin [default: the only ControllerPlugin]
+    plugin: Option<String>,
+    /// Only the parents in this namespace
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
+    /// The parents in all namespaces that the plugin covers, which is the default
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// Only the parents with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<Selector>,
+    /// Print the changes as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    rehearsal: RehearsalArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Default)]
+struct Findings {
+    parents: usize,
+    changes: Vec<ObjectChange>,
+    failures: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    Ok(ExitCode::from(compare(&args).unwrap_or_else(|error| {
+        complain(&format!("{error:#}"));
+        FAILED
+    })))
+}
+
+fn compare(args: &Args) -> anyhow::Result<u8> {
+    let is_code = |text: &&str| text.contains(['/', ':']) || text.ends_with(".wasm") || Path::new(text).is_file();
+    let component = args.plugin.as_deref().filter(is_code).map(|code| args.rehearsal.component(code)).transpose()?;
+    let Findings { parents, changes, failures } = super::block_on(async {
+        let given = args.rehearsal.given(component).await?;
+        let cluster = args.cluster.connect().await?;
+        let mut findings = Findings::default();
+        for installed in choose(args, &cluster, &given).await? {
+            let prepared = args.rehearsal.prepare(&cluster, &given, installed.as_ref()).await?;
+            rehearse_all(args, &cluster, &prepared, &mut findings).await?;
+        }
+        Ok(findings)
+    })?;
+    match args.output {
+        Some(format) => format.print(&json!({"parents": parents, "changes": changes, "failures": failures}))?,
+        None => show(&diff::render(&changes, ""))?,
+    }
+    failures.iter().for_each(|failure| complain(failure));
+    note(&format!("{parents} parent{}: {}", if parents == 1 { "" } else { "s" }, diff::summary(&changes)));
+    Ok(match (failures.is_empty(), changes.is_empty()) {
+        (false, _) => FAILED,
+        (true, false) => DIFFERENT,
+        (true, true) => 0,
+    })
+}
+
+/// The ControllerPlugins to stand in for; shards have one each. None stands for a plugin that is not installed.
+async fn choose(args: &Args, cluster: &Cluster, given: &Given) -> anyhow::Result<Vec<Option<Installed>>> {
+    let mut installed = match (cluster.installed().await, &given.plugin) {
+        (Err(error), Some(_)) => {
+            warn(&format!("the plugin is taken to be not installed: {error}"));
+            Vec::new()
+        }
+        (installed, _) => installed?,
+    };
+    installed.retain(|it| args.namespace.is_none() || it.covers_namespace(args.namespace.as_deref()));
+    if let Some(plugin) = &given.plugin {
+        installed.retain(|it| it.plugin_name() == Some(&plugin.manifest().name));
+        return Ok(if installed.is_empty() { vec![None] } else { installed.into_iter().map(Some).collect() });
+    }
+    let names = installed.iter().map(|it| it.key.to_string()).collect::<Vec<_>>().join(", ");
+    ensure!(!installed.is_empty(), "no ControllerPlugin covers the parents; give a plugin's file or reference");
+    installed.retain(|it| args.plugin.as_ref().is_none_or(|name| name == it.key.name()));
+    match installed.len() {
+        0 => bail!("there is no file or ControllerPlugin of that name; the ControllerPlugins are {names}"),
+        1 => Ok(vec![installed.pop()]),
+        _ => bail!("choose one of the ControllerPlugins {names}, by its name and --operator-namespace"),
+    }
+}
+
+async fn rehearse_all(
+    args: &Args,
+    cluster: &Cluster,
+    prepared: &Prepared,
+    findings: &mut Findings,
+) -> anyhow::Result<()> {
+    let Prepared { revision, confinement, source, notes, .. } = prepared;
+    note(&format!("plugin {} {}, {source}", revision.manifest().name, revision.manifest().version));
+    notes.iter().for_each(|text| warn(text));
+    let namespaces = args.namespace.clone().map_or_else(|| confinement.namespaces.clone(), |only| vec![only]);
+    for program in revision.programs(&confinement.limits).map(Arc::new) {
+        let controller = program.controller();
+        if !controller.runs_in(&namespaces) {
+            warn(&format!("controller {} is left out: its parents are in no namespace", controller.name));
+            continue;
+        }
+        let listed = live::list(&cluster.api, &controller.parent, parent_places(&controller.parent, &namespaces)).await;
+        let mut parents = listed.with_context(|| format!("cannot list {}", controller.parent))?;
+        parents.retain(|parent| {
+            parent.matches(&confinement.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))
+        });
+        let rehearse =
+            |parent| live::rehearse(&cluster.api, &prepared.cluster, program.clone(), parent, SystemTime::now());
+        let mut accounts = stream::iter(&parents).map(rehearse).buffered(PASSES_AT_ONCE);
+        while let Some(account) = accounts.next().await {
+            let Some(account) = account?.filter(|account| account.is_relevant()) else { continue };
+            let (secrets, parent) = (account.secrets(), account.title());
+            findings.parents += 1;
+            findings.changes.extend(diff::changes(&account, &secrets));
+            if account.parent.meta().is_paused() {
+                warn(&format!("{parent} is paused, so nothing changes for it until it is resumed"));
+            }
+            let failure = match account.rehearsal.inconclusive {
+                true => Some("inconclusive: it needs an HTTP request with side effects, which is not sent".to_owned()),
+                false => account.failure(),
+            };
+            findings.failures.extend(failure.map(|failure| format!("{parent}: {}", secrets.mask_text(&failure))));
+        }
+    }
+    Ok(())
+}

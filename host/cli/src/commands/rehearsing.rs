@@ -1,0 +1,172 @@
+//! What `diff` and `why` share: choosing the plugin, its settings and the identity that it runs as.
+
+use std::{fs, path::PathBuf, sync::Arc};
+
+use anyhow::{Context, anyhow};
+use serde_json::Value;
+use windlass_authoring::{documents, live::Installed};
+use windlass_cluster::{Api, Options};
+use windlass_core::{controller_plugin::Confinement, origin::AllowList, settings::Settings};
+use windlass_engine::{Revision, rehearsal::Direct};
+use windlass_sandbox::Plugin;
+
+use super::remote::Access;
+use crate::connect::Connection;
+
+#[derive(clap::Args)]
+pub struct ClusterArgs {
+    /// Look for ControllerPlugins only in this namespace
+    #[arg(long, value_name = "NS")]
+    operator_namespace: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// The cluster as the kubeconfig's user.
+pub struct Cluster {
+    pub api: Api,
+    /// The context's.
+    pub namespace: String,
+    operator_namespace: Option<String>,
+}
+
+impl ClusterArgs {
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        let config = self.connection.config().await?;
+        let namespace = config.default_namespace.clone();
+        // With no time left for writes, only a dry run can be sent.
+        let api = Api::new(config, Options { write_deadline: Some(Arc::new(|| None)), ..Options::default() })?;
+        api.get_json("/api")
+            .await
+            .map_err(|why| anyhow!("{why}; check the kubeconfig, its context and the cluster"))?;
+        Ok(Cluster { api, namespace, operator_namespace: self.operator_namespace.clone() })
+    }
+}
+
+impl Cluster {
+    pub async fn installed(&self) -> anyhow::Result<Vec<Installed>> {
+        Ok(Installed::find(&self.api, self.operator_namespace.as_deref(), &self.namespace).await?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RehearsalArgs {
+    /// A YAML or JSON file with the settings [default: those that the plugin runs with]
+    #[arg(long, value_name = "FILE")]
+    pub settings: Option<PathBuf>,
+    /// An origin to which requests without side effects may be sent, beside those that the ControllerPlugin allows
+    #[arg(long, value_name = "ORIGIN")]
+    allow_http: Vec<String>,
+    /// Certificates in PEM to trust for those requests, beside the system's
+    #[arg(long, value_name = "FILE")]
+    http_ca: Option<PathBuf>,
+    /// Read and try writes as this user [default: the plugin's ServiceAccount for the code that runs, else yourself]
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    access: Access,
+}
+
+/// The code to run and the settings to run it with, where the user has given them.
+#[derive(Default)]
+pub struct Given {
+    pub plugin: Option<Plugin>,
+    settings: Option<Value>,
+}
+
+/// A plugin that is ready for passes on the live cluster.
+pub struct Prepared {
+    pub revision: Revision,
+    pub confinement: Confinement,
+    pub cluster: Arc<Direct>,
+    /// Where the code comes from and as whom it runs, in words.
+    pub source: String,
+    pub notes: Vec<String>,
+}
+
+impl RehearsalArgs {
+    /// Must be called outside the runtime, since a pull starts its own.
+    pub fn component(&self, file_or_image: &str) -> anyhow::Result<Vec<u8>> {
+        Ok(self.access.open(file_or_image, Vec::new())?.component)
+    }
+
+    pub async fn given(&self, component: Option<Vec<u8>>) -> anyhow::Result<Given> {
+        let settings = self.settings.as_deref().map(documents::read_value).transpose()?;
+        let Some(component) = component else { return Ok(Given { plugin: None, settings }) };
+        Ok(Given { plugin: Some(self.load(component).await?), settings })
+    }
+
+    async fn load(&self, component: Vec<u8>) -> anyhow::Result<Plugin> {
+        Ok(super::compile::sandbox(self.cache_dir.clone())?.load(component).await?)
+    }
+
+    /// What is not `given` comes from `installed`.
+    pub async fn prepare(
+        &self,
+        cluster: &Cluster,
+        given: &Given,
+        installed: Option<&Installed>,
+    ) -> anyhow::Result<Prepared> {
+        let mut spec = installed.map(|installed| installed.spec.clone()).unwrap_or_default();
+        let (mut user, mut notes) = (self.user.clone(), Vec::new());
+        let (plugin, origin) = match (&given.plugin, installed) {
+            (Some(plugin), None) => (plugin.clone(), "as given".to_owned()),
+            (Some(plugin), Some(it)) => (plugin.clone(), format!("in place of ControllerPlugin {}", it.key)),
+            (None, None) => return Err(anyhow!("no plugin is given, and none runs")),
+            (None, Some(installed)) => {
+                let account = installed.user();
+                if user.is_none() && cluster.api.impersonating(&account)?.get_json("/api").await.is_ok() {
+                    user = Some(account);
+                } else if user.is_none() {
+                    // Code that the user did not choose must not both read with their rights and call out.
+                    let withheld = if spec.http.take().is_some() { ", and HTTP needs --allow-http" } else { "" };
+                    notes.push(format!("you may not impersonate {account}, so your own rights apply{withheld}"));
+                }
+                (self.load(self.pull(installed).await?).await?, format!("from ControllerPlugin {}", installed.key))
+            }
+        };
+        let settings = given.settings.as_ref().or(installed.map(Installed::active_settings));
+        let settings_source = || match (&self.settings, installed) {
+            (Some(file), _) => documents::display_name(file),
+            (None, Some(installed)) => format!("ControllerPlugin {}", installed.key),
+            (None, None) => "no --settings FILE was given".to_owned(),
+        };
+        let settings = Settings::check(plugin.manifest(), settings.cloned().unwrap_or_default());
+        let revision = Revision { settings: settings.with_context(settings_source)?, plugin };
+
+        AllowList::parse(&self.allow_http)?;
+        let http = spec.http.get_or_insert_default();
+        http.allow.extend(self.allow_http.iter().cloned());
+        if let Some(file) = &self.http_ca {
+            let pem = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+            http.ca_bundle = Some(format!("{}\n{pem}", http.ca_bundle.take().unwrap_or_default()));
+        }
+        let confinement = spec.confinement().map_err(anyhow::Error::msg)?;
+        let api = user.as_ref().map_or(Ok(cluster.api.clone()), |user| cluster.api.impersonating(user))?;
+        let source = format!("{origin}, acting as {}", user.as_deref().unwrap_or("you"));
+        let cluster = Arc::new(Direct::new(api, cluster.api.clone(), &confinement)?);
+        Ok(Prepared { revision, confinement, cluster, source, notes })
+    }
+
+    /// The active digest, with the user's own credentials: from the image's repository, or else the operator's mirror.
+    async fn pull(&self, installed: &Installed) -> anyhow::Result<Vec<u8>> {
+        let (Some(active), Some(digest)) = (&installed.status.active, &installed.status.active_digest) else {
+            return Err(anyhow!("ControllerPlugin {} has no running revision; see `windlass status`", installed.key));
+        };
+        let registries = self.access.registries("Pulling")?;
+        let pull = async |image| {
+            let mut source = self.access.source(image, Vec::new());
+            source.plain_http |= active.spec.plain_http;
+            registries.recall(&source, digest).await
+        };
+        let pulled = match pull(&active.spec.image).await {
+            Err(first) => pull(&active.reference).await.map_err(|_| first),
+            pulled => pulled,
+        };
+        let remedy = "log in to its registry, or give the plugin's file";
+        pulled.with_context(|| format!("cannot pull the plugin of ControllerPlugin {} ({remedy})", installed.key))
+    }
+}

@@ -1,0 +1,165 @@
+//! `windlass render`: the real pass, offline, on objects from files.
+
+use std::{
+    collections::HashMap,
+    fs,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use serde_json::{Value, json};
+use windlass_authoring::{
+    account::{Account, stated},
+    documents,
+    simulation::{Simulation, Step},
+};
+use windlass_core::{pointer, report::State, settings::Settings};
+use windlass_engine::Revision;
+
+use super::{
+    output::{Format, complain, note, warn},
+    remote::{Plugin, print},
+};
+
+const EXAMPLES: &str = "\
+Random values come from a fixed seed, so never apply a rendered password or key to a cluster.
+
+Examples:
+  # The children of the parents in a file, and each parent with its status
+  windlass render website.wasm sample.yaml
+
+  # With settings, as JSON, for what is in a cluster
+  kubectl get websites,configmaps -o yaml | windlass render website.wasm - --settings settings.yaml -o json
+
+  # The first step of a test case, with its HTTP replies and failed writes
+  windlass render website.wasm cases/quota/objects.yaml --case cases/quota/case.yaml";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The plugin's file
+    plugin: PathBuf,
+    /// Files, or folders of files, with the parents and whatever they read [default: standard input, also written -]
+    objects: Vec<PathBuf>,
+    /// A YAML or JSON file with the plugin's settings
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// The namespace of objects that name none
+    #[arg(short, long, value_name = "NS", default_value = "default")]
+    namespace: String,
+    /// A stream of YAML documents, or a JSON List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+    /// What the clock shows: `now`, or a time such as 2030-06-01T12:00:00Z [default: 2025-01-01T00:00:00Z]
+    #[arg(long, value_parser = time)]
+    time: Option<jiff::Timestamp>,
+    /// The seed of the plugin's random values
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    seed: u64,
+    /// A test case's case.yaml, for its time, limits, HTTP replies and failures
+    #[arg(long, value_name = "FILE")]
+    case: Option<PathBuf>,
+    /// Also print the plugin's logs and Events on standard error
+    #[arg(short, long)]
+    verbose: bool,
+    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+}
+
+fn time(text: &str) -> Result<jiff::Timestamp, jiff::Error> {
+    if text == "now" { Ok(jiff::Timestamp::now()) } else { text.parse() }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let files = files(&args)?;
+    let Plugin { component, manifest, .. } = Plugin::read(&args.plugin)?;
+    let mut step = args.case.as_deref().map(Step::read).transpose()?.unwrap_or_default();
+    step.time = args.time.or(step.time);
+    let given = args.settings.as_deref().map(documents::read_value).transpose()?.or(step.settings.take());
+    let source = || args.settings.as_deref().map_or("no --settings FILE was given".into(), documents::display_name);
+    let settings = Settings::check(&manifest, given.unwrap_or_default()).with_context(source)?;
+    let sandbox = super::compile::sandbox(args.cache_dir.clone())?;
+    let accounts = super::block_on(async {
+        let plugin = sandbox.load(component).await.with_context(|| args.plugin.display().to_string())?;
+        let mut simulation = Simulation::load(Revision { plugin, settings }, &files, &args.namespace)?;
+        simulation.take_step(&step).map_err(|cause| anyhow!("--case: {cause}"))?;
+        simulation.warnings.iter().for_each(|warning| warn(warning));
+        simulation.require_parents().map_err(anyhow::Error::msg)?;
+        Ok(simulation.run_round(args.seed).await)
+    })?;
+    let objects = objects(&accounts);
+    match args.output {
+        Format::Yaml => print(documents::to_yaml_stream(&objects))?,
+        Format::Json => Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+    }
+    accounts.iter().for_each(|account| remark_on(account, args.verbose));
+    Ok(if accounts.iter().any(|account| account.failure().is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn files(args: &Args) -> anyhow::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if args.objects.is_empty() {
+        ensure!(!io::stdin().is_terminal(), "name a file with the parents, or pipe them in");
+        files.push("-".into());
+    }
+    for path in &args.objects {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let mut inside: Vec<_> =
+            entries.with_context(|| format!("cannot read {}", path.display()))?.iter().map(|it| it.path()).collect();
+        inside.retain(|file| file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json"));
+        inside.sort();
+        files.extend(inside);
+    }
+    let from_input = files.iter().chain(&args.settings).chain(&args.case).filter(|file| *file == Path::new("-"));
+    ensure!(from_input.count() <= 1, "standard input (-) can be read only once; put the rest in files");
+    Ok(files)
+}
+
+/// Each parent's children and then the parent. An object that several passes touch is printed once, as it ends up.
+fn objects(accounts: &[Account]) -> Vec<Value> {
+    let (mut objects, mut places) = (Vec::new(), HashMap::new());
+    for account in accounts {
+        let mut parent = account.parent_after().value();
+        pointer::remove(&mut parent, "/metadata/resourceVersion");
+        let children = account.children().into_iter().filter_map(|child| child.object.map(|object| stated(object)));
+        for object in children.chain([parent]) {
+            let metadata = &object["metadata"];
+            let id = json!([object["apiVersion"], object["kind"], metadata["namespace"], metadata["name"]]);
+            let place = *places.entry(id).or_insert(objects.len());
+            if place == objects.len() { objects.push(object) } else { objects[place] = object }
+        }
+    }
+    objects
+}
+
+/// Whatever the objects do not show.
+fn remark_on(account: &Account, verbose: bool) {
+    let (parent, rehearsal) = (account.title(), &account.rehearsal);
+    if account.parent.meta().is_paused() {
+        note(&format!("{parent}: it is paused by the annotation windlass.dev/paused"));
+    }
+    for line in rehearsal.logs.iter().filter(|_| verbose) {
+        let fields: String = line.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+        note(&format!("{parent}: {:?}: {}{fields}", line.level, line.message));
+    }
+    for event in rehearsal.events.iter().filter(|_| verbose) {
+        let [type_, reason, text] = ["type", "reason", "note"].map(|field| event[field].as_str().unwrap_or_default());
+        note(&format!("{parent}: {type_} Event {reason}: {text}"));
+    }
+    for child in account.children() {
+        match &child.outcome.state {
+            State::Deleted => note(&format!("{parent}: {} is deleted", child.name)),
+            State::Blocked(why) => note(&format!("{parent}: {} is blocked: {why}", child.name)),
+            State::Failed(failure) => complain(&format!("{parent}: {failure}")),
+            _ => {}
+        }
+    }
+    account.errors().iter().for_each(|error| complain(&format!("{parent}: {error}")));
+}

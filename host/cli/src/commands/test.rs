@@ -1,0 +1,119 @@
+//! `windlass test`: runs a plugin's cases.
+
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+use windlass_authoring::{
+    build::{Options, Project},
+    cases::{Case, Report, Verdict},
+    difference,
+    style::{BAD, DIM, GOOD, NOTICE, printable},
+};
+
+use super::{output::show, remote::Plugin};
+
+const EXAMPLES: &str = "\
+A case is a folder with objects.yaml and expected.yaml, and perhaps settings.yaml and case.yaml.
+
+Examples:
+  # Build the project in this folder and run the cases in ./cases
+  windlass test
+
+  # Accept what the plugin does now as the expectation
+  windlass test --update
+
+  # Run one case on a plugin that is already built
+  windlass test cases/quota --plugin website.wasm";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Cases, or folders of cases [default: cases]
+    cases: Vec<PathBuf>,
+    /// The plugin's file [default: build the project in this folder]
+    #[arg(long, value_name = "FILE")]
+    plugin: Option<PathBuf>,
+    /// Write each expected.yaml anew where it differs
+    #[arg(short, long)]
+    update: bool,
+    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // `render` takes the plugin's file without a flag, so people do that here too.
+    let (mut plugins, mut folders): (Vec<_>, Vec<_>) =
+        args.cases.into_iter().partition(|path| path.extension().is_some_and(|end| end == "wasm"));
+    plugins.extend(args.plugin);
+    ensure!(plugins.len() <= 1, "several plugins are given; test one at a time");
+    if folders.is_empty() {
+        ensure!(Path::new("cases").is_dir(), "there is no folder `cases` here; name the folder with the cases");
+        folders.push("cases".into());
+    }
+    let mut cases = Vec::new();
+    for folder in folders {
+        let found = Case::find(&if folder.join("cases").is_dir() { folder.join("cases") } else { folder.clone() })?;
+        ensure!(!found.is_empty(), "{} holds no case; a case is a folder with objects.yaml", folder.display());
+        cases.extend(found);
+    }
+    let sandbox = super::compile::sandbox(args.cache_dir)?;
+    super::block_on(async {
+        let file = match plugins.pop() {
+            Some(file) => file,
+            None => {
+                let project = Project::open(Path::new(".")).context("no --plugin FILE was given")?;
+                project.build(&sandbox, &Options::default()).await?.file
+            }
+        };
+        let plugin = sandbox.load(Plugin::read(&file)?.component).await.with_context(|| file.display().to_string())?;
+        let mut failed = 0;
+        for case in &cases {
+            let (name, report) = (printable(&case.folder.display().to_string()), case.run(&plugin, args.update).await);
+            let good = |report: &Report| matches!(report.verdict, Verdict::Passed | Verdict::Updated);
+            failed += usize::from(!report.as_ref().is_ok_and(good));
+            show(&match report {
+                Ok(report) => describe(&name, &report),
+                Err(error) => format!("{BAD}FAILED{BAD:#}  {name}\n  {}\n", printable(&error.to_string())),
+            })?;
+        }
+        show(&format!("\n{} passed, {failed} failed\n", cases.len() - failed))?;
+        Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+}
+
+fn describe(name: &str, report: &Report) -> String {
+    let mut text = match report.verdict {
+        Verdict::Passed => format!("{GOOD}ok{GOOD:#}      {name}\n"),
+        Verdict::Updated => format!("{NOTICE}updated{NOTICE:#} {name}\n"),
+        _ => format!("{BAD}FAILED{BAD:#}  {name}\n"),
+    };
+    for warning in &report.warnings {
+        let _ = writeln!(text, "  {NOTICE}warning:{NOTICE:#} {}", printable(warning));
+    }
+    for failure in &report.failures {
+        let _ =
+            writeln!(text, "  {DIM}the pass fails: {}{DIM:#}", printable(failure.lines().next().unwrap_or_default()));
+    }
+    match &report.verdict {
+        Verdict::Passed | Verdict::Updated => {}
+        Verdict::NoExpectation => text += "  there is no expected.yaml; write it with --update, and then review it\n",
+        Verdict::Flawed(flaws) => {
+            for flaw in flaws {
+                let _ = write!(text, "  {}\n{}", printable(&flaw.summary), difference::render(&flaw.changes, "    "));
+            }
+        }
+        Verdict::Differs(steps) => {
+            for (title, changes) in steps {
+                let legend = format!("({BAD}- expected{BAD:#}, {GOOD}+ actual{GOOD:#})");
+                let _ = write!(text, "  {} {legend}\n{}", printable(title), difference::render(changes, "    "));
+            }
+            text += "  If the plugin is right, accept this with --update.\n";
+        }
+    }
+    text
+}

@@ -1,0 +1,201 @@
+//! `windlass why`: one parent's pass on the live cluster, explained.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::SystemTime,
+};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde_json::json;
+use windlass_authoring::{
+    account::{Account, mark_of},
+    cases,
+    live::{self, Installed, why::Explanation},
+    simulation::Step,
+};
+use windlass_cluster::crd_kind;
+use windlass_core::{
+    manifest::Kind,
+    object::{Id, Key, Object},
+    text::is_object_name,
+};
+
+use super::{
+    output::{Format, note, show, warn},
+    rehearsing::{Cluster, ClusterArgs, Given, RehearsalArgs},
+};
+
+const EXAMPLES: &str = "\
+Nothing is written to the cluster, and no HTTP request with side effects is sent.
+
+Examples:
+  # Why is this parent not ready?
+  windlass why website/shop -n team
+
+  # The same for a plugin that runs from a file, or for a fix that is not installed yet
+  windlass why website/shop --plugin website.wasm --settings settings.yaml
+
+  # Keep the failure as a test case, with Secret values replaced
+  windlass why website/shop --save cases/stuck-shop";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The parent. KIND may be a plural or a short name, with or without its group
+    #[arg(value_name = "KIND/NAME")]
+    parent: String,
+    /// The name, if it is not given after a slash
+    name: Option<String>,
+    /// The parent's namespace [default: the context's]
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
+    /// A plugin's file or OCI reference [default: the one that a ControllerPlugin runs for this parent]
+    #[arg(long, value_name = "FILE")]
+    plugin: Option<String>,
+    /// Write a case for `windlass test` into this new folder
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Print the explanation as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    rehearsal: RehearsalArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (typed, name) = match (args.parent.split_once('/'), &args.name) {
+        (Some(parts), None) => parts,
+        (None, Some(name)) => (args.parent.as_str(), name.as_str()),
+        _ => bail!("name the parent as KIND/NAME, such as website/shop"),
+    };
+    ensure!(is_object_name(name), "{name:?} is not the name of an object");
+    let component = args.plugin.as_deref().map(|code| args.rehearsal.component(code)).transpose()?;
+    super::block_on(async {
+        let given = args.rehearsal.given(component).await?;
+        let cluster = args.cluster.connect().await?;
+        explain(&args, &cluster, &given, typed, name).await
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, name: &str) -> anyhow::Result<()> {
+    let installed = match (cluster.installed().await, &given.plugin) {
+        (Err(_), Some(_)) => Vec::new(),
+        (installed, _) => installed.context("cannot find the plugin, and no --plugin FILE was given")?,
+    };
+    let is_parent_kind = |kind: &&Kind| match &given.plugin {
+        Some(plugin) => plugin.manifest().controllers.iter().any(|controller| controller.parent.same_objects(kind)),
+        None => installed.iter().any(|it| it.controls(kind)),
+    };
+    let kinds = live::resolve_kind(&cluster.api, typed).await?;
+    let kind = kinds.iter().find(is_parent_kind).or(kinds.first()).context("no such kind")?;
+    let key = Key::new(if kind.namespaced { args.namespace.as_ref().unwrap_or(&cluster.namespace) } else { "" }, name);
+    let id = Id::new(kind, &key);
+    let parent = cluster.api.get(kind, &key).await.with_context(|| format!("cannot read {id}"))?;
+    let parent = parent.with_context(|| format!("{id} does not exist; check the name and -n"))?.object;
+
+    let mut chosen: Vec<_> = installed.iter().filter(|it| it.controls(kind) && it.covers(&parent)).map(Some).collect();
+    if let Some(plugin) = &given.plugin {
+        let namesake = chosen.into_iter().flatten().find(|it| it.plugin_name() == Some(&plugin.manifest().name));
+        chosen = vec![namesake];
+    }
+    let now = SystemTime::now();
+    let (mut passes, mut explanations) = (Vec::new(), Vec::new());
+    for installed in chosen {
+        let prepared = args.rehearsal.prepare(cluster, given, installed).await?;
+        let problems = installed
+            .iter()
+            .flat_map(|it| it.problems().into_iter().map(|problem| format!("ControllerPlugin {}: {problem}", it.key)));
+        let notes: Vec<_> = problems.chain(prepared.notes).collect();
+        let programs = prepared.revision.programs(&prepared.confinement.limits);
+        for program in programs.filter(|program| program.controller().parent.same_objects(kind)) {
+            let account = live::rehearse(&cluster.api, &prepared.cluster, Arc::new(program), &parent, now).await?;
+            let account = account.with_context(|| format!("{id} has just been deleted"))?;
+            if account.is_relevant() {
+                explanations.push(Explanation::new(&account, prepared.source.clone(), notes.clone()));
+                passes.push((account, installed));
+            }
+        }
+    }
+    let failing = passes.iter().find(|(account, _)| account.failure().is_some());
+    let Some((account, installed)) = failing.or(passes.first()) else { return Err(uncovered(&id, &parent, given)) };
+    match args.output {
+        Some(format) => format.print(&json!({"passes": explanations}))?,
+        None => show(&explanations.iter().map(Explanation::render).collect::<Vec<_>>().join("\n"))?,
+    }
+    match &args.save {
+        Some(folder) => save(cluster, account, *installed, now, folder).await,
+        None => Ok(()),
+    }
+}
+
+fn uncovered(id: &Id, object: &Object, given: &Given) -> anyhow::Error {
+    if let Some(Id { kind, key, .. }) = mark_of(object).map(|mark| mark.parent) {
+        let namespace = key.namespace().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+        return anyhow!(
+            "{id} is a child; ask about its parent: windlass why {}/{}{namespace}",
+            kind.to_lowercase(),
+            key.name()
+        );
+    }
+    match &given.plugin {
+        Some(plugin) => anyhow!(
+            "{id} is not a parent for plugin {}; `windlass inspect` shows its kinds and selectors",
+            plugin.manifest().name
+        ),
+        None => anyhow!(
+            "no running plugin covers {id}; `windlass status` shows the plugins and why one does not run. Check their \
+             namespaces and selectors, or give --plugin FILE"
+        ),
+    }
+}
+
+async fn save(
+    cluster: &Cluster,
+    account: &Account,
+    installed: Option<&Installed>,
+    now: SystemTime,
+    folder: &Path,
+) -> anyhow::Result<()> {
+    let mut kinds = vec![account.parent_kind()];
+    kinds.extend(account.rehearsal.consulted.iter().map(|(kind, _)| kind));
+    kinds.sort();
+    kinds.dedup();
+    // Offline, the plugin's own CRDs shape objects and status, unless the case has the cluster's.
+    let mut crds = Vec::new();
+    for kind in kinds {
+        let own =
+            account.program.revision.manifest().crds.iter().find(|crd| crd["metadata"]["name"] == kind.resource());
+        if (own.is_some() || kind == account.parent_kind())
+            && let Ok(Some(live)) = cluster.api.get(&crd_kind(), &Key::new("", &kind.resource())).await
+            && let spec = live.object.field("spec")
+            && own.is_none_or(|own| own["spec"]["versions"] != spec["versions"])
+        {
+            let Kind { api_version, kind: name, .. } = crd_kind();
+            let metadata = json!({"name": kind.resource()});
+            crds.push(json!({"apiVersion": api_version, "kind": name, "metadata": metadata, "spec": spec}));
+        }
+    }
+    let limits = serde_json::from_value(json!(installed.map(|it| &it.spec.limits)))?;
+    let base = Step { time: Some(now.try_into()?), limits, ..Step::default() };
+    let report = cases::save(account, base, crds, folder).await?;
+    note(&format!(
+        "Saved a case in {}. Secret values are replaced; look it over before you share it.",
+        folder.display()
+    ));
+    match (account.failure(), report.failures.first()) {
+        (Some(_), Some(offline)) => {
+            note(&format!("It fails offline too: {}", offline.lines().next().unwrap_or_default()))
+        }
+        (None, None) => {}
+        _ => warn("the pass ends differently offline, perhaps because the plugin needs a Secret's real value"),
+    }
+    if let cases::Verdict::Flawed(flaws) = report.verdict {
+        flaws.iter().for_each(|flaw| note(&format!("`windlass test` will report: {}", flaw.summary)));
+    }
+    Ok(())
+}

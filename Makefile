@@ -63,3 +63,13 @@ host-crd: ## Regenerate the ControllerPlugin CRD from the host's types, and the 
 	$(MAKE) manifests
 
 include deploy/deploy.mk
+
+.PHONY: fuzz
+fuzz: ## Fuzz each parser for FUZZ_SECONDS (60); needs a C++ compiler
+	tests/fuzz/run
+
+SOAK_MINUTES ?= 30
+.PHONY: soak
+soak: plugins ## Run the random test for SOAK_MINUTES, from SOAK_SEED, and watch for leaks
+	@$(TOOLS) control-plane
+	SOAK_MINUTES=$(SOAK_MINUTES) SOAK_SEED=$(SOAK_SEED) $(CARGO) test --workspace --test cluster -- --nocapture faults::random::

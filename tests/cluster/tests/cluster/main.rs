@@ -1,3 +1,4 @@
 //! Tests of the `windlass` binary on a real API server, one module per topic. See `tests/README.md`.
 
+mod faults;
 mod harness;

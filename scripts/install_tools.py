@@ -87,7 +87,9 @@ def from_debian(name: str, packages: Sequence[str], programs: Sequence[str]) -> 
         with tempfile.TemporaryDirectory() as scratch:
             work = Path(scratch)
             (work / "lists/partial").mkdir(parents=True)
-            (work / "apt.conf").write_text("#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n")
+            (work / "apt.conf").write_text(
+                "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
+            )
             apt = ["apt-get", "-c", f"{work}/apt.conf", "-o", f"Dir::State::Lists={work}/lists"]
             apt += ["-o", f"Dir::Cache={work}", "-o", "Debug::NoLocking=true"]
             # One unreachable third-party source fails the update, and does not matter if the download works.

@@ -242,8 +242,8 @@ impl Intent {
         let mark = owner.mark(id, options.key.clone(), lifetime, after_keys, owner_reference);
         let mut intent = Self { kind: kind.clone(), mark, options, after, requires, body };
         if intent.options.mode == Mode::Apply {
-            let hashed = (&*intent.enforced(), &intent.options.take_fields_from);
-            intent.mark.hash = short_hash(&serde_json::to_vec(&hashed).expect("JSON has string keys"));
+            intent.mark.hash = short_hash(&serde_json::to_vec(&intent.enforced()).expect("JSON has string keys"));
+            intent.mark.took_from = intent.options.take_fields_from.clone();
         }
         if intent.options.mode != Mode::Patch {
             intent.stamp(owner);

@@ -30,6 +30,9 @@ pub struct Mark {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
     pub owner_reference: bool,
+    /// Older managers whose fields have been taken. What they write afterwards is theirs: the name may be shared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub took_from: Vec<String>,
     /// Of the intent. Empty for a child that is only ever created.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub hash: String,
@@ -141,6 +144,7 @@ impl Owner {
             lifetime,
             after,
             owner_reference,
+            took_from: Vec::new(),
             hash: String::new(),
         }
     }

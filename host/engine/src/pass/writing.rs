@@ -8,7 +8,7 @@ use windlass_core::{
     drift,
     failure::{Cause, Failure},
     intent::Intent,
-    mark,
+    mark::{self, Claim},
     object::{Object, quick_hash},
     pace::{FIGHT, Streak},
     plan::Mode,
@@ -136,10 +136,13 @@ impl Pass {
             // A reference to a parent that has gone would have the garbage collector delete the object.
             self.confirm_parent_alive().await?;
         }
-        if !intent.options.take_fields_from.is_empty() {
-            let older = &intent.options.take_fields_from;
+        let mut older = intent.mark.took_from.clone();
+        if let Claim::Ours(Some(mark)) = self.owner.claim(intent.id(), &live.meta()) {
+            older.retain(|manager| !mark.took_from.contains(manager));
+        }
+        if !older.is_empty() {
             live = self
-                .edit_managers(intent, live, |all| take_fields(&intent.kind, all, older, &self.owner.manager()))
+                .edit_managers(intent, live, |all| take_fields(&intent.kind, all, &older, &self.owner.manager()))
                 .await?;
         }
         let mut body = intent.body.clone();

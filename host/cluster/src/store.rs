@@ -90,7 +90,11 @@ impl Store {
         // Once the watch is past this version it knows better: the object may have been deleted since.
         let news = object.version > self.watched_to.max(self.known_version(&object.key));
         let wrongly_gone = self.gone.get(&object.key).is_some_and(|last| object.version >= *last);
-        (news || wrongly_gone).then(|| {
+        // A change to the CRD changes what is pruned and defaulted, and not the version.
+        let reshaped = self
+            .get(&object.key)
+            .is_some_and(|old| old.version == object.version && old.version != 0 && old.json() != object.json());
+        (news || wrongly_gone || reshaped).then(|| {
             self.touched.iter_mut().for_each(|touched| _ = touched.insert(object.key.clone()));
             self.insert(object)
         })
@@ -120,9 +124,7 @@ impl Store {
         let vanished: Vec<Key> = vanished.map(|old| old.key.clone()).collect();
         let mut changes: Vec<Change> = vanished.iter().map(|key| (self.remove(key), None)).collect();
         for object in listed {
-            let same = |old: &Object| {
-                old.version != 0 && (old.version, old.incarnation) == (object.version, object.incarnation)
-            };
+            let same = |old: &Object| old.json() == object.json();
             let stands = self.get(&object.key).is_some_and(|old| same(old) || newer(old));
             if !stands && self.gone.get(&object.key).is_none_or(|last| object.version > *last) {
                 changes.push(self.insert(object));
@@ -156,6 +158,18 @@ mod tests {
         assert!(store.watched(object(8), false).is_some());
         assert!(store.watched(object(10), false).is_none());
         assert_eq!(version(&store), Some(10));
+    }
+
+    #[test]
+    fn an_object_that_a_changed_crd_reshapes_is_taken_at_the_same_version() {
+        let mut value = object(10).value();
+        value["spec"] = json!({"added": true});
+        let reshaped = Arc::new(Object::from_value(&value, &Kind::new("v1", "Node", "nodes", false)).unwrap());
+        let (mut read, mut listed) = (Store::default(), Store::default());
+        read.watched(object(10), false);
+        listed.watched(object(10), false);
+        assert!(read.observed(reshaped.clone()).is_some());
+        assert_eq!(listed.end_list(vec![reshaped], 10).len(), 1);
     }
 
     #[test]

@@ -25,6 +25,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Also how soon a CRD that arrives is noticed.
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 
+/// The server counts from a moment before we do.
+const EARLY: Duration = Duration::from_secs(2);
+
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(rename = "type")]
@@ -113,7 +116,8 @@ impl Watch {
         if std::mem::take(&mut self.resumes_after_error) {
             self.cache.in_contact();
         }
-        let deadline = Instant::now() + Duration::from_secs(seconds) + api.timeout() / 3;
+        let due = Instant::now() + Duration::from_secs(seconds);
+        let deadline = due + api.timeout() / 3;
         let mut pending = Vec::new();
         loop {
             let frame = tokio::time::timeout_at(deadline.into(), body.frame()).await.map_err(|_| api.silent())?;
@@ -125,6 +129,10 @@ impl Watch {
                     self.take(&std::mem::take(&mut pending))?;
                 }
             }
+        }
+        // The server ends watches early when their CRD changes, and until then prunes their events by the old schema.
+        if Instant::now() + EARLY < due && self.cache.key.kind.group().contains('.') {
+            self.version = None;
         }
         self.recovered();
         Ok(())

@@ -70,7 +70,7 @@ fn grounds(parent: &Object) -> Value {
     let metadata = parent.field("metadata");
     let content = parent.generation.map_or_else(|| metadata["resourceVersion"].clone(), Value::from);
     let orphaning = metadata["finalizers"].as_array().is_some_and(|names| names.contains(&json!("orphan")));
-    json!([content, metadata["labels"], metadata["annotations"], orphaning])
+    json!([content, parent.field("spec"), metadata["labels"], metadata["annotations"], orphaning])
 }
 
 impl Pass {
@@ -97,6 +97,7 @@ impl Pass {
     pub(super) async fn confirm_parent_unchanged(&self) -> Result<(), Failure> {
         let confirm = || async {
             let live = self.refresh_parent().await?;
+            let live = if self.parent.object.whole { live } else { live.without_body().into() };
             if grounds(&live) == grounds(&self.parent.object) { Ok(()) } else { Err(self.parent.supersede()) }
         };
         self.parent.unchanged.get_or_init(confirm).await.clone()

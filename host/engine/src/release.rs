@@ -21,6 +21,18 @@ pub struct Coverage<'a> {
     pub controllers: &'a [ActiveController],
     pub namespaces: &'a [String],
     pub selector: &'a Selector,
+    /// The namespaces and selectors of others who run the same plugin, whose parents keep their finalizers.
+    pub except: &'a [(Vec<String>, Selector)],
+}
+
+impl Coverage<'_> {
+    fn includes(&self, parent: &Object) -> bool {
+        let is_home = |name: &String| Some(name.as_str()) == parent.key.namespace();
+        let theirs = |(namespaces, selector): &(Vec<String>, Selector)| {
+            (namespaces.is_empty() || namespaces.iter().any(is_home)) && parent.matches(selector)
+        };
+        parent.matches(self.selector) && !self.except.iter().any(theirs)
+    }
 }
 
 /// Returns the parents that were released, or with `dry_run` would be.
@@ -31,7 +43,7 @@ pub async fn release(api: &Api, coverage: Coverage<'_>, dry_run: bool) -> Result
         let mut held = Vec::new();
         for namespace in rights::parent_places(kind, coverage.namespaces) {
             let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, whole: false };
-            let is_held = |parent: &Object| parent.matches(coverage.selector) && controller.holds(parent);
+            let is_held = |parent: &Object| coverage.includes(parent) && controller.holds(parent);
             match api.list(&what, |parent| held.extend(Some(parent).filter(is_held))).await {
                 Err(refusal) if refusal.failure.cause != Cause::NotInstalled => {
                     return Err(refusal.failure.about(kind));

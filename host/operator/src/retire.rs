@@ -1,5 +1,7 @@
 //! A deleted ControllerPlugin leaves every child in place and releases the parents' finalizers.
 
+use std::sync::Arc;
+
 use windlass_core::{
     controller_plugin::{self, FINALIZER},
     object::Object,
@@ -11,6 +13,8 @@ use windlass_engine::{
 };
 
 use crate::{
+    Resources,
+    resource::Resource,
     standing::{Problem, Wanted},
     supervisor::Supervisor,
 };
@@ -18,8 +22,8 @@ use crate::{
 impl Supervisor {
     /// `stopped` is what ran until now. The rights often go together with the ControllerPlugin, and what it last saw
     /// then shows whether any are needed.
-    pub async fn retire(&mut self, stopped: Option<&Deployment>) -> Result<(), Refusal> {
-        if let Err(why) = self.release_parents().await
+    pub async fn retire(&mut self, stopped: Option<&Deployment>, all: &Resources) -> Result<(), Refusal> {
+        if let Err(why) = self.release_parents(all).await
             && stopped.is_none_or(Deployment::may_hold_finalizers)
         {
             let (name, namespace) = (self.resource.name(), &self.operator.namespace);
@@ -35,15 +39,23 @@ impl Supervisor {
         edit_finalizers(&self.operator.host.api, &controller_plugin::kind(), object, remove).await.map(drop)
     }
 
-    async fn release_parents(&self) -> Result<(), String> {
+    async fn release_parents(&self, all: &Resources) -> Result<(), String> {
         let Some((active, spec)) = self.resource.status.active.as_ref().zip(self.resource.effective_spec()) else {
             return Ok(());
         };
         let api = self.operator.identity(self.resource.name(), spec).map_err(|problem| problem.message)?;
+        let is_heir = |other: &&Arc<Resource>| {
+            !other.object.terminating
+                && other.status.active.as_ref().is_some_and(|theirs| theirs.plugin == active.plugin)
+        };
+        let heirs = all.values().filter(is_heir).filter_map(|heir| heir.effective_spec());
+        let except: Vec<_> =
+            heirs.filter_map(|spec| Some((spec.namespaces.clone(), spec.parent_selector().ok()?))).collect();
         let coverage = Coverage {
             controllers: &active.controllers,
             namespaces: &spec.namespaces,
             selector: &spec.parent_selector()?,
+            except: &except,
         };
         let released = release(&api, coverage, false).await.map_err(|failure| failure.message)?;
         tracing::info!(parents = released.len(), "finalizers released");

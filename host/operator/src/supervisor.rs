@@ -80,7 +80,7 @@ impl Supervisor {
             }
             let result = if self.resource.object.terminating {
                 stopped = self.stop_running().await.or(stopped);
-                self.retire(stopped.as_ref()).await
+                self.retire(stopped.as_ref(), &all).await
             } else {
                 self.step(&all, &stop).await
             };

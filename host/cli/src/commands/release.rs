@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let controllers = &ActiveController::all_of(&manifest);
             release(
                 &api,
-                Coverage { controllers, namespaces: &args.namespaces, selector: &Selector::default() },
+                Coverage { controllers, namespaces: &args.namespaces, selector: &Selector::default(), except: &[] },
                 args.dry_run,
             )
             .await?
@@ -76,8 +76,12 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
         }
         let namespaces = if args.namespaces.is_empty() { &spec.namespaces } else { &args.namespaces };
         let selector = &spec.parent_selector().map_err(anyhow::Error::msg)?;
-        released =
-            release(api, Coverage { controllers: &active.controllers, namespaces, selector }, args.dry_run).await?;
+        released = release(
+            api,
+            Coverage { controllers: &active.controllers, namespaces, selector, except: &[] },
+            args.dry_run,
+        )
+        .await?;
     }
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
     if resource.has_finalizer() && args.namespaces.is_empty() {

@@ -135,7 +135,8 @@ impl Running {
         let [before, after] = [&self.deployment, &new].map(|it| ActiveController::all_of(it.revision.manifest()));
         let Deployment { api, confinement, .. } = std::mem::replace(&mut self.deployment, new);
         let controllers = &ActiveController::abandoned(&before, &after);
-        let coverage = Coverage { controllers, namespaces: &confinement.namespaces, selector: &confinement.selector };
+        let coverage =
+            Coverage { controllers, namespaces: &confinement.namespaces, selector: &confinement.selector, except: &[] };
         if let Err(failure) = release(&api, coverage, false).await {
             tracing::error!(error = %failure, "cannot release the old revision's finalizers; run `windlass release` on it");
         }

@@ -1,0 +1,62 @@
+//! Seeded property tests of the decisions on which safety rests.
+
+mod drift;
+mod order;
+mod ownership;
+mod plans;
+mod status;
+
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+use windlass_core::{
+    failure::Failure,
+    intent::{Intent, Intents},
+    manifest::{Kind, Manifest},
+    mark::Owner,
+    object::{Key, Object},
+    plan::{Child, Plan},
+    scope::Reach,
+    settings::Settings,
+};
+
+fn seeded() -> Config {
+    Config { cases: 200, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+fn site() -> Kind {
+    Kind::new("example.com/v1", "Site", "sites", true)
+}
+
+fn owner(parent: &str, uid: &str) -> Owner {
+    Owner::new("web", "site", &site(), &Key::new("home", parent), uid)
+}
+
+/// As a controller that writes ConfigMaps, Secrets, claims and Services in its parent's namespace.
+fn check(children: Vec<Child>) -> Result<Intents, Failure> {
+    let writes = ["ConfigMap", "Secret", "PersistentVolumeClaim", "Service"]
+        .map(|kind| json!({"resource": Kind::new("v1", kind, &format!("{}s", kind.to_lowercase()), true)}));
+    let controller = json!({"name": "site", "parent": site(), "writes": writes, "patches": writes});
+    let manifest = json!({"manifestVersion": 1, "name": "web", "version": "1", "controllers": [controller]});
+    let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
+    let reach = Reach { parent: &Key::new("home", "p"), settings: &Settings::check(&manifest, Value::Null).unwrap() };
+    Intents::check(&Plan { children, prune_nothing: false }, &manifest.controllers[0], &owner("p", "uid"), reach, 10)
+}
+
+fn child(key: &str, kind: &str, mut object: Value) -> Child {
+    (object["apiVersion"], object["kind"]) = (json!("v1"), json!(kind));
+    if object["metadata"]["name"].is_null() {
+        object["metadata"]["name"] = json!(key);
+    }
+    Child { key: key.into(), object: object.to_string(), ..Child::default() }
+}
+
+fn intent(child: Child) -> Intent {
+    check(vec![child]).unwrap().children.remove(0)
+}
+
+/// The object as a cache holds it, with `fields` applied by our manager.
+fn live(intent: &Intent, mut value: Value, fields: &Value) -> Object {
+    value["metadata"]["managedFields"] =
+        json!([{"manager": "windlass/web/site", "operation": "Apply", "fieldsV1": fields}]);
+    Object::from_value(&value, &intent.kind).unwrap()
+}

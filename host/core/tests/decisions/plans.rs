@@ -1,0 +1,108 @@
+//! What is refused before any write, and each limit just below and just above.
+
+use serde_json::{Value, json};
+use windlass_core::{
+    failure::Cause,
+    intent::parse_body,
+    limits::{CONDITIONS, EVENTS, KEY_BYTES, MANIFEST_BYTES, NESTING, OBJECT_BYTES, OPTION_ENTRIES, SETTINGS_BYTES},
+    manifest::Manifest,
+    plan::{Child, Lifetime, Mode},
+    report::{Condition, Event, Report, Severity, Truth},
+    selector::Selector,
+    settings::Settings,
+    status::Update,
+};
+
+use crate::{check, child, intent, site};
+
+fn map(key: &str) -> Child {
+    child(key, "ConfigMap", json!({}))
+}
+
+#[test]
+fn a_refusal_names_the_child_and_the_cause() {
+    let named = |metadata: Value| child("b", "ConfigMap", json!({"metadata": metadata}));
+    let cases = [
+        (Child { key: "a".into(), ..map("b") }, "duplicate key"),
+        (named(json!({"name": "a"})), "duplicate object"),
+        (Child { after: vec!["b".into()], ..map("b") }, "cycle"),
+        (Child { requires: vec!["c".into()], ..map("b") }, "not in the plan"),
+        (child("b", "Pod", json!({})), "not declared"),
+        (named(json!({"namespace": "elsewhere"})), "out of scope"),
+        (named(json!({"generateName": "x-"})), "generateName"),
+        (named(json!({"name": "../a"})), "not an object's name"),
+        (named(json!({"labels": "x"})), "must be a map"),
+        (named(json!({"ownerReferences": [{"uid": "other", "controller": true}]})), "another controller"),
+        (Child { object: "{".into(), ..map("b") }, "not valid JSON"),
+        (Child { withdraw: true, ..map("b") }, "only for the mode patch"),
+        (Child { mode: Mode::Patch, adopt: true, ..map("b") }, "a patch takes only"),
+        (Child { replace: true, ..child("b", "PersistentVolumeClaim", json!({})) }, "forever"),
+        (Child { initial: vec!["spec.replicas".into()], ..map("b") }, "JSON pointer"),
+        (child("b", "Secret", json!({"stringData": {"k": 1}})), "must be a string"),
+    ];
+    for (bad, words) in cases {
+        let key = format!("child {:?}", bad.key);
+        let message = check(vec![map("a"), bad]).unwrap_err().message;
+        assert!(message.starts_with(&key) && message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn a_claim_outlives_its_parent_unless_the_plan_says_otherwise() {
+    let claim = child("a", "PersistentVolumeClaim", json!({}));
+    assert!(intent(claim.clone()).body["metadata"]["ownerReferences"].is_null());
+    assert!(intent(Child { lifetime: Some(Lifetime::Parent), ..claim }).mark.owner_reference);
+}
+
+#[test]
+fn an_object_that_was_read_and_handed_back_has_the_same_hash() {
+    let wanted = intent(child("a", "Secret", json!({"stringData": {"k": "v"}})));
+    let mut read = wanted.body.clone();
+    (read["metadata"]["uid"], read["metadata"]["resourceVersion"], read["status"]) =
+        (json!("u"), json!("7"), json!({}));
+    assert_eq!(read["data"], json!({"k": "dg=="}));
+    assert_eq!(intent(child("a", "Secret", read)).mark, wanted.mark);
+}
+
+#[track_caller]
+fn allows_up_to(limit: usize, allowed: impl Fn(usize) -> bool) {
+    assert_eq!((allowed(limit), allowed(limit + 1)), (true, false));
+}
+
+/// Pads the string `"PAD"` in `value` so that its text has `bytes` bytes.
+fn padded(value: Value, bytes: usize) -> String {
+    let text = value.to_string();
+    text.replace("PAD", &"x".repeat(bytes + 3 - text.len()))
+}
+
+#[test]
+fn each_limit_of_a_plan_holds_at_its_edge() {
+    let fits = |children| check(children).map_err(|failure| assert_eq!(failure.cause, Cause::TooLarge)).is_ok();
+    allows_up_to(10, |count| fits((0..count).map(|index| map(&index.to_string())).collect()));
+    allows_up_to(KEY_BYTES, |bytes| fits(vec![Child { key: "k".repeat(bytes), ..map("a") }]));
+    allows_up_to(OPTION_ENTRIES, |count| fits(vec![Child { take_fields_from: vec!["old".into(); count], ..map("a") }]));
+    allows_up_to(OBJECT_BYTES, |bytes| parse_body(&padded(json!({"data": "PAD"}), bytes)).is_ok());
+    allows_up_to(NESTING, |levels| {
+        parse_body(&format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels))).is_ok()
+    });
+}
+
+#[test]
+fn each_limit_of_a_report_holds_at_its_edge() {
+    let condition = Condition { type_: "A".into(), status: Truth::True, reason: "R".into(), message: String::new() };
+    let event = Event { severity: Severity::Normal, reason: "R".into(), action: "A".into(), note: String::new() };
+    let fits = |report| Update::check(&report, true).is_ok();
+    allows_up_to(CONDITIONS, |count| fits(Report { conditions: vec![condition.clone(); count], ..Report::default() }));
+    allows_up_to(EVENTS, |count| fits(Report { events: vec![event.clone(); count], ..Report::default() }));
+}
+
+#[test]
+fn each_limit_of_a_manifest_and_its_settings_holds_at_its_edge() {
+    let controllers = json!([{"name": "site", "parent": site()}]);
+    let manifest = json!({"manifestVersion": 1, "name": "web", "version": "PAD", "settingsSchema": {}, "controllers": controllers});
+    allows_up_to(MANIFEST_BYTES, |bytes| Manifest::parse(padded(manifest.clone(), bytes).as_bytes()).is_ok());
+    let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
+    let settings = |bytes| serde_json::from_str(&padded(json!({"a": "PAD"}), bytes)).unwrap();
+    allows_up_to(SETTINGS_BYTES, |bytes| Settings::check(&manifest, settings(bytes)).is_ok());
+    allows_up_to(16 * 1024, |bytes| format!("a{}", " ".repeat(bytes - 1)).parse::<Selector>().is_ok());
+}

@@ -1,0 +1,5 @@
+apiVersion: kea.unkin.net/v1alpha1
+kind: KeaAPI
+metadata:
+  name: dhcp
+spec: {}

@@ -1,0 +1,1 @@
+description: Every spec field reaches its child, and a Secret that exists is left alone.

@@ -1,0 +1,99 @@
+# Written by `windlass test --update`. A value of <any> matches anything.
+ModelRoute default/chat:
+  children:
+    VirtualService default/chat:
+      message: denied by a policy
+      state: failed
+  next: retry
+  status:
+    conditions:
+    - message: "VirtualService default/chat: denied by a policy"
+      observedGeneration: 1
+      reason: ApplyFailed
+      status: "False"
+      type: Ready
+    edgeUrl: https://edge.example/custom/chat
+    observedGeneration: 1
+    state: Processing
+then:
+- ModelRoute default/chat:
+    children:
+      VirtualService default/chat:
+        object:
+          apiVersion: networking.istio.io/v1alpha3
+          kind: VirtualService
+          metadata:
+            name: chat
+            namespace: default
+          spec:
+            gateways:
+            - edge
+            hosts:
+            - "*"
+            http:
+            - match:
+              - uri:
+                  exact: /custom/chat
+              retries:
+                attempts: 30
+                perTryTimeout: 1s
+                retryOn: 5xx,connect-failure,refused-stream
+              rewrite:
+                uri: /api/model/info
+              route:
+              - destination:
+                  host: a.default.svc.cluster.local
+                  port:
+                    number: 80
+                headers:
+                  request:
+                    add:
+                      knative-serving-namespace: default
+                      knative-serving-revision: a-1
+                weight: 100
+            - match:
+              - uri:
+                  prefix: /custom/chat/api
+              retries:
+                attempts: 30
+                perTryTimeout: 1s
+                retryOn: 5xx,connect-failure,refused-stream
+              rewrite:
+                uri: /api
+              route:
+              - destination:
+                  host: a.default.svc.cluster.local
+                  port:
+                    number: 80
+                headers:
+                  request:
+                    add:
+                      knative-serving-namespace: default
+                      knative-serving-revision: a-1
+                weight: 100
+        ownerReference: true
+        state: created
+    status:
+      conditions:
+      - message: every ModelDeployment is ready
+        observedGeneration: 1
+        reason: Ready
+        status: "True"
+        type: Ready
+      edgeUrl: https://edge.example/custom/chat
+      observedGeneration: 1
+      state: Ready
+- ModelRoute default/chat:
+    errors:
+    - "ModelDeployment default/a: the API server is down"
+    next: retry
+    status:
+      conditions:
+      - message: "ModelDeployment default/a: the API server is down"
+        observedGeneration: 1
+        reason: ApplyFailed
+        status: "False"
+        type: Ready
+      edgeUrl: https://edge.example/custom/chat
+      observedGeneration: 1
+      state: Processing

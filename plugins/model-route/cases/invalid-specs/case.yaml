@@ -1,0 +1,1 @@
+description: Each invalid spec names its field and gets no VirtualService.

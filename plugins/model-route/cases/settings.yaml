@@ -1,0 +1,1 @@
+edgeHost: https://edge.example

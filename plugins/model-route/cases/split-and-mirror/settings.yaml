@@ -1,0 +1,2 @@
+edgeHost: https://edge.example
+knativeNamespace: serving

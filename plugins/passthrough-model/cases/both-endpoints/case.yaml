@@ -1,0 +1,11 @@
+description: Both endpoints are published, and each can be taken down again.
+then:
+- description: The external endpoint is switched off, so its route and policy go.
+  patch:
+  - {kind: PassthroughModel, metadata: {name: llm}, spec: {endpoints: {external: {enabled: false}}}}
+- description: The spec becomes invalid, and the children stay.
+  patch:
+  - {kind: PassthroughModel, metadata: {name: llm}, spec: {access: {groups: []}}}
+- description: It is deleted, and its key store with it.
+  delete:
+  - {kind: PassthroughModel, name: llm}

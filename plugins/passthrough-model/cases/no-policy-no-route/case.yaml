@@ -1,0 +1,2 @@
+description: While the policies' CRD is missing, no route is created.
+notInstalled: [SecurityPolicy]

@@ -1,0 +1,10 @@
+apiVersion: llm.nebari.dev/v1alpha1
+kind: PassthroughModel
+metadata:
+  name: llm
+spec:
+  provider: {hostname: provider.example, credentialSecretName: provider-key}
+  models: {catchAll: true}
+  access: {public: true}
+  endpoints:
+    external: {enabled: false}

@@ -1,0 +1,4 @@
+baseDomain: example.com
+externalGatewayName: outer
+internalGatewayName: inner
+oidcIssuerURL: https://login.example/realms/main

@@ -1,0 +1,5 @@
+apiVersion: locostack.com/v1alpha1
+kind: Stack
+metadata:
+  name: lab
+spec: {}

@@ -1,0 +1,1 @@
+operatorNamespace: ops

@@ -4,6 +4,7 @@ mod commands;
 mod connect;
 mod hosting;
 mod plugin_files;
+mod project_watch;
 
 use std::process::ExitCode;
 

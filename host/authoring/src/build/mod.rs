@@ -93,6 +93,10 @@ impl Project {
         }
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn language(&self) -> Language {
         self.language
     }
@@ -111,6 +115,7 @@ impl Project {
             Language::Python if options.target.is_some() => return Err(Error::TargetForPython),
             Language::Python => python::compile(&dir, scratch.path()).await?,
         };
+        anstream::eprintln!("   Packaging {}", dir.display());
         package(sandbox, &wasm, self.dir.strip_prefix(".").unwrap_or(&self.dir), options).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 use windlass_local::{Component, ControlPlane};
 use windlass_process::init_logging;
 
@@ -10,18 +10,22 @@ use super::{
     block_on, compile,
     run::{host_files, stop_on_signal},
 };
-use crate::{connect::Connection, hosting::HostOptions, plugin_files::PluginOptions};
+use crate::{connect::Connection, hosting::HostOptions, plugin_files::PluginOptions, project_watch::ProjectWatch};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Needs etcd, kube-apiserver and kube-controller-manager on PATH or in $KUBEBUILDER_ASSETS.
 
 Examples:
+  # Build the project in this folder, and again on every save
+  windlass dev
+
+  # Run a plugin file, and reload it when it changes
   windlass dev site.wasm --settings site=settings.yaml")]
 pub struct Args {
-    /// Plugin files; their CRDs are installed, and one that changes is reloaded
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    /// Project folders or plugin files; their CRDs are installed, and one that changes is rebuilt and reloaded
+    #[arg(default_value = ".", value_name = "DIR-or-FILE")]
+    paths: Vec<PathBuf>,
     #[command(flatten)]
     plugins: PluginOptions,
     #[command(flatten)]
@@ -33,8 +37,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
         let stop = stop_on_signal()?;
         let sandbox = compile::sandbox(Some(args.host.cache_dir()))?;
-        let Some(mut plugins) = stop.run_until_cancelled(args.plugins.load(&args.files, &sandbox)).await.transpose()?
-        else {
+        let mut builders = JoinSet::new();
+        let load = async {
+            let mut files = Vec::new();
+            for path in &args.paths {
+                if path.is_dir() {
+                    let (watch, file) = ProjectWatch::start(path, &sandbox).await?;
+                    builders.spawn(watch.keep_building(file.clone()));
+                    files.push(file);
+                } else {
+                    files.push(path.clone());
+                }
+            }
+            args.plugins.load(&files, &sandbox).await
+        };
+        let Some(mut plugins) = stop.run_until_cancelled(load).await.transpose()? else {
             return Ok(ExitCode::SUCCESS);
         };
         let plane = Arc::new(spawn_blocking(|| ControlPlane::start(Default::default())).await??);
@@ -51,10 +68,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         spawn_blocking(move || resumed.resume(Component::ControllerManager)).await??;
         writeln!(std::io::stdout(), "export KUBECONFIG={}", shell_word(&plane.kubeconfig().to_string_lossy()))?;
 
-        tokio::select! {
+        let ended = tokio::select! {
             result = host_files(&host, plugins, &args.host, &stop) => result.map(|()| ExitCode::SUCCESS),
             error = first_failure(&plane) => Err(error.into()),
-        }
+        };
+        // This ends a compiler that is still running.
+        builders.shutdown().await;
+        ended
     })
 }
 

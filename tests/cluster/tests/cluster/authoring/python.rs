@@ -1,0 +1,80 @@
+//! Plugins in Python.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU16, Ordering},
+};
+
+use super::*;
+
+const TOUR: &str = "python.test.windlass.dev/v1/Tour";
+
+#[test]
+fn the_python_model_route_passes_the_cases_of_the_rust_one() {
+    let plugin = Plugin::built("model-route-python").file();
+    run(command("windlass").arg("test").arg(repo("plugins/model-route/cases")).arg("--plugin").arg(plugin)).succeeds();
+}
+
+#[test]
+fn both_model_routes_ask_for_the_same_rights() {
+    let [rust, python] = ["model-route", "model-route-python"].map(|name| Plugin::built(name).manifest());
+    for field in ["name", "parent", "ownsStatus", "reads", "writes"] {
+        assert_eq!(python["controllers"][0][field], rust["controllers"][0][field]);
+    }
+}
+
+/// One test, because each Python plugin costs a compilation of CPython.
+#[test]
+fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
+    let project = new_project("handbook", "python");
+    fs::rename(project.join("plugin.py"), project.join("template.py")).unwrap();
+    fs::copy(repo("tests/plugins/python-tour/plugin.py"), project.join("plugin.py")).unwrap();
+    // With a cache of its own, as no later run will have the same build.
+    let cache = temp_dir();
+    let testing = Process::spawn(windlass_in(&project, &["test"]).env("WINDLASS_CACHE_DIR", &cache));
+    eventually_within(secs(20 * 60), "CPython to be compiled, at low priority", || testing.status());
+    testing.wait().succeeds();
+
+    let plugin = Plugin::from_bytes("handbook", fs::read(project.join("dist/handbook.wasm")).unwrap());
+    let t = Test::private_with(plugin.manifest().items("/crds"));
+    let deletion_code = Arc::new(AtomicU16::new(202));
+    let code = deletion_code.clone();
+    let guide = Stub::start(move |request| match request.method.as_str() {
+        "DELETE" => Answer::new(code.load(Ordering::SeqCst), ""),
+        _ => Answer::json(200, json!([request.header("x-tour"), request.header("content-type"), request.json()])),
+    });
+    let host = t.host().plugin(&plugin).cache_dir(cache).allow_http(&guide.url()).start();
+    t.create(config_map("sight", json!({})).with(json!({"metadata": {"labels": {"toured": "yes"}}})));
+    for name in ["a", "b"] {
+        let kind = json!({"apiVersion": "python.test.windlass.dev/v1", "kind": "Tour"});
+        t.create(kind.with(json!({"metadata": {"name": name}, "spec": {"url": guide.url()}})));
+    }
+
+    check_a_pass(&t, &host);
+    t.patch(TOUR, "a", json!({"spec": {"slip": true}}));
+    t.wait_condition_saying(TOUR, "a", "Ready", "False", &["KeyError: 'slipped' (module plugin, line"]);
+    assert!(t.exists("ConfigMap", "a-once"));
+
+    t.delete(TOUR, "b");
+    t.wait_condition_saying(TOUR, "b", "Ready", "False", &["the guide is busy"]);
+    deletion_code.store(204, Ordering::SeqCst);
+    t.wait_gone(TOUR, "b");
+    assert!(t.get("ConfigMap", "b-kept").items("/metadata/ownerReferences").is_empty());
+}
+
+fn check_a_pass(t: &Test, host: &Host) {
+    let status = &t.wait_condition(TOUR, "a", "Lost", "Unknown")["status"];
+    let expected = json!({
+        "undeclared": "not-declared", "missing": true, "answer": ["a", "application/json", {"é": 1}],
+        "children": ["kept", "once"], "live": ["once", "kept"], "failed": {"bad": "invalid"}, "blocked": ["waiting"],
+    });
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(status[field], *value, "{field}");
+    }
+    t.wait_field(TOUR, "a", "/status/listed", json!(["sight"]));
+    t.wait_event("a", &["Normal", "Toured"]);
+    host.wait_log(&["touring", "stop"]);
+    host.wait_log(&["printed by a"]);
+    let [a, b] = ["a-once", "b-once"].map(|name| t.wait_for("ConfigMap", name)["data"].clone());
+    assert!(a["random"] != b["random"] && a["time"] != b["time"], "{a} {b}");
+}

@@ -1,0 +1,81 @@
+"""A test plugin that uses every part of the interface from Python.
+
+Each Python plugin costs a compilation of CPython, so this one also carries the controller that `windlass new` writes:
+the test renames that project's `plugin.py` to `template.py`.
+"""
+
+import random
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+import template
+from windlass import Context, Controller, Error, Json, Kind, Object, Outcomes, Plan, Plugin, Report, Request
+
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+SECRET = Kind("v1", "Secret", "secrets")
+
+
+@dataclass
+class TourSpec:
+    url: str
+    slip: bool = False
+
+
+@dataclass
+class Tour(Object):
+    KIND = Kind("python.test.windlass.dev/v1", "Tour", "tours")
+    spec: TourSpec
+    status: Json | None
+
+
+class Tours(Controller[Tour, None]):
+    name = "tour"
+    crds = (Tour,)
+    reads = (CONFIG_MAP,)
+    writes = (CONFIG_MAP,)
+
+    def __init__(self) -> None:
+        self.seen: Json = {}
+
+    def desire(self, tour: Tour, cx: Context[None]) -> Plan:
+        if tour.spec.slip:
+            raise KeyError("slipped")
+        name = tour.metadata.name
+        cx.log("info", "touring", stop=1)
+        print("printed by", name)
+        try:
+            cx.get(SECRET, "undeclared")
+        except Error as error:
+            self.seen["undeclared"] = error.cause
+        listed = cx.list(CONFIG_MAP, labels="toured", metadata_only=True)
+        self.seen["listed"] = [each["metadata"]["name"] for each in listed]
+        self.seen["missing"] = cx.get(CONFIG_MAP, "missing") is None
+        request = Request("PUT", tour.spec.url, {"x-tour": name}, json={"é": 1}, timeout=timedelta(seconds=20))
+        self.seen["answer"] = cx.send(request).json()
+
+        plan = Plan()
+        plan.create("once", CONFIG_MAP(f"{name}-once", data={"random": str(random.random()), "time": str(time.time())}))
+        plan.apply("kept", CONFIG_MAP(f"{name}-kept"), lifetime="forever", after=["once"])
+        plan.apply("bad", CONFIG_MAP(f"{name}-bad", data={"bad key": ""}))
+        plan.apply("waiting", CONFIG_MAP(f"{name}-waiting"), requires=["bad"])
+        return plan
+
+    def status(self, tour: Tour, cx: Context[None], outcomes: Outcomes) -> Report:
+        report = super().status(tour, cx, outcomes).condition("Lost", None, "NoMap", "nobody knows")
+        report.body = self.seen | {
+            "children": list(cx.children()),
+            "live": [child.key for child in outcomes.children if child.live() and cx.child(child.key)],
+            "failed": {child.key: child.error.cause for child in outcomes.children if child.error},
+            "blocked": [child.key for child in outcomes.children if child.state == "blocked"],
+        }
+        report.next = timedelta(hours=1)
+        return report.event("normal", "Toured", "Tour", "all stops were seen")
+
+    def finalize(self, tour: Tour, cx: Context[None]) -> Report | None:
+        if cx.send(Request("DELETE", tour.spec.url)).status == 204:
+            return None
+        return Report(next=timedelta(milliseconds=200)).condition("Ready", False, "Leaving", "the guide is busy")
+
+
+plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours])

@@ -1,5 +1,7 @@
 //! The KeaAPI kind and the plugin's settings.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Affinity, ResourceRequirements, Toleration};

@@ -1,5 +1,7 @@
 //! The ModelRoute and ModelDeployment kinds, and the plugin's settings.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
 use windlass_sdk::prelude::*;
 
 pub const VIRTUAL_SERVICE: Kind = Kind::namespaced("networking.istio.io/v1alpha3", "VirtualService", "virtualservices");

@@ -57,7 +57,10 @@ pub fn endpoints(model: &PassthroughModel, settings: &Settings) -> [Endpoint; 2]
 
 fn rules(name: &str, models: &Models, host: &str, external: bool) -> Vec<Value> {
     let header = |name, value: &str| json!({"headers": [{"type": "Exact", "name": name, "value": value}]});
-    let rule = |matches: Vec<Value>, owner: Option<&str>| json!({"matches": matches, "modelsOwnedBy": owner, "backendRefs": [{"name": name}], "timeouts": {"request": "120s"}});
+    let rule = |matches: Vec<Value>, owner: Option<&str>| {
+        let (backends, timeouts) = (json!([{"name": name}]), json!({"request": "120s"}));
+        json!({"matches": matches, "modelsOwnedBy": owner, "backendRefs": backends, "timeouts": timeouts})
+    };
     let ids: Vec<_> = models.declared.iter().map(|id| header("x-ai-eg-model", id)).collect();
     let declared = (!ids.is_empty()).then(|| rule(ids, external.then_some(name)));
     declared.into_iter().chain(models.catch_all.then(|| rule(vec![header("Host", host)], None))).collect()
@@ -76,7 +79,8 @@ fn jwt(access: &Access, settings: &Settings) -> Value {
         ],
     });
     let claims = json!([{"name": claim, "valueType": "StringArray", "values": access.groups}]);
-    let allow = json!({"name": "allow-groups", "action": "Allow", "principal": {"jwt": {"provider": "oidc", "claims": claims}}});
+    let principal = json!({"jwt": {"provider": "oidc", "claims": claims}});
+    let allow = json!({"name": "allow-groups", "action": "Allow", "principal": principal});
     let authorization = (!access.public).then(|| json!({"defaultAction": "Deny", "rules": [allow]}));
     json!({"jwt": {"providers": [provider]}, "authorization": authorization})
 }

@@ -45,7 +45,7 @@ impl Controller for Passthrough {
         } else {
             for object in gateway::backend(&name, &model.spec.provider) {
                 let key = format!("backend/{}", object["kind"].as_str().unwrap_or_default());
-                plan.apply(key, object).after(keys).after(metadata).adopt();
+                plan.apply(key, object).after(keys).after(metadata).adopt().take_fields_from("manager");
             }
         }
         for endpoint in endpoints(model, &cx.settings) {
@@ -54,11 +54,11 @@ impl Controller for Passthrough {
                 plan.delete(&policy, endpoint.policy);
                 plan.delete(route, endpoint.route).after(policy);
             } else if self.no_key_store.is_none() {
-                plan.apply(&policy, endpoint.policy).after(keys).after(metadata).adopt();
-                plan.apply(route, endpoint.route).requires(policy).adopt();
+                plan.apply(&policy, endpoint.policy).after(keys).after(metadata).adopt().take_fields_from("manager");
+                plan.apply(route, endpoint.route).requires(policy).adopt().take_fields_from("manager");
             }
         }
-        plan.take_all_fields_from("manager").label_all(&json!({
+        plan.label_all(&json!({
             "app.kubernetes.io/managed-by": "nebari-llm-operator",
             "app.kubernetes.io/name": "passthroughmodel",
             "app.kubernetes.io/instance": name,

@@ -1,5 +1,7 @@
 //! The PassthroughModel kind, the gateway's kinds, and the plugin's settings.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
 use serde::Deserializer;
 use windlass_sdk::prelude::*;
 

@@ -1,6 +1,7 @@
 //! Turns a Stack into Components and claims, and tells its gateways which models and tools belong to it.
 
 mod components;
+mod slots;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -9,14 +10,13 @@ mod volumes;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use windlass_sdk::prelude::*;
 
-use crate::types::*;
+use crate::{slots::Slot, types::*};
 
 #[derive(Default)]
 struct Stacks {
-    /// One for each entry of `sharedVolumes`.
-    volumes: Vec<Result<Option<PersistentVolume>>>,
+    volumes: Vec<(String, Result<Option<PersistentVolume>>)>,
     /// Failed reads of Components and members. They stop only the work that needs them.
-    unread: Vec<Error>,
+    unread: Vec<String>,
 }
 plugin!(Stacks);
 
@@ -39,9 +39,20 @@ impl Controller for Stacks {
 
     fn desire(&mut self, stack: &Stack, cx: &Context<Settings>) -> Result<Plan> {
         let mut plan = Plan::new();
-        self.plan_claims(stack, cx, &mut plan);
-        if let Err(error) = self.plan_components(stack, cx, &mut plan) {
-            self.unread.push(error);
+        for name in &stack.spec.shared_volumes {
+            if let (_, Ok(Some(_))) = self.volumes.push_mut((name.clone(), cx.get(name))) {
+                volumes::plan(stack, name, &mut plan);
+            }
+        }
+        let mut members = Vec::new();
+        for kind in member_kinds() {
+            match components::members(stack, cx, &kind) {
+                Ok(found) => members.extend(found),
+                Err(error) => self.unread.push(error.to_string()),
+            }
+        }
+        if let Err(error) = components::plan(stack, cx, self.unread.is_empty().then_some(members), &mut plan) {
+            self.unread.push(error.to_string());
             plan.prune_nothing();
         }
         plan.take_all_fields_from("manager");
@@ -49,20 +60,22 @@ impl Controller for Stacks {
     }
 
     fn status(&mut self, stack: &Stack, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
-        let slots = components::slots(stack, &cx.settings);
-        let templates = slots.iter().map(|slot| (slot.field.into(), slot.shown().into()));
+        let slots = Slot::all(stack, &cx.settings);
+        let templates = slots.iter().map(|slot| (slot.field.into(), slot.status().into()));
         let mut report = Report::new().body(StackStatus { component_status: Some(templates.collect()) });
-        for (type_, problems, success) in [
-            ("SharedVolumesResolved", self.volume_problems(stack, outcomes), "every shared volume has its claim"),
-            ("ComponentsReconciled", self.component_problems(&slots, outcomes), "every Component is available"),
+        let volumes = self.volumes.iter().filter_map(|(name, volume)| volumes::problem(name, volume, outcomes));
+        let components = [components::problems(&slots, outcomes), self.unread.clone()].concat();
+        for (type_, mut problems, success) in [
+            ("SharedVolumesResolved", volumes.collect(), "every shared volume has its claim"),
+            ("ComponentsReconciled", components, "every Component is available"),
         ] {
-            let problems: Vec<_> = outcomes.error().map(Error::to_string).into_iter().chain(problems).collect();
+            problems.extend(outcomes.error().map(Error::to_string));
             report = match problems.is_empty() {
                 true => report.condition(type_, true, "ReconcileSucceeded", success),
                 false => report.condition(type_, false, "ReconcileFailed", problems.join("; ")),
             };
         }
-        let all_read = self.unread.is_empty() && self.volumes.iter().all(Result::is_ok);
+        let all_read = self.unread.is_empty() && self.volumes.iter().all(|(_, volume)| volume.is_ok());
         Ok(if all_read { report } else { report.next(Next::Retry) })
     }
 }

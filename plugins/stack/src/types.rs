@@ -1,5 +1,7 @@
 //! The Stack kind, the kinds around it, and the plugin's settings.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;

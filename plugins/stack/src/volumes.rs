@@ -3,41 +3,34 @@
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use windlass_sdk::{amount, prelude::*};
 
-use crate::{Stacks, labels, types::*};
+use crate::{labels, types::*};
 
-impl Stacks {
-    pub(crate) fn plan_claims(&mut self, stack: &Stack, cx: &Context<Settings>, plan: &mut Plan) {
-        for volume in &stack.spec.shared_volumes {
-            let Ok(Some(_)) = self.volumes.push_mut(cx.get(volume)) else { continue };
-            let claim = json!({
-                "metadata": {"labels": labels(stack, "SharedVolume", volume)},
-                "spec": {
-                    "volumeName": volume,
-                    "storageClassName": "",
-                    "accessModes": ["ReadWriteMany"],
-                    "resources": {"requests": {"storage": "1Gi"}},
-                },
-            });
-            let claim = object::<PersistentVolumeClaim>(&format!("{}-{volume}", stack.name_any()), claim);
-            let child = plan.apply(format!("claim/{volume}"), claim);
-            child.lifetime(Lifetime::Parent).initial("/spec/resources/requests/storage").adopt();
+/// The claim's key is `claim/VOLUME`.
+pub fn plan(stack: &Stack, volume: &str, plan: &mut Plan) {
+    let claim = json!({
+        "metadata": {"labels": labels(stack, "SharedVolume", volume)},
+        "spec": {
+            "volumeName": volume,
+            "storageClassName": "",
+            "accessModes": ["ReadWriteMany"],
+            "resources": {"requests": {"storage": "1Gi"}},
+        },
+    });
+    let claim = object::<PersistentVolumeClaim>(&format!("{}-{volume}", stack.name_any()), claim);
+    let child = plan.apply(format!("claim/{volume}"), claim);
+    child.lifetime(Lifetime::Parent).initial("/spec/resources/requests/storage").adopt();
+}
+
+pub fn problem(name: &str, volume: &Result<Option<PersistentVolume>>, outcomes: &Outcomes) -> Option<String> {
+    let key = format!("claim/{name}");
+    let problem = match (volume, &outcomes.object(&key)) {
+        (Ok(None), _) => "it does not exist".into(),
+        (Err(error), _) | (_, Err(error)) => error.to_string(),
+        (Ok(Some(volume)), Ok(claim)) => {
+            outcomes.child(&key)?.problem().or_else(|| obstacle(volume, claim.as_ref()?))?
         }
-    }
-
-    pub(crate) fn volume_problems(&self, stack: &Stack, outcomes: &Outcomes) -> Vec<String> {
-        let problems = stack.spec.shared_volumes.iter().zip(&self.volumes).filter_map(|(name, volume)| {
-            let problem = match volume {
-                Err(error) => error.to_string(),
-                Ok(None) => "it does not exist".into(),
-                Ok(Some(volume)) => {
-                    let claim = outcomes.child(&format!("claim/{name}"))?;
-                    claim.problem().or_else(|| obstacle(volume, &claim.object().ok()??))?
-                }
-            };
-            Some(format!("volume {name}: {problem}"))
-        });
-        problems.collect()
-    }
+    };
+    Some(format!("volume {name}: {problem}"))
 }
 
 /// Why the claim can never bind.

@@ -1,5 +1,7 @@
 //! The TerdutServer kind and the plugin's settings.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns share a type")]
+
 use windlass_sdk::prelude::*;
 
 /// A terdut server that runs elsewhere, and the credential for it.

@@ -30,11 +30,14 @@ impl Controller for HttpResources {
         it.crd::<HttpResource>().finalize(delete);
     }
 
-    // Not in `desire`: the host adds its finalizer after that, and the resource must not exist without one.
-    fn status(&mut self, resource: &HttpResource, cx: &Context, outcomes: &Outcomes) -> Result<Report> {
-        Ok(match outcomes.error().cloned().map_or_else(|| put(resource, cx), Err) {
-            Ok(()) => Report::new().condition("Ready", true, "Stored", "the service has the resource"),
-            Err(error) => Report::new().condition("Ready", false, "NotStored", describe(&error)).next(Next::Retry),
+    fn desire(&mut self, resource: &HttpResource, cx: &Context) -> Result<Plan> {
+        put(resource, cx).map(|()| Plan::new())
+    }
+
+    fn status(&mut self, _: &HttpResource, _: &Context, outcomes: &Outcomes) -> Result<Report> {
+        Ok(match outcomes.error() {
+            None => Report::new().condition("Ready", true, "Stored", "the service has the resource"),
+            Some(error) => Report::new().condition("Ready", false, "NotStored", describe(error)),
         })
     }
 }

@@ -101,7 +101,9 @@ impl Operator {
         resource: &Arc<Resource>,
         standing: &Standing,
     ) -> Result<Arc<Resource>, Refusal> {
-        self.host.set_plugin_state(resource.name(), Some((standing.runs.is_ok(), standing.is_stalled())));
+        // A plugin that was suspended on purpose must raise no alert.
+        let state = (!resource.is_suspended()).then(|| (standing.runs.is_ok(), standing.is_stalled()));
+        self.host.set_plugin_state(resource.name(), state);
         let conditions = standing.conditions();
         let update = Update {
             body: Some(json!(standing.body())),

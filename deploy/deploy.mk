@@ -17,9 +17,10 @@ manifests: ## Copy the CRD into the chart, and make deploy/kustomize from the ch
 	@$(TOOLS) deploy
 	deploy/generate
 
-check-deploy: ## Check the chart, the plain manifests, the alert rules and the Argo CD health check
-	@$(TOOLS) deploy control-plane
+check-deploy: ## Check the image, the chart, the plain manifests, the alert rules and the Argo CD health check
+	@$(TOOLS) deploy control-plane registry
 	deploy/generate --check
+	tests/deploy/image
 	tests/deploy/chart
 	.tools/bin/promtool test rules tests/deploy/alerts.yaml
 	.tools/bin/lua5.1 tests/deploy/health.lua

@@ -154,7 +154,7 @@ spec:
     spec:
       serviceAccountName: "windlass"
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 45
       securityContext:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
@@ -250,6 +250,6 @@ spec:
       volumes:
         - name: cache
           emptyDir:
-            sizeLimit: 2Gi
+            sizeLimit: 3Gi
         - name: tmp
           emptyDir: {}

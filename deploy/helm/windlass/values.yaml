@@ -37,10 +37,10 @@ extraArgs: []
 env: []
 
 cache:
-  # How much `windlass serve` keeps of pulled and compiled plugins.
+  # How much `windlass serve` keeps of pulled plugins.
   size: 1Gi
-  # The volume also holds what is being pulled or compiled, so make it larger than that.
-  volumeSize: 2Gi
+  # The volume also holds up to 1Gi of compiled code, and what is being pulled or compiled.
+  volumeSize: 3Gi
   # Gives each replica a claim, in a StatefulSet, so that a new Pod starts while the registry is down.
   persistent: false
   # The cluster's default when empty.
@@ -83,8 +83,8 @@ prometheusRule:
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
-# Passes under way are finished in this time. Keep it above the longest `timeout` limit of any plugin.
-terminationGracePeriodSeconds: 60
+# Passes under way get 20 s to finish, and then the Lease is released.
+terminationGracePeriodSeconds: 45
 
 # On OpenShift, which assigns them, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:

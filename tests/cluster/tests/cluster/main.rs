@@ -1,5 +1,6 @@
 //! Tests of the `windlass` binary on a real API server, one module per topic. See `tests/README.md`.
 
 mod authoring;
-mod faults;
+mod controllers;
 mod harness;
+mod serve;

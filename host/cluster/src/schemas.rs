@@ -38,11 +38,13 @@ pub struct Schemas {
     caches: Arc<Caches>,
     crds: OnceLock<Arc<Share>>,
     known: Mutex<HashMap<Kind, Known>>,
+    /// Whether that version of its CRD serves the kind.
+    served: Mutex<HashMap<Kind, (u64, bool)>>,
 }
 
 impl Schemas {
     pub fn new(api: Api, caches: Arc<Caches>) -> Self {
-        Self { api, caches, crds: OnceLock::new(), known: Mutex::default() }
+        Self { api, caches, crds: OnceLock::new(), known: Mutex::default(), served: Mutex::default() }
     }
 
     /// The metadata of all CRDs, by which a change of schema is noticed.
@@ -62,6 +64,30 @@ impl Schemas {
         }
         let schema = self.load(kind, &key).await.map_err(|refusal| refusal.failure.about(kind))?;
         Ok(known.insert((crd_version, schema.into())).1.clone())
+    }
+
+    /// A kind that is not served at this version may still have objects at another, so that must not pass for absence.
+    pub async fn qualify(&self, kind: &Kind, failure: Failure) -> Failure {
+        if failure.cause != Cause::NotInstalled {
+            return failure;
+        }
+        let key = Key::new("", &kind.resource());
+        let Some(crd) = self.crds().get(&key).await.ok().flatten().filter(|crd| !crd.terminating) else {
+            return failure;
+        };
+        let known = self.served.lock().get(kind).copied().filter(|(version, _)| *version == crd.version);
+        let served = match known {
+            Some((_, served)) => served,
+            None => match self.api.get(&crd_kind(), &key).await {
+                Ok(Some(live)) => StatusSchema::from_crd(&live.object.value(), kind.version()).is_some(),
+                Ok(None) => return failure,
+                Err(refusal) => return refusal.failure.about(kind),
+            },
+        };
+        self.served.lock().insert(kind.clone(), (crd.version, served));
+        let message =
+            format!("the CRD {key} does not serve {}; upgrade the plugin, or serve that version", kind.api_version);
+        if served { failure } else { Failure::new(Cause::Other("version-not-served".into()), message) }
     }
 
     async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, Refusal> {

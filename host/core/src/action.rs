@@ -59,7 +59,8 @@ pub fn decide(owner: &Owner, intent: &Intent, existing: Option<&Object>, accepte
             let findable = live.is_marked() || mark.lifetime == Lifetime::Forever;
             if *mark == intent.mark && reference_fits && findable { unchanged } else { Action::Remark }
         }
-        (Mode::Create, Claim::Ours(None) | Claim::Nobodys) if intent.options.adopt => Action::Remark,
+        (Mode::Create, Claim::Ours(None)) => Action::Remark,
+        (Mode::Create, Claim::Nobodys) if intent.options.adopt => Action::Remark,
         (Mode::Create, _) => unchanged,
         (Mode::Apply, Claim::Theirs(whose)) => conflict(intent.id(), &format!("belongs to {whose}; use another name")),
         (Mode::Apply, Claim::Nobodys) if !intent.options.adopt => conflict(

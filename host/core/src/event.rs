@@ -26,10 +26,10 @@ pub struct Occasion<'a> {
 }
 
 impl Occasion<'_> {
-    /// The same Event about the same state of the parent gets the same name.
+    /// The same Event about the same generation of the parent gets the same name.
     pub fn event(&self, event: &Event) -> Value {
         let (key, meta) = (&self.parent.key, self.parent.meta());
-        let hash = short_hash(json!([meta.uid, meta.resource_version, self.source, event]).to_string().as_bytes());
+        let hash = short_hash(json!([meta.uid, self.parent.generation, self.source, event]).to_string().as_bytes());
         let stem =
             Some(key.name()).filter(|name| name.len() <= NAME_BYTES && is_dns_subdomain(name)).unwrap_or("event");
         let action = if event.action.is_empty() { &event.reason } else { &event.action };

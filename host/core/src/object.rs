@@ -155,6 +155,11 @@ impl Meta {
         self.annotations.paused.as_deref() == Some("true")
     }
 
+    /// The garbage collector adds this finalizer while it strips owner references for `--cascade=orphan`.
+    pub fn is_orphaning(&self) -> bool {
+        self.finalizers.iter().any(|name| name == "orphan")
+    }
+
     pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|reference| reference.controller == Some(true))
     }
@@ -224,7 +229,9 @@ impl Object {
         }
         let mut owners: Vec<u64> = entries.iter().filter_map(|entry| mark::index_of_manager(&entry.manager)).collect();
         let mut annotations: Members = member(&metadata, "annotations")?;
-        if let Reading::Mark(mark) = Reading::of(member::<Option<String>>(&annotations, mark::ANNOTATION)?.as_deref()) {
+        if let Reading::Mark(mark) = Reading::of(member::<Option<String>>(&annotations, mark::ANNOTATION)?.as_deref())
+            && mark.child == Id::new(kind, &key)
+        {
             owners.push(mark.owner_index());
         }
         owners.sort_unstable();

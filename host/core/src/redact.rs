@@ -22,6 +22,10 @@ impl Redactor {
                 let quoted = Value::from(text.as_str()).to_string();
                 if text.trim().len() >= DISTINCTIVE_BYTES {
                     self.forms.extend([quoted[1..quoted.len() - 1].to_owned(), text.trim().to_owned()]);
+                    // Output reaches the log line by line, and a panic message with its white space folded.
+                    let lines = text.lines().map(str::trim).filter(|line| line.len() >= DISTINCTIVE_BYTES);
+                    let folded = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+                    self.forms.extend(lines.flat_map(|line| [folded(line), line.to_owned()]));
                 } else {
                     self.forms.extend([quoted, format!("Value:{text}}}")]);
                 }
@@ -41,6 +45,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn each_line_of_a_value_goes_on_its_own() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&json!({"stringData": {"pem": "first-line\n  second  line\n"}}));
+        assert_eq!(redactor.redact("a first-line, a second line"), format!("a {MASK}, a {MASK}"));
+    }
 
     #[test]
     fn values_go_in_every_spelling_and_ordinary_words_stay() {

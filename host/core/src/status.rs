@@ -6,6 +6,7 @@ use crate::{
     failure::{Cause, Failure},
     intent::parse_body,
     limits::{CONDITIONS, EVENTS},
+    pointer,
     report::{Condition, Report},
     schema::StatusSchema,
     text::cut,
@@ -53,46 +54,59 @@ impl Update {
     /// `stored` is null if there is no status yet, and so is the result if there still is nothing to say. `generation`
     /// is the one acted on, and `now` is in RFC 3339.
     pub fn merge(&self, stored: &Value, generation: Option<i64>, schema: &StatusSchema, now: &str) -> Merged {
-        let mut conditions = stored["conditions"].as_array().cloned().unwrap_or_default();
+        // Only what we report is shaped: the schema may be older than a field that another controller has stored.
+        let mut dropped = Vec::new();
+        let mut shaped = |mut part: Value| {
+            dropped.extend(schema.shape(&mut part));
+            part
+        };
+        let stored_conditions = stored["conditions"].as_array().map_or(&[][..], Vec::as_slice);
+        let mut conditions = stored_conditions.to_vec();
         conditions.retain(|condition| !self.removed_conditions.iter().any(|removed| condition["type"] == *removed));
         for condition in &self.conditions {
-            let mut new = json!(Condition { message: cut(&condition.message, MESSAGE_BYTES), ..condition.clone() });
-            let position = conditions.iter().position(|old| old["type"] == new["type"]);
-            if schema.keeps(&["conditions", "lastTransitionTime"]) {
-                let unmoved = stored["conditions"].as_array().into_iter().flatten().find(|old| {
-                    old["type"] == new["type"]
-                        && old["status"] == new["status"]
-                        && old["lastTransitionTime"].is_string()
-                });
-                new["lastTransitionTime"] = unmoved.map_or(now.into(), |old| old["lastTransitionTime"].clone());
-            }
-            if generation.is_some() && schema.keeps(&["conditions", "observedGeneration"]) {
-                new["observedGeneration"] = generation.into();
-            }
-            match position {
-                Some(position) => conditions[position] = new,
+            let new = stamped(condition, stored_conditions, generation, schema, now);
+            let Some(new) = shaped(json!({"conditions": [new]})).pointer_mut("/conditions/0").map(Value::take) else {
+                continue;
+            };
+            match conditions.iter_mut().find(|old| old["type"] == new["type"]) {
+                Some(old) => *old = new,
                 None => conditions.push(new),
             }
         }
-
-        let mut fields = self.body.as_ref().unwrap_or(stored).as_object().cloned().unwrap_or_default();
+        let mut body = self.body.clone();
+        body.iter_mut().for_each(|body| pointer::remove(body, "/conditions"));
+        let mut fields = body.map(shaped).as_ref().unwrap_or(stored).as_object().cloned().unwrap_or_default();
         fields.remove("conditions");
         if !conditions.is_empty() || stored["conditions"] == json!([]) {
             fields.insert("conditions".into(), conditions.into());
         }
-        if self.body.is_none() && fields.is_empty() && stored.is_null() {
-            return Merged { status: Value::Null, dropped: Vec::new() };
-        }
-        if self.observes && generation.is_some() && schema.keeps(&["observedGeneration"]) {
+        let has_status = self.body.is_some() || !fields.is_empty() || !stored.is_null();
+        if has_status && self.observes && generation.is_some() && schema.keeps(&["observedGeneration"]) {
             fields.insert("observedGeneration".into(), generation.into());
         }
-        let mut status = Value::Object(fields);
-        let dropped = schema.shape(&mut status);
-        if !schema.is_writable() || (stored.is_null() && status == json!({})) {
-            status = stored.clone();
-        }
-        Merged { status, dropped }
+        dropped.sort();
+        dropped.dedup();
+        let stays = !schema.is_writable() || (stored.is_null() && fields.is_empty());
+        Merged { status: if stays { stored.clone() } else { fields.into() }, dropped }
     }
+}
+
+fn stamped(
+    condition: &Condition,
+    stored: &[Value],
+    generation: Option<i64>,
+    schema: &StatusSchema,
+    now: &str,
+) -> Value {
+    let mut new = json!(Condition { message: cut(&condition.message, MESSAGE_BYTES), ..condition.clone() });
+    if schema.keeps(&["conditions", "lastTransitionTime"]) {
+        let unmoved = stored.iter().find(|old| old["type"] == new["type"] && old["status"] == new["status"]);
+        new["lastTransitionTime"] = unmoved.and_then(|old| old["lastTransitionTime"].as_str()).unwrap_or(now).into();
+    }
+    if generation.is_some() && schema.keeps(&["conditions", "observedGeneration"]) {
+        new["observedGeneration"] = generation.into();
+    }
+    new
 }
 
 /// Whether a status shows that the current generation has not been acted on.

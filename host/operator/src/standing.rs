@@ -153,6 +153,7 @@ impl Operator {
         let key = Key::new(&self.namespace, body["metadata"]["name"].as_str().unwrap_or_default());
         if let Err(refusal) =
             self.host.api.write(&event::kind(), &key, &Write::Post { body, manager: MANAGER.into() }, false).await
+            && !refusal.is(409)
         {
             tracing::warn!(reason, error = %refusal, "cannot record an Event");
         }

@@ -41,7 +41,7 @@ fn mark(text: &str) -> bool {
     let holder = json!({"metadata": {"name": "a", "annotations": {ANNOTATION: text}}});
     let holder = Object::from_value(&holder, &Kind::new("v1", "Node", "nodes", false)).expect("no mark breaks a cache");
     let Reading::Mark(mark) = Reading::of(Some(text)) else { return false };
-    assert_eq!(*holder.owners, [mark.owner_index()]);
+    assert_eq!(holder.owners.is_empty(), String::from(mark.child.clone()) != "/Node//a", "a copy proves nothing");
     assert_eq!(Reading::of(Some(&mark.text())), Reading::Mark(mark));
     true
 }

@@ -76,3 +76,10 @@ proptest! {
         prop_assert_eq!(update.merge(&Value::Null, Some(1), &schema, "t").dropped, Vec::from_iter(unknown.then_some("status.unknown")));
     }
 }
+
+#[test]
+fn a_stored_field_that_our_schema_lacks_is_not_ours_to_drop() {
+    let stored = json!({"newer": 1, "conditions": [{"type": "Theirs", "newer": 2}]});
+    let schema = StatusSchema::new(json!({"properties": {"conditions": {"items": {"properties": {"type": {}}}}}}));
+    assert_eq!(Update::default().merge(&stored, Some(1), &schema, "t").status, stored);
+}

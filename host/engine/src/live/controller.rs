@@ -2,7 +2,7 @@
 //! wake and no parent is ever in two passes.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     panic::AssertUnwindSafe,
     sync::{Arc, Weak},
     time::{Duration, Instant},
@@ -51,6 +51,8 @@ pub(crate) struct Controller {
     failing: Mutex<HashMap<u64, Cause>>,
     /// Why it has not begun.
     waiting: Mutex<Option<Failure>>,
+    /// Incarnations of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
+    orphaning: Mutex<HashSet<u64>>,
     instruments: Instruments,
 }
 
@@ -64,6 +66,7 @@ impl Controller {
             work_arrived: Notify::new(),
             failing: Mutex::default(),
             waiting: Mutex::default(),
+            orphaning: Mutex::default(),
         });
         access.host.enrol(&controller);
         controller.attach(&access);
@@ -86,6 +89,14 @@ impl Controller {
         self.attach(&access);
         *self.access.write() = access;
         self.sweep();
+    }
+
+    /// Waits for the passes that are under way now.
+    pub async fn passes_ended(&self) {
+        let since = Instant::now();
+        while self.queue.lock().has_pass_from_before(since) {
+            tokio::time::sleep(SHORTEST_DELAY).await;
+        }
     }
 
     pub fn waiting(&self) -> Option<Failure> {
@@ -197,6 +208,8 @@ impl Controller {
                 };
             }
         };
+        memory = memory.for_parent(&parent);
+        memory.orphaning |= self.orphaning.lock().contains(&parent.incarnation);
         let world = Arc::new(LiveWorld::subscribed(access.clone(), self.reads.clone(), key.clone()));
         let verdict =
             pass::run(world.clone(), access.program.clone(), parent, Surroundings::default(), &mut memory).await;
@@ -229,6 +242,14 @@ fn log(verdict: &Verdict, failure: Option<String>, writes: u64) {
     }
 }
 
+/// Some built-in kinds have no generation.
+fn is_edit(old: &Object, new: &Object) -> bool {
+    let respecified = || !new.whole || old.field("spec") != new.field("spec");
+    old.generation != new.generation
+        || old.terminating != new.terminating
+        || (new.generation.is_none() && respecified())
+}
+
 impl Listener for Controller {
     fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>) {
         let states: Vec<&Object> = old.into_iter().chain(new).collect();
@@ -238,9 +259,12 @@ impl Listener for Controller {
         let (plugin, controller) = (access.program.plugin_name(), access.program.controller());
         let echo = Some((latest.incarnation, new.map_or(0, |new| new.version)));
         if access.holds_parents(cache.id) && states.iter().any(|parent| access.covers(parent)) {
-            let edited = old
-                .zip(new)
-                .is_some_and(|(old, new)| old.generation != new.generation || old.terminating != new.terminating);
+            if new.is_none() {
+                self.orphaning.lock().remove(&latest.incarnation);
+            } else if latest.terminating && latest.meta().is_orphaning() {
+                self.orphaning.lock().insert(latest.incarnation);
+            }
+            let edited = old.zip(new).is_some_and(|(old, new)| is_edit(old, new));
             self.wake(&latest.key, if edited { Urgency::Edit } else { Urgency::Change }, echo);
         }
         if cache.id == access.host.schemas.crds().cache().id && latest.key.name() == controller.parent.resource() {

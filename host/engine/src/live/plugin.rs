@@ -8,6 +8,7 @@ use windlass_core::{
     controller_plugin::{ActiveController, Confinement},
     failure::Failure,
     object::Object,
+    pace,
 };
 
 use super::{Access, Controller};
@@ -17,6 +18,8 @@ use crate::{
     release::{Coverage, release},
     revision::Revision,
 };
+
+const RELEASE_ATTEMPTS: u32 = 5;
 
 /// A revision with its identity, its confinement and its caches, ready to be rehearsed or run.
 #[derive(Clone)]
@@ -135,10 +138,22 @@ impl Running {
         let [before, after] = [&self.deployment, &new].map(|it| ActiveController::all_of(it.revision.manifest()));
         let Deployment { api, confinement, .. } = std::mem::replace(&mut self.deployment, new);
         let controllers = &ActiveController::abandoned(&before, &after);
-        let coverage =
-            Coverage { controllers, namespaces: &confinement.namespaces, selector: &confinement.selector, except: &[] };
-        if let Err(failure) = release(&api, coverage, false).await {
-            tracing::error!(error = %failure, "cannot release the old revision's finalizers; run `windlass release` on it");
+        if controllers.is_empty() {
+            return;
+        }
+        // A pass of the old revision may still be about to add one.
+        for started in &self.started {
+            started.controller.passes_ended().await;
+        }
+        for attempt in 1..=RELEASE_ATTEMPTS {
+            let (namespaces, selector) = (&confinement.namespaces, &confinement.selector);
+            match release(&api, Coverage { controllers, namespaces, selector, except: &[] }, false).await {
+                Ok(_) => return,
+                Err(_) if attempt < RELEASE_ATTEMPTS => tokio::time::sleep(pace::backoff(attempt)).await,
+                Err(error) => {
+                    tracing::error!(%error, "cannot release the old revision's finalizers; run `windlass release` on its file")
+                }
+            }
         }
     }
 

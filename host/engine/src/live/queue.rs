@@ -34,6 +34,8 @@ struct Entry {
     timer: Option<Instant>,
     slowed_until: Option<Instant>,
     busy: Option<Streak>,
+    /// Writes of the last pass that it overwrote itself, which a lagging watch will still report.
+    overtaken: Box<[Echo]>,
     memory: Memory,
 }
 
@@ -78,6 +80,9 @@ fn lane(urgency: Urgency) -> usize {
 
 impl Queue {
     pub fn wake(&mut self, key: &Key, urgency: Urgency, echo: Option<Echo>, now: Instant) {
+        if echo.is_some_and(|echo| self.entries.get(key).is_some_and(|entry| entry.overtaken.contains(&echo))) {
+            return;
+        }
         if let Some(pass) = self.under_way.get_mut(key) {
             pass.wakes.insert((urgency as u8, echo));
             return;
@@ -159,6 +164,13 @@ impl Queue {
             (Some(memory), Some(entry)) => {
                 if !finish.own_writes.is_empty() {
                     entry.busy = Some(Streak::extend(entry.busy, BUSY, now));
+                    let last: HashMap<u64, u64> = finish.own_writes.iter().copied().collect();
+                    entry.overtaken = finish
+                        .own_writes
+                        .iter()
+                        .copied()
+                        .filter(|(object, version)| last[object] != *version)
+                        .collect();
                 }
                 entry.slowed_until = memory.slowed_until().max(entry.busy.and_then(|busy| busy.slowed_until(BUSY)));
                 let again_at = [finish.again_at, memory.fight_ends()].into_iter().flatten().min();
@@ -172,6 +184,10 @@ impl Queue {
         if let Some(urgency) = others.map(|(urgency, _)| urgency).max() {
             self.wake(key, URGENCIES[urgency as usize], None, now);
         }
+    }
+
+    pub fn has_pass_from_before(&self, moment: Instant) -> bool {
+        self.under_way.values().any(|pass| pass.started <= moment)
     }
 
     pub fn depth(&self) -> usize {

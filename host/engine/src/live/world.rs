@@ -61,21 +61,28 @@ impl LiveWorld {
 
     async fn watch_one(&self, share: &Share, key: &Key, by_desire: bool) -> Answer<Option<Arc<Object>>> {
         self.subscribe(Read::get(share.cache().id, key), by_desire);
-        share.get(key).await
+        self.qualified(&share.cache().key.kind, share.get(key).await).await
+    }
+
+    async fn owned_by(&self, shares: Vec<Arc<Share>>, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let mut found = Vec::new();
+        for share in shares {
+            found.extend(self.qualified(&share.cache().key.kind, share.owned_by(owner).await).await?);
+        }
+        Ok(found)
+    }
+
+    async fn qualified<T>(&self, kind: &Kind, answer: Answer<T>) -> Answer<T> {
+        match answer {
+            Err(failure) => Err(Box::pin(self.access.host.schemas.qualify(kind, failure)).await),
+            found => found,
+        }
     }
 
     fn observe(&self, kind: &Kind, object: Arc<Object>) -> Arc<Object> {
         self.access.host.caches.observe(kind, &object);
         object
     }
-}
-
-async fn owned_by(shares: Vec<Arc<Share>>, owner: u64) -> Answer<Vec<Arc<Object>>> {
-    let mut found = Vec::new();
-    for share in shares {
-        found.extend(share.owned_by(owner).await?);
-    }
-    Ok(found)
 }
 
 #[async_trait]
@@ -93,7 +100,7 @@ impl World for LiveWorld {
     ) -> Answer<Vec<Arc<Object>>> {
         let share = self.access.for_reads(kind, namespace)?;
         self.subscribe(Read::list(share.cache().id, namespace, selector), phase == Phase::Desire);
-        share.list(namespace, selector).await
+        self.qualified(kind, share.list(namespace, selector).await).await
     }
 
     async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
@@ -102,7 +109,7 @@ impl World for LiveWorld {
         let is_own =
             |object: &Arc<Object>| owner.is_some_and(|owner| object.owners.contains(&owner)) && object.is_marked();
         // A change to a child of our own finds the parent by its mark; anything else needs a subscription.
-        if let Some(object) = share.get(key).await?.filter(is_own) {
+        if let Some(object) = self.qualified(kind, share.get(key).await).await?.filter(is_own) {
             return Ok(Lookup::Found(object));
         }
         let wide = self.access.wide_if_open(kind, key.namespace());
@@ -119,11 +126,11 @@ impl World for LiveWorld {
     }
 
     async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        owned_by(self.access.all_for_children(kind), owner).await
+        self.owned_by(self.access.all_for_children(kind), owner).await
     }
 
     async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        owned_by(self.access.all_for_patches(kind), owner).await
+        self.owned_by(self.access.all_for_patches(kind), owner).await
     }
 
     async fn whole(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
@@ -141,7 +148,7 @@ impl World for LiveWorld {
     }
 
     async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
-        let live = self.access.api.get(kind, key).await?;
+        let live = self.qualified(kind, self.access.api.get(kind, key).await.map_err(Into::into)).await?;
         match (&live, known) {
             (Some(live), _) => _ = self.observe(kind, live.object.clone().into()),
             (None, Some(known)) => self.access.host.caches.forget(kind, key, known.incarnation),
@@ -154,7 +161,12 @@ impl World for LiveWorld {
         self.trace.lock().writes_sent += 1;
         let written = self.access.api.write(kind, key, write, false).await;
         self.access.denied.fetch_or(written.as_ref().is_err_and(|refusal| refusal.is(403)), Ordering::Relaxed);
-        let written = written?.map(|object| self.observe(kind, object.into()));
+        let written = match written {
+            Ok(written) => written.map(|object| self.observe(kind, object.into())),
+            Err(Refusal { code, failure }) => {
+                return Err(Refusal { code, failure: self.access.host.schemas.qualify(kind, failure).await });
+            }
+        };
         let caches = &self.access.host.caches;
         match (&written, write) {
             (Some(object), _) => {

@@ -125,18 +125,17 @@ impl Pass {
 
         let mut done = Vec::new();
         for (index, intent) in intents.iter().enumerate() {
-            let standing = match progress.standings[index].clone() {
+            let mut standing = match progress.standings[index].clone() {
                 Some(standing) => standing,
                 None => self.blocked(intent, progress.awaited(index)).await,
             };
+            self.restore_reference(&intent.kind, intent.id(), &mut standing).await;
             done.push(standing.done(&intent.kind, &intent.mark.key, intent.id()));
         }
-        done.extend(
-            progress
-                .strays
-                .into_iter()
-                .map(|(stray, standing)| standing.done(stray.kind, &stray.mark.key, &stray.mark.child)),
-        );
+        for (stray, mut standing) in progress.strays {
+            self.restore_reference(stray.kind, &stray.mark.child, &mut standing).await;
+            done.push(standing.done(stray.kind, &stray.mark.key, &stray.mark.child));
+        }
         let mut unseen = survey.unseen;
         if prune {
             let patches = self.patched_objects().await;
@@ -209,13 +208,15 @@ impl Pass {
             return;
         }
         let mut removals = Vec::new();
-        for intent in planned.iter().map(|&index| &progress.intents[index]) {
+        for &index in &planned {
+            let intent = &progress.intents[index];
             let object = self.existing(intent).await;
             removals.push(Removal {
                 kind: &intent.kind,
                 mark: &intent.mark,
                 object,
                 grounds: Some(Grounds::of(intent)),
+                urgent: progress.doomed.contains(&index),
             });
         }
         let prunable = |stray: &Marked| stray.mark.lifetime == Lifetime::Managed;
@@ -224,6 +225,7 @@ impl Pass {
             mark: &stray.mark,
             object: Ok(Some(stray.object.clone())),
             grounds: prune.then_some(Grounds::Pruned),
+            urgent: false,
         }));
         let mut results = self.remove_in_order(&removals).await.into_iter();
         for (index, mut standing) in planned.into_iter().zip(&mut results) {

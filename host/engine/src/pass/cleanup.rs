@@ -13,9 +13,6 @@ use windlass_sandbox::Fault;
 use super::{Pass, Trouble, Verdict, removal::Removal, survey::Marked, timed};
 use crate::world::Answer;
 
-/// The garbage collector's finalizer while it strips owner references for `--cascade=orphan`.
-const ORPHAN: &str = "orphan";
-
 impl Pass {
     pub(super) async fn clean_up(self: &Arc<Self>, verdict: &mut Verdict) {
         let finalizers = self.controller().finalizer_names(&self.owner.plugin);
@@ -57,7 +54,11 @@ impl Pass {
 
     /// Whether nothing is left to wait for.
     async fn release(self: &Arc<Self>, verdict: &mut Verdict, held: bool) -> Answer<bool> {
-        self.confirm_parent_unchanged().await?;
+        self.check_parent_unchanged().await?;
+        if self.is_orphaning().await? {
+            tracing::info!("the parent was deleted with --cascade=orphan, so nothing is cleaned up");
+            return Ok(true);
+        }
         if held && self.controller().finalize {
             if let Err(fault) = self.finalize(verdict).await {
                 self.note_fault(verdict, &fault);
@@ -67,9 +68,6 @@ impl Pass {
             }
         }
         let children = self.marked_children(|_| true).await.complete()?;
-        if self.is_orphaning(&children) {
-            return Ok(true);
-        }
         let grounds = if self.parent.object.terminating { Grounds::ParentDeleted } else { Grounds::ParentDeselected };
         let ours_to_delete = |child: &&Marked| {
             may_delete(&self.owner, &child.mark.child, &child.object, &child.object.meta(), grounds) != Err(State::Kept)
@@ -80,6 +78,7 @@ impl Pass {
                 mark: &child.mark,
                 object: Ok(Some(child.object.clone())),
                 grounds: Some(grounds),
+                urgent: false,
             })
             .collect();
         let standings = self.remove_in_order(&removals).await;
@@ -95,11 +94,19 @@ impl Pass {
         Ok(all_gone)
     }
 
-    /// The `orphan` finalizer may be gone before we look, but the references that it stripped still show.
-    fn is_orphaning(&self, children: &[Marked]) -> bool {
-        let stripped = |child: &Marked| child.mark.owner_reference && child.object.meta().controller().is_none();
-        self.parent.object.terminating
-            && (self.parent.meta.finalizers.iter().any(|name| name == ORPHAN) || children.iter().any(stripped))
+    /// The `orphan` finalizer may be gone before we look, but the references that it stripped still show. The garbage
+    /// collector strips them all first, so one live read is enough.
+    async fn is_orphaning(&self) -> Answer<bool> {
+        if !self.parent.object.terminating || self.memory.lock().orphaning {
+            return Ok(self.parent.object.terminating);
+        }
+        let children = self.marked_children(|_| true).await.complete()?;
+        for child in children.iter().filter(|child| child.mark.owner_reference) {
+            if let Some(live) = self.world.fetch(child.kind, &child.object.key, Some(&child.object)).await? {
+                return Ok(live.object.meta().controller().is_none());
+            }
+        }
+        Ok(false)
     }
 
     async fn finalize(self: &Arc<Self>, verdict: &mut Verdict) -> Result<(), Fault> {

@@ -13,17 +13,20 @@ impl Pass {
     /// Records those that the previous pass did not report.
     pub(super) async fn record_new(&self, events: Vec<Event>) {
         let earlier = self.memory.lock().events.replace(events.iter().map(quick_hash).collect());
-        let first_pass = earlier.is_none();
+        // A change of status is news, even if the same was said earlier in this generation.
+        let maybe_recorded = earlier.is_none()
+            && !events.is_empty()
+            && self.parent.latest().field("status") == self.parent.object.field("status");
         let mut known = earlier.unwrap_or_default();
         for event in &events {
             if !known.contains(&quick_hash(event)) {
                 known.push(quick_hash(event));
-                self.record(event, first_pass).await;
+                self.record(event, maybe_recorded).await;
             }
         }
     }
 
-    /// The name follows from the Event and the state of the parent, so after a restart a read shows whether it has been
+    /// The name follows from the Event and the generation of the parent, so after a restart a read shows whether it has been
     /// recorded. Failing to record one fails nothing.
     pub(super) async fn record(&self, event: &Event, maybe_recorded: bool) {
         let (kind, source) = (event::kind(), self.controller().event_source(&self.owner.plugin));
@@ -40,7 +43,7 @@ impl Pass {
         for last_try in [maybe_recorded, true] {
             let write = Write::Post { body: body.clone(), manager: self.owner.manager() };
             match self.world.write(&kind, &key_of(&body), &write).await {
-                // It has happened again while the parent stayed the same.
+                // It has happened again in the same generation.
                 Err(refusal) if refusal.is(409) && !last_try => {
                     body["metadata"]["name"] = format!("{}{:08x}", key_of(&body).name(), fastrand::u32(..)).into();
                 }

@@ -1,10 +1,11 @@
 //! What the host remembers of a parent between passes. Losing it costs at most a needless request.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
+use serde_json::Value;
 use windlass_core::{
     manifest::Kind,
     object::{Key, Object},
@@ -19,6 +20,8 @@ pub struct Memory {
     incarnation: u64,
     /// Failed passes in a row.
     pub failures: u32,
+    /// The parent has been seen to be deleted with `--cascade=orphan`, of which it keeps no sign.
+    pub orphaning: bool,
     /// A hash of what the last `desire` was given and read.
     pub(super) inputs: u64,
     /// Whether those were the same as the time before.
@@ -37,7 +40,9 @@ pub(super) struct Rare {
     pub accepted: HashMap<String, u64>,
     pub rewrites: HashMap<String, Rewrites>,
     /// Writes that got no clear answer, whose result no cache may show yet.
-    pub uncertain: Vec<(Kind, Key)>,
+    pub uncertain: BTreeSet<(Kind, Key)>,
+    /// By child key: the body of a replacement, with its `initial` values, until it has been created.
+    pub carried: HashMap<String, Value>,
 }
 
 #[derive(Debug)]
@@ -49,7 +54,7 @@ pub(super) struct Rewrites {
 
 impl Memory {
     /// Nothing carries over to a parent that was made again under the same name.
-    pub(super) fn for_parent(self, parent: &Object) -> Self {
+    pub fn for_parent(self, parent: &Object) -> Self {
         if self.incarnation == parent.incarnation {
             self
         } else {

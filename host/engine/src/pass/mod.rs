@@ -102,7 +102,9 @@ pub async fn run(
 ) -> Verdict {
     let mut verdict = Verdict::default();
     let controller = program.controller();
-    let parent = match parent.matches(&controller.selector) {
+    let finalizers = || controller.finalizer_names(program.plugin_name());
+    let held = || parent.meta().finalizers.iter().any(|name| finalizers().contains(name));
+    let parent = match parent.matches(&controller.selector) || held() {
         true => world.whole(&controller.parent, parent).await,
         false => Ok(Some(parent)),
     };
@@ -121,7 +123,9 @@ pub async fn run(
         Owner::new(program.plugin_name(), &controller.name, &controller.parent, &parent.object.key, &parent.meta.uid);
     let leaving = parent.object.terminating || !parent.object.matches(&controller.selector);
     let seen = Mutex::new(Seen::new(&program, &parent.object));
-    let remembered = Mutex::new(std::mem::take(memory).for_parent(&parent.object));
+    let mut remembered = std::mem::take(memory).for_parent(&parent.object);
+    remembered.orphaning |= parent.object.terminating && parent.meta.is_orphaning();
+    let remembered = Mutex::new(remembered);
     let pass = Arc::new(Pass { world, program, surroundings, owner, parent, seen, memory: remembered });
 
     if let Err(failure) = pass.resolve_uncertain_writes().await {
@@ -258,7 +262,7 @@ impl Pass {
         let (done, unseen) = self.settle_children(&intents).await;
         verdict.trouble = unseen.map(|failure| Trouble::new("CannotPrune", failure));
         self.note_outcomes(done, verdict);
-        if verdict.failure().is_none() && !intents.need_finalizer() {
+        if verdict.failure().is_none() && intents.prune && !intents.need_finalizer() {
             verdict.trouble =
                 self.drop_needless_finalizer().await.err().map(|why| Trouble::new("FinalizerNotRemoved", why));
         }

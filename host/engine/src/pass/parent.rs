@@ -69,8 +69,7 @@ impl Parent {
 fn grounds(parent: &Object) -> Value {
     let metadata = parent.field("metadata");
     let content = parent.generation.map_or_else(|| metadata["resourceVersion"].clone(), Value::from);
-    let orphaning = metadata["finalizers"].as_array().is_some_and(|names| names.contains(&json!("orphan")));
-    json!([content, parent.field("spec"), metadata["labels"], metadata["annotations"], orphaning])
+    json!([content, parent.field("spec"), metadata["labels"], metadata["annotations"], parent.meta().is_orphaning()])
 }
 
 impl Pass {
@@ -93,14 +92,15 @@ impl Pass {
         self.parent.alive.get_or_init(|| async { self.refresh_parent().await.map(drop) }).await.clone()
     }
 
-    /// Before anything is deleted.
+    /// Before the first deletion of a pass.
     pub(super) async fn confirm_parent_unchanged(&self) -> Result<(), Failure> {
-        let confirm = || async {
-            let live = self.refresh_parent().await?;
-            let live = if self.parent.object.whole { live } else { live.without_body().into() };
-            if grounds(&live) == grounds(&self.parent.object) { Ok(()) } else { Err(self.parent.supersede()) }
-        };
-        self.parent.unchanged.get_or_init(confirm).await.clone()
+        self.parent.unchanged.get_or_init(|| self.check_parent_unchanged()).await.clone()
+    }
+
+    pub(super) async fn check_parent_unchanged(&self) -> Result<(), Failure> {
+        let live = self.refresh_parent().await?;
+        let live = if self.parent.object.whole { live } else { live.without_body().into() };
+        if grounds(&live) == grounds(&self.parent.object) { Ok(()) } else { Err(self.parent.supersede()) }
     }
 
     pub(super) async fn add_finalizer(&self) -> Result<(), Failure> {

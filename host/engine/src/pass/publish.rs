@@ -32,6 +32,9 @@ impl Pass {
         fight: Option<Trouble>,
         as_condition: bool,
     ) -> Answer<()> {
+        if let Some(trouble) = &mut verdict.trouble {
+            trouble.message = self.redact(&trouble.message);
+        }
         let schema = self.world.status_schema(self.parent_kind()).await?;
         let owns_status = self.controller().owns_status;
         let (update, mut events) =
@@ -43,9 +46,7 @@ impl Pass {
                 }
                 None => Default::default(),
             };
-        if let Some(trouble) = &mut verdict.trouble {
-            trouble.message = self.redact(&trouble.message);
-        }
+
         let trouble = verdict.trouble.clone().or(fight);
         let with_host = |update: Update, trouble| {
             if as_condition { self.with_host_condition(update, trouble, &schema) } else { update }

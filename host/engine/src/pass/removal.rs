@@ -28,6 +28,8 @@ pub(super) struct Removal<'a> {
     pub object: Answer<Option<Arc<Object>>>,
     /// None if it is to go, but not yet.
     pub grounds: Option<Grounds>,
+    /// It must not exist without what it requires, so it does not wait for one that may not go yet.
+    pub urgent: bool,
 }
 
 impl Pass {
@@ -48,7 +50,11 @@ impl Pass {
                 !standings[other].as_ref().is_some_and(|standing| standing.is_gone() || foreign(standing))
             };
             let steps = wave.into_iter().map(|index| {
-                let awaited = gone_first[index].iter().find(remains).map(|&other| &removals[other].mark.child);
+                let awaited = gone_first[index]
+                    .iter()
+                    .filter(|&&other| !removals[index].urgent || removals[other].grounds.is_some())
+                    .find(remains)
+                    .map(|&other| &removals[other].mark.child);
                 async move { (index, self.remove_one(&removals[index], awaited).await) }
             });
             let results: Vec<_> =

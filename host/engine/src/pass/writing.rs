@@ -8,8 +8,9 @@ use windlass_core::{
     drift,
     failure::{Cause, Failure},
     intent::Intent,
-    mark::{self, Claim},
-    object::{Object, quick_hash},
+    manifest::Kind,
+    mark::{self, Claim, Mark},
+    object::{Id, Object, quick_hash},
     pace::{FIGHT, Streak},
     plan::Mode,
     report::State,
@@ -38,6 +39,7 @@ impl Pass {
         for _ in 0..=ATTEMPTS {
             if let Some(header) = existing.clone().filter(|_| mode == Mode::Patch) {
                 existing = self.world.whole(kind, header).await?;
+                existing.iter().for_each(|whole| self.note_secret(kind, || whole.json().clone()));
             }
             let accepted = |print| {
                 self.memory.lock().rare.as_ref().is_some_and(|rare| rare.accepted.get(&intent.mark.key) == Some(&print))
@@ -51,9 +53,9 @@ impl Pass {
                     continue;
                 }
                 (Action::Nothing(state), _) => return Ok(self.left_as(intent, state.clone(), existing)),
-                (Action::Create, _) | (_, None) => self.create(intent, intent.body.clone()).await,
+                (Action::Create, _) | (_, None) => self.create(intent).await,
                 (Action::Update(why), Some(live)) => self.update(intent, live, why).await,
-                (Action::Remark, Some(live)) => self.remark(intent, &live).await,
+                (Action::Remark, Some(live)) => self.remark(kind, &intent.mark, &live).await,
                 (Action::Patch, Some(live)) => self.patch(intent, &live).await,
             };
             match result {
@@ -73,7 +75,7 @@ impl Pass {
                 }
                 Err(refusal) => {
                     if refusal.is_uncertain() && !self.parent.is_superseded() {
-                        self.memory.lock().rare().uncertain.push((kind.clone(), key.clone()));
+                        self.memory.lock().rare().uncertain.insert((kind.clone(), key.clone()));
                     }
                     return Ok(self.left_as(intent, State::Failed(explained(refusal).about(intent.id())), existing));
                 }
@@ -92,7 +94,9 @@ impl Pass {
                 Lookup::Found(object) => Ok((Some(object), true)),
                 Lookup::Absent => Ok((None, true)),
                 // A new parent just tries to create. An older one looks first, or each restart would repeat a refused write.
-                Lookup::Unmarked if self.parent.object.field("status").is_null() => Ok((None, false)),
+                Lookup::Unmarked if self.controller().owns_status && self.parent.object.field("status").is_null() => {
+                    Ok((None, false))
+                }
                 Lookup::Unmarked => {
                     let live = self.world.fetch(kind, key, None).await?.map(|live| Arc::new(live.object));
                     let watched = live.as_ref().is_some_and(|object| self.is_watched_as_ours(intent, object));
@@ -120,8 +124,13 @@ impl Pass {
         self.world.write(&intent.kind, intent.key(), &write).await?.ok_or_else(gone)
     }
 
-    async fn create(&self, intent: &Intent, mut body: Value) -> Written {
+    async fn create(&self, intent: &Intent) -> Written {
         self.confirm_parent_alive().await?;
+        let carried = self.memory.lock().rare.as_ref().and_then(|rare| rare.carried.get(&intent.mark.key).cloned());
+        let mut body = carried.map_or_else(|| intent.body.clone(), |carried| intent.body_over(&carried));
+        if !intent.options.initial.is_empty() {
+            self.note_secret(&intent.kind, || body.to_string().into());
+        }
         let manager = self.owner.manager();
         if intent.options.mode == Mode::Create {
             return self.send(intent, Write::Post { body, manager }).await;
@@ -175,7 +184,7 @@ impl Pass {
         }
         if written.meta().refers_to(&self.owner.reference.uid) != intent.mark.owner_reference {
             // Another manager's reference to the parent would let the garbage collector overrule the lifetime.
-            written = self.remark(intent, &written).await?;
+            written = self.remark(&intent.kind, &intent.mark, &written).await?;
         }
         Ok(written)
     }
@@ -206,9 +215,12 @@ impl Pass {
             Err(invalid) if invalid.is(422) => return Err(invalid),
             _ => return Err(refusal),
         }
+        if !intent.options.initial.is_empty() {
+            self.memory.lock().rare().carried.insert(intent.mark.key.clone(), body);
+        }
         let standing = self.delete(&intent.kind, intent.id(), live, Grounds::of(intent)).await;
         match (standing.state, standing.object) {
-            (State::Deleted | State::Absent, _) => self.create(intent, body).await,
+            (State::Deleted | State::Absent, _) => self.create(intent).await,
             (State::Blocked(_), Ok(Some(left))) if left.terminating => Ok(left),
             (State::Failed(failure), _) => Err(failure.about("cannot replace it").into()),
             _ => Err(refusal),
@@ -230,19 +242,38 @@ impl Pass {
         self.send(intent, Write::Merge { body, manager: self.owner.manager() }).await
     }
 
-    async fn remark(&self, intent: &Intent, live: &Object) -> Written {
+    async fn remark(&self, kind: &Kind, mark: &Mark, live: &Object) -> Written {
         self.confirm_parent_alive().await?;
         let meta = live.meta();
         let mut references = meta.owner_references;
         references.retain(|reference| !self.owner.is_namesake(reference));
-        references.extend(intent.mark.owner_reference.then(|| self.owner.reference.clone()));
+        references.extend(mark.owner_reference.then(|| self.owner.reference.clone()));
         let metadata = json!({
             "resourceVersion": meta.resource_version,
             "labels": {mark::LABEL: self.owner.plugin},
-            "annotations": {mark::ANNOTATION: intent.mark.text()},
+            "annotations": {mark::ANNOTATION: mark.text()},
             "ownerReferences": references,
         });
-        self.send(intent, Write::Merge { body: json!({"metadata": metadata}), manager: self.owner.manager() }).await
+        let write = Write::Merge { body: json!({"metadata": metadata}), manager: self.owner.manager() };
+        self.world.write(kind, &live.key, &write).await?.ok_or_else(gone)
+    }
+
+    /// A restore from backup strips owner references. A child that is only kept would never get its own back, and
+    /// would then outlive the parent and make its deletion look like an orphaning.
+    pub(super) async fn restore_reference(&self, kind: &Kind, id: &Id, standing: &mut Standing) {
+        let (State::Kept, Ok(Some(live))) = (&standing.state, &standing.object) else { return };
+        let meta = live.meta();
+        if let Claim::Ours(Some(mark)) = self.owner.claim(id, &meta)
+            && mark.owner_reference
+            && !meta.refers_to(&self.owner.reference.uid)
+            && !live.terminating
+        {
+            match self.remark(kind, &mark, live).await {
+                Ok(written) => standing.object = Ok(Some(written)),
+                Err(refusal) if refusal.is_stale() => {}
+                Err(refusal) => standing.state = State::Failed(refusal.failure.about(id)),
+            }
+        }
     }
 
     async fn patch(&self, intent: &Intent, live: &Object) -> Written {
@@ -274,6 +305,7 @@ impl Pass {
         if !matches!(decide(&self.owner, intent, Some(written), |_| false), Action::Nothing(_)) {
             memory.rare().accepted.insert(key.clone(), fingerprint(&self.owner, intent, written));
         }
+        memory.rare.iter_mut().for_each(|rare| _ = rare.carried.remove(key));
         let same_inputs = memory.same_inputs;
         let description = match action {
             Action::Update(Why::Drifted(path)) if rivals.is_empty() => {

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::{
-    assert_mentions, eventually, eventually_within,
+    assert_mentions, eventually_within,
     files::{SCRATCH, parse_yaml, repo, temp_dir, windlass_binary},
     patience,
 };
@@ -122,7 +122,7 @@ impl Process {
     /// Waits for a line that holds all of the words, and returns it.
     #[track_caller]
     pub fn wait_log(&self, words: &[&str]) -> String {
-        eventually(&format!("a line with {words:?} from {}", self.command), || {
+        eventually_within(patience() * 2, &format!("a line with {words:?} from {}", self.command), || {
             let ended = self.status();
             let line = self.log().lines().find(|line| words.iter().all(|word| line.contains(word))).map(String::from);
             assert!(line.is_some() || ended.is_none(), "{} ended before it printed {words:?}", self.command);

@@ -1,6 +1,20 @@
 //! Tests of the `windlass` binary on a real API server, one module per topic. See `tests/README.md`.
 
+mod api_facts;
 mod authoring;
+mod child_modes;
+mod child_options;
 mod controllers;
+mod deletion;
+mod drift;
 mod harness;
+mod outbound_http;
+mod ownership;
+mod parents;
+mod plugin_failures;
+mod reads;
+mod refused_plans;
+mod reports;
+mod run_command;
 mod serve;
+mod stated;

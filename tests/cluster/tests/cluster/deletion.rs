@@ -215,3 +215,46 @@ fn children_of_a_retired_kind_are_still_cleaned_up_and_an_old_finalizer_is_relea
     t.wait_gone("Probe", "leaving");
     assert!(!t.exists("LimitRange", "b"));
 }
+
+#[test]
+fn finalize_comes_before_the_children_go_and_not_at_all_for_orphan_deletion() {
+    let t = Test::shared();
+    let deletion = Arc::new(AtomicU16::new(202));
+    let code = deletion.clone();
+    let service = Stub::start(move |request| {
+        Answer::new(if request.method == "DELETE" { code.load(Ordering::SeqCst) } else { 200 }, "")
+    });
+    // The plugin plans no children, so these are as an earlier version of it would have left them.
+    let names = ["cleaned", "orphaned"];
+    for name in names {
+        let mark = json!({
+            "v": 1, "plugin": "http-resource", "controller": "http-resource", "key": "a", "lifetime": "parent",
+            "parent": format!("test.windlass.dev/HttpResource/{}/{name}", t.namespace),
+            "child": format!("/ConfigMap/{}/{name}", t.namespace), "ownerReference": false,
+        });
+        let metadata =
+            json!({"labels": {"windlass.dev/plugin": "http-resource"}, "annotations": {MARK: mark.to_string()}});
+        t.create(config_map(name, json!({})).with(json!({"metadata": metadata})));
+        t.create(object("test.windlass.dev/v1", "HttpResource", name, json!({"spec": {"service": service.url()}})));
+    }
+    let plugin = Plugin::built("http-resource").with_manifest(|manifest| {
+        let maps = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true});
+        manifest["controllers"][0]["retired"] = json!([{"resource": maps}]);
+    });
+    let host = t.host().plugin(plugin).allow_http(&service.url()).start();
+    for name in names {
+        t.wait_condition("HttpResource", name, "Ready", "True");
+    }
+
+    t.delete("HttpResource", "cleaned");
+    t.wait_condition_saying("HttpResource", "cleaned", "Ready", "False", &["Deleting"]);
+    assert_eq!(t.maps(), names);
+    deletion.store(204, Ordering::SeqCst);
+    t.wait_gone("HttpResource", "cleaned");
+
+    // With no owner reference to strip, only the short-lived finalizer `orphan` shows the policy.
+    t.delete_with("HttpResource", "orphaned", "Orphan");
+    t.wait_gone("HttpResource", "orphaned");
+    assert_eq!(deletes(&host.writes()), ["cleaned"]);
+    assert!(service.requests().iter().all(|request| request.method == "GET" || request.path.ends_with("/cleaned")));
+}

@@ -102,3 +102,15 @@ fn a_private_ca_is_trusted_only_when_given() {
     assert_mentions(&answers[1]["message"], &["certificate"]);
     assert!(unknown.requests().is_empty());
 }
+
+#[test]
+fn a_wildcard_does_not_reach_loopback_by_address_or_by_name() {
+    let t = Test::shared();
+    let service = Stub::start(|_| Answer::new(200, ""));
+    let _host = t.host().plugin("probe").allow_http(&format!("http://*:{}", service.port())).start();
+
+    let answers = call(&t, json!([{"url": service.url()}, {"url": format!("http://localhost:{}", service.port())}]));
+    assert_eq!(results(&answers), json!(["not-declared", "not-declared"]));
+    assert_mentions(&answers[1]["message"], &["loopback", "literally"]);
+    assert!(service.requests().is_empty());
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -30,6 +30,7 @@ use crate::{
 const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
 /// For a right that is missing, or a review that got no answer.
 const REVIEW_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_UNREVIEWED: Duration = Duration::from_secs(50);
 /// Shorter than a pass's default time limit, so that the plugin gets a typed error and can report it.
 const READ_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -49,6 +50,7 @@ pub struct Share {
     running: Arc<Running>,
     api: Api,
     admission: watch::Sender<Availability>,
+    reviewed: Mutex<Instant>,
 }
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
@@ -79,7 +81,8 @@ impl Caches {
             return share;
         }
         let admission = watch::Sender::new(api.impersonated().is_none().then_some(Ok(())));
-        let share = Arc::new(Share { running: running.clone(), api: api.clone(), admission });
+        let share =
+            Arc::new(Share { running: running.clone(), api: api.clone(), admission, reviewed: Instant::now().into() });
         users.push(Arc::downgrade(&share));
         if api.impersonated().is_some() {
             spawn(keep_reviewing(Arc::downgrade(&share)));
@@ -154,6 +157,15 @@ impl Share {
         matches!(*self.admission.borrow(), Some(Ok(())))
     }
 
+    /// A yes that cannot be renewed must not go on yielding fresh objects.
+    fn last_answer_stands(&self) -> bool {
+        let known = self.admission.borrow().is_some();
+        known
+            && (!self.is_admitted()
+                || self.reviewed.lock().elapsed() < LONGEST_UNREVIEWED
+                || !self.cache().staleness().is_zero())
+    }
+
     /// Asks now, and returns whether the answer was yes.
     pub async fn review(&self) -> bool {
         let Some(user) = self.api.impersonated() else { return true };
@@ -168,11 +180,12 @@ impl Share {
                     Err(Failure::new(Cause::Forbidden, format!("forbidden: {user} may not {right}; grant it")))
                 }
                 // While the API server is away no right can be revoked, and failing every read would help nobody.
-                Err(refusal) if !refusal.is(403) && self.admission.borrow().is_some() => return false,
+                Err(refusal) if !refusal.is(403) && self.last_answer_stands() => return false,
                 Err(refusal) => Err(refusal.failure),
             };
             break;
         }
+        *self.reviewed.lock() = Instant::now();
         self.cache().publish(&self.admission, verdict.map_err(|why| why.about(format!("cannot read {kind}"))));
         if self.is_admitted() {
             self.cache().user_admitted.notify_one();

@@ -211,7 +211,7 @@ pub struct Status {
     /// The last good revision, from which the host starts again after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active: Option<Active>,
-    /// The revision that is held. Copy it to spec.rollout.approve to let it run.
+    /// Names the change of revision that is held. Copy it to spec.rollout.approve to let it run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_revision: Option<String>,
     /// What the held revision would do, beyond what the running one would.
@@ -264,7 +264,7 @@ pub struct Preview {
     pub deletions: Tally,
     /// Parents on which it fails and the running revision does not.
     pub failures: Tally,
-    /// Parents for which it needs an HTTP request with side effects, which a preview does not send.
+    /// Parents for which it needs an HTTP request with side effects, or for which neither revision has a plan.
     pub inconclusive: Tally,
 }
 

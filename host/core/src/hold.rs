@@ -19,6 +19,11 @@ pub fn revision_name(digest: &str, settings: &Value) -> String {
     format!("r-{}", short_hash(format!("{digest} {settings}").as_bytes()))
 }
 
+/// The value that approves going from one revision to another. An approval left in the spec fits no later change.
+pub fn approval(running: &str, pending: &str) -> String {
+    format!("{pending}-{}", &short_hash(running.as_bytes())[..8])
+}
+
 /// What one revision would do for one parent.
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
@@ -26,9 +31,19 @@ pub struct Effects {
     pub updates: BTreeSet<Id>,
     /// Replacements too.
     pub deletions: BTreeSet<Id>,
+    /// Children that a later pass would delete, once whatever holds that up has passed.
+    pub condemned: BTreeSet<Id>,
     pub failure: Option<String>,
+    /// It failed before it had a plan, so what it would do is not known.
+    pub planless: bool,
     /// It asked for an HTTP request with side effects.
     pub inconclusive: bool,
+}
+
+impl Effects {
+    fn harm(&self) -> (bool, bool) {
+        (self.planless, self.failure.is_some())
+    }
 }
 
 impl Tally {
@@ -48,15 +63,17 @@ impl Tally {
 impl Preview {
     pub fn add(&mut self, parent: &Id, running: &Effects, pending: &Effects) {
         self.parents += 1;
+        // What it did for want of an answer is not what it really does.
+        let succeeds = Effects::default();
+        let running = if running.inconclusive && !pending.inconclusive { &succeeds } else { running };
         pending.creates.difference(&running.creates).for_each(|id| self.creates.add(id.to_string()));
         pending.updates.difference(&running.updates).for_each(|id| self.updates.add(id.to_string()));
         // Counted for an inconclusive parent as well: a revision that deletes when a call fails deserves a look.
-        pending.deletions.difference(&running.deletions).for_each(|id| self.deletions.add(id.to_string()));
-        if pending.inconclusive {
+        let doomed = &pending.deletions | &(&pending.condemned - &running.condemned);
+        doomed.difference(&running.deletions).for_each(|id| self.deletions.add(id.to_string()));
+        if pending.inconclusive || (pending.planless && running.planless) {
             self.inconclusive.add(parent.to_string());
-        } else if let Some(failure) = &pending.failure
-            && (running.failure.is_none() || running.inconclusive)
-        {
+        } else if let Some(failure) = pending.failure.as_ref().filter(|_| pending.harm() > running.harm()) {
             self.failures.add(format!("{parent}: {failure}"));
         }
     }
@@ -130,6 +147,29 @@ mod tests {
         assert_eq!(reason(fails(true), fails(false), json!({})), Some("WouldFail"));
         assert_eq!(reason(fails(false), fails(false), json!({})), None);
         assert_eq!(reason(Effects::default(), fails(true), json!({})), None);
+    }
+
+    #[test]
+    fn a_deletion_that_is_only_put_off_counts() {
+        let later = Effects { condemned: [id("a")].into(), ..Effects::default() };
+        let now = Effects { deletions: [id("a")].into(), ..Effects::default() };
+        assert_eq!(reason(Effects::default(), later.clone(), json!({})), Some("WouldDelete"));
+        assert_eq!(reason(later.clone(), now, json!({})), Some("WouldDelete"));
+        assert_eq!(reason(later.clone(), later, json!({})), None);
+    }
+
+    #[test]
+    fn having_no_plan_is_worse_than_a_failed_write() {
+        let fails = |planless| Effects { failure: Some("no".into()), planless, ..Effects::default() };
+        assert_eq!(reason(fails(false), fails(true), json!({})), Some("WouldFail"));
+        let mut preview = Preview::default();
+        preview.add(&id("parent"), &fails(true), &fails(true));
+        assert_eq!((preview.failures.count, preview.inconclusive.count), (0, 1));
+    }
+
+    #[test]
+    fn an_approval_is_for_one_change() {
+        assert_ne!(approval("r-0", "r-1"), approval("r-2", "r-1"));
     }
 
     #[test]

@@ -194,14 +194,15 @@ fn extra_places(manifest: &Manifest, settings: &Settings, namespaces: &[String])
     if manifest.extra_rules.is_empty() {
         return places;
     }
-    for controller in &manifest.controllers {
+    let running = || manifest.controllers.iter().filter(|controller| controller.runs_in(namespaces));
+    for controller in running() {
         let written = controller.writes.iter().chain(&controller.patches);
         for grant in written.filter(|grant| grant.resource.group() == RBAC) {
             places.extend(rights::places(grant, &controller.parent, settings, namespaces));
         }
     }
     if places.is_empty() {
-        places.extend(manifest.controllers.iter().flat_map(|each| rights::parent_places(&each.parent, namespaces)));
+        places.extend(running().flat_map(|each| rights::parent_places(&each.parent, namespaces)));
     }
     if places.contains(&None) { BTreeSet::from([None]) } else { places }
 }

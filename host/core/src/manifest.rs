@@ -148,8 +148,13 @@ impl Manifest {
                 .map_err(|error| BadManifest(format!("settingsSchema is not a self-contained JSON Schema: {error}")))?;
         }
         for (index, crd) in self.crds.iter().enumerate() {
-            require(crd["kind"] == "CustomResourceDefinition" && crd["metadata"]["name"].is_string(), || {
-                format!("crds[{index}] is not a named CustomResourceDefinition; remove it")
+            // `windlass install` prints these for an administrator to apply, and kubectl takes anything with `items` as a list.
+            let known = |field: &String| ["apiVersion", "kind", "metadata", "spec", "status"].contains(&field.as_str());
+            let plain = crd.as_object().is_some_and(|fields| fields.keys().all(known));
+            let typed = crd["apiVersion"] == "apiextensions.k8s.io/v1" && crd["kind"] == "CustomResourceDefinition";
+            let name = crd["metadata"]["name"].as_str();
+            require(plain && typed && name.is_some_and(|name| name != "controllerplugins.windlass.dev"), || {
+                format!("crds[{index}] is not a named v1 CustomResourceDefinition of the plugin's own; remove it")
             })?;
         }
         let (mut names, mut finalizers) = (HashSet::new(), HashSet::new());
@@ -313,6 +318,10 @@ mod tests {
         refused(|m| m["controllers"] = json!([]), "no controller");
         refused(|m| m["controllers"][0]["parent"]["plural"] = json!("../x"), "does not name a kind");
         refused(|m| m["controllers"][0]["selector"] = json!("a b"), "not a label requirement");
+        refused(
+            |m| m["crds"] = json!([{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "x"}, "items": []}]),
+            "crds[0]",
+        );
         refused(|m| m["settingsSchema"] = json!({"type": 3}), "settingsSchema");
     }
 }

@@ -59,6 +59,11 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(code: u16, message: impl Into<String>) -> Self {
+        let message = message.into();
+        // An apply that carries the UID of an earlier object of that name is refused as invalid, and is only stale.
+        if code == 422 && message.contains("metadata.uid: Invalid value") {
+            return Self::new(409, "it was replaced during the write");
+        }
         let cause = match code {
             401 | 403 => Cause::Forbidden,
             404 => Cause::Other("not-found".into()),

@@ -22,6 +22,8 @@ pub struct Host {
     pub(crate) schemas: Schemas,
     controllers: Mutex<Vec<Weak<Controller>>>,
     last_beat: Mutex<Instant>,
+    /// When a pass was last cut off, perhaps with a write on its way.
+    pub(crate) last_abandoned: Mutex<Option<Instant>>,
 }
 
 impl Host {
@@ -35,7 +37,15 @@ impl Host {
         let caches = Arc::new(Caches::default());
         let (metrics, schemas) = (Metrics::new(api.metrics()), Schemas::new(api.clone(), caches.clone()));
         let last_beat = Mutex::new(Instant::now());
-        let host = Arc::new(Self { api, metrics, caches, schemas, controllers: Mutex::default(), last_beat });
+        let host = Arc::new(Self {
+            api,
+            metrics,
+            caches,
+            schemas,
+            controllers: Mutex::default(),
+            last_beat,
+            last_abandoned: Mutex::default(),
+        });
         let beating = Arc::downgrade(&host);
         tokio::spawn(async move {
             while beating.upgrade().map(|host| *host.last_beat.lock() = Instant::now()).is_some() {
@@ -49,6 +59,11 @@ impl Host {
     pub fn pulse(&self) -> Result<(), String> {
         let silence = self.last_beat.lock().elapsed();
         if silence < LONGEST_STALL { Ok(()) } else { Err(format!("no task has run for {} s", silence.as_secs())) }
+    }
+
+    /// Whether the API server may still be working on a write that nobody waits for.
+    pub fn may_have_writes_in_flight(&self) -> bool {
+        self.last_abandoned.lock().is_some_and(|at| at.elapsed() < self.api.timeout())
     }
 
     pub fn count_reload(&self, plugin: &str, result: &str) {

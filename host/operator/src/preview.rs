@@ -18,7 +18,7 @@ use windlass_engine::{
 const PARENTS_AT_ONCE: usize = 4;
 const ATTEMPTS: usize = 5;
 
-/// Without a running revision to compare with, everything that the new one would do counts, except its failures.
+/// Without a running revision to compare with, everything that the new one would do counts.
 pub(crate) async fn preview(running: Option<&Deployment>, pending: &Deployment) -> Result<Preview, Failure> {
     let mut preview = Preview::default();
     for access in &pending.controllers {
@@ -49,7 +49,7 @@ async fn compare(
         let Some(parent) = pending.parent(&key).await? else { return Ok(None) };
         let before = match baseline {
             Some(baseline) => rehearse_live(baseline, parent.clone(), &options).await.effects(&id),
-            None => Effects { failure: Some("nothing runs".into()), ..Effects::default() },
+            None => Effects::default(),
         };
         let rehearsal = rehearse_live(pending, parent.clone(), &options).await;
         let after =

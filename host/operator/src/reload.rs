@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use windlass_core::{
     controller_plugin::{Active, ActiveController, Spec},
-    hold::revision_name,
+    hold::{approval, revision_name},
     pace,
 };
 use windlass_engine::Deployment;
@@ -88,8 +88,9 @@ impl Reloader {
             Wanted::Held { .. } => PREVIEW_AGAIN,
             _ => Duration::from_secs(3600),
         };
-        // However short the interval, previews of a held revision take no more than a tenth of the time.
-        let rest = if matches!(wanted, Wanted::Held { .. }) { started.elapsed() * 10 } else { Duration::ZERO };
+        // However short the interval, previews and failing compilations take no more than a tenth of the time.
+        let costly = matches!(wanted, Wanted::Held { .. } | Wanted::Unusable(Problem { reason: "InvalidPlugin", .. }));
+        let rest = if costly { started.elapsed() * 10 } else { Duration::ZERO };
         self.failures = if matches!(wanted, Wanted::Unusable(_)) { self.failures + 1 } else { 0 };
         self.last =
             Some((generation, wanted.clone(), Instant::now() + poll.map_or(wait, |poll| poll.min(wait)).max(rest)));
@@ -141,25 +142,37 @@ impl Reloader {
         check_kinds(&deployment).await?;
 
         let rollout = spec.rollout.clone().unwrap_or_default();
-        let mut note = String::new();
-        if rollout.approve.as_ref() == Some(&name) {
-            note = ", as approved".into();
-        } else if last_good.is_some() && !is_last_good {
-            let preview =
-                preview(running, &deployment).await.map_err(|failure| Problem::new("CannotPreview", failure))?;
-            if let Some((reason, limit)) = preview.objection(&rollout) {
-                let message = format!(
-                    "revision {name} is held ({limit}); to let it run, set spec.rollout.approve to {name}. It would {}",
-                    preview.summary()
-                );
-                return Ok(Judgement::Stands(Wanted::Held {
-                    revision: name,
-                    preview,
-                    why: Problem::new(reason, message),
-                }));
+        let change = last_good.filter(|_| !is_last_good).map(|(_, active)| approval(&active.revision, &name));
+        let note = match change {
+            None => String::new(),
+            Some(change) if rollout.approve.as_ref() == Some(&change) => ", as approved".into(),
+            Some(change) => {
+                let mut preview =
+                    preview(running, &deployment).await.map_err(|failure| Problem::new("CannotPreview", failure))?;
+                // An outage that hides what it would do is no reason to let it through.
+                let earlier = resource
+                    .status
+                    .preview
+                    .as_ref()
+                    .filter(|_| resource.status.pending_revision.as_ref() == Some(&change));
+                if let Some(earlier) = earlier.filter(|earlier| preview.inconclusive.count > earlier.inconclusive.count)
+                {
+                    preview = earlier.clone();
+                }
+                if let Some((reason, limit)) = preview.objection(&rollout) {
+                    let message = format!(
+                        "revision {name} is held ({limit}); to let it run, set spec.rollout.approve to {change}. It would {}",
+                        preview.summary()
+                    );
+                    return Ok(Judgement::Stands(Wanted::Held {
+                        revision: change,
+                        preview,
+                        why: Problem::new(reason, message),
+                    }));
+                }
+                format!("; its preview on {} parents said that it would {}", preview.parents, preview.summary())
             }
-            note = format!("; its preview on {} parents said that it would {}", preview.parents, preview.summary());
-        }
+        };
         Ok(Judgement::Accepted(Accepted { deployment, digest, record, note }.into()))
     }
 

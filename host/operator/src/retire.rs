@@ -1,10 +1,10 @@
 //! A deleted ControllerPlugin leaves every child in place and releases the parents' finalizers.
 
-use std::sync::Arc;
-
+use windlass_cluster::Api;
 use windlass_core::{
     controller_plugin::{self, FINALIZER},
-    object::Object,
+    failure::Failure,
+    object::{Id, Object},
     write::Refusal,
 };
 use windlass_engine::{
@@ -40,25 +40,42 @@ impl Supervisor {
     }
 
     async fn release_parents(&self, all: &Resources) -> Result<(), String> {
-        let Some((active, spec)) = self.resource.status.active.as_ref().zip(self.resource.effective_spec()) else {
+        let Some(spec) = self.resource.effective_spec().filter(|_| self.resource.last_good().is_some()) else {
             return Ok(());
         };
         let api = self.operator.identity(self.resource.name(), spec).map_err(|problem| problem.message)?;
-        let is_heir = |other: &&Arc<Resource>| {
-            !other.object.terminating
-                && other.status.active.as_ref().is_some_and(|theirs| theirs.plugin == active.plugin)
-        };
-        let heirs = all.values().filter(is_heir).filter_map(|heir| heir.effective_spec());
-        let except: Vec<_> =
-            heirs.filter_map(|spec| Some((spec.namespaces.clone(), spec.parent_selector().ok()?))).collect();
-        let coverage = Coverage {
-            controllers: &active.controllers,
-            namespaces: &spec.namespaces,
-            selector: &spec.parent_selector()?,
-            except: &except,
-        };
-        let released = release(&api, coverage, false).await.map_err(|failure| failure.message)?;
+        let peers: Vec<_> = all.values().map(|peer| &**peer).collect();
+        let released = self
+            .resource
+            .release_parents(&api, &spec.namespaces, &peers, false)
+            .await
+            .map_err(|failure| failure.message)?;
         tracing::info!(parents = released.len(), "finalizers released");
         Ok(())
+    }
+}
+
+impl Resource {
+    /// Spares the parents that one of `peers` covers with the same plugin.
+    pub async fn release_parents(
+        &self,
+        api: &Api,
+        namespaces: &[String],
+        peers: &[&Self],
+        dry_run: bool,
+    ) -> Result<Vec<Id>, Failure> {
+        let Some((active, spec)) = self.status.active.as_ref().zip(self.effective_spec()) else {
+            return Ok(Vec::new());
+        };
+        let is_heir = |peer: &&&Self| {
+            let same_plugin = peer.status.active.as_ref().is_some_and(|theirs| theirs.plugin == active.plugin);
+            same_plugin && peer.name() != self.name() && !peer.object.terminating
+        };
+        let heirs = peers.iter().filter(is_heir).filter_map(|heir| heir.effective_spec());
+        let except: Vec<_> =
+            heirs.filter_map(|spec| Some((spec.namespaces.clone(), spec.parent_selector().ok()?))).collect();
+        let selector = &spec.parent_selector().map_err(Failure::invalid)?;
+        release(api, Coverage { controllers: &active.controllers, namespaces, selector, except: &except }, dry_run)
+            .await
     }
 }

@@ -54,7 +54,12 @@ async fn outdated(mut news: watch::Receiver<Resources>, operator: &Operator, res
         let same = now.object.incarnation == ours.incarnation;
         same && (now.object.version < ours.version || (now.object.generation == ours.generation && operator.takes(now)))
     };
-    _ = news.wait_for(|all| !all.get(resource.name()).is_some_and(stands)).await;
+    let overlaps = |all: &Resources| {
+        resource
+            .last_good()
+            .is_some_and(|(_, active)| overlap::check(resource, &active.plugin, &active.controllers, all).is_err())
+    };
+    _ = news.wait_for(|all| !all.get(resource.name()).is_some_and(stands) || overlaps(all)).await;
 }
 
 impl Supervisor {
@@ -129,6 +134,9 @@ impl Supervisor {
                 self.stop_running().await;
                 return self.say_stopped(problem.clone(), Wanted::Unusable(problem)).await;
             }
+            if self.running.is_none() && !self.is_current().await? {
+                return Ok(());
+            }
             if self.keep_last_good(digest, active, stop).await.is_none() {
                 return Ok(());
             }
@@ -143,6 +151,13 @@ impl Supervisor {
         }
         self.review_rights(stop).await;
         self.say(self.standing(wanted)).await
+    }
+
+    /// A standby's watch may have missed the last leader's reload, and the revision before it would undo its writes.
+    async fn is_current(&self) -> Result<bool, Refusal> {
+        let seen = &self.resource.object;
+        let live = self.operator.host.api.get(&controller_plugin::kind(), &seen.key).await?;
+        Ok(live.is_some_and(|live| self.operator.observe(live.object).object.version == seen.version))
     }
 
     /// Says that it is loading if that takes a while, so that a new spec is not met with silence.

@@ -356,7 +356,7 @@ spec:
                 nullable: true
                 type: integer
               pendingRevision:
-                description: The revision that is held. Copy it to spec.rollout.approve to let it run.
+                description: Names the change of revision that is held. Copy it to spec.rollout.approve to let it run.
                 nullable: true
                 type: string
               preview:
@@ -409,7 +409,7 @@ spec:
                     - count
                     type: object
                   inconclusive:
-                    description: Parents for which it needs an HTTP request with side effects, which a preview does not send.
+                    description: Parents for which it needs an HTTP request with side effects, or for which neither revision has a plan.
                     properties:
                       count:
                         description: How many.

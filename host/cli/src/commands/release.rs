@@ -3,7 +3,7 @@
 use std::{fmt::Write, path::Path, process::ExitCode};
 
 use anyhow::{Context, bail};
-use windlass_cluster::Api;
+use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
     controller_plugin::{self, ActiveController, FINALIZER},
     object::{Id, Key, Object},
@@ -69,19 +69,17 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
     let advice = || format!("cannot find the ControllerPlugin {key}; check --namespace, or give the plugin's file");
     let resource = Resource::new(api.get(&kind, &key).await.with_context(advice)?.with_context(advice)?.object.into());
     let mut released = Vec::new();
-    if let Some((active, spec)) = resource.status.active.as_ref().zip(resource.effective_spec()) {
+    if let Some(spec) = resource.effective_spec() {
         let uncovered = |name: &&String| !spec.namespaces.is_empty() && !spec.namespaces.contains(name);
         if let Some(name) = args.namespaces.iter().find(uncovered) {
             bail!("{key} does not cover namespace {name}; give the plugin's file to release parents there");
         }
         let namespaces = if args.namespaces.is_empty() { &spec.namespaces } else { &args.namespaces };
-        let selector = &spec.parent_selector().map_err(anyhow::Error::msg)?;
-        released = release(
-            api,
-            Coverage { controllers: &active.controllers, namespaces, selector, except: &[] },
-            args.dry_run,
-        )
-        .await?;
+        let mut peers = Vec::new();
+        let all =
+            CacheKey { kind: kind.clone(), namespace: Some(args.namespace.clone()), filter: Filter::All, whole: true };
+        api.list(&all, |peer| peers.push(Resource::new(peer.into()))).await?;
+        released = resource.release_parents(api, namespaces, &Vec::from_iter(&peers), args.dry_run).await?;
     }
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
     if resource.has_finalizer() && args.namespaces.is_empty() {

@@ -69,6 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let lease = args.shard.as_ref().map_or("windlass".into(), |shard| format!("windlass-{shard}"));
         let election =
             args.leader_elect.then(|| Election::start(config.clone(), &args.namespace, &lease)).transpose()?;
+        let mut may_release = true;
         let serve = async {
             let host = args.host.connect(config, election.as_ref().map(Election::deadline)).await?;
             let health = args.host.serve_endpoints(&host, (":8080", ":8081"))?;
@@ -76,7 +77,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 Operator::new(host.clone(), sandbox, registries, args.namespace.clone(), args.shard.clone()).await?;
             let ready = || health.mark_started();
             match &election {
-                Some(election) => lead_when_elected(&host, &operator, election, &lease, &stop, ready).await,
+                Some(election) => {
+                    let result = lead_when_elected(&host, &operator, election, &lease, &stop, ready).await;
+                    // Left to expire, the Lease keeps the next leader behind such a write.
+                    may_release = !host.may_have_writes_in_flight();
+                    result
+                }
                 None => {
                     ready();
                     operator.lead(&stop).await;
@@ -85,7 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         };
         let result = serve.await;
-        if let Some(election) = election {
+        if let Some(election) = election.filter(|_| may_release) {
             election.release().await;
         }
         result.map(|()| ExitCode::SUCCESS)

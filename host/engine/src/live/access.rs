@@ -194,6 +194,11 @@ impl Access {
         self.parents.iter().flat_map(|share| share.last_seen()).filter(|parent| self.covers(parent)).collect()
     }
 
+    pub(crate) fn parents_unreadable(&self) -> Option<Failure> {
+        let failures: Option<Vec<Failure>> = self.parents.iter().map(|share| share.availability()?.err()).collect();
+        failures?.into_iter().next()
+    }
+
     pub(crate) fn has_seen_parents(&self) -> bool {
         self.parents.iter().all(|share| share.cache().was_ever_listed())
     }

@@ -100,7 +100,7 @@ impl Controller {
     }
 
     pub fn waiting(&self) -> Option<Failure> {
-        self.waiting.lock().clone()
+        self.waiting.lock().clone().or_else(|| self.access().parents_unreadable())
     }
 
     pub fn sample(&self, sampled: &Sampled) {
@@ -135,6 +135,7 @@ impl Controller {
         if tokio::time::timeout(GRACE, async { while passes.join_next().await.is_some() {} }).await.is_err() {
             tracing::warn!(passes = passes.len(), "abandoning passes that did not finish in time");
             passes.shutdown().await;
+            *self.access().host.last_abandoned.lock() = Some(Instant::now());
         }
     }
 

@@ -157,7 +157,7 @@ impl Running {
         }
     }
 
-    /// Why a controller has not begun, if one has not.
+    /// Why a controller cannot work at all, if one cannot.
     pub fn waiting(&self) -> Option<Failure> {
         self.started.iter().find_map(|started| started.controller.waiting())
     }

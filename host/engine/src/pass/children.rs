@@ -100,7 +100,11 @@ impl Progress<'_> {
 
 impl Pass {
     /// The failure, if any, is why pruning could not see everything.
-    pub(super) async fn settle_children(&self, plan: &Intents) -> (Vec<Done>, Option<Failure>) {
+    pub(super) async fn settle_children(
+        &self,
+        plan: &Intents,
+        condemned: &mut Vec<Id>,
+    ) -> (Vec<Done>, Option<Failure>) {
         let intents = &plan.children[..];
         for intent in intents {
             self.note_secret(&intent.kind, || intent.body.to_string().into());
@@ -129,10 +133,17 @@ impl Pass {
                 Some(standing) => standing,
                 None => self.blocked(intent, progress.awaited(index)).await,
             };
+            let asked_away = intent.options.mode == Mode::Delete && matches!(standing.state, State::Blocked(_));
+            if asked_away && matches!(standing.object, Ok(Some(_))) {
+                condemned.push(intent.id().clone());
+            }
             self.restore_reference(&intent.kind, intent.id(), &mut standing).await;
             done.push(standing.done(&intent.kind, &intent.mark.key, intent.id()));
         }
         for (stray, mut standing) in progress.strays {
+            if stray.mark.lifetime == Lifetime::Managed && !standing.is_gone() {
+                condemned.push(stray.mark.child.clone());
+            }
             self.restore_reference(stray.kind, &stray.mark.child, &mut standing).await;
             done.push(standing.done(stray.kind, &stray.mark.key, &stray.mark.child));
         }

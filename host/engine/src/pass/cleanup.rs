@@ -60,6 +60,13 @@ impl Pass {
             return Ok(true);
         }
         if held && self.controller().finalize {
+            let mortal = self
+                .marked_children(|_| true)
+                .await
+                .found
+                .into_iter()
+                .filter(|it| it.mark.lifetime != Lifetime::Forever);
+            verdict.condemned = mortal.map(|child| child.mark.child).collect();
             if let Err(fault) = self.finalize(verdict).await {
                 self.note_fault(verdict, &fault);
             }

@@ -26,7 +26,7 @@ use windlass_core::{
     intent::Intents,
     manifest::{Controller, Kind},
     mark::Owner,
-    object::Object,
+    object::{Id, Object},
     plan::Plan,
     report::{Next, Outcomes, Report, State},
     scope::Reach,
@@ -58,6 +58,8 @@ pub struct Verdict {
     pub next: Option<Next>,
     pub plan: Option<Plan>,
     pub outcomes: Outcomes,
+    /// Children that are to go but have not yet, for a preview to count.
+    pub condemned: Vec<Id>,
     pub report: Option<Report>,
     pub trouble: Option<Trouble>,
     /// Set if the sandbox stopped the plugin.
@@ -259,7 +261,7 @@ impl Pass {
             verdict.outcomes.error = Some(failure);
             return;
         }
-        let (done, unseen) = self.settle_children(&intents).await;
+        let (done, unseen) = self.settle_children(&intents, &mut verdict.condemned).await;
         verdict.trouble = unseen.map(|failure| Trouble::new("CannotPrune", failure));
         self.note_outcomes(done, verdict);
         if verdict.failure().is_none() && intents.prune && !intents.need_finalizer() {

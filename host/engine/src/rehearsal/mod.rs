@@ -114,8 +114,16 @@ async fn rehearse(stage: Stage, program: Arc<Program>, parent: Arc<Object>, opti
 
 impl Rehearsal {
     pub fn effects(&self, parent: &Id) -> Effects {
-        let mut effects =
-            Effects { failure: self.verdict.failure(), inconclusive: self.inconclusive, ..Effects::default() };
+        let verdict = &self.verdict;
+        let mut effects = Effects {
+            failure: verdict.failure(),
+            planless: verdict.failure().is_some()
+                && verdict.outcomes.children.is_empty()
+                && (verdict.plan.is_none() || verdict.outcomes.error.is_some()),
+            inconclusive: self.inconclusive,
+            condemned: verdict.condemned.iter().cloned().collect(),
+            ..Effects::default()
+        };
         for Change { id, before, after, .. } in self.changes.iter().filter(|change| change.id != *parent) {
             let list = match (before, after) {
                 (None, _) => &mut effects.creates,

@@ -84,6 +84,13 @@ impl SecretValues {
         for change in &mut changes {
             let data = matches!(change.path.split(['.', '[']).next(), Some("data" | "stringData"));
             let annotation = change.path.starts_with("metadata.annotations");
+            // A field that is to hold a copy probably holds one of the Secret's previous value, which nothing teaches.
+            if let (Some(Value::String(old)), Some(Value::String(new))) = (&mut change.before, &change.after)
+                && self.mask_text(new) != *new
+                && self.mask_text(old) == *old
+            {
+                *old = MASK.to_owned();
+            }
             for value in change.before.iter_mut().chain(&mut change.after) {
                 if secret && data {
                     rewrite_strings(value, &|_| MASK.to_owned());

@@ -15,7 +15,8 @@ const ANY: &str = "<any>";
 
 pub(super) fn of_pass(account: &Account) -> Value {
     let parent = account.parent_after();
-    let mut status = parent.field("status");
+    let gone = parent.terminating && parent.meta().finalizers.is_empty();
+    let mut status = if gone { Value::Null } else { parent.field("status") };
     if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
         conditions.iter_mut().for_each(|condition| pointer::remove(condition, "/lastTransitionTime"));
     }
@@ -29,6 +30,7 @@ pub(super) fn of_pass(account: &Account) -> Value {
         "errors": errors,
         "events": account.rehearsal.events.iter().map(event).collect::<Vec<_>>(),
         "finalizers": parent.meta().finalizers,
+        "gone": gone.then_some(true),
         "http": account.rehearsal.calls.iter().map(|(request, _)| of_request(request)).collect::<Vec<_>>(),
         "next": account.next(),
         "status": status,

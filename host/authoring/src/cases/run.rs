@@ -54,7 +54,7 @@ async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
         while let Some((program, parent)) = round.next(simulation) {
             let pass = |seed| simulation.rehearse(program.clone(), parent.clone(), seed, Duration::ZERO);
             let account = pass(seed + number).await;
-            if unrepeatable.is_none() {
+            if unrepeatable.is_none() && account.rehearsal.verdict.plan.is_some() {
                 unrepeatable = compare_plans(&account, &pass(seed + number + TWIN_SEED).await);
             }
             simulation.absorb(&account);

@@ -28,6 +28,48 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, Fault> {
     }
 }
 
+/// Blanks the comments and trailing commas that editors allow, so that lines and columns stay as they are.
+pub(super) fn without_comments(text: &str) -> String {
+    let (mut plain, mut rest, mut comma) = (String::with_capacity(text.len()), text, None);
+    while let Some(first) = rest.chars().next() {
+        let comment = match rest.as_bytes() {
+            [b'/', b'/', ..] => Some(rest.find('\n').unwrap_or(rest.len())),
+            [b'/', b'*', ..] => rest[2..].find("*/").map(|end| end + 4),
+            _ => None,
+        };
+        let length = match first {
+            '"' => string_length(rest),
+            '/' => comment.unwrap_or(rest.len()),
+            _ => first.len_utf8(),
+        };
+        let (token, after) = rest.split_at(length);
+        rest = after;
+        if comment.is_some() {
+            plain.extend(token.chars().map(|c| if c == '\n' { c } else { ' ' }));
+            continue;
+        }
+        if let (']' | '}', Some(at)) = (first, comma) {
+            plain.replace_range(at..=at, " ");
+        }
+        if !first.is_whitespace() {
+            comma = (first == ',').then_some(plain.len());
+        }
+        plain += token;
+    }
+    plain
+}
+
+/// Of the string that starts `text`, with its quotes.
+fn string_length(text: &str) -> usize {
+    let mut escaped = false;
+    let closes = |byte| {
+        let closes = !escaped && byte == b'"';
+        escaped = !escaped && byte == b'\\';
+        closes
+    };
+    text.bytes().skip(1).position(closes).map_or(text.len(), |inside| inside + 2)
+}
+
 struct Root(Value);
 
 impl<'de> Deserialize<'de> for Root {

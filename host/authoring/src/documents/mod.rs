@@ -131,9 +131,9 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
 
 fn parse(bytes: &[u8]) -> Result<Vec<Document>, Fault> {
     let text = encoding::decode(bytes)?;
-    let mut documents = if text.trim_start().starts_with(['{', '[']) {
+    let mut documents = if text.trim_start().starts_with(['{', '[', '/']) {
         // YAML in flow style starts as JSON does. If it is neither, the parser that got further knows best why.
-        json::parse(&text).or_else(|as_json| {
+        json::parse(&json::without_comments(&text)).or_else(|as_json| {
             yaml::parse(&text).map_err(|as_yaml| if as_yaml.line >= as_json.line { as_yaml } else { as_json })
         })?
     } else {

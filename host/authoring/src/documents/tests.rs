@@ -112,6 +112,13 @@ fn unquoted_scalars_mean_what_they_mean_to_kubectl() {
 }
 
 #[test]
+fn json_may_have_comments_and_trailing_commas() {
+    let text = "// one\n{\"a\": \"x // \\\" /* ,}\\\\\", /* two\n é */ \"b\": [1, // three\n],}";
+    assert_eq!(value(text), json!({"a": "x // \" /* ,}\\", "b": [1]}));
+    assert_eq!(value("{a: https://example.com/*}"), json!({"a": "https://example.com/*"}));
+}
+
+#[test]
 fn anchors_and_merge_keys_are_expanded() {
     let read = value("a: &a {p: 1, q: 1}\nb: &b {q: 2, r: 2}\nc:\n  <<: [*a, *b]\n  p: 3\nd: *b\ne: {'<<': 1}");
     assert_eq!(read["c"], json!({"p": 3, "q": 1, "r": 2}));
@@ -132,7 +139,10 @@ fn broken_and_ambiguous_files_name_the_line_and_the_cause() {
     assert_refused("a: &a [*a]\n", 1, "anchor");
     assert_refused("a:\n\tb: 1\n", 2, "tab");
     assert_refused("a:\n\u{a0}\u{a0}b: 1\n", 2, "no-break");
-    assert_refused("{\n// note\n\"a\": 1\n}", 2, "JSON has no comments");
+    assert_refused("{\n// note\na: 1\n}", 3, "key must be a string");
+    assert_refused("{a: 1,\n// note\nb: 2}", 2, "starts with #");
+    assert_refused("```yaml\na: 1\n```\n", 1, "Markdown");
+    assert_refused("a:\u{a0}1\nb: 2\n", 2, "no-break");
     assert_refused("{\"a\": 1}\n{\"a\": 2}\n{\"a\" 3}", 3, "invalid JSON");
     assert_refused(b"a: 1\nb: Z\xfcrich\n", 2, "not valid UTF-8");
     assert_refused(b"a: 1\nb\0:\0", 2, "mixes encodings");

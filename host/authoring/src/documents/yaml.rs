@@ -18,7 +18,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, Fault> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let parser = Parser::new_from_str_with_options(text, options);
-    let mut reader = Reader { parser, anchors: HashMap::new(), copied: 0, in_flow: false };
+    let mut reader = Reader { text, parser, anchors: HashMap::new(), copied: 0, in_flow: false };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
@@ -30,6 +30,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, Fault> {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     copied: usize,
@@ -42,7 +43,15 @@ impl<'a> Reader<'a> {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
             Some(Err(error)) => {
                 let (at, cause) = (error.marker(), error.info());
-                let cause = if cause.contains("recursion limit") { too_deep() } else { cause };
+                let mut nearby = self.text.lines().take(at.line()).skip(at.line().saturating_sub(2));
+                let cause = match cause {
+                    _ if cause.contains("recursion limit") => too_deep(),
+                    _ if nearby.clone().any(|line| line.starts_with("```")) => "remove the Markdown fence".to_owned(),
+                    _ if nearby.any(|line| line.contains('\u{a0}')) => {
+                        format!("{cause}; replace the no-break space on this line or the one above")
+                    }
+                    cause => cause,
+                };
                 Err(Fault::new(at.line(), format!("invalid YAML at column {}: {cause}", at.col() + 1)))
             }
             None => Ok((Event::StreamEnd, 0)),
@@ -58,7 +67,7 @@ impl<'a> Reader<'a> {
         let in_flow = self.in_flow;
         let value = match event {
             Event::Scalar(text, ScalarStyle::Plain, ..) if (in_flow || depth == 0) && is_c_comment(&text) => {
-                return Err(fault("JSON has no comments; remove this one, or start it with #".to_owned()));
+                return Err(fault("a comment in YAML starts with #; quote this if it is text".to_owned()));
             }
             Event::Scalar(text, style, _, tag) => scalar_value(&text, style, tag.as_deref()).map_err(fault)?,
             Event::Alias(id) => {

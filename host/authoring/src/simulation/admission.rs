@@ -10,11 +10,29 @@ use windlass_core::{
     object::{Id, Key, Object},
     pointer,
     schema::StatusSchema,
-    text::{cut, is_dns_label, is_object_name, sha256_hex},
+    text::{cut, is_dns_label, is_dns_subdomain, is_object_name, sha256_hex},
 };
 
 use super::DEFAULT_TIME;
 use crate::difference::field_path;
+
+const METADATA: [&str; 15] = [
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "labels",
+    "managedFields",
+    "name",
+    "namespace",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
 
 pub(super) struct Admission {
     /// Those that the plugin can see.
@@ -56,10 +74,14 @@ impl Admission {
 
     pub fn id_of(&self, kind: &Kind, object: &Value) -> Result<Id, String> {
         let metadata = &object["metadata"];
+        // Only some of Kubernetes' own kinds, such as Roles, take freer names.
+        let is_valid = if kind.group().ends_with(".k8s.io") { is_object_name } else { is_dns_subdomain };
         let name = match &metadata["name"] {
-            Value::String(name) if is_object_name(name) => name,
+            Value::String(name) if is_valid(name) => name,
             Value::Null => return Err(format!("this {} has no metadata.name; give it one", kind.kind)),
-            Value::String(name) => return Err(format!("{name:?} is not a name for a {}", kind.kind)),
+            Value::String(name) => {
+                return Err(format!("{name:?} is not a name for a {}; use a-z, 0-9, - and .", kind.kind));
+            }
             other => return Err(not_text("metadata.name", other)),
         };
         let namespace = match &metadata["namespace"] {
@@ -81,6 +103,11 @@ impl Admission {
         }
         let mut metadata = object["metadata"].take();
         pointer::drop_nulls(&mut metadata);
+        if let Value::Object(fields) = &mut metadata {
+            let unknown = fields.keys().filter(|name| !METADATA.contains(&name.as_str()));
+            warnings.extend(unknown.map(|name| format!("{id}: metadata.{name} is unknown and is dropped")));
+            fields.retain(|name, _| METADATA.contains(&name.as_str()));
+        }
         if let Value::Object(fields) = &mut object {
             fields.retain(|name, _| !matches!(name.as_str(), "apiVersion" | "kind" | "metadata"));
         }

@@ -49,7 +49,9 @@ impl Simulation {
         let mut given = Vec::new();
         for file in files {
             let objects = documents::read_objects_with_lines(file)?;
-            given.extend(objects.into_iter().map(|(line, object)| (file, line, object)));
+            let (count, numbered) = (objects.len(), (1..).zip(objects));
+            given
+                .extend(numbered.map(|(number, (line, object))| (file, (line, (count > 1).then_some(number)), object)));
         }
         let is_crd = |object: &&Value| object["kind"] == "CustomResourceDefinition";
         let crds = given.iter().map(|(_, _, object)| object).filter(is_crd).cloned().collect();
@@ -57,8 +59,12 @@ impl Simulation {
         let conditions = Arc::<RwLock<Step>>::default();
         let world = Arc::new(world(admission.crds.clone(), &conditions));
         let (mut warnings, mut unused) = (Vec::new(), BTreeSet::new());
-        for (file, line, object) in given {
-            let error = |cause| documents::Error { file: documents::display_name(file), line: Some(line), cause };
+        for (file, (line, number), object) in given {
+            // The items of a list share the list's line.
+            let error = |cause: String| {
+                let cause = number.map_or(cause.clone(), |number| format!("object {number}: {cause}"));
+                documents::Error { file: documents::display_name(file), line: Some(line), cause }
+            };
             let Some(kind) = admission.kind_of(&object) else {
                 let text = |field| object[field].as_str().unwrap_or_default();
                 unused.extend((!is_crd(&&object)).then(|| format!("{} {}", text("apiVersion"), text("kind"))));
@@ -248,7 +254,7 @@ fn release_changed_fields(object: &mut Value, before: &Value) {
         fields.retain(|member, inner| {
             let Some(name) = member.strip_prefix("f:") else { return true };
             release(inner, &before[name], &after[name]);
-            before[name] == after[name] || (before[name].is_object() && after[name].is_object())
+            before[name] == after[name] || (after[name].is_object() && *inner != json!({}))
         });
     }
     let after = object.clone();

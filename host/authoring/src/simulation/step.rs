@@ -129,7 +129,10 @@ impl Step {
     }
 
     pub(super) fn read_failure(&self, kind: &str, key: Option<&Key>) -> Option<Failure> {
-        self.failure(&self.failed_reads, kind, key, if key.is_some() { "get" } else { "list" })
+        let failure = self.failure(&self.failed_reads, kind, key, if key.is_some() { "get" } else { "list" })?;
+        // The pass names the object of a failed get, but leaves it to the cluster to name the kind of a failed list.
+        let unnamed = key.is_none() && !failure.message.starts_with("cannot list");
+        Some(if unnamed { failure.about(format!("cannot list {kind}")) } else { failure })
     }
 
     pub(super) fn write_refusal(&self, id: &Id, write: &Write) -> Option<Refusal> {

@@ -21,3 +21,4 @@ mod run_command;
 mod serve;
 mod shards;
 mod stated;
+mod tools;

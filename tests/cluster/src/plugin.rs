@@ -83,6 +83,21 @@ impl Plugin {
         Self::from_bytes(&self.name, bytes)
     }
 
+    /// The same with one more core module, whose start function never returns.
+    pub fn spinning_at_start(&self) -> Self {
+        const MODULE_SECTION: u8 = 1;
+        const INSTANCE_SECTION: u8 = 2;
+        // (module (func $spin (loop (br 0))) (start $spin))
+        let module =
+            b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x08\x01\0\x0a\x09\x01\x07\0\x03\x40\x0c\0\x0b\x0b";
+        let index = self.sections().iter().filter(|(_, whole)| whole[0] == MODULE_SECTION).count() as u8;
+        let (module, instance) = (with_length(module), with_length(&[1, 0, index, 0]));
+        Self::from_bytes(
+            &self.name,
+            [&self.bytes, &[MODULE_SECTION][..], &module, &[INSTANCE_SECTION], &instance].concat(),
+        )
+    }
+
     /// Each section's bytes, after its name and content if it is a custom one.
     fn sections(&self) -> Vec<(Option<Split<'_>>, &[u8])> {
         let mut sections = Vec::new();

@@ -1,9 +1,21 @@
 //! What the host must get right when caches lag, requests fail, processes die and others interfere.
 
+mod changes;
+mod control_plane;
+mod crashes;
+mod deletions;
+mod lag;
+mod outages;
+mod quiet;
 mod random;
+mod scarcity;
 mod snapshot;
 
 use windlass_cluster_tests::*;
+
+use crate::stated::{
+    PROBE_TROUBLE, SCRIPT_FINALIZER, SCRIPT_TROUBLE, Stating, deletes, object, plain, probe, writes_to,
+};
 
 /// Selects the children of every plugin.
 const MARKED: &str = "windlass.dev/plugin";
@@ -22,8 +34,52 @@ fn narrowed(plugin: &str, reads: &[&str], writes: &[&str], patches: &[&str]) -> 
     })
 }
 
-fn probe(name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "test.windlass.dev/v1", "kind": "Probe", "metadata": {"name": name}, "spec": spec})
+/// The `script` plugin for ConfigMaps alone.
+fn map_script() -> Plugin {
+    narrowed("script", &[], &["ConfigMap"], &[])
+}
+
+/// The `probe` plugin for reading and writing ConfigMaps.
+fn map_probe() -> Plugin {
+    narrowed("probe", &["ConfigMap"], &["ConfigMap"], &[])
+}
+
+/// The CRD of a Gadget in a group of this test's own. The first version is stored.
+fn gadget_crd(t: &Test, versions: &[&str]) -> Value {
+    let group = t.unique("gadgets.example.com");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version =
+        |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    let spec = json!({
+        "group": group, "scope": "Namespaced", "names": {"kind": "Gadget", "plural": "gadgets"},
+        "versions": Vec::from_iter(versions.iter().map(version)),
+    });
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("gadgets.{group}"), json!({"spec": spec}))
+}
+
+fn gadget(t: &Test, spec: Value) -> Value {
+    object(&t.unique("gadgets.example.com/v1"), "Gadget", "gadget", json!({"spec": spec}))
+}
+
+/// As a manifest names it.
+fn gadget_kind(t: &Test) -> Value {
+    json!({"apiVersion": t.unique("gadgets.example.com/v1"), "kind": "Gadget", "plural": "gadgets", "namespaced": true})
+}
+
+fn writing_gadgets(t: &Test, plugin: Plugin) -> Plugin {
+    let grant = json!({"resource": gadget_kind(t), "scope": "parent"});
+    plugin.with_manifest(|manifest| manifest["controllers"][0]["writes"].as_array_mut().unwrap().push(grant))
+}
+
+/// Since the host's latest start.
+fn passes(host: &Host) -> usize {
+    host.metric("controller_runtime_reconcile_total", &[]) as usize
+}
+
+/// Waits for a request with this summary, among those after the first `calls`.
+#[track_caller]
+fn wait_call(host: &Host, calls: usize, summary: &str) {
+    eventually(summary, || host.calls()[calls..].iter().any(|call| call.summary() == summary));
 }
 
 /// A child that only the host's finalizer cleans up.
@@ -36,4 +92,20 @@ fn assert_every_delete_names_a_uid(writes: &[Call]) {
     for write in writes.iter().filter(|write| write.verb == "delete") {
         assert_ne!(write.body.text("/preconditions/uid"), "", "{write:?} has no UID precondition");
     }
+}
+
+fn stateful_set(name: &str, container: &str, service: &str) -> Value {
+    let mut set = deployment(name, "app:1").with(json!({"kind": "StatefulSet", "spec": {"serviceName": service}}));
+    set["spec"]["template"]["spec"]["containers"][0]["name"] = container.into();
+    set
+}
+
+/// A line of `/proc/PID/status`, without its name.
+fn process_status(pid: u32, name: &str) -> String {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap().trim().into()
+}
+
+fn kibibytes(pid: u32, name: &str) -> usize {
+    process_status(pid, name).trim_end_matches(" kB").parse().unwrap()
 }

@@ -118,7 +118,7 @@ impl<'a> Round<'a> {
             36..43 => format!("delete {name}: {}", delete(kind, &name)),
             43..50 => {
                 let edit = match kind {
-                    "Deployment" => json!({"spec": deployment(&name, "edited")["spec"]}),
+                    "Deployment" => json!({"spec": deployment(&name, "app:edited")["spec"]}),
                     _ => json!({"data": {"value": "ZWRpdGVk"}}),
                 };
                 format!("edit {name}: {}", t.try_patch(kind, &name, &edit).is_ok())
@@ -218,11 +218,12 @@ impl<'a> Round<'a> {
             ("hold the events of", "watch", Fault::HoldEvents),
         ];
         let (words, verbs, fault) = self.rng.choice(faults).unwrap();
+        let step = format!("{words} {verbs} of {resource}, {times} times");
         let times = if matches!(fault, Fault::DelayEvents(_)) { usize::MAX } else { times };
         // A host that cannot reach the cluster when it starts says so and ends, which is no fault.
         let when = on(verbs, resource).matching(|request| !request.resource.is_empty());
         self.rig.proxy.add(when.times(times), fault);
-        format!("{words} {verbs} of {resource}, {times} times")
+        step
     }
 
     fn objects(&self, api: &Api, kinds: &[&str]) -> Vec<Value> {

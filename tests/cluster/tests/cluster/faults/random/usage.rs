@@ -2,11 +2,18 @@
 
 use std::{fmt, thread, time::Duration};
 
-use super::Rig;
+use super::{Rig, kibibytes};
 
 /// Each figure, and the share and the amount by which it may grow and still count as flat.
-const FIGURES: [(&str, f64, f64); 4] =
-    [("MiB resident", 0.05, 1.0), ("threads", 0.0, 2.0), ("open files", 0.0, 4.0), ("watches", 0.0, 0.0)];
+const FIGURES: [(&str, f64, f64); 5] = [
+    // Most of it is mapped code, which comes and goes with the machine's page cache.
+    ("MiB resident", 0.3, 0.0),
+    ("MiB of it anonymous", 0.05, 1.0),
+    ("threads", 0.0, 2.0),
+    ("open files", 0.0, 4.0),
+    // Secrets and Deployments each get a second watch once an object of that kind has been in the way.
+    ("watches", 0.0, 2.0),
+];
 const FEWEST_SAMPLES: usize = 12;
 
 pub struct Usage([f64; FIGURES.len()]);
@@ -22,13 +29,14 @@ impl Usage {
         let [bytes, threads, files] =
             ["process_resident_memory_bytes", "process_threads", "process_open_fds"].map(|name| host.metric(name, &[]));
         assert!(bytes > 0.0 && threads > 0.0 && files > 0.0, "the host reports no process metrics");
-        Self([bytes / f64::from(1 << 20), threads, files, watches])
+        let anonymous = kibibytes(host.pid(), "RssAnon") as f64;
+        Self([bytes / f64::from(1 << 20), anonymous / 1024.0, threads, files, watches])
     }
 }
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        FIGURES.iter().zip(self.0).try_for_each(|((name, ..), value)| write!(f, "{value:5.0} {name}"))
+        FIGURES.iter().zip(self.0).try_for_each(|((name, ..), value)| write!(f, "{value:6.1} {name}"))
     }
 }
 

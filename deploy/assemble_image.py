@@ -1,4 +1,4 @@
-"""Assembles the Windlass image from a built binary, with no container engine and nothing pulled.
+"""Packs a windlass binary and what it loads into an OCI image archive, using only local files.
 
 The image holds the binary, the shared libraries that it loads, and this machine's CA bundle. The same inputs give the
 same bytes. The Containerfile stages its files with this script too, so both ways make the same image.

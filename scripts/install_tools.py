@@ -78,7 +78,7 @@ def from_conda(name: str, packages: Sequence[str], programs: Sequence[str] = ())
         link(TOOLS / name / "bin" / program)
 
 
-def from_debian(name: str, packages: Sequence[str], programs: Sequence[str]) -> None:
+def from_debian(name: str, packages: Sequence[str], programs: Sequence[str], if_offered: Sequence[str] = ()) -> None:
     """Unpack packages with lists of our own, so that it needs no root and the machine's lists may be stale."""
 
     def install() -> None:
@@ -95,6 +95,8 @@ def from_debian(name: str, packages: Sequence[str], programs: Sequence[str]) -> 
             # One unreachable third-party source fails the update, and does not matter if the download works.
             subprocess.run([*apt, "update"], capture_output=True, check=False)
             run(*apt, "download", *packages, cwd=work, remedy="Check that `apt-get update` works on this machine.")
+            for package in if_offered:
+                subprocess.run([*apt, "download", package], cwd=work, capture_output=True, check=False)
             for archive in work.glob("*.deb"):
                 run("dpkg", "-x", archive, TOOLS / name, remedy="Remove .tools and try again.")
 
@@ -144,8 +146,7 @@ def deploy() -> None:
     from_debian("lua", ["lua5.1"], ["lua5.1"])
     if not (shutil.which("promtool") and shutil.which("prometheus")):
         # Later releases of Debian split promtool from the server.
-        split = subprocess.run("apt-cache show promtool", shell=True, capture_output=True, check=False).stdout
-        from_debian("promtool", ["prometheus", "promtool"] if split else ["prometheus"], ["prometheus", "promtool"])
+        from_debian("promtool", ["prometheus"], ["prometheus", "promtool"], if_offered=["promtool"])
 
 
 def e2e() -> None:

@@ -19,7 +19,14 @@ isolate() {
         # With `bind`, only this namespace's view changes.
         mount -o remount,bind,ro "$mounted"
     done
+    exec {checkout}<"$ROOT"
     for mounted in /run /var/log /var/lib; do mount -t tmpfs -o mode=755 tmpfs "$mounted"; done
+    if [ ! -d "$ROOT" ]; then
+        # The checkout lies under one of those.
+        mkdir -p "$ROOT"
+        mount --no-canonicalize --rbind "/proc/self/fd/$checkout" "$ROOT"
+    fi
+    exec {checkout}<&-
     mkdir -p "$WORK/tmp" "$LOGS/pods" /var/log/pods
     mount --bind "$LOGS/pods" /var/log/pods
     mount --bind /proc/sys /proc/sys
@@ -43,7 +50,7 @@ start_control_plane() {
     local token
     token=$(busybox head -c 16 /dev/urandom | busybox xxd -p)
     echo "$token,admin,admin,system:masters" >tokens.csv
-    openssl genrsa -out accounts.key 2048 2>/dev/null
+    openssl genrsa -out accounts.key 2048
     start etcd --data-dir etcd --unsafe-no-fsync
     start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$WORK/certs" --secure-port "$API_PORT" \
         --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none \

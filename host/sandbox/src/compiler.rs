@@ -17,7 +17,7 @@ use windlass_core::{
     text::cut,
 };
 
-use crate::{LoadError, engine::AddressSpace, error::one_line};
+use crate::{LoadError, cgroup, engine::AddressSpace, error::one_line};
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(15 * 60);
 const MEMORY_BYTES: u64 = 4096 * MIB as u64;
@@ -102,8 +102,11 @@ pub fn compile_as_child(address_space: &str) -> Result<(), String> {
 }
 
 fn limit_this_process() -> io::Result<()> {
+    // When a container runs out of memory, all of its processes may be killed. The compiler must fail before that, and
+    // leave a quarter of the room to the passes that run meanwhile.
+    let memory = cgroup::free_memory().map_or(MEMORY_BYTES, |free| (free / 4 * 3).min(MEMORY_BYTES));
     let limits = [
-        (Resource::Data, MEMORY_BYTES),
+        (Resource::Data, memory),
         (Resource::Fsize, OUTPUT_BYTES),
         (Resource::Cpu, DEADLINE.as_secs()),
         (Resource::Core, 0),

@@ -6,6 +6,7 @@
 mod bindings;
 mod budget;
 mod cache;
+mod cgroup;
 mod compiler;
 mod component;
 mod engine;

@@ -63,7 +63,8 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
 }
 
 fn check_a_pass(t: &Test, host: &Host) {
-    let status = &t.wait_condition(TOUR, "a", "Lost", "Unknown")["status"];
+    t.wait_condition(TOUR, "a", "Lost", "Unknown");
+    let status = &t.get(TOUR, "a")["status"];
     let expected = json!({
         "undeclared": "not-declared", "missing": true, "answer": ["a", "application/json", {"é": 1}],
         "children": ["kept", "once"], "live": ["once", "kept"], "failed": {"bad": "invalid"}, "blocked": ["waiting"],

@@ -1,6 +1,7 @@
 //! Publishes an external OpenAI-compatible provider on two gateway listeners.
 
 mod gateway;
+mod key_store;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -10,11 +11,11 @@ use windlass_sdk::prelude::*;
 
 use crate::{gateway::endpoints, types::*};
 
-const KEY_STORE: [&str; 2] = ["keys/secret", "keys/metadata"];
-
 #[derive(Default)]
 struct Passthrough {
-    /// Why the key store was left out of the plan.
+    /// What is wrong with the spec.
+    invalid: Option<String>,
+    /// Why the key store cannot be used.
     no_key_store: Option<Error>,
 }
 plugin!(Passthrough);
@@ -36,10 +37,14 @@ impl Controller for Passthrough {
 
     fn desire(&mut self, model: &PassthroughModel, cx: &Context<Settings>) -> Result<Plan> {
         let name = model.name_any();
-        check(&name, &model.spec).map_err(|problem| Error::refuse("BuildFailed", problem))?;
         let mut plan = Plan::new();
-        self.no_key_store = plan_key_store(&name, cx, &mut plan).err();
-        let [keys, metadata] = KEY_STORE;
+        self.invalid = check(&name, &model.spec).err();
+        self.no_key_store = key_store::plan(&name, self.invalid.is_none(), cx, &mut plan).err();
+        if self.invalid.is_some() {
+            plan.prune_nothing();
+            return Ok(plan);
+        }
+        let [keys, metadata] = key_store::KEYS;
         if self.no_key_store.is_some() {
             plan.prune_nothing();
         } else {
@@ -53,7 +58,10 @@ impl Controller for Passthrough {
             if !endpoint.on {
                 plan.delete(&policy, endpoint.policy);
                 plan.delete(route, endpoint.route).after(policy);
-            } else if self.no_key_store.is_none() {
+            } else if self.no_key_store.is_some() {
+                plan.keep(&policy, endpoint.policy);
+                plan.keep(route, endpoint.route).requires(policy);
+            } else {
                 plan.apply(&policy, endpoint.policy).after(keys).after(metadata).adopt().take_fields_from("manager");
                 plan.apply(route, endpoint.route).requires(policy).adopt().take_fields_from("manager");
             }
@@ -70,7 +78,7 @@ impl Controller for Passthrough {
     fn status(&mut self, model: &PassthroughModel, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
         let problem_in = |set: &str| outcomes.problem_among(|key| key.starts_with(set));
         let key_store = self.no_key_store.as_ref().map(Error::to_string).or_else(|| problem_in("keys"));
-        let failure = outcomes.refusal().map_or("ApplyFailed", |(reason, _)| reason);
+        let failure = if self.invalid.is_some() { "BuildFailed" } else { "ApplyFailed" };
         let [external, internal] = endpoints(model, &cx.settings);
         let (mut report, mut phase) = (Report::new(), Phase::Ready);
         for (type_, set, on, objects) in [
@@ -78,7 +86,7 @@ impl Controller for Passthrough {
             ("ExternalEndpointReady", "external", external.on, "the external route and its API-key policy"),
             ("InternalEndpointReady", "internal", internal.on, "the internal route and its JWT policy"),
         ] {
-            report = match key_store.clone().filter(|_| on).or_else(|| problem_in(set)) {
+            report = match self.invalid.clone().or(key_store.clone().filter(|_| on)).or_else(|| problem_in(set)) {
                 Some(problem) => {
                     phase = Phase::Error;
                     report.condition(type_, false, failure, problem)
@@ -88,32 +96,14 @@ impl Controller for Passthrough {
             };
         }
         let next = match phase {
-            Phase::Error if outcomes.refusal().is_some() => Next::WhenChanged,
             Phase::Error if key_store.is_some() => Next::Retry,
-            Phase::Error => Next::After(Duration::seconds(60)),
-            Phase::Ready => Next::WhenChanged,
+            Phase::Error if self.invalid.is_none() => Next::After(Duration::seconds(60)),
+            _ => Next::WhenChanged,
         };
         let [external, internal] = [external, internal].map(|each| each.on.then(|| format!("https://{}", each.host)));
         let body = PassthroughModelStatus { phase: Some(phase), endpoints: Some(Urls { external, internal }) };
         Ok(report.body(body).next(next))
     }
-}
-
-/// Another service keeps users' keys in these two, so only their labels are ours.
-fn plan_key_store(name: &str, cx: &Context<Settings>, plan: &mut Plan) -> Result {
-    let metadata = json!({"labels": {"llm.nebari.dev/model-name": name}});
-    let store = [
-        (Kind::of::<Secret>(), format!("{name}-api-keys"), json!({"metadata": metadata, "type": "Opaque"})),
-        (Kind::of::<ConfigMap>(), format!("{name}-api-key-metadata"), json!({"metadata": metadata})),
-    ];
-    for (key, (kind, name, fields)) in KEY_STORE.into_iter().zip(store) {
-        let live = cx.query_kind(&kind).metadata_only().get(&name)?;
-        if live.is_some_and(|live| live.labels().get("app.kubernetes.io/name").is_some_and(|of| of == "llmmodel")) {
-            return Err(Error::new(Cause::Conflict, format!("{} {name} belongs to an LLMModel", kind.name())));
-        }
-        plan.apply(key, kind.object(&name, fields)).lifetime(Lifetime::Parent).no_owner_reference().adopt();
-    }
-    Ok(())
 }
 
 fn check(name: &str, spec: &PassthroughModelSpec) -> Result<(), String> {

@@ -13,6 +13,7 @@ pub fn plan(stack: &Stack, cx: &Context<Settings>, members: Option<Vec<Dependenc
     let new_members = |live: &ComponentSpec| {
         members.clone().filter(|members| members != live.dependencies.as_deref().unwrap_or_default())
     };
+    let mut unresolved = Vec::new();
     for Slot { category, name, on, template, resolves, .. } in Slot::all(stack, &cx.settings) {
         let component = |fields| object::<Component>(&name, fields);
         let live = cx.get::<Component>(&name)?;
@@ -30,8 +31,8 @@ pub fn plan(stack: &Stack, cx: &Context<Settings>, members: Option<Vec<Dependenc
             plan.apply(&name, component(json!({"metadata": {"labels": labels}, "spec": spec}))).adopt();
         } else if !on && ours {
             plan.delete(&name, component(json!({})));
-        } else if on && gateways.iter().all(|gateway| gateway.name_any() != name) {
-            plan.keep(&name, component(json!({})));
+        } else if on {
+            unresolved.push(name);
         }
     }
     for gateway in gateways {
@@ -39,6 +40,11 @@ pub fn plan(stack: &Stack, cx: &Context<Settings>, members: Option<Vec<Dependenc
         if let (None, Some(members)) = (plan.child(&name), new_members(&gateway.spec)) {
             plan.patch(&name, object::<Component>(&name, json!({"spec": {"dependencies": members}})));
         }
+    }
+    // One that lost its owner reference, as in a restore, is still ours and would be pruned.
+    unresolved.retain(|name| plan.child(name).is_none());
+    for name in unresolved {
+        plan.keep(&name, object::<Component>(&name, json!({})));
     }
     Ok(())
 }

@@ -347,8 +347,23 @@ then:
       observedGeneration: 2
       phase: Ready
 - PassthroughModel default/llm:
-    errors:
-    - spec.access must be public or name a group
+    children:
+      AIGatewayRoute default/llm-internal:
+        state: kept
+      AIServiceBackend default/llm:
+        state: kept
+      Backend default/llm-backend:
+        state: kept
+      BackendSecurityPolicy default/llm-upstream-auth:
+        state: kept
+      BackendTLSPolicy default/llm-backend-tls:
+        state: kept
+      ConfigMap default/llm-api-key-metadata:
+        state: kept
+      Secret default/llm-api-keys:
+        state: kept
+      SecurityPolicy default/llm-internal-auth:
+        state: kept
     finalizers:
     - llm.nebari.dev/cleanup
     status:

@@ -252,6 +252,29 @@ fn an_unknown_template_stops_no_other_work() {
 }
 
 #[test]
+fn an_unknown_template_does_not_cost_a_restored_stack_its_components() {
+    let t = Test::shared();
+    let host = start(&t, json!({}));
+    let unknown = json!({"template": {"name": "nope"}});
+    // First the gateway is only kept, and then it is patched.
+    for members in [&[], &MEMBERS[2..]] {
+        host.stop();
+        let unreferenced = json!({"metadata": {"ownerReferences": null}});
+        let restored = ["gateway-s", "database-s"].map(|name| t.patch("Component", name, unreferenced.clone()));
+        t.patch("Stack", "s", json!({"spec": {"gateway": unknown, "database": unknown}}));
+        t.apply_all(members.iter().map(|(kind, name)| member(kind, name, Some("s"))));
+        host.restart();
+        t.wait_condition_saying("Stack", "s", COMPONENTS, "False", &["Gateway", "Database", "nope"]);
+        wait_listed(&t, "gateway-s", members);
+        host.settle();
+        for before in restored {
+            let after = t.get("Component", before.name());
+            assert_eq!((after.uid(), &after["spec"]["template"]), (before.uid(), &before["spec"]["template"]));
+        }
+    }
+}
+
+#[test]
 fn edited_and_deleted_components_are_restored() {
     let t = Test::shared();
     let _host = start(&t, json!({}));

@@ -278,6 +278,38 @@ fn the_key_store_of_an_llm_model_is_never_changed_or_deleted() {
 }
 
 #[test]
+fn a_key_store_that_an_llm_model_takes_survives_and_no_route_outlives_its_policy() {
+    let (t, _host) = ready(json!({}));
+    let key = store_a_key(&t);
+    let theirs = json!({"metadata": {"labels": {"app.kubernetes.io/name": "llmmodel"}}});
+    key_store().iter().for_each(|store| drop(t.patch(store.text("/kind"), store.name(), theirs.clone())));
+    wait_reasons(&t, "p", "Error", ["ApplyFailed"; 3]);
+    t.delete("SecurityPolicy", "p-external-auth");
+    t.wait_gone("AIGatewayRoute", "p-external");
+    assert!(t.exists("AIGatewayRoute", "p-internal") && t.exists("Backend", "p-backend"));
+    t.delete(MODEL, "p");
+    t.wait_gone(MODEL, "p");
+    assert_stored(&t, &key.with(theirs));
+}
+
+#[test]
+fn an_older_operators_key_store_goes_with_a_model_that_was_never_valid() {
+    let t = Test::shared();
+    t.create(model("p").with(json!({"metadata": {"finalizers": [FINALIZER]}, "spec": {"access": {"groups": []}}})));
+    let older = key_store().map(|store| create_as_older_operator(&t, &store));
+    let key = store_a_key(&t);
+    let host = host(&t, json!({})).start();
+    wait_reasons(&t, "p", "Error", ["BuildFailed"; 3]);
+    older.iter().for_each(|store| drop(wait_taken_over(&t, store)));
+    host.settle();
+    t.touch(MODEL, "p");
+    host.assert_quiet(secs(2));
+    assert_stored(&t, &key);
+    t.delete(MODEL, "p");
+    wait_deleted(&t);
+}
+
+#[test]
 fn deletion_removes_the_keys() {
     let (t, _host) = ready(json!({}));
     store_a_key(&t);

@@ -81,7 +81,18 @@ impl SecretValues {
     pub fn masked_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
         let secret = is_secret(before) || is_secret(after);
         let mut changes = difference::between(before, after);
+        let (references, earlier_references) = (secret_references(after), secret_references(before));
         for change in &mut changes {
+            // A variable that gives way to a reference held the value of a Secret that the pass may never have read.
+            let gives_way = references > earlier_references
+                || change.after.as_ref().is_none_or(|new| new.as_str().is_some_and(|new| new.contains("$(")));
+            if let Some(old) = change.before.as_mut().filter(|_| references > 0 && gives_way) {
+                mask_variables(
+                    old,
+                    change.path.split(['.', '[']).any(|part| part == "env"),
+                    change.path.ends_with(".value"),
+                );
+            }
             let data = matches!(change.path.split(['.', '[']).next(), Some("data" | "stringData"));
             let annotation = change.path.starts_with("metadata.annotations");
             // A field that is to hold a copy probably holds one of the Secret's previous value, which nothing teaches.
@@ -128,6 +139,29 @@ impl SecretValues {
             done = done.max(end);
         }
         result + &text[done..]
+    }
+}
+
+fn secret_references(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => {
+            let own = fields.keys().filter(|name| matches!(name.as_str(), "secretKeyRef" | "secretRef" | "secretName"));
+            own.count() + fields.values().map(secret_references).sum::<usize>()
+        }
+        Value::Array(items) => items.iter().map(secret_references).sum(),
+        _ => 0,
+    }
+}
+
+/// Masks each `value` that lies within an `env`.
+fn mask_variables(value: &mut Value, in_env: bool, is_value: bool) {
+    match value {
+        Value::String(text) if in_env && is_value => *text = MASK.to_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_variables(item, in_env, false)),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, field)| mask_variables(field, in_env || name == "env", name == "value"));
+        }
+        _ => {}
     }
 }
 
@@ -208,6 +242,19 @@ mod tests {
                 {"path": "metadata.annotations.note", "after": "is ***"},
             ])
         );
+    }
+
+    #[test]
+    fn a_variable_that_gives_way_to_a_reference_is_masked() {
+        let pod = |env: Value| json!({"spec": {"containers": [{"name": "app", "env": env}]}});
+        let reference = json!({"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "db", "key": "key"}}});
+        let variable = |name: &str, value: &str| json!({"name": name, "value": value});
+        let shown =
+            |before, after| json!(SecretValues::default().masked_changes(&pod(before), &pod(after))).to_string();
+        let copied = json!([variable("KEY", "hunter2"), variable("URL", "db://hunter2"), variable("OLD", "hunter2")]);
+        assert!(!shown(copied, json!([reference, variable("URL", "db://")])).contains("hunter2"));
+        let with_port = |port| json!([reference, variable("PORT", port)]);
+        assert!(shown(with_port("8080"), with_port("9090")).contains("8080"));
     }
 
     #[test]

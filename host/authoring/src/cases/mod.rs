@@ -10,7 +10,7 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_core::settings::Settings;
+use windlass_core::{manifest::Manifest, settings::Settings};
 use windlass_engine::Revision;
 use windlass_sandbox::Plugin;
 
@@ -90,19 +90,31 @@ impl Case {
 
     /// With `update`, what the plugin does becomes the expectation, unless the plugin is flawed.
     pub async fn run(&self, plugin: &Plugin, update: bool) -> Result<Report, Error> {
-        let first = file(&self.folder, CASE).map(|file| Step::read(&file)).transpose()?.unwrap_or_default();
+        self.run_and_edit(plugin, update, |_| {}).await
+    }
+
+    /// `edit` sees each step's record before it is compared or written.
+    async fn run_and_edit(&self, plugin: &Plugin, update: bool, edit: fn(&mut Value)) -> Result<Report, Error> {
+        let steps_file = file(&self.folder, CASE);
+        let first = steps_file.as_deref().map(Step::read).transpose()?.unwrap_or_default();
+        let steps_file = steps_file.as_ref().unwrap_or(&self.folder);
         let steps: Vec<_> = [&first].into_iter().chain(first.then.iter().flatten()).collect();
-        let revision = Revision { plugin: plugin.clone(), settings: self.settings(plugin, &first)? };
+        let revision =
+            Revision { plugin: plugin.clone(), settings: settings(plugin.manifest(), &self.folder, &first)? };
         let objects = Vec::from_iter(file(&self.folder, OBJECTS));
         let play = async |seed| {
             let mut simulation = Simulation::load(revision.clone(), &objects, "default")?;
-            let played = run::play(&mut simulation, &steps, seed).await.map_err(at(&self.folder))?;
+            let played = run::play(&mut simulation, &steps, seed).await.map_err(at(steps_file))?;
+            if played.records.iter().all(|record| record.as_object().is_some_and(|passes| passes.is_empty())) {
+                return Err(at(&self.folder)(simulation.lack_of_parents()));
+            }
             Ok::<_, Error>((played, simulation.warnings))
         };
         let (run::Played { mut records, flaws, failures }, warnings) = play(0).await?;
         let verdict = if flaws.is_empty() {
             let others = play(u64::MAX / 2).await?.0.records;
             records.iter_mut().zip(&others).for_each(|(record, other)| record::blur(record, other));
+            records.iter_mut().for_each(edit);
             self.judge(records, &steps, update)?
         } else {
             Verdict::Flawed(flaws)
@@ -110,23 +122,18 @@ impl Case {
         Ok(Report { verdict, failures, warnings })
     }
 
-    fn settings(&self, plugin: &Plugin, first: &Step) -> Result<Settings, Error> {
-        let file = file(&self.folder, SETTINGS).or_else(|| file(&self.folder.join(".."), SETTINGS));
-        let (given, source) = match (&first.settings, &file) {
-            (Some(settings), _) => (settings.clone(), &self.folder),
-            (None, Some(file)) => (documents::read_value(file)?, file),
-            (None, None) => (Value::Null, &self.folder),
-        };
-        Settings::check(plugin.manifest(), given).map_err(at(source))
-    }
-
     fn judge(&self, mut records: Vec<Value>, steps: &[&Step], update: bool) -> Result<Verdict, Error> {
         let path = self.folder.join(EXPECTED);
         let expected = match path.exists().then(|| documents::read_value(&path)) {
             Some(Ok(expected)) => split(expected),
-            Some(Err(error)) if !update => return Err(error.into()),
-            None if !update => return Ok(Verdict::NoExpectation),
-            _ => Vec::new(),
+            // An update would lose the wildcards in it.
+            Some(Err(error)) => {
+                return Err(
+                    documents::Error { cause: format!("{}; fix or delete the file", error.cause), ..error }.into()
+                );
+            }
+            None if update => Vec::new(),
+            None => return Ok(Verdict::NoExpectation),
         };
         records.iter_mut().zip(&expected).for_each(|(record, expected)| record::keep_wildcards(record, expected));
         if records == expected {
@@ -144,6 +151,17 @@ impl Case {
         });
         Ok(Verdict::Differs(differences.collect()))
     }
+}
+
+/// The settings that the case in `folder` starts with: those of its first step, of its own file, or of the one above.
+pub fn settings(manifest: &Manifest, folder: &Path, first: &Step) -> Result<Settings, Error> {
+    let (given, source) = match (&first.settings, file(folder, SETTINGS).or_else(|| file(&folder.join(".."), SETTINGS)))
+    {
+        (Some(settings), _) => (settings.clone(), file(folder, CASE)),
+        (None, Some(file)) => (documents::read_value(&file)?, Some(file)),
+        (None, None) => (Value::Null, None),
+    };
+    Settings::check(manifest, given).map_err(at(source.as_deref().unwrap_or(folder)))
 }
 
 /// The first step's record, with the others under `then` as in `case.yaml`.

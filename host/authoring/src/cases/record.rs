@@ -11,7 +11,7 @@ use windlass_core::{
 use crate::account::{Account, Child, mark_of, stated, unmark};
 
 /// In an expectation, stands for whatever value is there.
-const ANY: &str = "<any>";
+pub(super) const ANY: &str = "<any>";
 
 pub(super) fn of_pass(account: &Account) -> Value {
     let parent = account.parent_after();

@@ -36,9 +36,6 @@ pub(super) async fn play(simulation: &mut Simulation, steps: &[&Step], mut seed:
     for (number, step) in (1..).zip(steps) {
         let place = if steps.len() > 1 { format!("step {number}: ") } else { String::new() };
         simulation.take_step(step).map_err(|cause| format!("{place}{cause}"))?;
-        if number == 1 {
-            simulation.require_parents()?;
-        }
         let earlier = played.flaws.len();
         settle(simulation, seed, &mut played).await;
         played.flaws[earlier..].iter_mut().for_each(|flaw| flaw.summary.insert_str(0, &place));

@@ -11,15 +11,16 @@ use windlass_core::{
     pointer,
 };
 
-use super::{Case, Error, Report, at};
+use super::{Case, Error, Report, at, record::ANY};
 use crate::{
     account::Account,
     documents::{to_yaml, to_yaml_stream},
-    simulation::{Injected, Reply, Step},
+    secrets::SecretValues,
+    simulation::{Injected, Reply, Step, without_user},
 };
 
-/// Headers that say nothing about the answer, or that hold a session.
-const UNSAVED_HEADERS: [&str; 4] = ["connection", "content-length", "date", "set-cookie"];
+/// Headers that say nothing about the answer.
+const DULL_HEADERS: [&str; 3] = ["connection", "content-length", "date"];
 
 /// Writes the case into `folder`, which must be empty or new, and runs it to record the expectation. `base` gives the
 /// time and the limits, and `crds` those of the cluster that differ from the plugin's.
@@ -50,7 +51,9 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
     let mut step = json!(Step {
         description: Some(format!("{parent} as plugin {} {} found it.", manifest.name, manifest.version)),
         only: Some(vec![parent.to_string()]),
-        http: some_unless_empty(rehearsal.calls.iter().map(|(request, answer)| reply(request, answer)).collect()),
+        http: some_unless_empty(
+            rehearsal.calls.iter().map(|(request, answer)| reply(request, answer, &secrets)).collect()
+        ),
         failed_reads: some_unless_empty(failed_reads),
         failed_writes: some_unless_empty(failed_writes),
         ..base
@@ -65,7 +68,23 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
         let path = folder.join(format!("{stem}.yaml"));
         fs::write(&path, content).map_err(at(&path))?;
     }
-    Case { folder: folder.to_owned() }.run(&account.program.revision.plugin, true).await
+    Case { folder: folder.to_owned() }.run_and_edit(&account.program.revision.plugin, true, hide_credentials).await
+}
+
+fn holds_credentials(header: &str) -> bool {
+    ["auth", "cookie", "token", "key", "secret"].iter().any(|word| header.to_lowercase().contains(word))
+}
+
+/// A request's credentials need not come from a Secret, or be spelt as they are there.
+fn hide_credentials(record: &mut Value) {
+    let passes = record.as_object_mut().into_iter().flat_map(|passes| passes.values_mut());
+    for request in passes.filter_map(|pass| pass.get_mut("http")?.as_array_mut()).flatten() {
+        if request["url"].as_str().is_some_and(|url| url.contains('?') || without_user(url) != url) {
+            request["url"] = ANY.into();
+        }
+        let headers = request.get_mut("headers").and_then(Value::as_object_mut).into_iter().flatten();
+        headers.filter(|(name, _)| holds_credentials(name)).for_each(|(_, value)| *value = ANY.into());
+    }
 }
 
 fn some_unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
@@ -83,19 +102,25 @@ fn injected(kind: &str, key: Option<&Key>, verb: &str, failure: &Failure) -> Inj
     }
 }
 
-fn reply(request: &HttpRequest, answer: &Result<HttpResponse, Failure>) -> Reply {
-    let reply = Reply { method: Some(request.method.clone()), url: request.url.clone(), ..Reply::default() };
+fn reply(request: &HttpRequest, answer: &Result<HttpResponse, Failure>, secrets: &SecretValues) -> Reply {
+    let url = without_user(&request.url);
+    let url = url.split_once('?').map_or(url.clone(), |(start, _)| format!("{start}?*"));
+    let reply = Reply { method: Some(request.method.clone()), url, ..Reply::default() };
     let response = match answer {
         Ok(response) => response,
         Err(failure) => return Reply { error: Some(failure.clone()), ..reply },
     };
-    let headers = response.headers.iter().filter(|(name, _)| !UNSAVED_HEADERS.contains(&name.as_str()));
+    let headers =
+        response.headers.iter().filter(|(name, _)| !DULL_HEADERS.contains(&name.as_str()) && !holds_credentials(name));
     let text = str::from_utf8(&response.body).ok();
+    // Bytes cannot be edited without knowing their format, so those that hold a Secret's value are left out.
+    let (lossy, encoded) = (String::from_utf8_lossy(&response.body), BASE64_STANDARD.encode(&response.body));
+    let harmless = secrets.mask_text(&lossy) == lossy;
     Reply {
         status: Some(response.status),
         headers: Some(headers.cloned().collect::<BTreeMap<_, _>>()).filter(|headers| !headers.is_empty()),
         body: text.filter(|text| !text.is_empty()).map(Value::from),
-        body_base64: text.is_none().then(|| BASE64_STANDARD.encode(&response.body)),
+        body_base64: (text.is_none() && harmless).then_some(encoded),
         ..reply
     }
 }

@@ -4,13 +4,13 @@ mod admission;
 mod step;
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     path::PathBuf,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 use windlass_core::{
     limits::Limits,
@@ -25,6 +25,7 @@ use windlass_engine::{
 use windlass_sandbox::Surroundings;
 
 use self::admission::Admission;
+pub(crate) use self::step::without_user;
 pub use self::step::{Injected, Reply, Step, Target};
 use crate::{account::Account, documents};
 
@@ -39,6 +40,7 @@ pub struct Simulation {
     world: Arc<Offline>,
     /// The steps so far, rolled into one.
     conditions: Arc<RwLock<Step>>,
+    replies_given: Arc<Mutex<HashMap<usize, usize>>>,
     /// What a cluster would have done differently, or refused.
     pub warnings: Vec<String>,
 }
@@ -57,7 +59,8 @@ impl Simulation {
         let crds = given.iter().map(|(_, _, object)| object).filter(is_crd).cloned().collect();
         let admission = Admission::new(revision.manifest(), crds, namespace);
         let conditions = Arc::<RwLock<Step>>::default();
-        let world = Arc::new(world(admission.crds.clone(), &conditions));
+        let replies_given = Arc::<Mutex<_>>::default();
+        let world = Arc::new(world(admission.crds.clone(), &conditions, replies_given.clone()));
         let (mut warnings, mut unused) = (Vec::new(), BTreeSet::new());
         for (file, (line, number), object) in given {
             // The items of a list share the list's line.
@@ -80,7 +83,7 @@ impl Simulation {
         if !unused.is_empty() {
             warnings.push(format!("the plugin does not use, and so ignores: {}", Vec::from_iter(unused).join(", ")));
         }
-        Ok(Self { revision, limits: Limits::default(), admission, world, conditions, warnings })
+        Ok(Self { revision, limits: Limits::default(), admission, world, conditions, replies_given, warnings })
     }
 
     /// Brings about what the step describes. It does not run the plugin, or look at `then`.
@@ -96,14 +99,17 @@ impl Simulation {
             self.limits.set(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned))?;
         }
         step.patch.iter().flatten().try_for_each(|patch| self.patch(patch))?;
+        if let Some(only) = &step.only {
+            let parents: Vec<_> = self.parents().iter().map(|(_, id)| id.to_string()).collect();
+            if only.is_empty() || only.iter().any(|name| !parents.contains(name)) {
+                return Err(format!("only: each of {only:?} must be an existing parent, as `Kind namespace/name`"));
+            }
+        }
         step.delete.iter().flatten().try_for_each(|target| self.delete(target))
     }
 
-    /// An error, with the kinds that would do, if no object would get a pass.
-    pub fn require_parents(&self) -> Result<(), String> {
-        if !self.parents().is_empty() {
-            return Ok(());
-        }
+    /// What to say if no object got a pass.
+    pub fn lack_of_parents(&self) -> String {
         let manifest = self.revision.manifest();
         let kinds = manifest.controllers.iter().map(|controller| {
             let labelled = match controller.selector.is_empty() {
@@ -113,7 +119,7 @@ impl Simulation {
             format!("{} {}{labelled}", controller.parent.api_version, controller.parent.kind)
         });
         let kinds = kinds.collect::<Vec<_>>().join(" or ");
-        Err(format!("none of the objects is a parent for plugin {}; give it a {kinds}", manifest.name))
+        format!("none of the objects is a parent for plugin {}; give it a {kinds}", manifest.name)
     }
 
     /// Each parent with each controller that has a say in it, in a stable order.
@@ -150,6 +156,7 @@ impl Simulation {
         let own = parent.key.to_string().bytes().fold(seed, |seed, byte| seed.wrapping_mul(257) ^ u64::from(byte));
         let surroundings = Surroundings { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
         let options = Options { surroundings, ask_server: true };
+        self.replies_given.lock().clear();
         let rehearsal = rehearse_offline(&self.world, program.clone(), parent.clone(), &options).await;
         Account { program, parent, rehearsal }
     }
@@ -237,11 +244,15 @@ impl Round {
     }
 }
 
-fn world(crds: Vec<Value>, conditions: &Arc<RwLock<Step>>) -> Offline {
+fn world(
+    crds: Vec<Value>,
+    conditions: &Arc<RwLock<Step>>,
+    replies_given: Arc<Mutex<HashMap<usize, usize>>>,
+) -> Offline {
     let [http, reads, writes] = [(); 3].map(|()| conditions.clone());
     let mut world = Offline::default();
     world.crds = crds;
-    world.answer_http = Box::new(move |request| http.read().answer(&request));
+    world.answer_http = Box::new(move |request| http.read().answer(&request, &mut replies_given.lock()));
     world.fail_read = Box::new(move |(kind, key)| reads.read().read_failure(&kind.kind, key.as_ref()));
     world.fail_write = Box::new(move |(id, write)| writes.read().write_refusal(&id, &write));
     world

@@ -1,6 +1,9 @@
 //! The content of `case.yaml`: what happens to a plugin besides its objects. `docs/testing-plugins.md` describes it.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
@@ -114,12 +117,22 @@ impl Step {
         }
     }
 
-    pub(super) fn answer(&self, request: &HttpRequest) -> Result<HttpResponse, Failure> {
-        let Some(reply) = self.http.iter().flatten().find(|reply| reply.answers(request)) else {
-            let (method, url) = (&request.method, request.url.split('?').next().unwrap_or_default());
+    /// `asked` counts how often each reply has been the first to match in this pass.
+    pub(super) fn answer(
+        &self,
+        request: &HttpRequest,
+        asked: &mut HashMap<usize, usize>,
+    ) -> Result<HttpResponse, Failure> {
+        let replies = self.http.as_deref().unwrap_or_default();
+        let Some((index, first)) = replies.iter().enumerate().find(|(_, reply)| reply.answers(request)) else {
+            let (method, url) = (&request.method, without_user(&request.url));
+            let url = url.split('?').next().unwrap_or_default();
             let message = format!("{method} {url}: nothing is sent offline; give a reply under `http` in case.yaml");
             return Err(Failure::new(Cause::Unavailable, message));
         };
+        let turn = *asked.entry(index).and_modify(|count| *count += 1).or_insert(1);
+        let alike = replies.iter().filter(|reply| (&reply.method, &reply.url) == (&first.method, &first.url));
+        let reply = alike.take(turn).last().unwrap_or(first);
         reply.error.clone().map_or(Ok(()), Err)?;
         Ok(HttpResponse {
             status: reply.status.unwrap_or(200),
@@ -163,10 +176,18 @@ impl Step {
     }
 }
 
+/// The URL without any `user:password@`.
+pub(crate) fn without_user(url: &str) -> String {
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
 impl Reply {
     fn answers(&self, request: &HttpRequest) -> bool {
+        let (wanted, url) = (without_user(&self.url), without_user(&request.url));
         self.method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(&request.method))
-            && self.url.strip_suffix('*').map_or(self.url == request.url, |start| request.url.starts_with(start))
+            && wanted.strip_suffix('*').map_or(wanted == url, |start| url.starts_with(start))
     }
 
     fn body(&self) -> Option<Vec<u8>> {

@@ -145,7 +145,8 @@ async fn rehearse_all(
             |parent| live::rehearse(&cluster.api, &prepared.cluster, program.clone(), parent, SystemTime::now());
         let mut accounts = stream::iter(&parents).map(rehearse).buffered(PASSES_AT_ONCE);
         while let Some(account) = accounts.next().await {
-            let Some(account) = account?.filter(|account| account.is_relevant()) else { continue };
+            let account = account.inspect_err(|failure| findings.failures.push(failure.to_string()));
+            let Some(account) = account.ok().flatten().filter(|account| account.is_relevant()) else { continue };
             let (secrets, parent) = (account.secrets(), account.title());
             findings.parents += 1;
             findings.changes.extend(diff::changes(&account, &secrets));

@@ -12,7 +12,7 @@ use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
 use windlass_authoring::{
     account::{Account, stated},
-    documents,
+    cases, documents,
     simulation::{Simulation, Step},
 };
 use windlass_core::{pointer, report::State, settings::Settings};
@@ -58,7 +58,7 @@ pub struct Args {
     /// The seed of the plugin's random values
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
     seed: u64,
-    /// A test case's case.yaml, for its time, limits, HTTP replies and failures
+    /// A test case's case.yaml, for its settings, time, limits, HTTP replies and failures
     #[arg(long, value_name = "FILE")]
     case: Option<PathBuf>,
     /// Also print the plugin's logs and Events on standard error
@@ -78,17 +78,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Plugin { component, manifest, .. } = Plugin::read(&args.plugin)?;
     let mut step = args.case.as_deref().map(Step::read).transpose()?.unwrap_or_default();
     step.time = args.time.or(step.time);
-    let given = args.settings.as_deref().map(documents::read_value).transpose()?.or(step.settings.take());
-    let source = || args.settings.as_deref().map_or("no --settings FILE was given".into(), documents::display_name);
-    let settings = Settings::check(&manifest, given.unwrap_or_default()).with_context(source)?;
+    let settings = match (&args.settings, &args.case) {
+        (Some(file), _) => {
+            Settings::check(&manifest, documents::read_value(file)?).with_context(|| documents::display_name(file))?
+        }
+        (None, Some(case)) => cases::settings(&manifest, case.parent().unwrap_or(case), &step)?,
+        (None, None) => Settings::check(&manifest, Value::Null).context("no --settings FILE was given")?,
+    };
+    step.settings = None;
     let sandbox = super::compile::sandbox(args.cache_dir.clone())?;
     let accounts = super::block_on(async {
         let plugin = sandbox.load(component).await.with_context(|| args.plugin.display().to_string())?;
         let mut simulation = Simulation::load(Revision { plugin, settings }, &files, &args.namespace)?;
-        simulation.take_step(&step).map_err(|cause| anyhow!("--case: {cause}"))?;
+        simulation
+            .take_step(&step)
+            .map_err(|cause| anyhow!("{}: {cause}", args.case.clone().unwrap_or_default().display()))?;
         simulation.warnings.iter().for_each(|warning| warn(warning));
-        simulation.require_parents().map_err(anyhow::Error::msg)?;
-        Ok(simulation.run_round(args.seed).await)
+        let accounts = simulation.run_round(args.seed).await;
+        ensure!(!accounts.is_empty(), simulation.lack_of_parents());
+        Ok(accounts)
     })?;
     let objects = objects(&accounts);
     match args.output {

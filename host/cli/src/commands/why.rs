@@ -28,7 +28,8 @@ use super::{
 };
 
 const EXAMPLES: &str = "\
-Nothing is written to the cluster, and no HTTP request with side effects is sent.
+Nothing is written to the cluster. The only HTTP requests sent are those free of side effects: GET, HEAD and OPTIONS,
+and any that the plugin flags as such, whatever its method.
 
 Examples:
   # Why is this parent not ready?
@@ -84,7 +85,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, name: &str) -> anyhow::Result<()> {
     let installed = match (cluster.installed().await, &given.plugin) {
-        (Err(_), Some(_)) => Vec::new(),
+        (Err(error), Some(_)) => {
+            if args.rehearsal.settings.is_none() {
+                warn(&format!("the default settings are used, since those that run cannot be found: {error}"));
+            }
+            Vec::new()
+        }
         (installed, _) => installed.context("cannot find the plugin, and no --plugin FILE was given")?,
     };
     let is_parent_kind = |kind: &&Kind| match &given.plugin {
@@ -187,10 +193,12 @@ async fn save(
         "Saved a case in {}. Secret values are replaced; look it over before you share it.",
         folder.display()
     ));
-    match (account.failure(), report.failures.first()) {
-        (Some(_), Some(offline)) => {
-            note(&format!("It fails offline too: {}", offline.lines().next().unwrap_or_default()))
-        }
+    // A trap's later lines are a backtrace.
+    let first_line = |failure: &String| failure.lines().next().unwrap_or_default().to_owned();
+    let mut live = json!(account.failure().as_ref().map(first_line));
+    account.secrets().replace(&mut live);
+    match (live.as_str(), report.failures.first().map(first_line)) {
+        (Some(live), Some(offline)) if live == offline => note(&format!("It fails in the same way offline: {offline}")),
         (None, None) => {}
         _ => warn("the pass ends differently offline, perhaps because the plugin needs a Secret's real value"),
     }

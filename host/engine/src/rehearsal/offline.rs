@@ -142,6 +142,13 @@ impl World for Offline {
     async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, Refusal> {
         (self.fail_write)((Id::new(kind, key), write.clone())).map_or(Ok(()), Err)?;
         let existing = self.objects.read().get(&Id::new(kind, key)).cloned();
+        if let (Write::Delete { .. }, Some(held)) =
+            (write, existing.as_ref().filter(|it| !it.meta().finalizers.is_empty()))
+        {
+            let mut value = held.value_with_fields();
+            value["metadata"]["deletionTimestamp"] = jiff::Timestamp::UNIX_EPOCH.to_string().into();
+            return Ok(Object::from_value(&value, kind).ok().map(Arc::new));
+        }
         Ok(simulate(kind, key, existing.as_deref(), write)?.map(Arc::new))
     }
 

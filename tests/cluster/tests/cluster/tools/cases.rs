@@ -76,6 +76,26 @@ fn later_steps_see_what_earlier_ones_wrote() {
 }
 
 #[test]
+fn a_childs_finalizer_holds_its_deletion() {
+    let case = Case::new("script", parent("red"));
+    let finalizers = |names: Value| json!([{"kind": "ConfigMap", "metadata": {"name": "c", "finalizers": names}}]);
+    let held = json!({"patch": finalizers(json!(["example.com/hold"])), "settings": {"empty": true}});
+    case.write("case.yaml", json!({"then": [held, {"patch": finalizers(json!([]))}]}));
+    let expected = case.update();
+    let children = |step: usize| &expected["then"][step]["Script default/s"]["children"];
+    assert_eq!((&children(0)["ConfigMap default/c"]["state"], children(1)), (&json!("blocked"), &Value::Null));
+}
+
+#[test]
+fn render_takes_a_cases_settings() {
+    let case = Case::new("script", parent("red"));
+    case.write("settings.yaml", "empty: true");
+    case.write("case.yaml", "");
+    let [objects, steps] = ["objects.yaml", "case.yaml"].map(|name| path(case.folder.join(name)));
+    assert_eq!(windlass(&["render", &case.plugin, &objects, "--case", &steps]).documents().len(), 1);
+}
+
+#[test]
 fn http_replies_come_from_the_case() {
     let calls =
         json!([{"url": "https://a.example/x?y", "method": "POST", "body": "hi"}, {"url": "https://b.example/"}]);
@@ -119,11 +139,18 @@ fn a_mistake_in_a_case_is_named() {
     for (content, words) in [
         ("failedWrite: []", ["case.yaml", "failedWrite"]),
         ("then: [{time: soon}]", ["case.yaml", "then[0].time"]),
-        ("notInstalled: [Configmap]", ["no kind", "Configmap"]),
+        ("notInstalled: [Configmap]", ["case.yaml", "no kind \"Configmap\""]),
+        ("then: [{only: [Script default/z]}]", ["case.yaml: step 2", "existing parent"]),
         ("then: [{delete: [{kind: Secret, name: x}]}]", ["step 2", "Secret default/x does not exist"]),
     ] {
         case.write("case.yaml", content);
         case.run(&["--update"]).fails(&words);
     }
+    case.write("case.yaml", "");
+    case.write("expected.yaml", "a: [");
+    case.run(&["--update"]).fails(&["expected.yaml", "fix or delete"]);
+    let unselected = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}});
+    Case::new("probe", unselected.clone()).run(&["--update"]).fails(&["Service with the labels"]);
+    windlass(&["render", &built("probe"), &file_of(&unselected)]).fails(&["Service with the labels"]);
     windlass(&["test", &path(temp_dir()), "--plugin", &case.plugin]).fails(&["holds no case"]);
 }

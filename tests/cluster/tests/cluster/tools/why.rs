@@ -7,7 +7,7 @@ use super::*;
 fn save(api: &Api, arguments: &[&str], plugin: &str) -> (String, Output) {
     let folder = temp_dir().join("case");
     let output = api.windlass(&[&["why", "--save", &path(&folder)], arguments].concat());
-    assert_hides(&output.stderr, &["warning"]);
+    assert_hides(&output.stderr, &["ends differently"]);
     output.succeeds();
     windlass(&["test", &path(&folder), "--plugin", plugin]).succeeds();
     let [objects, settings, case, expected] =
@@ -98,6 +98,27 @@ fn a_saved_case_reproduces_a_refused_write_and_holds_no_secret() {
     let offline = parse_yaml(&rendered.stdout).pop().unwrap();
     assert_eq!(offline.condition("Ready"), Some(&live));
     rendered.fails(&["spec.replicas"]);
+}
+
+#[test]
+fn saved_requests_hold_no_credentials_and_get_their_replies_in_turn() {
+    let (t, plugin, count) = (Test::shared(), built("probe"), std::sync::atomic::AtomicU16::new(200));
+    let stub = Stub::start(move |_| {
+        Answer::new(count.fetch_add(1, std::sync::atomic::Ordering::Relaxed), "").header("set-cookie", "hunter2")
+    });
+    let url = stub.url().replace("://", "://me:hunter2@") + "/?key=hunter2";
+    let call = json!({"url": url, "headers": {"Authorization": "Bearer hunter2"}});
+    t.create(probe("p", json!({"calls": [call, call], "noBody": true})));
+    let folder = temp_dir();
+    t.windlass(&["why", "probe/p", "--plugin", &plugin, "--allow-http", &stub.url(), "--save", &path(&folder)])
+        .succeeds();
+    for name in ["case.yaml", "expected.yaml"] {
+        assert_hides(&fs::read_to_string(folder.join(name)).unwrap(), &["hunter2"]);
+    }
+    windlass(&["test", &path(&folder), "--plugin", &plugin]).succeeds();
+    let (objects, case) = (file_of(&probe("p", json!({"calls": [call, call]}))), path(folder.join("case.yaml")));
+    let parent = windlass(&["render", &plugin, &objects, "--case", &case, "-n", &t.namespace]).documents().remove(0);
+    assert_eq!(parent.items("/status/calls").iter().map(|call| &call["status"]).collect::<Vec<_>>(), [200, 201]);
 }
 
 #[test]

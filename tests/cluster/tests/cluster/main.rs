@@ -7,6 +7,7 @@ mod child_options;
 mod controllers;
 mod deletion;
 mod drift;
+mod faults;
 mod harness;
 mod high_availability;
 mod observability;

@@ -149,6 +149,7 @@ impl Sweep {
         let last_writes: Vec<_> = cases.iter().map(|case| cut_off(&proxy, case)).collect();
         cases.iter().for_each(|case| self.take_step(case));
         eventually("each parent's last write", || {
+            host.settle();
             let mut waiting =
                 cases.iter().zip(&last_writes).filter(|(_, rule)| rule.as_ref().is_some_and(is_unanswered));
             let objects = std::cell::LazyCell::new(|| self.objects());
@@ -164,9 +165,7 @@ impl Sweep {
             t.delete(self.kind(), &case.name());
         }
         host.restart();
-        self.wait_as_undisturbed(&cases);
-        host.settle();
-        self.wait_as_undisturbed(&cases);
+        self.wait_as_undisturbed(&host, &cases);
         let now = self.secrets(&cases);
         secrets.iter().for_each(|(name, before)| assert_eq!(now.get(name), Some(before), "the Secret {name} was lost"));
         assert_every_delete_names_a_uid(&host.writes());
@@ -185,7 +184,7 @@ impl Sweep {
         let existing = cases.iter().filter(|case| case.step != Step::Create);
         existing.clone().for_each(|case| self.create(case));
         existing.for_each(|case| self.wait_seen(case));
-        self.settle(host);
+        settle(host);
     }
 
     fn take_step(&self, case: &Case) {
@@ -206,17 +205,12 @@ impl Sweep {
         for case in cases {
             if case.step == Step::Delete { self.t.wait_gone(self.kind(), &case.name()) } else { self.wait_seen(case) }
         }
-        self.settle(host)
+        settle(host)
     }
 
-    fn settle(&self, host: &Host) -> Vec<Call> {
-        let busy = || host.metric("workqueue_depth", &[]) + host.metric("controller_runtime_active_workers", &[]);
-        eventually_eq("the host to be idle", busy, 0.0);
-        host.settle()
-    }
-
-    fn wait_as_undisturbed(&self, cases: &[Case]) {
+    fn wait_as_undisturbed(&self, host: &Host, cases: &[Case]) {
         eventually("the state of an undisturbed run", || {
+            settle(host);
             let objects = self.objects();
             let left = Case::undisturbed(Step::Delete).state(&objects).0;
             if let Some(name) = left.iter().find_map(|(name, object)| (!outlasts_parent(object)).then_some(name)) {
@@ -242,6 +236,12 @@ impl Sweep {
         secrets.retain(|secret| staying.clone().any(|case| secret.name().contains(&case.name())));
         secrets.iter().map(|secret| (secret.name().into(), json!([secret.uid(), secret["data"]]))).collect()
     }
+}
+
+fn settle(host: &Host) -> Vec<Call> {
+    let busy = || host.metric("workqueue_depth", &[]) + host.metric("controller_runtime_active_workers", &[]);
+    eventually_eq("the host to be idle", busy, 0.0);
+    host.settle()
 }
 
 fn outlasts_parent(object: &Value) -> bool {

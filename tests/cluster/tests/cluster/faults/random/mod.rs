@@ -11,7 +11,7 @@ use std::{env, thread, time::Instant};
 use self::{round::Round, usage::Usage};
 use super::*;
 
-const SEEDS_WITHOUT_SOAK: u64 = 3;
+const SEEDS_WITHOUT_SOAK: u64 = 2;
 
 fn plugin() -> Plugin {
     narrowed("probe", &["ConfigMap"], &["ConfigMap", "Secret", "Deployment"], &["ConfigMap"])

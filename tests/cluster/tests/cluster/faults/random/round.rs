@@ -67,6 +67,7 @@ impl<'a> Round<'a> {
         fresh.apply_all(self.parents.values().map(|parent| parent.object(&self.prefix)));
         let mut writes = Vec::new();
         eventually("the state of a fresh install, and quiet", || {
+            thread::sleep(secs(1));
             self.check_invariants();
             self.is_as_planned(fresh)?;
             self.snapshot(t).equals(&self.snapshot(fresh))?;
@@ -109,7 +110,8 @@ impl<'a> Round<'a> {
             0..22 => self.edit_parent(parent),
             22..29 => {
                 self.parents.remove(&parent);
-                let policy = json!({"propagationPolicy": if number % 3 == 0 { "Foreground" } else { "Background" }});
+                let policy =
+                    json!({"propagationPolicy": if number.is_multiple_of(3) { "Foreground" } else { "Background" }});
                 let done = t.request("DELETE", &t.path("Probe", &parent), Some(("application/json", &policy))).is_ok();
                 format!("delete {parent} with {policy}: {done}")
             }

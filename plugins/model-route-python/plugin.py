@@ -1,4 +1,4 @@
-"""Publishes a URL prefix on an Istio gateway, and splits its traffic among ModelDeployments."""
+"""Routes requests for a URL prefix to weighted ModelDeployments, through Istio."""
 
 from legion import (
     VIRTUAL_SERVICE,

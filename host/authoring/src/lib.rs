@@ -1,12 +1,12 @@
 //! Tools for plugin authors: files, builds, projects and test cases.
 
-pub mod documents;
-pub mod difference;
-pub mod secrets;
-pub mod style;
-pub mod build;
-pub mod scaffold;
 pub mod account;
+pub mod build;
 pub mod cases;
+pub mod difference;
+pub mod documents;
 pub mod live;
+pub mod scaffold;
+pub mod secrets;
 pub mod simulation;
+pub mod style;

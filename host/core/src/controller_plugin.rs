@@ -217,7 +217,7 @@ pub struct Status {
     /// What the held revision would do, beyond what the running one would.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
-    /// Ready: a revision runs. UpToDate: it is the wanted one. Stalled: the wanted one is held or unusable.
+    /// Ready while some revision works, UpToDate when that is the spec's, and Stalled when the spec's needs a person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "conditions")]
     pub conditions: Vec<Value>,

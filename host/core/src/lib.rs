@@ -3,11 +3,12 @@
 pub mod action;
 pub mod controller_plugin;
 pub mod drift;
+pub mod event;
 pub mod failure;
 pub mod guest;
 pub mod hold;
-pub mod intent;
 pub mod install;
+pub mod intent;
 pub mod limits;
 pub mod manifest;
 pub mod mark;
@@ -28,4 +29,3 @@ pub mod status;
 pub mod takeover;
 pub mod text;
 pub mod write;
-pub mod event;

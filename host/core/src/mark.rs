@@ -15,7 +15,7 @@ pub const ANNOTATION: &str = "windlass.dev/mark";
 pub const MANAGER_PREFIX: &str = "windlass/";
 const VERSION: u64 = 1;
 
-/// Holds no parent UID, plugin version or replica, so it outlasts a move between shards and a restore from backup.
+/// Names the parent and the plugin and nothing more exact, so it still fits after a restore, a reload or a change of shard.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mark {

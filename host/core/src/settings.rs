@@ -33,6 +33,8 @@ impl Settings {
         let schema = manifest.settings_schema.as_ref().unwrap_or(&none);
         let mut value = if given.is_null() { json!({}) } else { given };
         let fields = value.as_object_mut().ok_or_else(|| refuse("they must be a map of names to values".into()))?;
+        // A name with no value is how YAML and Helm say that a setting is not set.
+        fields.retain(|_, field| !field.is_null());
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             if let Some(default) = property.get("default").filter(|default| !default.is_null()) {
                 fields.entry(name).or_insert_with(|| default.clone());

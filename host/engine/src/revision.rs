@@ -7,7 +7,7 @@ use windlass_core::{
 };
 use windlass_sandbox::Plugin;
 
-/// A plugin with its settings, since new settings can delete as much as new code.
+/// Code and settings count as one, because a change to either can change the plan.
 #[derive(Clone)]
 pub struct Revision {
     pub plugin: Plugin,

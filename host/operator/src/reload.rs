@@ -166,7 +166,7 @@ impl Reloader {
                     );
                     return Ok(Judgement::Stands(Wanted::Held {
                         revision: change,
-                        preview,
+                        preview: preview.into(),
                         why: Problem::new(reason, message),
                     }));
                 }

@@ -37,7 +37,7 @@ pub(crate) enum Wanted {
     Loading,
     Suspended,
     Unusable(Problem),
-    Held { revision: String, preview: Preview, why: Problem },
+    Held { revision: String, preview: Box<Preview>, why: Problem },
 }
 
 pub(crate) struct Standing {
@@ -87,7 +87,7 @@ impl Standing {
     fn body(&self) -> Status {
         let (active_digest, active) = self.active.clone().unzip();
         let (pending_revision, preview) = match &self.wanted {
-            Wanted::Held { revision, preview, .. } => (Some(revision.clone()), Some(preview.clone())),
+            Wanted::Held { revision, preview, .. } => (Some(revision.clone()), Some(Preview::clone(preview))),
             _ => (None, None),
         };
         Status { active_digest, active, pending_revision, preview, ..Status::default() }

@@ -38,7 +38,7 @@ impl AddressSpace {
         config.epoch_interruption(true);
         // A fault names no addresses, so nothing needs these, and they are a large part of the compiled file.
         config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
-        // A pass is a function of its inputs, on every machine.
+        // The same inputs must give the same plan on every machine.
         config.relaxed_simd_deterministic(true);
         if self == Self::Scarce {
             config.memory_reservation(32 * MIB as u64);

@@ -1,4 +1,4 @@
-//! Publishes an external OpenAI-compatible provider on two gateway listeners.
+//! Puts a hosted OpenAI-style API behind an external and an internal gateway.
 
 mod gateway;
 mod key_store;

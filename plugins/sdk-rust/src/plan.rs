@@ -208,7 +208,7 @@ impl Child {
         self
     }
 
-    /// For a patch: removes our fields when the patch leaves the plan or the parent goes.
+    /// For a patch: takes our fields back once it is no longer planned, or its parent is deleted.
     pub fn withdraw(&mut self) -> &mut Self {
         self.withdraw = true;
         self

@@ -315,7 +315,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: "Ready: a revision runs. UpToDate: it is the wanted one. Stalled: the wanted one is held or unusable."
+                description: Ready while some revision works, UpToDate when that is the spec's, and Stalled when the spec's needs a person.
                 items:
                   properties:
                     lastTransitionTime:

@@ -1,4 +1,4 @@
-//! `windlass diff`: what a plugin, or new settings, would change in the live cluster.
+//! `windlass diff`: compares the cluster with what a revision would make of it.
 
 use std::{path::Path, process::ExitCode, sync::Arc, time::SystemTime};
 

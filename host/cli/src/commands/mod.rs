@@ -33,7 +33,7 @@ pub enum Command {
     Render(render::Args),
     /// Run a plugin's test cases.
     Test(test::Args),
-    /// Show what a plugin, or new settings, would change in the cluster.
+    /// Compare the cluster with what another build or other settings would make of it.
     Diff(diff::Args),
     /// Explain one parent: its children, reads, HTTP calls, pending writes and errors.
     Why(why::Args),

@@ -1,4 +1,4 @@
-//! `windlass render`: the real pass, offline, on objects from files.
+//! `windlass render`: runs a plugin on files, with no cluster.
 
 use std::{
     collections::HashMap,

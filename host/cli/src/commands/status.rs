@@ -1,4 +1,4 @@
-//! `windlass status`: the plugins, their revisions, and their parents that need attention.
+//! `windlass status`: what runs, and which parents need attention.
 
 use std::process::ExitCode;
 

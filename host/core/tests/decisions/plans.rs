@@ -106,3 +106,12 @@ fn each_limit_of_a_manifest_and_its_settings_holds_at_its_edge() {
     allows_up_to(SETTINGS_BYTES, |bytes| Settings::check(&manifest, settings(bytes)).is_ok());
     allows_up_to(16 * 1024, |bytes| format!("a{}", " ".repeat(bytes - 1)).parse::<Selector>().is_ok());
 }
+
+#[test]
+fn a_blank_setting_counts_as_not_set() {
+    let schema = json!({"properties": {"host": {"type": "string", "default": "example.com"}}});
+    let controllers = json!([{"name": "site", "parent": site()}]);
+    let manifest = json!({"manifestVersion": 1, "name": "web", "version": "1", "settingsSchema": schema, "controllers": controllers});
+    let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
+    assert_eq!(Settings::check(&manifest, json!({"host": null})).unwrap().value()["host"], "example.com");
+}

@@ -1,5 +1,5 @@
 //! One running controller. It outlasts reloads: a swap changes only what the next pass runs, so the queue keeps every
-//! wake and no parent is ever in two passes.
+//! wake and still gives each parent one pass at a time.
 
 use std::{
     collections::{HashMap, HashSet},

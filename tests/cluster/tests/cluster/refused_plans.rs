@@ -1,4 +1,4 @@
-//! A bad plan is refused before any write, and the parent says which child and why.
+//! Plans that the host rejects as a whole.
 
 use windlass_cluster_tests::*;
 

@@ -52,7 +52,7 @@ pub fn child_statuses<S>(
     children
 }
 
-/// A `Ready` condition that is True if no child failed or was blocked, and otherwise names each cause.
+/// A `Ready` condition that lists the failed and blocked children, and is True if there are none.
 pub fn ready(outcomes: &Outcomes) -> Report {
     let whole = outcomes.error().map(|error| (error.cause().to_string(), format!("{}: {error}", error.cause())));
     let each = outcomes.children().iter().filter_map(|child| {

@@ -1,4 +1,4 @@
-//! Lets a test state a plan as data.
+//! Plans whatever its parent's spec lists.
 
 use k8s_openapi::{
     api::{

@@ -1,4 +1,4 @@
-//! Each plugin acts as its own ServiceAccount, for reads from shared caches as much as for writes.
+//! A plugin gets no further than its ServiceAccount, even through a cache that another has filled.
 
 use super::*;
 

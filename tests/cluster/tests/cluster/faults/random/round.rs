@@ -185,7 +185,7 @@ impl<'a> Round<'a> {
 
     fn edit_source(&mut self, number: usize) -> String {
         let name = self.named(&format!("source{}", number % 2));
-        if number % 3 == 0 && self.sources.remove(&name).is_some() {
+        if number.is_multiple_of(3) && self.sources.remove(&name).is_some() {
             self.rig.t.delete("ConfigMap", &name);
             return format!("delete {name}");
         }

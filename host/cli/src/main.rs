@@ -1,5 +1,6 @@
 //! The `windlass` command.
 
+mod allocator;
 mod commands;
 mod connect;
 mod hosting;
@@ -19,6 +20,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::return_large_blocks();
     let cli = Cli::parse();
     // Fails only if a provider is installed already.
     #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes to every cold build")]

@@ -52,7 +52,6 @@ pub(super) fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {
         signal.await;
-        tracing::info!("shutting down");
         drop(guard);
     });
     Ok(stop)

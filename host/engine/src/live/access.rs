@@ -168,16 +168,25 @@ impl Access {
         self.parents.iter().any(|share| share.cache().id == cache)
     }
 
+    /// Going by the namespace alone. Another shard's children may be in our caches.
+    pub(crate) fn may_cover(&self, parent: &Key) -> bool {
+        self.home_of(parent).is_some()
+    }
+
+    fn home_of(&self, parent: &Key) -> Option<&Arc<Share>> {
+        let is_home = |share: &&Arc<Share>| {
+            share.cache().key.namespace.as_deref().is_none_or(|home| Some(home) == parent.namespace())
+        };
+        self.parents.iter().find(is_home)
+    }
+
     pub(crate) fn covers(&self, parent: &Object) -> bool {
         parent.matches(&self.confinement.selector)
     }
 
     /// None if it does not exist or is not covered.
     pub async fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
-        let is_home = |share: &&Arc<Share>| {
-            share.cache().key.namespace.as_deref().is_none_or(|home| Some(home) == key.namespace())
-        };
-        let Some(share) = self.parents.iter().find(is_home) else { return Ok(None) };
+        let Some(share) = self.home_of(key) else { return Ok(None) };
         Ok(share.get(key).await?.filter(|parent| self.covers(parent)))
     }
 

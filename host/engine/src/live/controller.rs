@@ -276,6 +276,7 @@ impl Listener for Controller {
             if woken.replace(&child.owners) != Some(&child.owners)
                 && let Reading::Mark(mark) = Reading::of(child.meta().annotations.mark.as_deref())
                 && mark.controller == controller.name
+                && access.may_cover(&mark.parent.key)
                 && mark.child.key == child.key
                 && mark.child.kind == cache.key.kind.kind
             {

@@ -141,6 +141,9 @@ pub async fn run(
     if pass.parent.is_superseded() {
         verdict = Verdict { superseded: true, next: Some(Next::Retry), ..Verdict::default() };
     }
+    if pass.parent.was_seen_in_part() {
+        verdict.next = Some(Next::Retry);
+    }
     *memory = std::mem::take(&mut pass.memory.lock());
     verdict
 }

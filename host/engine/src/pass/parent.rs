@@ -51,6 +51,16 @@ impl Parent {
         *self.latest.lock() = object;
     }
 
+    /// Just after a CRD changes, a watch still prunes by the old schema. The answer to our own write then has the whole
+    /// spec, and no event follows to say so.
+    pub fn was_seen_in_part(&self) -> bool {
+        let latest = self.latest();
+        self.object.whole
+            && !Arc::ptr_eq(&latest, &self.object)
+            && latest.generation == self.object.generation
+            && latest.field("spec") != self.object.field("spec")
+    }
+
     pub fn is_superseded(&self) -> bool {
         self.superseded.load(Ordering::Relaxed)
     }

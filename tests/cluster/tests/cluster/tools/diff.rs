@@ -92,7 +92,7 @@ fn new_settings_are_tried_on_the_plugin_that_runs() {
     t.create(script("s", [child(config_map("c", json!({})))]));
     t.wait_condition("Script", "s", "Ready", "True");
     diff(&t, &["script"], 0);
-    let text = diff(&t, &["--settings", &file_of(&json!({"empty": true}))], 1);
+    let text = diff(&t, &["--operator-namespace", &op.namespace, "--settings", &file_of(&json!({"empty": true}))], 1);
     assert_mentions(text, &[&op.account("script"), "delete ConfigMap", "1 to delete"]);
 
     op.edit("script", json!({"settings": {"empty": true}, "rollout": {"maxDeletions": 1}}));

@@ -1,6 +1,6 @@
 //! What the plugin may ask for, confined by its manifest.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -28,6 +28,8 @@ const BODIES_AT_ONCE: usize = 8;
 pub(super) struct Seen {
     phase: Phase,
     inputs: u64,
+    /// By incarnation: the version of each object that the plugin was given.
+    versions: HashMap<u64, u64>,
     /// A read failed in a way that no later event is sure to follow.
     doubt: bool,
     /// Parsed only if there is a message to redact.
@@ -45,11 +47,16 @@ impl Seen {
         Self {
             phase: Phase::Desire,
             inputs: quick_hash((revision, content, parent.labels_json())),
+            versions: HashMap::new(),
             doubt: false,
             unlearnt_secrets: is_secret.then(|| parent.json().clone()).into_iter().collect(),
             redactor: Redactor::default(),
             outcome_objects: Vec::new(),
         }
+    }
+
+    pub fn saw_earlier_state_of(&self, object: &Object) -> bool {
+        self.versions.get(&object.incarnation).is_some_and(|version| *version < object.version)
     }
 
     pub fn has_doubt(&self) -> bool {
@@ -90,6 +97,7 @@ impl Pass {
     /// None if the object has gone meanwhile.
     async fn hand_over(&self, kind: &Kind, object: Arc<Object>, metadata_only: bool) -> Answer<Option<Json>> {
         self.note_input((object.incarnation, object.version));
+        self.seen.lock().versions.insert(object.incarnation, object.version);
         if metadata_only {
             return Ok(Some(object.metadata_json()));
         }

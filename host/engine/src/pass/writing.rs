@@ -54,6 +54,10 @@ impl Pass {
                 }
                 (Action::Nothing(state), _) => return Ok(self.left_as(intent, state.clone(), existing)),
                 (Action::Create, _) | (_, None) => self.create(intent).await,
+                // The plan rests on how the object was before this edit, and may be another once the plugin has seen it.
+                (Action::Update(Why::Drifted(_)), Some(live)) if self.seen.lock().saw_earlier_state_of(&live) => {
+                    return Err(self.parent.supersede());
+                }
                 (Action::Update(why), Some(live)) => self.update(intent, live, why).await,
                 (Action::Remark, Some(live)) => self.remark(kind, &intent.mark, &live).await,
                 (Action::Patch, Some(live)) => self.patch(intent, &live).await,

@@ -284,6 +284,10 @@ fn a_key_store_that_an_llm_model_takes_survives_and_no_route_outlives_its_policy
     let theirs = json!({"metadata": {"labels": {"app.kubernetes.io/name": "llmmodel"}}});
     key_store().iter().for_each(|store| drop(t.patch(store.text("/kind"), store.name(), theirs.clone())));
     wait_reasons(&t, "p", "Error", ["ApplyFailed"; 3]);
+    for store in key_store() {
+        let let_go = |live: &Value| live.text("/metadata/annotations/windlass.dev~1mark").contains("forever");
+        t.wait_until(store.text("/kind"), store.name(), let_go);
+    }
     t.delete("SecurityPolicy", "p-external-auth");
     t.wait_gone("AIGatewayRoute", "p-external");
     assert!(t.exists("AIGatewayRoute", "p-internal") && t.exists("Backend", "p-backend"));

@@ -217,7 +217,7 @@ mod tests {
             "manifestVersion": 1, "name": "web", "version": "1",
             "settingsSchema": {"properties": {"gateways": {"type": "string", "default": "edge"}}},
             "crds": [{
-                "kind": "CustomResourceDefinition", "status": {},
+                "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "status": {},
                 "metadata": {"name": "sites.example.com", "annotations": {"origin": "generator"}},
             }],
             "extraRules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}],

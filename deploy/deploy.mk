@@ -14,7 +14,7 @@ endif
 	python3 deploy/assemble_image.py --name '$(IMAGE)' '$(IMAGE_BINARY)' target/windlass-image.tar
 
 manifests: ## Copy the CRD into the chart, and make deploy/kustomize from the chart
-	@$(TOOLS) deploy
+	@$(TOOLS) helm
 	deploy/generate
 
 check-deploy: ## Check the image, the chart, the plain manifests, the alert rules and the Argo CD health check

@@ -53,7 +53,7 @@ def link(program: Path) -> None:
     target = BIN / program.name
     if not target.exists() or target.resolve() != program.resolve():
         target.unlink(missing_ok=True)
-        target.symlink_to(os.path.relpath(program, BIN))
+        target.symlink_to(os.path.relpath(program, BIN) if program.is_relative_to(SCRIPTS.parent) else program)
 
 
 def from_pypi(name: str, packages: Sequence[str], programs: Sequence[str] = ()) -> None:
@@ -67,9 +67,13 @@ def from_pypi(name: str, packages: Sequence[str], programs: Sequence[str] = ()) 
         link(VENV / "bin" / program)
 
 
+def rattler() -> None:
+    from_pypi("rattler", ["py-rattler==0.30.0"])
+
+
 def from_conda(name: str, packages: Sequence[str], programs: Sequence[str] = ()) -> None:
     def install() -> None:
-        from_pypi("rattler", ["py-rattler==0.30.0"])
+        rattler()
         remedy = "Check that conda-forge can be reached and has these packages for this platform."
         run(VENV / "bin/python", SCRIPTS / "conda_install.py", TOOLS / name, *packages, remedy=remedy)
 
@@ -106,6 +110,22 @@ def from_debian(name: str, packages: Sequence[str], programs: Sequence[str], if_
         link(next((place for place in places if place.exists()), places[0]))
 
 
+def from_machine(programs: Sequence[str], first: str = "") -> bool:
+    """Link the programs if all of them are in the folder `first`, already linked, or on PATH."""
+    path = os.pathsep.join(filter(None, [first, str(BIN), os.environ.get("PATH")]))
+    found = [place for program in programs if (place := shutil.which(program, path=path))]
+    if len(found) < len(programs):
+        return False
+    for place in found:
+        link(Path(place).absolute())
+    return True
+
+
+def need_rust() -> None:
+    if not shutil.which("rustc") or not shutil.which("cargo"):
+        raise InstallError("rustc and cargo are not on PATH. Install Rust 1.95 or later.")
+
+
 def has_wasm_target() -> bool:
     command = ["rustc", "--print", "target-libdir", "--target", WASM_TARGET]
     folder = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
@@ -114,8 +134,7 @@ def has_wasm_target() -> bool:
 
 def wasm() -> None:
     """Rust for wasm32: rustup's target, or else a second toolchain that only .tools/bin/wasm-cargo uses."""
-    if not shutil.which("rustc"):
-        raise InstallError("rustc is not on PATH. Install Rust 1.95 or later.")
+    need_rust()
     if not (TOOLS / "installed/rust").exists() and not has_wasm_target() and shutil.which("rustup"):
         subprocess.run(["rustup", "target", "add", WASM_TARGET], capture_output=True, check=False)
     if (TOOLS / "installed/rust").exists() or not has_wasm_target():
@@ -125,8 +144,7 @@ def wasm() -> None:
 
 def control_plane() -> None:
     """etcd, the API server, the controller manager and kubectl, unless KUBEBUILDER_ASSETS or PATH has them."""
-    path = os.pathsep.join(filter(None, [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")]))
-    if not all(shutil.which(program, path=path) for program in CONTROL_PLANE):
+    if not from_machine(CONTROL_PLANE, first=os.environ.get("KUBEBUILDER_ASSETS", "")):
         kubernetes()
 
 
@@ -136,15 +154,20 @@ def kubernetes() -> None:
 
 
 def registry() -> None:
-    if not shutil.which("docker-registry"):
+    if not from_machine(["docker-registry"]):
         from_debian("docker-registry", ["docker-registry"], ["docker-registry"])
     from_conda("registry-clients", ["oras", "cosign"], ["oras", "cosign"])
 
 
-def deploy() -> None:
+def helm() -> None:
     from_conda("helm", ["kubernetes-helm"], ["helm"])
-    from_debian("lua", ["lua5.1"], ["lua5.1"])
-    if not (shutil.which("promtool") and shutil.which("prometheus")):
+
+
+def deploy() -> None:
+    helm()
+    if not from_machine(["lua5.1"]):
+        from_debian("lua", ["lua5.1"], ["lua5.1"])
+    if not from_machine(["promtool", "prometheus"]):
         # Later releases of Debian split promtool from the server.
         from_debian("promtool", ["prometheus"], ["prometheus", "promtool"], if_offered=["promtool"])
 
@@ -153,16 +176,32 @@ def e2e() -> None:
     kubernetes()
     programs = ["containerd", "containerd-shim-runc-v2", "ctr", "runc", "busybox"]
     from_debian("runtime", ["containerd", "runc", "busybox-static"], programs)
+    if not shutil.which("openssl"):
+        from_conda("openssl", ["openssl"], ["openssl"])
+
+
+def lint() -> None:
+    need_rust()
+    for command, component in [("fmt", "rustfmt"), ("clippy", "clippy")]:
+        if subprocess.run(["cargo", command, "--version"], capture_output=True, check=False).returncode != 0:
+            remedy = f"Install {component} in the way that Rust was installed."
+            if not shutil.which("rustup"):
+                raise InstallError(f"`cargo {command}` does not run, and there is no rustup to add it. {remedy}")
+            run("rustup", "component", "add", component, remedy=remedy)
+    from_pypi("lint", ["ruff==0.17.8", "mypy==2.5.0"], ["ruff", "mypy"])
+    # mypy follows the imports of conda_install.py.
+    rattler()
 
 
 GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "wasm": ("Rust for plugins, as wasm-cargo", wasm),
     "control-plane": (", ".join(CONTROL_PLANE), control_plane),
     "registry": ("docker-registry, oras, cosign", registry),
+    "helm": ("helm", helm),
     "deploy": ("helm, prometheus, promtool, lua5.1", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
-    "lint": ("ruff, mypy", partial(from_pypi, "lint", ["ruff==0.17.8", "mypy==2.5.0"], ["ruff", "mypy"])),
-    "e2e": ("kubelet, containerd, runc, busybox", e2e),
+    "lint": ("rustfmt, clippy, ruff, mypy", lint),
+    "e2e": ("kubelet, containerd, runc, busybox, openssl", e2e),
 }
 
 

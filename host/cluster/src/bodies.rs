@@ -40,3 +40,28 @@ impl Bodies {
         self.newer_bytes -= self.newer.remove(&incarnation).map_or(0, |body| body.size());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use windlass_core::manifest::Kind;
+
+    use super::*;
+
+    #[test]
+    fn sixteen_mebibytes_are_kept_and_the_oldest_go_first() {
+        let body = |index: usize| {
+            let metadata = json!({"name": "s", "uid": index.to_string(), "resourceVersion": "1"});
+            let value = json!({"metadata": metadata, "data": {"k": "x".repeat(MIB - 4096)}});
+            Arc::new(Object::from_value(&value, &Kind::new("v1", "Secret", "secrets", true)).unwrap())
+        };
+        let all: Vec<_> = (0..17).map(body).collect();
+        let has_first_of = |count: usize| {
+            let mut bodies = Bodies::default();
+            all[..count].iter().for_each(|body| bodies.keep(body.clone()));
+            assert!(bodies.of(&all[count - 1].without_body()).is_some());
+            bodies.of(&all[0].without_body()).is_some()
+        };
+        assert_eq!((has_first_of(16), has_first_of(17)), (true, false));
+    }
+}

@@ -1,13 +1,16 @@
-//! What is refused before any write, and each limit just below and just above.
+//! What is refused before any write, and each limit at the figure of `docs/limits.md` and just above it.
 
 use serde_json::{Value, json};
 use windlass_core::{
+    event::Occasion,
     failure::Cause,
     intent::parse_body,
-    limits::{CONDITIONS, EVENTS, KEY_BYTES, MANIFEST_BYTES, NESTING, OBJECT_BYTES, OPTION_ENTRIES, SETTINGS_BYTES},
+    limits::{KIB, Limits, MIB},
     manifest::Manifest,
+    object::Object,
     plan::{Child, Lifetime, Mode},
     report::{Condition, Event, Report, Severity, Truth},
+    schema::StatusSchema,
     selector::Selector,
     settings::Settings,
     status::Update,
@@ -79,12 +82,10 @@ fn padded(value: Value, bytes: usize) -> String {
 fn each_limit_of_a_plan_holds_at_its_edge() {
     let fits = |children| check(children).map_err(|failure| assert_eq!(failure.cause, Cause::TooLarge)).is_ok();
     allows_up_to(10, |count| fits((0..count).map(|index| map(&index.to_string())).collect()));
-    allows_up_to(KEY_BYTES, |bytes| fits(vec![Child { key: "k".repeat(bytes), ..map("a") }]));
-    allows_up_to(OPTION_ENTRIES, |count| fits(vec![Child { take_fields_from: vec!["old".into(); count], ..map("a") }]));
-    allows_up_to(OBJECT_BYTES, |bytes| parse_body(&padded(json!({"data": "PAD"}), bytes)).is_ok());
-    allows_up_to(NESTING, |levels| {
-        parse_body(&format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels))).is_ok()
-    });
+    allows_up_to(512, |bytes| fits(vec![Child { key: "k".repeat(bytes), ..map("a") }]));
+    allows_up_to(256, |count| fits(vec![Child { take_fields_from: vec!["old".into(); count], ..map("a") }]));
+    allows_up_to(3 * MIB, |bytes| parse_body(&padded(json!({"data": "PAD"}), bytes)).is_ok());
+    allows_up_to(100, |levels| parse_body(&format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels))).is_ok());
 }
 
 #[test]
@@ -92,19 +93,59 @@ fn each_limit_of_a_report_holds_at_its_edge() {
     let condition = Condition { type_: "A".into(), status: Truth::True, reason: "R".into(), message: String::new() };
     let event = Event { severity: Severity::Normal, reason: "R".into(), action: "A".into(), note: String::new() };
     let fits = |report| Update::check(&report, true).is_ok();
-    allows_up_to(CONDITIONS, |count| fits(Report { conditions: vec![condition.clone(); count], ..Report::default() }));
-    allows_up_to(EVENTS, |count| fits(Report { events: vec![event.clone(); count], ..Report::default() }));
+    allows_up_to(64, |count| fits(Report { conditions: vec![condition.clone(); count], ..Report::default() }));
+    allows_up_to(16, |count| fits(Report { events: vec![event.clone(); count], ..Report::default() }));
+    let body = |bytes| Some(padded(json!({"a": "PAD"}), bytes));
+    allows_up_to(3 * MIB, |bytes| fits(Report { body: body(bytes), ..Report::default() }));
+
+    let is_whole = |stored: &Value, bytes: usize, limit: usize| {
+        let stored = stored.as_str().unwrap();
+        assert_eq!(stored.len(), limit);
+        stored == "x".repeat(bytes)
+    };
+    allows_up_to(32 * KIB, |bytes| {
+        let conditions = vec![Condition { message: "x".repeat(bytes), ..condition.clone() }];
+        let merged = Update { conditions, ..Update::default() }.merge(&Value::Null, None, &StatusSchema::open(), "t");
+        is_whole(&merged.status["conditions"][0]["message"], bytes, 32 * KIB)
+    });
+    let (kind, time) = (&site(), jiff::Timestamp::UNIX_EPOCH);
+    let parent = &Object::from_value(&json!({"metadata": {"name": "p", "namespace": "home"}}), kind).unwrap();
+    let occasion = Occasion { kind, parent, source: "web", time };
+    allows_up_to(KIB, |bytes| {
+        is_whole(&occasion.event(&Event { note: "x".repeat(bytes), ..event.clone() })["note"], bytes, KIB)
+    });
+    allows_up_to(128, |bytes| {
+        is_whole(&occasion.event(&Event { reason: "x".repeat(bytes), ..event.clone() })["reason"], bytes, 128)
+    });
 }
 
 #[test]
 fn each_limit_of_a_manifest_and_its_settings_holds_at_its_edge() {
     let controllers = json!([{"name": "site", "parent": site()}]);
     let manifest = json!({"manifestVersion": 1, "name": "web", "version": "PAD", "settingsSchema": {}, "controllers": controllers});
-    allows_up_to(MANIFEST_BYTES, |bytes| Manifest::parse(padded(manifest.clone(), bytes).as_bytes()).is_ok());
+    allows_up_to(8 * MIB, |bytes| Manifest::parse(padded(manifest.clone(), bytes).as_bytes()).is_ok());
+    for name in ["\"web\"", "\"site\""] {
+        let named = |bytes| manifest.to_string().replace(name, &format!("{:?}", "n".repeat(bytes)));
+        allows_up_to(40, |bytes| Manifest::parse(named(bytes).as_bytes()).is_ok());
+    }
     let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
     let settings = |bytes| serde_json::from_str(&padded(json!({"a": "PAD"}), bytes)).unwrap();
-    allows_up_to(SETTINGS_BYTES, |bytes| Settings::check(&manifest, settings(bytes)).is_ok());
-    allows_up_to(16 * 1024, |bytes| format!("a{}", " ".repeat(bytes - 1)).parse::<Selector>().is_ok());
+    allows_up_to(256 * KIB, |bytes| Settings::check(&manifest, settings(bytes)).is_ok());
+    allows_up_to(16 * KIB, |bytes| format!("a{}", " ".repeat(bytes - 1)).parse::<Selector>().is_ok());
+}
+
+#[test]
+fn the_manual_gives_each_default_limit() {
+    let page = include_str!("../../../../docs/limits.md");
+    let rows = page.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
+    let rows: Vec<_> = rows.map(|(name, rest)| (name, rest.split_once(" |").unwrap().0)).collect();
+    let mut limits = Limits::default();
+    rows.iter().for_each(|(name, default)| limits.set(name, default).unwrap());
+    assert_eq!(limits, Limits::default());
+
+    let choices = limits.set("", "").unwrap_err().split_once("choose from ").unwrap().1.replace(" and ", ", ");
+    assert!(choices.split(", ").all(|choice| rows.iter().any(|(name, _)| *name == choice)), "{choices}");
+    allows_up_to(3600, |seconds| Limits::default().set("timeout", &format!("{seconds}s")).is_ok());
 }
 
 #[test]

@@ -41,6 +41,13 @@ async fn initial_memory_and_endless_growth_meet_the_limit() {
 }
 
 #[tokio::test]
+async fn an_instance_has_at_most_eight_memories() {
+    let with = |memories: usize| Guest { items: "(memory 0)".repeat(memories - 1), ..Guest::default() };
+    Subject::of(with(8)).await.desire(Limits::default()).await.unwrap();
+    assert_says(Subject::of(with(9)).await.desire(Limits::default()).await.unwrap_err(), &["memory count"]);
+}
+
+#[tokio::test]
 async fn http_responses_count_as_memory_while_they_are_held() {
     let send = "(call $send (call $http_request (call $nothing) (call $nothing)) (i32.const 64))";
     let least = least_memory().await;

@@ -105,3 +105,13 @@ async fn a_compiler_process_that_fails_or_dies_is_reported() {
         assert_says(sandbox.load(Guest::default().plugin()).await.unwrap_err(), &["could not be compiled", words]);
     }
 }
+
+#[tokio::test]
+async fn one_compiler_runs_at_a_time() {
+    let dir = tempfile::tempdir().unwrap();
+    let script = r#"mkdir "$0" && sleep 0.3 && rmdir "$0" && echo alone >&2; exit 1"#;
+    let args = vec!["-c".into(), script.into(), dir.path().join("busy").into()];
+    let sandbox = Sandbox::new(dir.path().into(), Compiler::ChildProcess { program: "/bin/sh".into(), args }).unwrap();
+    let (one, other) = tokio::join!(sandbox.load(Guest::default().plugin()), sandbox.load(desiring("nop").plugin()));
+    [one, other].into_iter().for_each(|loaded| assert_says(loaded.unwrap_err(), &["alone"]));
+}

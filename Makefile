@@ -63,6 +63,7 @@ host-crd: ## Regenerate the ControllerPlugin CRD from the host's types, and the 
 	$(MAKE) manifests
 
 include deploy/deploy.mk
+include tests/bench/bench.mk
 
 .PHONY: fuzz
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (60); needs a C++ compiler

@@ -193,6 +193,12 @@ def lint() -> None:
     rattler()
 
 
+def go() -> None:
+    if not from_machine(["go"]):
+        from_conda("go", ["go-nocgo 1.26.*"], ["go"])
+    from_conda("golangci-lint", ["golangci-lint 2.12.2.*"], ["golangci-lint"])
+
+
 GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "wasm": ("Rust for plugins, as wasm-cargo", wasm),
     "control-plane": (", ".join(CONTROL_PLANE), control_plane),
@@ -201,6 +207,7 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "deploy": ("helm, prometheus, promtool, lua5.1", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
     "lint": ("rustfmt, clippy, ruff, mypy", lint),
+    "go": ("go, golangci-lint: for the benchmark's baseline", go),
     "e2e": ("kubelet, containerd, runc, busybox, openssl", e2e),
 }
 

@@ -59,6 +59,19 @@ impl Cluster {
         Self::start(Some(Slot::take()), crds)
     }
 
+    pub fn around(plane: ControlPlane) -> Self {
+        let ca = Certificate::from_pem(plane.ca().as_bytes()).unwrap();
+        Self {
+            http: Client::builder().tls_certs_only([ca]).no_proxy().timeout(patience()).build().unwrap(),
+            resources: Mutex::default(),
+            audit: Mutex::new(AuditLog::new(plane.audit_log())),
+            unused_administrators: Mutex::default(),
+            unused_guests: Mutex::default(),
+            plane,
+            _slot: None,
+        }
+    }
+
     fn start(slot: Option<Slot>, crds: &[Value]) -> Arc<Self> {
         let numbers = || (0..USERS_OF_EACH_SORT).rev();
         let administrators: Vec<_> = numbers().map(|n| User::administrator(&format!("host-{n}")).unwrap()).collect();
@@ -66,15 +79,11 @@ impl Cluster {
         let users = [administrators.as_slice(), &guests].concat();
         let plane = ControlPlane::start(Options { audit: Audit::Bodies, users, ..Options::default() })
             .unwrap_or_else(|error| panic!("{error}"));
-        let ca = Certificate::from_pem(plane.ca().as_bytes()).unwrap();
         let cluster = Arc::new(Self {
-            http: Client::builder().tls_certs_only([ca]).no_proxy().timeout(patience()).build().unwrap(),
-            resources: Mutex::default(),
-            audit: Mutex::new(AuditLog::new(plane.audit_log())),
             unused_administrators: Mutex::new(administrators),
             unused_guests: Mutex::new(guests),
-            plane,
             _slot: slot,
+            ..Self::around(plane)
         });
         if !crds.is_empty() {
             // The garbage collector looks for new kinds when it starts, and then only every 30 s.

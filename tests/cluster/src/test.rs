@@ -38,6 +38,11 @@ impl Test {
         Self::on(Cluster::private(crds), true)
     }
 
+    /// On a control plane that the caller has started. It adds nothing, not even the namespace, and has no spare users.
+    pub fn on_plane(plane: ControlPlane, namespace: &str) -> Self {
+        Self { api: Api::new(Cluster::around(plane).into(), namespace), private: true }
+    }
+
     fn on(cluster: Arc<Cluster>, private: bool) -> Self {
         let thread = thread::current();
         let topic = thread.name().unwrap_or("test").split("::").next().unwrap().replace('_', "-").to_lowercase();

@@ -1,0 +1,148 @@
+//! The process under measurement: `windlass serve` or the baseline.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::TcpStream,
+    path::PathBuf,
+    thread,
+    time::Instant,
+};
+
+use rustix::process::{Pid, kill_process};
+use windlass_cluster_tests::{Process, Signal, command, eventually, free_port, temp_dir, temp_file};
+
+use crate::{
+    figures::Topic,
+    kea,
+    options::{Options, Side},
+    rig::{HOST_NAMESPACE, Rig},
+    shelf::warm_cache,
+    usage::{self, Memory},
+};
+
+/// Two ticks of CPU time in a second, with room for rounding.
+const QUIET_SHARE: f64 = 0.025;
+/// Under a wrapper the operator is not our child, so it leaves its pid in the file `$0`.
+const TELL_PID: &str = r#"echo $$ >"$0"; exec "$@""#;
+
+/// The ServiceAccount that a side signs in as.
+pub fn account(side: Side) -> &'static str {
+    match side {
+        Side::Windlass => "windlass",
+        Side::Baseline => "baseline",
+        Side::Floor => kea::PLUGIN,
+    }
+}
+
+/// All that it takes to start an operator, prepared before the clock runs.
+pub struct Launch<'a> {
+    options: &'a Options,
+    side: Side,
+    kubeconfig: PathBuf,
+    pub cache: PathBuf,
+    pub wrap: Option<&'a str>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(options: &'a Options, rig: &Rig, side: Side) -> Self {
+        Self::towards(&rig.plane().url(), options, rig, side)
+    }
+
+    pub fn towards(server: &str, options: &'a Options, rig: &Rig, side: Side) -> Self {
+        let token = rig.service_account(account(side)).token;
+        let kubeconfig = temp_file("kubeconfig", windlass_local::kubeconfig(server, rig.plane().ca(), &token));
+        Self { options, side, kubeconfig, cache: warm_cache(), wrap: options.wrap.as_deref() }
+    }
+
+    fn words(&self, metrics: &str) -> Vec<String> {
+        let mut words = if self.side == Side::Windlass {
+            vec![
+                self.options.windlass.display().to_string(),
+                "serve".into(),
+                format!("--namespace={HOST_NAMESPACE}"),
+                format!("--cache-dir={}", self.cache.display()),
+                "--log-format=json".into(),
+            ]
+        } else {
+            vec![
+                self.options.baseline.display().to_string(),
+                format!("--requeue-short={}", kea::REQUEUE),
+                format!("--requeue-long={}", kea::REQUEUE),
+            ]
+        };
+        words.extend([
+            format!("--kubeconfig={}", self.kubeconfig.display()),
+            format!("--metrics-bind-address={metrics}"),
+            format!("--health-probe-bind-address={}", free_address()),
+        ]);
+        words
+    }
+
+    pub fn start(&self) -> Operator {
+        let (metrics, pid_file) = (free_address(), temp_dir().join("pid"));
+        let mut words = Vec::new();
+        if let Some(wrap) = self.wrap {
+            words.extend(wrap.split_whitespace().chain(["sh", "-c", TELL_PID]).map(String::from));
+            words.push(pid_file.display().to_string());
+        }
+        words.extend(self.words(&metrics));
+        let mut command = command(&words[0]);
+        command.args(&words[1..]);
+
+        let started = Instant::now();
+        let process = Process::spawn(&mut command);
+        let told = || fs::read_to_string(&pid_file).ok()?.trim().parse::<u32>().ok();
+        let pid = if self.wrap.is_some() { eventually("--wrap to start the operator", told) } else { process.pid() };
+        Operator { process, pid, started, metrics }
+    }
+}
+
+fn free_address() -> String {
+    format!("127.0.0.1:{}", free_port().unwrap())
+}
+
+pub struct Operator {
+    pub process: Process,
+    pub pid: u32,
+    pub started: Instant,
+    metrics: String,
+}
+
+impl Operator {
+    pub fn cpu_seconds(&self) -> f64 {
+        usage::cpu_seconds(&[self.pid])
+    }
+
+    pub fn wait_quiet(&self) {
+        usage::wait_quiet("the operator", &[self.pid], QUIET_SHARE);
+    }
+
+    /// Records its memory once it has been quiet and then rested.
+    pub fn note_memory_at_rest(&self, options: &Options, topic: &Topic) -> Memory {
+        self.wait_quiet();
+        thread::sleep(options.rest);
+        let memory = Memory::of(self.pid);
+        topic.add("resident_mb", "resident (MB)", memory.resident);
+        topic.add("private_mb", "private (MB)", memory.private);
+        topic.add("peak_resident_mb", "peak resident (MB)", memory.peak_resident);
+        memory
+    }
+
+    /// The sum of a metric over its labels.
+    pub fn metric(&self, name: &str) -> f64 {
+        let (mut connection, mut text) = (TcpStream::connect(&self.metrics).unwrap(), String::new());
+        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        connection.read_to_string(&mut text).unwrap();
+        let samples =
+            text.lines().filter_map(|line| line.strip_prefix(name).filter(|rest| rest.starts_with(['{', ' '])));
+        samples.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// In order, which lets a wrapper finish its work too.
+    pub fn stop(self) {
+        assert!(self.process.status().is_none(), "the operator has ended by itself");
+        kill_process(Pid::from_raw(self.pid.cast_signed()).unwrap(), Signal::TERM).unwrap();
+        self.process.wait().succeeds();
+    }
+}

@@ -1,0 +1,53 @@
+//! What is measured, one module each.
+
+mod converge;
+mod fan_out;
+mod idle;
+mod latency;
+mod pass;
+mod plugins;
+mod push;
+mod restart;
+mod scale;
+mod secrets;
+
+use clap::ValueEnum;
+
+use crate::{Bench, options::Side};
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Scenario {
+    /// Time, CPU and writes to serve new parents
+    Converge,
+    /// The same with many more, then memory, the latency of edits, and restarts
+    Scale,
+    /// Memory with no parents
+    Idle,
+    /// Memory with many distinct plugins
+    Plugins,
+    /// Memory beside large Secrets that no parent uses
+    Secrets,
+    /// One pass in the sandbox, in Rust and in Python
+    Pass,
+    /// One change that many parents have read
+    FanOut,
+    /// From a push to the new revision running
+    Push,
+}
+
+impl Scenario {
+    pub fn run(self, bench: &Bench) {
+        match self {
+            Self::Converge => converge::run(bench),
+            Self::Scale => scale::run(bench),
+            Self::Idle => idle::run(bench),
+            Self::Secrets => secrets::run(bench),
+            // The rest have no counterpart in the baseline.
+            _ if !bench.options.has(Side::Windlass) => {}
+            Self::Plugins => plugins::run(bench),
+            Self::Pass => pass::run(bench),
+            Self::FanOut => fan_out::run(bench),
+            Self::Push => push::run(bench),
+        }
+    }
+}

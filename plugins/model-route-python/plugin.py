@@ -104,4 +104,6 @@ def check(spec: ModelRouteSpec) -> None:
         raise Refusal("InvalidSpec", "spec.modelDeployments must have a target with a weight above 0")
 
 
-plugin = Plugin("model-route", "0.1.0", [Routes], "Splits a URL prefix among ModelDeployments on an Istio gateway")
+plugin = Plugin(
+    "model-route", "0.1.0", [Routes], description="Splits a URL prefix among ModelDeployments on an Istio gateway"
+)

@@ -9,10 +9,11 @@ from typing import ParamSpec, TypeVar
 
 from componentize_py_types import Err
 from plugin import plugin
-from windlass import ALL_NAMESPACES, Child, Error, Json, Outcome, Plan, Report, Request, Response
-from windlass.codec import dumps
-from windlass.context import Level, Query
-from windlass.controller import Pass, as_error
+from windlass import ALL_NAMESPACES, Error, Json, Outcome, Plan, Report, Request, Response
+from windlass._codec import dumps
+from windlass._context import Level, Query
+from windlass._controller import Pass, as_error
+from windlass._plan import Child
 from wit_world.imports import cluster, http, logging, pass_, planning, reporting, types
 
 A = ParamSpec("A")
@@ -94,7 +95,7 @@ class _Host:
 
     def send(self, request: Request) -> Response:
         handle = http.Request(request.method, request.url)
-        headers, body = request.content()
+        headers, body = request._content()
         for name, value in headers.items():
             handle.add_header(name, value)
         handle.set_body(body)
@@ -103,7 +104,7 @@ class _Host:
         if request.side_effect_free is not None:
             handle.set_side_effect_free(request.side_effect_free)
         response = _ask(http.send, handle)
-        return Response(response.status(), response.headers(), response.body())
+        return Response(status=response.status(), headers=response.headers(), body=response.body())
 
     def log(self, level: Level, message: str, fields: list[tuple[str, str]]) -> None:
         logging.log(logging.Level[level.upper()], message, fields)
@@ -135,7 +136,7 @@ def _child(child: Child) -> planning.Child:
 
 def _plan(plan: Plan) -> planning.Plan:
     handle = planning.Plan()
-    for child in plan.children:
+    for child in plan._children:
         handle.add(_child(child))
     if plan.prune_nothing:
         handle.prune_nothing()
@@ -146,11 +147,11 @@ def _outcome(handle: reporting.Outcome) -> Outcome:
     state = handle.state()
     name = type(state).__name__.removeprefix("State_").lower()
     return Outcome(
-        handle.key(),
-        handle.kind(),
-        handle.name(),
-        state.value if isinstance(state, reporting.State_Other) else name,
-        live=lambda: _object(_ask(handle.object)),
+        key=handle.key(),
+        kind=handle.kind(),
+        name=handle.name(),
+        state=state.value if isinstance(state, reporting.State_Other) else name,
+        _read=lambda: _object(_ask(handle.object)),
         error=_error(state.value) if isinstance(state, reporting.State_Failed) else None,
         blocked_by=state.value if isinstance(state, reporting.State_Blocked) else None,
     )
@@ -160,13 +161,13 @@ def _report(report: Report) -> reporting.Report:
     handle = reporting.Report()
     if report.body is not None:
         handle.set_body(dumps(report.body))
-    for name, condition in report.conditions.items():
+    for name, condition in report._conditions.items():
         if condition is None:
             handle.remove_condition(name)
         else:
             status, reason, message = condition
             handle.set_condition(name, _TRUTHS[status], reason, str(message))
-    for severity, reason, action, note in report.events:
+    for severity, reason, action, note in report._events:
         handle.add_event(reporting.Severity[severity.upper()], reason, action, str(note))
     if isinstance(report.next, timedelta):
         handle.next_after(_milliseconds(report.next))
@@ -184,7 +185,7 @@ def _pass(request: pass_.Request) -> Pass:
         # Every instance starts from the memory that the build left, the generator's state included.
         random.seed(os.urandom(32))
         parent, settings = json.loads(request.parent()), json.loads(request.settings())
-        _passes.append(Pass(plugin.controllers[request.controller()], _Host(), parent, settings))
+        _passes.append(Pass(plugin._controllers[request.controller()], _Host(), parent, settings))
     return _passes[0]
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 from unittest.mock import Mock
 
+import windlass
 from windlass import Context, Controller, Error, Field, Grant, Json, Kind, Metadata, Object, Plan, Plugin, Refusal
-from windlass.codec import decode, dumps, encode
-from windlass.controller import Pass
-from windlass.schema import schema
+from windlass._codec import decode, dumps, encode
+from windlass._controller import Pass
+from windlass._schema import schema
 
 SECRET = Kind("v1", "Secret", "secrets")
 
@@ -138,12 +139,20 @@ class Manifests(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "same name", Plugin, "web", "1", [Sites, Sites])
 
 
+class Interface(unittest.TestCase):
+    def test_only_the_listed_names_are_public(self) -> None:
+        self.assertEqual(sorted(name for name in vars(windlass) if not name.startswith("_")), windlass.__all__)
+
+    def test_a_grant_has_one_scope(self) -> None:
+        self.assertRaisesRegex(ValueError, "either", Grant, SECRET, anywhere=True, namespace_setting="home")
+
+
 class Passes(unittest.TestCase):
     def test_a_refusal_gives_its_reason_and_no_retry(self) -> None:
         refused = start({"baseURL": ""})
         self.assertRaises(Refusal, refused.desire)
         report = refused.status(Error("the host's copy"), [])
-        self.assertEqual(report.conditions, {"Ready": (False, "NoAddress", "spec.baseURL is empty")})
+        self.assertEqual(report._conditions, {"Ready": (False, "NoAddress", "spec.baseURL is empty")})
         self.assertEqual(report.next, "when-changed")
 
     def test_any_exception_is_reported_with_its_place(self) -> None:
@@ -153,14 +162,14 @@ class Passes(unittest.TestCase):
 
     def test_a_status_that_does_not_fit_is_ignored_but_a_spec_is_not(self) -> None:
         plan = start({"baseURL": "x", "ports": [{"number": 80}]}, status={"conditions": []}).desire()
-        self.assertEqual(plan.children[0].object["metadata"], {"name": "port-80"})
+        self.assertEqual(plan._children[0].object["metadata"], {"name": "port-80"})
         self.assertRaisesRegex(Error, "^Site ns/a: cannot be decoded: spec.baseURL", start, {"baseURL": 3})
 
     def test_a_typed_child_gets_its_kind(self) -> None:
         plan = Plan()
         plan.create("copy", Site(Metadata("b"), SiteSpec("x", None)))
         spec = {"baseURL": "x", "size": "small", "ports": []}
-        self.assertEqual(plan.children[0].object, Site.KIND("b", spec=spec))
+        self.assertEqual(plan._children[0].object, Site.KIND("b", spec=spec))
 
     def test_a_misspelt_option_is_not_lost(self) -> None:
         mistakes: list[Json] = [{"life_time": "forever"}, {"after": "key"}, {"adopt": "no"}]

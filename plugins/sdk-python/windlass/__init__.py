@@ -4,19 +4,18 @@ A controller says what should exist for one object, its parent, and what that ob
 watching, writing, pruning and retrying. Whatever a pass reads through its `Context` wakes the parent when it changes.
 """
 
-from .codec import Field, Json
-from .context import ALL_NAMESPACES, Context, Request, Response
-from .controller import Controller, Grant, Rule
-from .error import Error, Refusal
-from .kinds import Column, Kind, Metadata, Object
-from .outcomes import Outcome, Outcomes
-from .plan import Child, Plan
-from .plugin import Plugin
-from .report import Report
+from ._codec import Field, Json
+from ._context import ALL_NAMESPACES, Context, Request, Response
+from ._controller import Controller, Grant, Rule
+from ._error import Error, Refusal
+from ._kinds import Column, Kind, Metadata, Object
+from ._outcomes import Outcome, Outcomes
+from ._plan import Plan
+from ._plugin import Plugin
+from ._report import Report
 
 __all__ = [
     "ALL_NAMESPACES",
-    "Child",
     "Column",
     "Context",
     "Controller",

@@ -1,4 +1,4 @@
-//! The generated bindings, and all conversion to and from them. Public only for the `plugin!` macro.
+//! The generated bindings, and all conversion to and from them.
 
 use std::cell::RefCell;
 
@@ -11,15 +11,15 @@ use self::generated::{
     windlass::controller::{cluster, http, logging, pass, planning, reporting, types},
 };
 use crate::{
-    Cause, Child, Error, Finalized, Level, Lifetime, Mode, Next, Outcome, Plan, Plugin, Report, Result, Severity,
-    State, Truth,
+    Cause, Child, Error, Finalized, Level, Lifetime, Mode, Next, Outcome, Plan, Report, Result, Severity, State, Truth,
     context::{Host, Listed},
     controller::Running,
     http::{Request, Response},
+    plugin::Plugin,
     query::Selection,
 };
 
-#[allow(unsafe_code, missing_docs)]
+#[allow(unsafe_code, missing_docs, clippy::exhaustive_enums, clippy::exhaustive_structs)]
 pub mod generated {
     // The standard library of wasm32-unknown-unknown has no clock and no randomness, so they are imported here.
     wit_bindgen::generate!({

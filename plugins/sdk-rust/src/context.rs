@@ -17,6 +17,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Level {
     Debug,
     Info,
@@ -68,12 +69,7 @@ impl<S> Context<'_, S> {
 
     /// A read of a kind that has no Rust type.
     pub fn query_kind(&self, kind: &Kind) -> Query<'_, Value> {
-        self.query_named(&kind.api_version, &kind.kind)
-    }
-
-    /// A read of a kind that is chosen at run time, from among those declared.
-    pub fn query_named(&self, api_version: &str, kind: &str) -> Query<'_, Value> {
-        Query::new(self.host, api_version, kind)
+        Query::new(self.host, &kind.api_version, &kind.kind)
     }
 
     /// This parent's existing child with this key. Its kind need not be declared as read.
@@ -99,16 +95,6 @@ impl<S> Context<'_, S> {
     /// Logs a message with fields. The host adds the controller and the parent.
     pub fn log(&self, level: Level, message: &str, fields: &[(&str, &dyn Display)]) {
         self.host.log(level, message, fields.iter().map(|(name, value)| ((*name).into(), value.to_string())).collect());
-    }
-
-    /// Logs at [`Level::Info`].
-    pub fn info(&self, message: &str, fields: &[(&str, &dyn Display)]) {
-        self.log(Level::Info, message, fields);
-    }
-
-    /// Logs at [`Level::Warn`].
-    pub fn warn(&self, message: &str, fields: &[(&str, &dyn Display)]) {
-        self.log(Level::Warn, message, fields);
     }
 
     /// Bytes from a cryptographic source. They differ in every pass, so use them only in a child that is

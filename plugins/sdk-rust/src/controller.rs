@@ -42,6 +42,7 @@ pub trait Controller: Default + 'static {
 
 /// The answer of a function given to [`Declaration::finalize`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Finalized {
     /// The children and then the parent may go.
     Done,

@@ -55,13 +55,15 @@ pub enum Scope {
 
 impl Grant {
     /// In every namespace.
-    pub fn anywhere(&mut self) {
+    pub fn anywhere(&mut self) -> &mut Self {
         self.scope = Scope::Any;
+        self
     }
 
     /// Only in the namespace that this top-level setting names, which also becomes the default for the kind.
-    pub fn in_namespace_from(&mut self, setting: &str) {
+    pub fn in_namespace_from(&mut self, setting: &str) -> &mut Self {
         self.scope = Scope::Setting(setting.into());
+        self
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{Duration, Result, json};
 
 /// An HTTP request. Only origins that the administrator allows are reached.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 #[non_exhaustive]
 pub struct Request {
@@ -26,7 +26,14 @@ pub struct Request {
 impl Request {
     /// A request with any method.
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self { method: method.into(), url: url.into(), ..Self::default() }
+        Self {
+            method: method.into(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: None,
+            timeout: None,
+            side_effect_free: None,
+        }
     }
 
     /// A `GET`.
@@ -78,6 +85,7 @@ impl Request {
 
 /// An HTTP response of any status. Redirects are returned, not followed.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Response {
     /// Such as 200.
     pub status: u16,
@@ -88,7 +96,7 @@ pub struct Response {
 }
 
 impl Response {
-    /// A response without headers, for tests.
+    /// A response for a test, to which `headers` may be added.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self { status, headers: Vec::new(), body: body.into() }
     }

@@ -5,9 +5,11 @@
 //! changes. The [`testing`] module runs a controller natively against a cluster in memory.
 
 #![warn(missing_docs)]
+#![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
 #[doc(hidden)]
-pub mod bindings;
+pub mod __private;
+mod bindings;
 mod context;
 mod controller;
 mod crd;
@@ -36,7 +38,6 @@ pub use crate::{
     kind::{Kind, Object, object},
     outcomes::{Outcome, Outcomes, State},
     plan::{Child, Lifetime, Mode, Plan},
-    plugin::Plugin,
     quantity::amount,
     query::Query,
     report::{Condition, Event, Next, Report, Severity, Truth},
@@ -51,7 +52,7 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Cause, Context, Controller, Declaration, Duration, Error, Finalized, Kind, Lifetime, Next, Outcomes, Plan,
-        Report, Result, Severity, State, Truth, http, object, plugin,
+        Cause, Context, Controller, Declaration, Duration, Error, Finalized, Kind, Level, Lifetime, Next, Outcomes,
+        Plan, Report, Result, Severity, State, Truth, http, object, plugin,
     };
 }

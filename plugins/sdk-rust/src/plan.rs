@@ -11,6 +11,7 @@ use crate::{
 /// What the host does with a child.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Mode {
     /// Keep the given fields as given.
     #[default]
@@ -28,6 +29,7 @@ pub enum Mode {
 /// When the host deletes a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Lifetime {
     /// When it leaves the plan, and with the parent.
     Managed,
@@ -50,7 +52,7 @@ pub struct Plan {
 }
 
 /// One object of a [`Plan`], with its options.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Child {
     pub(crate) key: String,
     pub(crate) object: Value,
@@ -98,19 +100,26 @@ impl Plan {
         self.add(Mode::Patch, key.into(), encode(object))
     }
 
-    /// Adds a child whose JSON text goes to the host exactly as given.
-    pub fn verbatim(&mut self, mode: Mode, key: impl Into<String>, text: String) -> &mut Child {
-        let child = self.add(mode, key.into(), Ok(serde_json::from_str(&text).unwrap_or_default()));
-        child.verbatim = Some(text);
-        child
-    }
-
-    fn add(&mut self, mode: Mode, key: String, object: Result<Value>) -> &mut Child {
+    pub(crate) fn add(&mut self, mode: Mode, key: String, object: Result<Value>) -> &mut Child {
         let object = object.unwrap_or_else(|error| {
             self.error.get_or_insert(error.about(format_args!("child {key}")));
             Value::Null
         });
-        self.children.push_mut(Child { key, object, mode, ..Child::default() })
+        self.children.push_mut(Child {
+            key,
+            object,
+            verbatim: None,
+            mode,
+            lifetime: None,
+            no_owner_reference: false,
+            after: Vec::new(),
+            requires: Vec::new(),
+            initial: Vec::new(),
+            adopt: false,
+            take_fields_from: Vec::new(),
+            replace: false,
+            withdraw: false,
+        })
     }
 
     /// Keeps the children that this plan leaves out.
@@ -119,7 +128,7 @@ impl Plan {
         self
     }
 
-    /// Adds these labels, a map, to each child so far that is applied or created, except verbatim ones.
+    /// Adds these labels, a map, to each child so far that is applied or created.
     pub fn label_all(&mut self, labels: &Value) -> &mut Self {
         for child in self.children.iter_mut().filter(|child| matches!(child.mode, Mode::Apply | Mode::Create)) {
             merge(&mut child.object, json!({"metadata": {"labels": labels}}));

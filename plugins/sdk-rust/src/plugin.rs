@@ -14,13 +14,17 @@ use crate::{
 ///
 /// The plugin's name, version and description are the crate's; `plugin!(name = "web", Sites)` gives another name.
 /// Children are marked with the name, so do not change it once released. The macro also defines
-/// `pub fn windlass_plugin() -> Plugin`.
+/// `pub fn windlass_manifest() -> Value`, for tests.
 #[macro_export]
 macro_rules! plugin {
     (name = $name:expr, $($controller:ty),+ $(,)?) => {
-        /// This crate as a Windlass plugin.
-        pub fn windlass_plugin() -> $crate::Plugin {
-            $crate::Plugin::new($name, env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+        /// The manifest that `windlass build` stores in this plugin.
+        pub fn windlass_manifest() -> $crate::__private::Value {
+            __windlass_plugin().manifest()
+        }
+
+        fn __windlass_plugin() -> $crate::__private::Plugin {
+            $crate::__private::Plugin::new($name, env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
                 $(.controller::<$controller>())+
         }
 
@@ -28,13 +32,13 @@ macro_rules! plugin {
         const _: () = {
             struct Exports;
 
-            impl $crate::bindings::Exported for Exports {
-                fn plugin() -> $crate::Plugin {
-                    windlass_plugin()
+            impl $crate::__private::Exported for Exports {
+                fn plugin() -> $crate::__private::Plugin {
+                    __windlass_plugin()
                 }
             }
 
-            $crate::bindings::generated::export!(Exports with_types_in $crate::bindings::generated);
+            $crate::__private::generated::export!(Exports with_types_in $crate::__private::generated);
         };
     };
     ($($controller:ty),+ $(,)?) => {
@@ -59,12 +63,12 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    #[doc(hidden)]
+    /// A plugin with no controller yet.
     pub fn new(name: &'static str, version: &'static str, description: &'static str) -> Self {
         Self { name, version, description, controllers: Vec::new() }
     }
 
-    #[doc(hidden)]
+    /// Adds a controller.
     pub fn controller<C: Controller>(mut self) -> Self {
         let mut entry = Declaration::<C>::read().entry;
         entry.name.get_or_insert(self.name);

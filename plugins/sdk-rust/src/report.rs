@@ -6,7 +6,7 @@ use crate::{Duration, Error, Result, json::encode};
 
 /// The status of a condition. A `bool` converts to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[allow(missing_docs)]
+#[allow(missing_docs, clippy::exhaustive_enums, reason = "Kubernetes fixes these")]
 pub enum Truth {
     True,
     False,
@@ -41,7 +41,7 @@ pub struct Condition {
 
 /// The type of an Event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[allow(missing_docs)]
+#[allow(missing_docs, clippy::exhaustive_enums, reason = "Kubernetes fixes these")]
 pub enum Severity {
     Normal,
     Warning,
@@ -63,6 +63,7 @@ pub struct Event {
 
 /// When the parent gets its next pass. A change to anything that was read always brings one sooner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Next {
     /// Only when something changes.
     WhenChanged,
@@ -94,14 +95,9 @@ impl Report {
     /// controller that owns the status may give one.
     pub fn body(self, body: impl Serialize) -> Self {
         match encode(body) {
-            Ok(body) => self.verbatim_body(body.to_string()),
+            Ok(body) => Self { body: Some(body.to_string()), ..self },
             Err(error) => Self { error: Some(error.about("the status")), ..self },
         }
-    }
-
-    /// As [`body`](Self::body), with JSON text that goes to the host exactly as given.
-    pub fn verbatim_body(self, text: String) -> Self {
-        Self { body: Some(text), ..self }
     }
 
     /// Adds or replaces the condition of this type. Conditions of other types stay.

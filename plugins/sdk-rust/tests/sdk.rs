@@ -52,7 +52,7 @@ impl Controller for Shelves {
         let mut plan = Plan::new();
         for index in 0..shelf.spec.count.as_deref().unwrap_or("0").parse()? {
             let name = format!("book-{}", u8::saturating_add(index, 1));
-            cx.info("planned", &[("book", &name)]);
+            cx.log(Level::Info, "planned", &[("book", &name)]);
             plan.apply(&name, object::<ConfigMap>(&name, json!({"data": {"owner": owner}})));
         }
         Ok(plan)
@@ -113,7 +113,7 @@ fn a_secret_that_cannot_be_decoded_is_not_quoted() {
 
 #[test]
 fn the_crd_is_structural_and_has_what_the_host_writes() {
-    let manifest = windlass_plugin().manifest();
+    let manifest = windlass_manifest();
     let root = &manifest["crds"][0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     let (spec, status) = (&root["properties"]["spec"], &root["properties"]["status"]["properties"]);
     assert_eq!((&spec["default"], root.get("required")), (&json!({}), None));
@@ -124,7 +124,7 @@ fn the_crd_is_structural_and_has_what_the_host_writes() {
 
 #[test]
 fn the_manifest_has_the_declarations_and_refuses_unknown_settings_at_any_depth() {
-    let manifest = windlass_plugin().manifest();
+    let manifest = windlass_manifest();
     let (controller, settings) = (&manifest["controllers"][0], &manifest["settingsSchema"]);
     assert_eq!(
         [&manifest["name"], &controller["name"], &controller["reads"][0]["scope"]],

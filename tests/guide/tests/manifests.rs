@@ -5,7 +5,7 @@ use windlass_core::{manifest::Manifest, settings::Settings};
 
 #[test]
 fn the_host_takes_the_guides_manifest_and_checks_its_settings() {
-    let manifest = Manifest::parse(guide::windlass_plugin().manifest().to_string().as_bytes()).unwrap();
+    let manifest = Manifest::parse(guide::windlass_manifest().to_string().as_bytes()).unwrap();
     let controllers = manifest.controllers.iter().map(|each| (each.name.as_str(), each.owns_status, each.finalize));
     assert_eq!(Vec::from_iter(controllers), [("guide", true, false), ("directory", false, true)]);
 

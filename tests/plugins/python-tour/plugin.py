@@ -51,7 +51,7 @@ class Tours(Controller[Tour, None]):
         listed = cx.list(CONFIG_MAP, labels="toured", metadata_only=True)
         self.seen["listed"] = [each["metadata"]["name"] for each in listed]
         self.seen["missing"] = cx.get(CONFIG_MAP, "missing") is None
-        request = Request("PUT", tour.spec.url, {"x-tour": name}, json={"é": 1}, timeout=timedelta(seconds=20))
+        request = Request("PUT", tour.spec.url, headers={"x-tour": name}, json={"é": 1}, timeout=timedelta(seconds=20))
         self.seen["answer"] = cx.send(request).json()
 
         plan = Plan()

@@ -40,4 +40,4 @@ class Pages(Controller[Page, Settings]):
         return plan
 
 
-plugin = Plugin("my-plugin", "0.1.0", [Pages], "Keeps each Page as text in a ConfigMap")
+plugin = Plugin("my-plugin", "0.1.0", [Pages], description="Keeps each Page as text in a ConfigMap")

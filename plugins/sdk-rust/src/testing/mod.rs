@@ -64,6 +64,7 @@ pub struct Cluster {
 
 /// What one pass came to.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Passed {
     /// What `desire` returned.
     pub plan: Result<Plan>,

@@ -1,6 +1,6 @@
 //! Children stated as data.
 
-use windlass_sdk::{Mode, prelude::*};
+use windlass_sdk::{__private::raw_child, Mode, prelude::*};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StatedChild {
@@ -40,7 +40,7 @@ impl StatedChild {
 impl ChildOptions {
     /// Adds a child with these options and this text as its object.
     pub fn add(&self, plan: &mut Plan, key: &str, text: String) {
-        let child = plan.verbatim(self.mode.unwrap_or_default(), key, text);
+        let child = raw_child(plan, self.mode.unwrap_or_default(), key, text);
         if let Some(lifetime) = self.lifetime {
             child.lifetime(lifetime);
         }

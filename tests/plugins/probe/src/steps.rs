@@ -4,7 +4,10 @@ use std::fmt::Display;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use test_plugin_parts::{Fail, child_statuses, ready};
-use windlass_sdk::{Level, prelude::*};
+use windlass_sdk::{
+    __private::{raw_body, raw_query},
+    prelude::*,
+};
 
 use crate::types::{Answer, Call, Read, Settings, StatedCondition, Status, Steps};
 
@@ -109,7 +112,7 @@ impl Steps {
         };
         let mut report = match self.raw_body.clone().or(self.body.as_ref().map(Value::to_string)) {
             _ if on(self.no_body) => ready(outcomes),
-            Some(text) => ready(outcomes).verbatim_body(text),
+            Some(text) => raw_body(ready(outcomes), text),
             None => ready(outcomes).body(results),
         };
         report = self.conditions.iter().flatten().fold(report, |report, condition| condition.add_to(report));
@@ -135,7 +138,7 @@ impl StatedCondition {
 
 impl Read {
     fn run(&self, cx: &Cx) -> Result<Vec<Value>> {
-        let mut query = cx.query_named(self.api_version.as_deref().unwrap_or("v1"), &self.kind);
+        let mut query = raw_query(cx, self.api_version.as_deref().unwrap_or("v1"), &self.kind);
         if let Some(namespace) = &self.namespace {
             query = query.in_namespace(namespace);
         }

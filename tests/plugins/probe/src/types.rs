@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use test_plugin_parts::{ChildOptions, ChildStatus, Fail, StatedChild};
-use windlass_sdk::{Level, prelude::*};
+use windlass_sdk::prelude::*;
 
 /// Reads, calls, children and a report, stated as data.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,17 +3,17 @@
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from types import NoneType
 from typing import Any, ClassVar, Generic, TypeVar, get_args, get_origin
 
-from .codec import Json, decode
-from .context import Context, Host
-from .error import Error, Refusal
-from .kinds import Kind, Object
-from .outcomes import Outcome, Outcomes
-from .plan import Plan
-from .report import Report
+from ._codec import Json, decode
+from ._context import Context, Host
+from ._error import Error, Refusal
+from ._kinds import Kind, Object
+from ._outcomes import Outcome, Outcomes
+from ._plan import Plan
+from ._report import Report
 
 P = TypeVar("P", bound=Object)
 S = TypeVar("S")
@@ -24,11 +24,16 @@ class Grant:
     """A kind that is used beyond the parent's namespace: `anywhere`, or in the one that a setting names."""
 
     kind: Kind | type[Object]
+    _: KW_ONLY
     anywhere: bool = False
     namespace_setting: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.anywhere and self.namespace_setting:
+            raise ValueError("a Grant has either `anywhere` or `namespace_setting`; for both, make two")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Rule:
     """Rights that the plugin must hold only because it grants them in a Role."""
 
@@ -133,7 +138,7 @@ class Pass:
 
     def status(self, error: Error | None, children: list[Outcome]) -> Report:
         # The host's copy of the error has lost its class.
-        outcomes = Outcomes(self._desire_error or error, children)
+        outcomes = Outcomes(error=self._desire_error or error, children=children)
         report = self._controller.status(self._parent, self._context, outcomes)
         if not isinstance(report, Report):
             raise Error("`status` must return a Report")

@@ -3,13 +3,13 @@
 import builtins
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, Literal, Protocol, TypeVar, overload
 
-from .codec import Json, dumps
-from .error import Error
-from .kinds import Kind, Object, kind_of
+from ._codec import Json, dumps
+from ._error import Error
+from ._kinds import Kind, Object, kind_of
 
 ALL_NAMESPACES = "*"
 
@@ -24,13 +24,14 @@ class Request:
 
     method: str
     url: str
+    _: KW_ONLY
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     json: object = None
     timeout: timedelta | None = None
     side_effect_free: bool | None = None
 
-    def content(self) -> tuple[Mapping[str, str], bytes]:
+    def _content(self) -> tuple[Mapping[str, str], bytes]:
         """The headers and body that are sent."""
         if self.json is None:
             return self.headers, self.body
@@ -39,8 +40,10 @@ class Request:
         return headers, dumps(self.json).encode()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Response:
+    """An HTTP response of any status. Redirects are returned, not followed."""
+
     status: int
     headers: list[tuple[str, str]]
     body: bytes

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Self
 
-from .codec import Json, decode
-from .error import Error
+from ._codec import Json, decode
+from ._error import Error
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Column:
 
     name: str
     json_path: str
+    _: KW_ONLY
     type: str = "string"
 
 
@@ -40,7 +41,10 @@ class Kind:
 
 @dataclass
 class Metadata:
+    """The commonly used fields of `metadata`."""
+
     name: str
+    _: KW_ONLY
     namespace: str | None = None
     uid: str | None = None
     generation: int | None = None

@@ -4,8 +4,8 @@ import inspect
 from dataclasses import MISSING, is_dataclass
 from typing import Any, get_args, get_origin
 
-from .codec import SCALARS, Json, choices, encode, members, unwrap
-from .kinds import Object
+from ._codec import SCALARS, Json, choices, encode, members, unwrap
+from ._kinds import Object
 
 _CONDITIONS: Json = {
     "type": "array",

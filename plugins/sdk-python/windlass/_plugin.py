@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from types import NoneType
 
-from .codec import Json, encode
-from .controller import AnyController, Controller, Grant, Grants, type_arguments
-from .kinds import Kind, kind_of
-from .schema import crd, schema
+from ._codec import Json, encode
+from ._controller import AnyController, Controller, Grant, Grants, type_arguments
+from ._kinds import Kind, kind_of
+from ._schema import crd, schema
 
 
 class Plugin:
     """What `plugin.py` assigns to `plugin`. Children are marked with the name, so do not change it once released."""
 
-    def __init__(self, name: str, version: str, controllers: Sequence[AnyController], description: str = "") -> None:
-        self.controllers = {controller.name or name: controller for controller in controllers}
-        if len(self.controllers) < len(controllers):
+    def __init__(self, name: str, version: str, controllers: Sequence[AnyController], *, description: str = "") -> None:
+        self._controllers = {controller.name or name: controller for controller in controllers}
+        if len(self._controllers) < len(controllers):
             raise ValueError("two controllers have the same name; set `name` on each")
         parents = {type_arguments(controller)[0].KIND for controller in controllers}
         settings = {type_arguments(controller)[1] for controller in controllers} - {NoneType}
@@ -30,7 +30,7 @@ class Plugin:
                 "settingsSchema": schema(settings.pop(), closed=True) if settings else None,
                 "crds": [crd(cls, is_parent=kind in parents) for kind, cls in shipped.items()],
                 "extraRules": [rule for controller in controllers for rule in controller.extra_rules],
-                "controllers": [_entry(*named) for named in self.controllers.items()],
+                "controllers": [_entry(*named) for named in self._controllers.items()],
             }
         )
 

@@ -3,25 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .codec import Json
-from .error import Error
+from ._codec import Json
+from ._error import Error
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     """What happened to one child.
 
     `state` is `created`, `updated`, `unchanged`, `deleted`, `kept`, `absent`, `blocked` (see `blocked_by`), `failed`
-    (see `error`) or a state of a later host. `live()` gives the object as it is now, or `None`.
+    (see `error`) or a state of a later host.
     """
 
     key: str
     kind: str
     name: str
     state: str
-    live: Callable[[], Json | None]
     error: Error | None = None
     blocked_by: str | None = None
+    _read: Callable[[], Json | None]
+
+    def live(self) -> Json | None:
+        """The object as it is now, or `None` if it does not exist or is another's that is in the way."""
+        return self._read()
 
     @property
     def problem(self) -> str | None:
@@ -32,7 +36,7 @@ class Outcome:
         return self.blocked_by if named else f"{self.kind} {self.name}: {self.blocked_by}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcomes:
     """`error` is set if no child was written: it is what `desire` raised, or the host's reason to refuse the plan."""
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
-from .error import Error
+from ._error import Error
 
 Json = dict[str, Any]
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict, Unpack
 
-from .codec import Json, encode
-from .kinds import Object
+from ._codec import Json, encode
+from ._kinds import Object
 
 Mode = Literal["apply", "create", "keep", "delete", "patch"]
 
@@ -32,12 +32,12 @@ class Child:
     options: Options
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Plan:
     """The children of one parent, each under a key. A child that an earlier plan had and this one lacks is deleted."""
 
-    children: list[Child] = field(default_factory=list)
     prune_nothing: bool = False
+    _children: list[Child] = field(default_factory=list, init=False)
 
     def apply(self, key: str, child: Json | Object, **options: Unpack[Options]) -> None:
         """Keep the given fields as given, and leave all others to their owners."""
@@ -70,4 +70,4 @@ class Plan:
         if isinstance(child, Object):
             metadata = {name: value for name, value in body["metadata"].items() if value}
             body |= {"apiVersion": child.KIND.api_version, "kind": child.KIND.kind, "metadata": metadata}
-        self.children.append(Child(key, mode, body, options))
+        self._children.append(Child(key, mode, body, options))

@@ -1,6 +1,6 @@
 """What the status is."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import Literal, Self
 
@@ -17,20 +17,21 @@ class Report:
     """
 
     body: object = None
+    _: KW_ONLY
     next: timedelta | Literal["retry", "when-changed"] | None = None
-    conditions: dict[str, tuple[bool | None, str, str] | None] = field(default_factory=dict, init=False)
-    events: list[tuple[Severity, str, str, str]] = field(default_factory=list, init=False)
+    _conditions: dict[str, tuple[bool | None, str, str] | None] = field(default_factory=dict, init=False)
+    _events: list[tuple[Severity, str, str, str]] = field(default_factory=list, init=False)
 
     def condition(self, type: str, status: bool | None, reason: str, message: str) -> Self:
         """Add or replace the condition of this type. A status of `None` is `Unknown`. Other conditions stay."""
-        self.conditions[type] = (status, reason, message)
+        self._conditions[type] = (status, reason, message)
         return self
 
     def remove_condition(self, type: str) -> Self:
-        self.conditions[type] = None
+        self._conditions[type] = None
         return self
 
     def event(self, severity: Severity, reason: str, action: str, note: str) -> Self:
         """Record an Event, unless the parent's previous pass reported the same one."""
-        self.events.append((severity, reason, action, note))
+        self._events.append((severity, reason, action, note))
         return self

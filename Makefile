@@ -37,13 +37,15 @@ test: plugins ## Run the tests; ONLY_TESTS=WORD picks some by name
 	@$(TOOLS) control-plane registry deploy python
 	$(CARGO) test --workspace --no-fail-fast -- --test-threads $(TEST_THREADS) $(ONLY_TESTS)
 
-lint: ## Check formatting, lints and Python types
+lint: ## Check formatting, lints, Python types, dependencies and the workflow
 	@$(TOOLS) lint
 	cargo fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- --deny warnings
 	.tools/bin/ruff format --check $(PYTHON_FILES)
 	.tools/bin/ruff check $(PYTHON_FILES)
-	.tools/bin/mypy --strict --cache-dir target/mypy scripts deploy
+	.tools/bin/mypy --strict --cache-dir target/mypy scripts deploy tests/frozen/freeze.py
+	.tools/bin/cargo-deny --locked check --hide-inclusion-graph licenses bans sources
+	.tools/bin/actionlint .github/workflows/*.yaml
 
 demo: debug ## Run the five plugins on a throwaway control plane
 	@$(TOOLS) wasm control-plane
@@ -64,6 +66,26 @@ host-crd: ## Regenerate the ControllerPlugin CRD from the host's types, and the 
 
 include deploy/deploy.mk
 include tests/bench/bench.mk
+
+DIST_BINARY ?= target/release/windlass
+DIST_PLUGINS := hello kea-api model-route passthrough-model stack terdut-server
+.PHONY: dist check-dist freeze
+
+dist: ## Pack a release archive in target/dist; DIST_BINARY=FILE skips the host's build
+	@$(TOOLS) wasm helm
+ifeq ($(DIST_BINARY),target/release/windlass)
+	$(CARGO) build --locked --release --workspace --bin windlass
+endif
+	scripts/build-plugins '$(abspath $(DIST_BINARY))' $(DIST_PLUGINS)
+	scripts/dist '$(DIST_BINARY)' $(DIST_PLUGINS)
+
+check-dist: dist ## Try the archive and `cargo install --git` outside the checkout; DIST_CHECKS=archive or install picks one
+	@$(TOOLS) control-plane
+	tests/dist/check target/dist/windlass-$(VERSION)-$$(rustc -vV | sed -n 's/^host: //p').tar.gz $(DIST_CHECKS)
+
+freeze: debug ## Record a new release in tests/frozen, which later hosts are tested on
+	@$(TOOLS) wasm control-plane registry
+	$(or $(PYTHON),python3) tests/frozen/freeze.py
 
 .PHONY: fuzz
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (60); needs a C++ compiler

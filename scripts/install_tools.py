@@ -191,6 +191,7 @@ def lint() -> None:
     from_pypi("lint", ["ruff==0.17.8", "mypy==2.5.0"], ["ruff", "mypy"])
     # mypy follows the imports of conda_install.py.
     rattler()
+    from_conda("checkers", ["cargo-deny 0.19.0.*", "actionlint"], ["cargo-deny", "actionlint"])
 
 
 def go() -> None:
@@ -206,7 +207,7 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "helm": ("helm", helm),
     "deploy": ("helm, prometheus, promtool, lua5.1", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
-    "lint": ("rustfmt, clippy, ruff, mypy", lint),
+    "lint": ("rustfmt, clippy, ruff, mypy, cargo-deny, actionlint", lint),
     "go": ("go, golangci-lint: for the benchmark's baseline", go),
     "e2e": ("kubelet, containerd, runc, busybox, openssl", e2e),
 }

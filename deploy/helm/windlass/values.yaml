@@ -20,7 +20,7 @@ resources:
     memory: 2Gi
 
 # Each shard runs the ControllerPlugins whose label windlass.dev/shard is its name. A shard may set its own
-# replicas, resources, nodeSelector, tolerations and extraArgs:
+# replicas, resources, nodeSelector, tolerations and extraArgs, each of which replaces the common value as a whole:
 #   shards:
 #     blue: {}
 #     green: {replicas: 3}

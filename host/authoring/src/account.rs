@@ -41,7 +41,7 @@ impl Account {
         &self.program.controller().parent
     }
 
-    pub fn parent_id(&self) -> Id {
+    pub(crate) fn parent_id(&self) -> Id {
         Id::new(self.parent_kind(), &self.parent.key)
     }
 
@@ -60,7 +60,7 @@ impl Account {
         change.and_then(|change| change.after.as_ref()).unwrap_or(&self.parent)
     }
 
-    pub fn child_changes(&self) -> impl Iterator<Item = &Change> {
+    pub(crate) fn child_changes(&self) -> impl Iterator<Item = &Change> {
         let id = self.parent_id();
         self.rehearsal.changes.iter().filter(move |change| change.id != id)
     }
@@ -86,7 +86,7 @@ impl Account {
     }
 
     /// None if only a change brings another pass.
-    pub fn next(&self) -> Option<String> {
+    pub(crate) fn next(&self) -> Option<String> {
         match self.rehearsal.verdict.next? {
             Next::WhenChanged => None,
             Next::After(delay) => Some(format!("after {}", humantime::format_duration(delay))),
@@ -95,7 +95,7 @@ impl Account {
     }
 
     /// The plan as the host understood it. Empty if there was none or it was refused.
-    pub fn intents(&self) -> Vec<Intent> {
+    pub(crate) fn intents(&self) -> Vec<Intent> {
         let (program, key) = (&self.program, &self.parent.key);
         let controller = program.controller();
         let uid = self.parent.meta().uid;
@@ -156,7 +156,7 @@ impl Account {
 
 impl Child<'_> {
     /// Why it failed or is blocked.
-    pub fn message(&self) -> Option<&str> {
+    pub(crate) fn message(&self) -> Option<&str> {
         match &self.outcome.state {
             State::Blocked(why) => Some(why),
             State::Failed(failure) => {

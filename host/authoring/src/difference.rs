@@ -23,7 +23,7 @@ pub struct FieldChange {
     pub after: Option<Value>,
 }
 
-pub fn between(before: &Value, after: &Value) -> Vec<FieldChange> {
+pub(crate) fn between(before: &Value, after: &Value) -> Vec<FieldChange> {
     let mut changes = Vec::new();
     walk(String::new(), Some(before), Some(after), &mut changes);
     changes

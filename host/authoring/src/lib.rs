@@ -5,6 +5,7 @@ pub mod build;
 pub mod cases;
 pub mod difference;
 pub mod documents;
+pub mod files;
 pub mod live;
 pub mod scaffold;
 pub mod secrets;

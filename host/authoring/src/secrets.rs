@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::difference::{self, FieldChange};
 
-pub const MASK: &str = "***";
+const MASK: &str = "***";
 /// A shorter value is hidden only where it is a whole word, or it would blot out unrelated text.
 const DISTINCTIVE_BYTES: usize = 8;
 /// A shorter value, such as `1`, is hidden only in its Secret: that it occurs elsewhere is chance.
@@ -22,13 +22,13 @@ pub struct SecretValues {
     count: usize,
 }
 
-pub fn is_secret(object: &Value) -> bool {
+fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }
 
 impl SecretValues {
     /// Does nothing unless `object` is a Secret.
-    pub fn learn(&mut self, object: &Value) {
+    pub(crate) fn learn(&mut self, object: &Value) {
         if !is_secret(object) {
             return;
         }
@@ -58,7 +58,7 @@ impl SecretValues {
     }
 
     /// Stops looking for copies of the values that occur in `text`, which is public. A Secret often holds a name.
-    pub fn exempt(&mut self, text: &str) {
+    pub(crate) fn exempt(&mut self, text: &str) {
         self.spellings.retain(|spelling, _| !text.contains(spelling.as_str()));
     }
 
@@ -67,7 +67,7 @@ impl SecretValues {
     }
 
     /// Masks every string in `value`, and all the data of each Secret in it.
-    pub fn mask(&self, value: &mut Value) {
+    pub(crate) fn mask(&self, value: &mut Value) {
         rewrite(value, &|text| self.mask_text(text), &|_| MASK.to_owned());
     }
 
@@ -78,7 +78,7 @@ impl SecretValues {
     }
 
     /// The differences between two states of an object. A changed value shows as changed, but masked on both sides.
-    pub fn masked_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
+    pub(crate) fn masked_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
         let secret = is_secret(before) || is_secret(after);
         let mut changes = difference::between(before, after);
         let (references, earlier_references) = (secret_references(after), secret_references(before));

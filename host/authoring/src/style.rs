@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();
-pub const BOLD: Style = Style::new().bold();
+pub(crate) const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
 /// Text from a plugin or a cluster as one line that cannot steer the terminal.
@@ -22,16 +22,12 @@ pub fn printable(text: &str) -> String {
     })
 }
 
-pub struct Tree {
+pub(crate) struct Tree {
     pub label: String,
     pub branches: Vec<Tree>,
 }
 
 impl Tree {
-    pub fn leaf(label: String) -> Self {
-        Self { label, branches: Vec::new() }
-    }
-
     fn write_branches(&self, f: &mut fmt::Formatter, indent: &str) -> fmt::Result {
         for (index, branch) in self.branches.iter().enumerate() {
             let (fork, rail) = if index + 1 == self.branches.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
@@ -50,7 +46,7 @@ impl fmt::Display for Tree {
 }
 
 /// Columns as `kubectl get` lays them out.
-pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+pub(crate) fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
     let rows = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell)));
     let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
@@ -71,8 +67,9 @@ mod tests {
 
     #[test]
     fn a_tree_joins_its_branches() {
-        let first = Tree { label: "a".into(), branches: vec![Tree::leaf("b".into())] };
-        let tree = Tree { label: "root".into(), branches: vec![first, Tree::leaf("c".into())] };
+        let leaf = |label: &str| Tree { label: label.into(), branches: Vec::new() };
+        let first = Tree { label: "a".into(), branches: vec![leaf("b")] };
+        let tree = Tree { label: "root".into(), branches: vec![first, leaf("c")] };
         assert_eq!(tree.to_string(), "root\n├─ a\n│  └─ b\n└─ c\n");
     }
 

@@ -1,7 +1,6 @@
-//! What `run`, `dev` and `serve` have in common: the options of a host process, and its probes.
+//! What `run`, `dev` and `serve` have in common: the options, probes and signals of a host process.
 
 use std::{
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -9,17 +8,17 @@ use std::{
     time::Duration,
 };
 
+use tokio_util::sync::CancellationToken;
 use windlass_cluster::{Api, WriteDeadline};
 use windlass_engine::Host;
-use windlass_process::{LogOptions, Observed, serve_endpoints};
+use windlass_process::{LogOptions, Observed, serve_endpoints, shutdown_signal};
 
-use crate::commands::compile::default_cache_dir;
+use crate::cache::CacheOptions;
 
 #[derive(clap::Args)]
 pub struct HostOptions {
-    /// Where pulled and compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
-    #[arg(long, value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub cache: CacheOptions,
     /// Where to serve /metrics; 0 turns it off [default: :8080 for serve, otherwise 0]
     #[arg(long, value_name = "ADDRESS")]
     metrics_bind_address: Option<String>,
@@ -52,10 +51,6 @@ pub struct Health {
 }
 
 impl HostOptions {
-    pub fn cache_dir(&self) -> PathBuf {
-        self.cache_dir.clone().unwrap_or_else(default_cache_dir)
-    }
-
     pub async fn connect(
         &self,
         config: kube::Config,
@@ -94,4 +89,14 @@ impl Observed for Health {
     fn ready(&self) -> Result<(), String> {
         if self.started.load(Ordering::Relaxed) { self.host.freshness() } else { Err("starting".into()) }
     }
+}
+
+pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let (signal, stop) = (shutdown_signal()?, CancellationToken::new());
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        signal.await;
+        drop(guard);
+    });
+    Ok(stop)
 }

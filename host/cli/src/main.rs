@@ -1,11 +1,17 @@
 //! The `windlass` command.
 
 mod allocator;
+mod cache;
 mod commands;
 mod connect;
 mod hosting;
+mod input;
+mod outbound;
+mod output;
 mod plugin_files;
 mod project_watch;
+mod rehearsing;
+mod remote;
 
 use std::process::ExitCode;
 

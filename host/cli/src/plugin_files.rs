@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Read,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,12 +10,13 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use windlass_authoring::documents;
 use windlass_core::{
-    controller_plugin::Confinement,
+    controller_plugin::{Confinement, Http},
     failure::{Cause, Failure},
-    limits::{COMPONENT_BYTES, Limits},
+    limits::Limits,
     object::Key,
     origin::AllowList,
     settings::Settings,
@@ -25,6 +25,8 @@ use windlass_core::{
 };
 use windlass_engine::{Deployment, Host, Revision, Running};
 use windlass_sandbox::Sandbox;
+
+use crate::{hosting::HostOptions, input::read_component, outbound::HttpOptions};
 
 const POLL: Duration = Duration::from_millis(200);
 /// For a new file that waits for the cluster, not for another change.
@@ -35,12 +37,8 @@ pub struct PluginOptions {
     /// A YAML or JSON file with the settings of the plugin of that name; reloaded when it changes
     #[arg(long, value_name = "PLUGIN=FILE", value_parser = pair)]
     settings: Vec<(String, String)>,
-    /// An origin that the plugins may call, such as https://*.example.com
-    #[arg(long, value_name = "ORIGIN")]
-    allow_http: Vec<String>,
-    /// Certificates in PEM to trust for those calls, beside the system's
-    #[arg(long, value_name = "FILE")]
-    http_ca: Option<PathBuf>,
+    #[command(flatten)]
+    http: HttpOptions,
     /// Cover only the parents in these namespaces, and no cluster-scoped ones
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     namespaces: Vec<String>,
@@ -62,8 +60,8 @@ impl PluginOptions {
         if let Some(name) = self.namespaces.iter().find(|name| !is_dns_label(name)) {
             bail!("{name:?} is not the name of a namespace; correct --namespaces");
         }
-        let read = |path: &PathBuf| fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
-        let (allow, ca_bundle) = (AllowList::parse(&self.allow_http)?, self.http_ca.as_ref().map(read).transpose()?);
+        let Http { allow, ca_bundle } = self.http.added_to(None)?.unwrap_or_default();
+        let allow = AllowList::parse(&allow)?;
         Ok(Confinement { limits, allow, ca_bundle, namespaces: self.namespaces.clone(), ..Confinement::default() })
     }
 
@@ -108,19 +106,32 @@ impl PluginOptions {
     }
 }
 
+/// Runs until `stop`. No plugin starts unless all can.
+pub async fn host_files(
+    host: &Arc<Host>,
+    plugins: Vec<PluginFile>,
+    options: &HostOptions,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    let health = options.serve_endpoints(host, ("0", "0"))?;
+    let mut deployments = Vec::new();
+    for plugin in &plugins {
+        let Some(deployment) = stop.run_until_cancelled(plugin.prepare(host)).await else { return Ok(()) };
+        deployments.push(deployment?);
+    }
+    let runs =
+        plugins.into_iter().zip(deployments).map(|(plugin, it)| plugin.keep_running(host.clone(), it, stop.clone()));
+    let runs: JoinSet<()> = runs.collect();
+    health.mark_started();
+    runs.join_all().await;
+    Ok(())
+}
+
 /// Changes when a file is rewritten or replaced.
 type Stamp = Option<(u64, u64, i64, i64)>;
 
 fn stamp(file: &Path) -> Stamp {
     fs::metadata(file).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
-}
-
-pub fn read_component(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    fs::File::open(file)
-        .and_then(|file| file.take(COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}; give the .wasm file that `windlass build` makes", file.display()))?;
-    Ok(bytes)
 }
 
 fn with_settings(plugin: windlass_sandbox::Plugin, file: Option<&Path>) -> anyhow::Result<Revision> {
@@ -149,7 +160,7 @@ impl PluginFile {
     }
 
     /// A missing CRD is no error: the controller says so and waits for it.
-    pub async fn prepare(&self, host: &Arc<Host>) -> anyhow::Result<Deployment> {
+    async fn prepare(&self, host: &Arc<Host>) -> anyhow::Result<Deployment> {
         let deployment = Deployment::prepare(host, host.api.clone(), self.revision.clone(), self.confinement.clone())?;
         match deployment.check_parent_kinds().await {
             Err(failure) if failure.cause == Cause::Invalid => {
@@ -159,7 +170,7 @@ impl PluginFile {
         }
     }
 
-    pub async fn keep_running(mut self, host: Arc<Host>, deployment: Deployment, stop: CancellationToken) {
+    async fn keep_running(mut self, host: Arc<Host>, deployment: Deployment, stop: CancellationToken) {
         let mut running = Running::start(deployment);
         self.announce();
         let mut complaint = None;

@@ -15,6 +15,8 @@ use crate::{
     text::is_dns_label,
 };
 
+/// Where `windlass install` and the docs put the host.
+pub const USUAL_NAMESPACE: &str = "windlass-system";
 pub const SHARD_LABEL: &str = "windlass.dev/shard";
 /// Holds a deleted ControllerPlugin until its parents' finalizers have been released.
 pub const FINALIZER: &str = "windlass.dev/release";
@@ -359,6 +361,29 @@ impl Spec {
     pub fn keys(&self) -> &[String] {
         self.verify.as_ref().map_or(&[], |verify| &verify.keys)
     }
+
+    /// Whether whatever was accepted under `earlier` has a signature that this spec accepts too.
+    pub fn trusts_all_of(&self, earlier: &Self) -> bool {
+        let (ours, theirs) = (self.keys(), earlier.keys());
+        ours.is_empty() || (!theirs.is_empty() && theirs.iter().all(|key| ours.contains(key)))
+    }
+
+    /// The user that the plugin of this ControllerPlugin acts as.
+    pub fn user(&self, namespace: &str, name: &str) -> String {
+        format!("system:serviceaccount:{namespace}:{}", self.service_account_name.as_deref().unwrap_or(name))
+    }
+}
+
+impl Status {
+    /// The digest and the record of the last good revision.
+    pub fn last_good(&self) -> Option<(&str, &Active)> {
+        self.active_digest.as_deref().zip(self.active.as_ref())
+    }
+
+    /// Null if there is none of that type.
+    pub fn condition(&self, type_: &str) -> &Value {
+        self.conditions.iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+    }
 }
 
 fn any_object(_: &mut SchemaGenerator) -> Schema {
@@ -436,4 +461,22 @@ pub fn crd() -> Value {
             }],
         },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_keys(keys: &[&str]) -> Spec {
+        let keys = keys.iter().map(|key| key.to_string()).collect();
+        Spec { verify: Some(Verify { keys }), ..Spec::default() }
+    }
+
+    #[test]
+    fn trust_outlasts_an_added_key_but_not_a_removed_or_a_first_one() {
+        assert!(with_keys(&["old", "new"]).trusts_all_of(&with_keys(&["old"])));
+        assert!(Spec::default().trusts_all_of(&with_keys(&["old"])));
+        assert!(!with_keys(&["new"]).trusts_all_of(&with_keys(&["old", "new"])));
+        assert!(!with_keys(&["new"]).trusts_all_of(&Spec::default()));
+    }
 }

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    controller_plugin::{self, SHARD_LABEL},
+    controller_plugin::{self, SHARD_LABEL, Spec},
     manifest::{Manifest, PolicyRule},
-    origin::AllowList,
     rights::{self, Right},
     settings::{BadSettings, Settings},
     text::{is_dns_label, is_dns_subdomain},
@@ -16,24 +15,16 @@ use crate::{
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
-/// How a plugin is to run. Whatever is empty is left out of the ControllerPlugin.
-#[derive(Clone, Debug, Default)]
+/// How a plugin is to run.
+#[derive(Clone, Debug)]
 pub struct Installation {
     /// Of the ControllerPlugin and its ServiceAccount.
     pub name: String,
     /// The host's.
     pub namespace: String,
-    pub image: String,
-    pub plain_http: bool,
-    pub poll_interval: Option<String>,
-    pub pull_secrets: Vec<String>,
-    pub verify_keys: Vec<String>,
-    /// As given, so that a later version's defaults still apply.
-    pub settings: Value,
-    pub allow_http: Vec<String>,
-    /// Those whose parents are covered; none means all.
-    pub namespaces: Vec<String>,
     pub shard: Option<String>,
+    /// Its settings are printed as given, so that a later version's defaults still apply. Its ServiceAccount is `name`.
+    pub spec: Spec,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,8 +33,8 @@ pub enum BadInstallation {
     Name { what: &'static str, value: String },
     #[error("the ServiceAccount {0:?} belongs to others, who would gain the plugin's rights; choose another --name")]
     SharedAccount(String),
-    #[error("--allow-http: {0}")]
-    Origin(String),
+    #[error("{0}")]
+    Spec(String),
     #[error("{0:?} is not a poll interval; write it in ms, s, m or h, such as 5m")]
     PollInterval(String),
     #[error(transparent)]
@@ -70,8 +61,8 @@ fn protected(mut crd: Value) -> Value {
 /// Everything, in the order in which to apply it.
 pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<Value>, BadInstallation> {
     installation.check()?;
-    let settings = Settings::check(manifest, installation.settings.clone())?;
-    let Installation { name, namespace, namespaces, .. } = installation;
+    let settings = Settings::check(manifest, installation.spec.settings.clone())?;
+    let Installation { name, namespace, spec: Spec { namespaces, .. }, .. } = installation;
     let mut objects = crds(manifest);
     objects.push(json!({
         "apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(name, Some(namespace)),
@@ -103,20 +94,21 @@ impl Installation {
         if ["default", "windlass"].contains(&self.name.as_str()) {
             return Err(BadInstallation::SharedAccount(self.name.clone()));
         }
-        self.namespaces
+        self.spec
+            .namespaces
             .iter()
             .chain([&self.namespace])
             .try_for_each(|name| check("a namespace", name, is_dns_label))?;
-        self.pull_secrets.iter().try_for_each(|name| check("a Secret", name, is_dns_subdomain))?;
+        self.spec.image_pull_secrets.iter().try_for_each(|secret| check("a Secret", &secret.name, is_dns_subdomain))?;
         self.shard.iter().try_for_each(|name| check("a shard", name, is_dns_label))?;
-        AllowList::parse(&self.allow_http).map_err(|error| BadInstallation::Origin(error.to_string()))?;
+        self.spec.confinement().map_err(BadInstallation::Spec)?;
         // The CRD takes fewer spellings than the parser does.
         let is_interval = |text: &str| {
             let mut units = text.split(|each: char| each.is_ascii_digit());
             units.all(|unit| ["", "ms", "s", "m", "h"].contains(&unit))
                 && humantime::parse_duration(text).is_ok_and(|interval| !interval.is_zero())
         };
-        match self.poll_interval.as_ref().filter(|text| !is_interval(text)) {
+        match self.spec.poll_interval.as_ref().filter(|text| !is_interval(text)) {
             Some(text) => Err(BadInstallation::PollInterval(text.clone())),
             None => Ok(()),
         }
@@ -130,20 +122,9 @@ impl Installation {
         if let Some(shard) = &self.shard {
             metadata["labels"][SHARD_LABEL] = json!(shard);
         }
-        let secrets: Vec<Value> = self.pull_secrets.iter().map(|name| json!({"name": name})).collect();
-        let optional = [
-            ("plainHTTP", self.plain_http, json!(true)),
-            ("pollInterval", self.poll_interval.is_some(), json!(self.poll_interval)),
-            ("imagePullSecrets", !secrets.is_empty(), json!(secrets)),
-            ("verify", !self.verify_keys.is_empty(), json!({"keys": self.verify_keys})),
-            ("settings", !self.settings.is_null(), self.settings.clone()),
-            ("http", !self.allow_http.is_empty(), json!({"allow": self.allow_http})),
-            ("namespaces", !self.namespaces.is_empty(), json!(BTreeSet::from_iter(&self.namespaces))),
-        ];
-        let mut spec = json!({"image": self.image, "serviceAccountName": self.name});
-        for (field, _, value) in optional.into_iter().filter(|(_, given, _)| *given) {
-            spec[field] = value;
-        }
+        let mut spec = Spec { service_account_name: Some(self.name.clone()), ..self.spec.clone() };
+        spec.namespaces.sort();
+        spec.namespaces.dedup();
         let kind = controller_plugin::kind();
         json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec})
     }
@@ -239,7 +220,8 @@ mod tests {
 
     fn installation(namespace: &str, name: &str, namespaces: &[&str]) -> Installation {
         let namespaces = namespaces.iter().map(|name| name.to_string()).collect();
-        Installation { name: name.into(), namespace: namespace.into(), namespaces, ..Installation::default() }
+        let spec = Spec { namespaces, ..Spec::default() };
+        Installation { name: name.into(), namespace: namespace.into(), shard: None, spec }
     }
 
     /// What the roles called `name` allow, in the words of `Right`.
@@ -261,7 +243,7 @@ mod tests {
         for namespaces in [&[][..], &["a"], &["a", "edge"]] {
             let (manifest, installation) = (manifest(), installation("ops", "web", namespaces));
             let settings = Settings::check(&manifest, Value::Null).unwrap();
-            let needed = rights::needed(&manifest, &settings, &installation.namespaces).into_iter();
+            let needed = rights::needed(&manifest, &settings, &installation.spec.namespaces).into_iter();
             let needed = needed.map(|right| (right.namespace, right.group, right.resource, right.verb.into()));
             assert_eq!(granted(&objects(&manifest, &installation).unwrap(), "windlass:ops:web"), needed.collect());
         }

@@ -15,7 +15,7 @@ use windlass_core::{
 use windlass_engine::{Deployment, Revision};
 use windlass_sandbox::Plugin;
 
-use crate::{Operator, standing::Problem};
+use crate::{Operator, problem::Problem};
 
 const REVIEWS_AT_ONCE: usize = 8;
 
@@ -27,12 +27,10 @@ pub(crate) fn with_settings(plugin: Plugin, settings: &Value) -> Result<Revision
 
 impl Operator {
     pub(crate) fn identity(&self, name: &str, spec: &Spec) -> Result<Api, Problem> {
-        let account = spec.service_account_name.as_deref().unwrap_or(name);
-        let user = format!("system:serviceaccount:{}:{account}", self.namespace);
+        let user = spec.user(&self.namespace, name);
         if user == self.own_user {
-            let message = format!(
-                "{account} is the host's own ServiceAccount; set serviceAccountName to one for this plugin alone"
-            );
+            let message =
+                format!("{user} is the host's own ServiceAccount; set serviceAccountName to one for this plugin alone");
             return Err(Problem::new("InvalidSpec", message));
         }
         self.host.api.impersonating(&user).map_err(|failure| Problem::new("InvalidSpec", failure))

@@ -6,6 +6,7 @@
 mod checks;
 mod overlap;
 mod preview;
+mod problem;
 mod reload;
 mod resource;
 mod retire;
@@ -116,7 +117,7 @@ impl Operator {
         let mut warm = HashMap::new();
         loop {
             let all = self.list().await.unwrap_or_default();
-            let active = all.values().filter(|it| self.takes(it)).filter_map(|it| Some((it, it.last_good()?)));
+            let active = all.values().filter(|it| self.takes(it)).filter_map(|it| Some((it, it.status.last_good()?)));
             let mut earlier = std::mem::take(&mut warm);
             let loads = active.map(|(resource, (digest, active))| {
                 let known = earlier.remove(digest);

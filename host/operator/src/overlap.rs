@@ -2,7 +2,7 @@
 
 use windlass_core::{controller_plugin::ActiveController, hold::cover_same_parents};
 
-use crate::{Resources, resource::Resource, standing::Problem};
+use crate::{Resources, problem::Problem, resource::Resource};
 
 /// Creation times have whole seconds. Within one, a plugin that has run goes before one that has not.
 fn seniority(resource: &Resource) -> (String, bool, &str) {
@@ -26,7 +26,7 @@ pub(crate) fn check(
         }
         // It may be loading at this moment.
         None => {
-            let stalled = other.status.conditions.iter().any(|it| it["type"] == "Stalled" && it["status"] == "True");
+            let stalled = other.status.condition("Stalled")["status"] == "True";
             !stalled && other.spec.as_ref().is_ok_and(|theirs| theirs.image == spec.image)
         }
     };

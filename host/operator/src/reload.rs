@@ -16,9 +16,10 @@ use crate::{
     checks::{check_kinds, check_rights, with_settings},
     overlap,
     preview::preview,
+    problem::Problem,
     resource::Resource,
     source::same_origin,
-    standing::{Problem, Wanted},
+    standing::Wanted,
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(20);
@@ -111,7 +112,7 @@ impl Reloader {
         let api = operator.identity(resource.name(), spec)?;
         let (digest, reference) = self.resolve(operator, resource, spec).await?;
         let name = revision_name(&digest, &spec.settings);
-        let last_good = resource.last_good();
+        let last_good = resource.status.last_good();
         let is_last_good = last_good.is_some_and(|(_, active)| active.revision == name);
         if is_last_good && running.is_some() && last_good.is_some_and(|(_, active)| active.spec == *spec) {
             return Ok(Judgement::Stands(Wanted::Active));
@@ -185,7 +186,7 @@ impl Reloader {
     ) -> Result<(String, String), Problem> {
         let poll = spec.poll_interval().map_err(|error| Problem::new("InvalidSpec", error))?;
         if let Some((digest, active)) =
-            resource.last_good().filter(|(_, active)| poll.is_none() && same_origin(&active.spec, spec))
+            resource.status.last_good().filter(|(_, active)| poll.is_none() && same_origin(&active.spec, spec))
         {
             return Ok((digest.into(), active.reference.clone()));
         }

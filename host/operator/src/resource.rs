@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use windlass_core::{
-    controller_plugin::{Active, FINALIZER, Spec, Status},
+    controller_plugin::{FINALIZER, Spec, Status},
     object::Object,
 };
 
 #[derive(Debug)]
 pub struct Resource {
-    pub object: Arc<Object>,
+    pub(crate) object: Arc<Object>,
     /// An error only if the CRD's schema has been loosened.
-    pub spec: Result<Spec, String>,
-    pub status: Status,
+    pub(crate) spec: Result<Spec, String>,
+    pub(crate) status: Status,
 }
 
 impl Resource {
@@ -21,13 +21,8 @@ impl Resource {
         Self { spec, status: serde_json::from_value(object.field("status")).unwrap_or_default(), object }
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.object.key.name()
-    }
-
-    /// Its digest and its record.
-    pub fn last_good(&self) -> Option<(&str, &Active)> {
-        self.status.active_digest.as_deref().zip(self.status.active.as_ref())
     }
 
     /// The spec under which the last good revision runs: the current one, unless that is invalid.
@@ -36,7 +31,7 @@ impl Resource {
         self.spec.as_ref().ok().filter(usable).or(self.status.active.as_ref().map(|active| &active.spec))
     }
 
-    pub fn is_suspended(&self) -> bool {
+    pub(crate) fn is_suspended(&self) -> bool {
         self.spec.as_ref().is_ok_and(|spec| spec.suspend)
     }
 
@@ -45,7 +40,7 @@ impl Resource {
     }
 
     /// It is being deleted, and only others' finalizers hold it.
-    pub fn is_released(&self) -> bool {
+    pub(crate) fn is_released(&self) -> bool {
         self.object.terminating && !self.has_finalizer()
     }
 }

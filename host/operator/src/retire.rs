@@ -12,50 +12,50 @@ use windlass_engine::{
     release::{Coverage, edit_finalizers, release},
 };
 
-use crate::{
-    Resources,
-    resource::Resource,
-    standing::{Problem, Wanted},
-    supervisor::Supervisor,
-};
+use crate::{Operator, Resources, problem::Problem, resource::Resource};
 
-impl Supervisor {
+impl Operator {
     /// `stopped` is what ran until now. The rights often go together with the ControllerPlugin, and what it last saw
     /// then shows whether any are needed.
-    pub async fn retire(&mut self, stopped: Option<&Deployment>, all: &Resources) -> Result<(), Refusal> {
-        if let Err(why) = self.release_parents(all).await
-            && stopped.is_none_or(Deployment::may_hold_finalizers)
-        {
-            let (name, namespace) = (self.resource.name(), &self.operator.namespace);
-            let message = format!(
-                "cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run \
-                 `windlass release {name} --namespace {namespace}`"
-            );
-            let problem = Problem::new("CannotRelease", message);
-            return self.say_stopped(problem.clone(), Wanted::Unusable(problem)).await;
+    pub(crate) async fn release(
+        &self,
+        resource: &Resource,
+        stopped: Option<&Deployment>,
+        all: &Resources,
+    ) -> Result<(), Problem> {
+        match self.release_as_plugin(resource, all).await {
+            Err(why) if stopped.is_none_or(Deployment::may_hold_finalizers) => {
+                let (name, namespace) = (resource.name(), &self.namespace);
+                let message = format!(
+                    "cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run \
+                     `windlass release {name} --namespace {namespace}`"
+                );
+                Err(Problem::new("CannotRelease", message))
+            }
+            _ => Ok(()),
         }
-        let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
-        let object = Object::clone(&self.resource.object);
-        edit_finalizers(&self.operator.host.api, &controller_plugin::kind(), object, remove).await.map(drop)
     }
 
-    async fn release_parents(&self, all: &Resources) -> Result<(), String> {
-        let Some(spec) = self.resource.effective_spec().filter(|_| self.resource.last_good().is_some()) else {
+    async fn release_as_plugin(&self, resource: &Resource, all: &Resources) -> Result<(), String> {
+        let Some(spec) = resource.effective_spec().filter(|_| resource.status.last_good().is_some()) else {
             return Ok(());
         };
-        let api = self.operator.identity(self.resource.name(), spec).map_err(|problem| problem.message)?;
+        let api = self.identity(resource.name(), spec).map_err(|problem| problem.message)?;
         let peers: Vec<_> = all.values().map(|peer| &**peer).collect();
-        let released = self
-            .resource
-            .release_parents(&api, &spec.namespaces, &peers, false)
-            .await
-            .map_err(|failure| failure.message)?;
+        let released =
+            resource.release_parents(&api, &spec.namespaces, &peers, false).await.map_err(|failure| failure.message)?;
         tracing::info!(parents = released.len(), "finalizers released");
         Ok(())
     }
 }
 
 impl Resource {
+    /// Lets the ControllerPlugin itself go.
+    pub async fn remove_finalizer(&self, api: &Api) -> Result<(), Refusal> {
+        let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
+        edit_finalizers(api, &controller_plugin::kind(), Object::clone(&self.object), remove).await.map(drop)
+    }
+
     /// Spares the parents that one of `peers` covers with the same plugin.
     pub async fn release_parents(
         &self,

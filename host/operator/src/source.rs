@@ -9,7 +9,7 @@ use windlass_core::{
 use windlass_registry::{Credentials, Resolved, Source};
 use windlass_sandbox::Plugin;
 
-use crate::{Operator, resource::Resource, standing::Problem};
+use crate::{Operator, problem::Problem, resource::Resource};
 
 impl From<windlass_registry::Error> for Problem {
     fn from(error: windlass_registry::Error) -> Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_core::{
-    controller_plugin::{self, Active, Preview, Status},
+    controller_plugin::{self, Active, Preview, Spec, Status},
     event::{self, Occasion},
     object::{Key, Object},
     report::{Condition, Event, Severity, Truth},
@@ -13,22 +13,11 @@ use windlass_core::{
     write::{Refusal, Write},
 };
 
-use crate::{Operator, resource::Resource};
+use crate::{Operator, problem::Problem, resource::Resource};
 
 const MANAGER: &str = "windlass";
-
-/// A condition's reason and message.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Problem {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(reason: &'static str, message: impl ToString) -> Self {
-        Self { reason, message: message.to_string() }
-    }
-}
+const UNVERIFIED: &str = "it was accepted before spec.verify.keys changed, and the present keys have not verified it; \
+    set spec.suspend to stop it";
 
 /// What has become of the revision that the spec asks for.
 #[derive(Clone, Debug)]
@@ -53,8 +42,14 @@ impl Standing {
         matches!(self.wanted, Wanted::Unusable(_) | Wanted::Held { .. })
     }
 
+    /// Keys judge only the wanted revision, so while that is stalled one that they never verified may keep running.
+    fn is_unverified(&self, spec: Option<&Spec>) -> bool {
+        let trusts = |(spec, (_, active)): (&Spec, &(String, Active))| spec.trusts_all_of(&active.spec);
+        self.is_stalled() && !spec.zip(self.active.as_ref()).is_none_or(trusts)
+    }
+
     /// Ready, UpToDate and Stalled.
-    fn conditions(&self) -> [Condition; 3] {
+    fn conditions(&self, spec: Option<&Spec>) -> [Condition; 3] {
         let condition = |type_: &str, holds: bool, Problem { reason, message }: Problem| Condition {
             type_: type_.into(),
             status: if holds { Truth::True } else { Truth::False },
@@ -67,6 +62,10 @@ impl Standing {
             .map(|(_, it)| format!("{} {} from {} (revision {})", it.plugin, it.version, it.reference, it.revision));
         let described = described.unwrap_or_default();
         let ready = match &self.runs {
+            Ok(lacks) if self.is_unverified(spec) => {
+                let lacks = [&[UNVERIFIED.to_owned()], lacks.as_slice()].concat();
+                Problem::new("Unverified", format!("running {described}, but: {}", lacks.join("; ")))
+            }
             Ok(lacks) if lacks.is_empty() => Problem::new("Running", format!("running {described}")),
             Ok(lacks) => Problem::new("Degraded", format!("running {described}, but: {}", lacks.join("; "))),
             Err(problem) => problem.clone(),
@@ -104,7 +103,7 @@ impl Operator {
         // A plugin that was suspended on purpose must raise no alert.
         let state = (!resource.is_suspended()).then(|| (standing.runs.is_ok(), standing.is_stalled()));
         self.host.set_plugin_state(resource.name(), state);
-        let conditions = standing.conditions();
+        let conditions = standing.conditions(resource.spec.as_ref().ok());
         let update = Update {
             body: Some(json!(standing.body())),
             conditions: conditions.to_vec(),
@@ -123,8 +122,7 @@ impl Operator {
         };
         let written = self.observe(written);
         let [.., stalled] = conditions;
-        let said_before =
-            resource.status.conditions.iter().any(|it| it["type"] == "Stalled" && it["message"] == stalled.message);
+        let said_before = resource.status.condition("Stalled")["message"] == stalled.message;
         if standing.is_stalled() && !said_before {
             tracing::warn!(reason = stalled.reason, error = stalled.message, "plugin not loaded");
             self.host.count_reload(

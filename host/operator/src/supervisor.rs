@@ -22,22 +22,23 @@ use crate::{
     Operator, Resources,
     checks::{check_rights, with_settings},
     overlap,
+    problem::Problem,
     reload::{Accepted, Judgement, Reloader},
     resource::Resource,
-    standing::{Problem, Standing, Wanted},
+    standing::{Standing, Wanted},
 };
 
 /// How often the status is compared with how things stand, which takes no request.
-pub(crate) const TICK: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_secs(2);
 const RECALL_AGAIN: Duration = Duration::from_secs(10);
 const RIGHTS_MISSING_AGAIN: Duration = Duration::from_secs(10);
 const RIGHTS_AGAIN: Duration = Duration::from_secs(600);
 
 pub(crate) struct Supervisor {
-    pub operator: Arc<Operator>,
-    pub resource: Arc<Resource>,
+    operator: Arc<Operator>,
+    resource: Arc<Resource>,
     news: watch::Receiver<Resources>,
-    pub running: Option<Running>,
+    running: Option<Running>,
     /// The name of the revision in `running`.
     running_revision: String,
     /// Why the last good revision could not be started, and when.
@@ -56,6 +57,7 @@ async fn outdated(mut news: watch::Receiver<Resources>, operator: &Operator, res
     };
     let overlaps = |all: &Resources| {
         resource
+            .status
             .last_good()
             .is_some_and(|(_, active)| overlap::check(resource, &active.plugin, &active.controllers, all).is_err())
     };
@@ -114,6 +116,13 @@ impl Supervisor {
         Some(deployment)
     }
 
+    async fn retire(&mut self, stopped: Option<&Deployment>, all: &Resources) -> Result<(), Refusal> {
+        match self.operator.release(&self.resource, stopped, all).await {
+            Ok(()) => self.resource.remove_finalizer(&self.operator.host.api).await,
+            Err(problem) => self.say_stopped(problem.clone(), Wanted::Unusable(problem)).await,
+        }
+    }
+
     /// Runs `work` unless the host stops or the ControllerPlugin changes first.
     async fn unless_outdated<T>(&self, stop: &CancellationToken, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
@@ -129,7 +138,7 @@ impl Supervisor {
             self.stop_running().await;
             return self.say_stopped(Problem::new("Suspended", "spec.suspend is true"), Wanted::Suspended).await;
         }
-        if let Some((digest, active)) = resource.last_good() {
+        if let Some((digest, active)) = resource.status.last_good() {
             if let Err(problem) = overlap::check(&resource, &active.plugin, &active.controllers, all) {
                 self.stop_running().await;
                 return self.say_stopped(problem.clone(), Wanted::Unusable(problem)).await;
@@ -289,10 +298,10 @@ impl Supervisor {
     }
 
     fn recorded(&self) -> Option<(String, Active)> {
-        self.resource.last_good().map(|(digest, active)| (digest.to_owned(), active.clone()))
+        self.resource.status.last_good().map(|(digest, active)| (digest.to_owned(), active.clone()))
     }
 
-    pub async fn say_stopped(&mut self, why: Problem, wanted: Wanted) -> Result<(), Refusal> {
+    async fn say_stopped(&mut self, why: Problem, wanted: Wanted) -> Result<(), Refusal> {
         self.say(Standing { runs: Err(why), wanted, active: self.recorded() }).await
     }
 

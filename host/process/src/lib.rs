@@ -15,7 +15,7 @@ use std::io;
 
 pub use election::Election;
 pub use endpoints::{Observed, serve_endpoints};
-pub use logging::{LogFormat, LogGuard, LogOptions, init_logging};
+pub use logging::{LogGuard, LogOptions, init_logging};
 pub use signals::shutdown_signal;
 
 #[derive(Debug, thiserror::Error)]

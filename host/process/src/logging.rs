@@ -22,14 +22,14 @@ const OWN_TARGETS: [&str; 2] = ["windlass", "plugin"];
 pub struct LogOptions {
     /// How log lines are written
     #[arg(long, value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT")]
-    pub log_format: LogFormat,
+    log_format: LogFormat,
     /// error, warn, info, debug or trace; add TARGET=LEVEL for a library, as in info,kube_client=debug
     #[arg(long, default_value = "info", value_name = "LEVEL")]
-    pub log_level: String,
+    log_level: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum LogFormat {
+enum LogFormat {
     Text,
     Json,
 }

@@ -13,28 +13,28 @@ use crate::{Error, artifact::digest_hex};
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
     /// The longest matching prefix wins. The original registry is never asked.
-    pub mirrors: Vec<Mirror>,
+    mirrors: Vec<Mirror>,
     /// PEM certificates that are trusted besides the system's.
-    pub ca_bundle: Option<String>,
+    ca_bundle: Option<String>,
     /// Files of such certificates.
-    pub ca_files: Vec<PathBuf>,
+    ca_files: Vec<PathBuf>,
     /// Registries, as `host` or `host:port`, that have no TLS.
     #[serde(rename = "plainHTTP")]
-    pub plain_http: Vec<String>,
+    pub(crate) plain_http: Vec<String>,
     /// For each request, and for silence while a plugin is downloaded.
     #[serde(deserialize_with = "duration")]
-    pub timeout: Duration,
+    pub(crate) timeout: Duration,
     /// For the download or upload of one plugin.
     #[serde(deserialize_with = "duration")]
-    pub transfer_timeout: Duration,
+    pub(crate) transfer_timeout: Duration,
 }
 
 /// References that start with the whole segments `from` are fetched from `to` instead.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Mirror {
-    pub from: String,
-    pub to: String,
+struct Mirror {
+    from: String,
+    to: String,
 }
 
 impl Default for Config {

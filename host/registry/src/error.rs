@@ -75,7 +75,7 @@ impl Error {
     }
 
     /// Whether it is likely to pass with nobody acting. The others can pass too, by a push or a new Secret.
-    pub fn is_transient(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Timeout { .. } | Self::Unavailable { .. })
     }
 }

@@ -16,7 +16,7 @@ use oci_client::manifest::OciDescriptor;
 use rustls::pki_types::CertificateDer;
 
 pub use self::{
-    config::{Config, Mirror, is_reference, names_registry},
+    config::{Config, is_reference, names_registry},
     credentials::Credentials,
     error::Error,
     signature::Keys,

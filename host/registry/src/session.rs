@@ -216,7 +216,7 @@ impl<'a> Session<'a> {
         Ok(Some(RegistryAuth::Bearer(token.into())))
     }
 
-    pub fn denied(&self) -> Error {
+    fn denied(&self) -> Error {
         let repository = self.repository();
         if self.logins == [Login::Anonymous] { Error::NoCredentials(repository) } else { Error::Denied(repository) }
     }

@@ -6,8 +6,6 @@ mod sources;
 
 use std::{
     fs, io,
-    io::Write,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::ExitStatus,
 };
@@ -16,12 +14,12 @@ use windlass_core::{limits::COMPONENT_BYTES, manifest::Manifest, text::is_dns_su
 use windlass_sandbox::{LoadError, Sandbox};
 
 pub use self::sources::Sources;
-use crate::documents::to_yaml;
+use crate::{documents::to_yaml, files::replace};
 
 /// The folder of a project that holds what is built.
-pub const OUTPUT_DIR: &str = "dist";
+const OUTPUT_DIR: &str = "dist";
 /// The folder of a project that holds its copy of the SDK.
-pub const SDK_DIR: &str = "vendor/windlass-sdk";
+pub(crate) const SDK_DIR: &str = "vendor/windlass-sdk";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -97,7 +95,7 @@ impl Project {
         &self.dir
     }
 
-    pub fn language(&self) -> Language {
+    pub(crate) fn language(&self) -> Language {
         self.language
     }
 
@@ -151,18 +149,4 @@ fn write_crds(manifest: &Manifest, dir: &Path) -> Result<Vec<PathBuf>, Error> {
         Ok(file)
     };
     manifest.crds.iter().map(write).collect()
-}
-
-/// A host that watches the file never sees half of it.
-fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
-    if fs::metadata(file).is_ok_and(|existing| !existing.is_file()) {
-        // A pipe or device, such as /dev/null, is written to and not replaced.
-        return fs::write(file, content);
-    }
-    let dir = file.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(dir)?;
-    let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(dir)?;
-    draft.write_all(content)?;
-    draft.persist(file)?;
-    Ok(())
 }

@@ -25,10 +25,6 @@ impl Sources {
         sources
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.0.keys().map(PathBuf::as_path)
-    }
-
     /// A file that goes during the walk is left out, and the next walk settles it.
     fn walk(&mut self, dir: &Path, language: Language, depth: usize) {
         for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
@@ -66,7 +62,7 @@ mod tests {
             fs::write(file, "").unwrap();
         }
         let before = Sources::of(dir.path(), Language::Rust);
-        assert!(before.files().eq(sources.map(|file| dir.path().join(file))), "{before:?}");
+        assert!(before.0.keys().eq(&sources.map(|file| dir.path().join(file))), "{before:?}");
         fs::write(dir.path().join("src/lib.rs"), "changed").unwrap();
         assert_ne!(Sources::of(dir.path(), Language::Rust), before);
     }

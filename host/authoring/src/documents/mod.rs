@@ -66,14 +66,10 @@ struct Document {
     value: Value,
 }
 
-/// The Kubernetes objects in a file, with lists flattened. The path `-` is standard input.
-pub fn read_objects(path: &Path) -> Result<Vec<Value>, Error> {
+/// The Kubernetes objects in a file, with lists flattened, each with the line on which its document starts. The path
+/// `-` is standard input.
+pub(crate) fn read_objects(path: &Path) -> Result<Vec<(usize, Value)>, Error> {
     parse_objects(&display_name(path), &read_bytes(path)?)
-}
-
-/// As [`read_objects`], each with the line on which its document starts.
-pub fn read_objects_with_lines(path: &Path) -> Result<Vec<(usize, Value)>, Error> {
-    objects_with_lines(&display_name(path), &read_bytes(path)?)
 }
 
 /// The only document in a file, or null if there is none. The path `-` is standard input.
@@ -81,12 +77,7 @@ pub fn read_value(path: &Path) -> Result<Value, Error> {
     parse_value(&display_name(path), &read_bytes(path)?)
 }
 
-/// As [`read_objects`], for content that is in memory. Errors call it `name`.
-pub fn parse_objects(name: &str, bytes: &[u8]) -> Result<Vec<Value>, Error> {
-    Ok(objects_with_lines(name, bytes)?.into_iter().map(|(_, object)| object).collect())
-}
-
-fn objects_with_lines(name: &str, bytes: &[u8]) -> Result<Vec<(usize, Value)>, Error> {
+fn parse_objects(name: &str, bytes: &[u8]) -> Result<Vec<(usize, Value)>, Error> {
     let mut all = Vec::new();
     for Document { line, value } in parse(bytes).map_err(|fault| fault.in_file(name))? {
         let mut objects = Vec::new();
@@ -96,8 +87,7 @@ fn objects_with_lines(name: &str, bytes: &[u8]) -> Result<Vec<(usize, Value)>, E
     Ok(all)
 }
 
-/// As [`read_value`], for content that is in memory. Errors call it `name`.
-pub fn parse_value(name: &str, bytes: &[u8]) -> Result<Value, Error> {
+fn parse_value(name: &str, bytes: &[u8]) -> Result<Value, Error> {
     let mut documents = parse(bytes).map_err(|fault| fault.in_file(name))?.into_iter();
     let first = documents.next();
     if let Some(second) = documents.next() {

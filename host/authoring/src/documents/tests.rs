@@ -9,7 +9,7 @@ fn clean() -> Value {
 }
 
 fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
-    parse_objects("f", bytes.as_ref()).unwrap()
+    parse_objects("f", bytes.as_ref()).unwrap().into_iter().map(|(_, object)| object).collect()
 }
 
 fn value(text: &str) -> Value {

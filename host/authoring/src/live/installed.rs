@@ -3,14 +3,11 @@
 use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
-    controller_plugin::{self, Spec, Status},
+    controller_plugin::{self, Spec, Status, USUAL_NAMESPACE},
     failure::{Cause, Failure},
     manifest::Kind,
     object::{Key, Object},
 };
-
-/// Where `windlass install` and the chart put things by default.
-const USUAL_NAMESPACE: &str = "windlass-system";
 
 #[derive(Clone)]
 pub struct Installed {
@@ -70,16 +67,10 @@ impl Installed {
 
     /// The user that the plugin acts as.
     pub fn user(&self) -> String {
-        let account = self.spec.service_account_name.as_deref().unwrap_or(self.key.name());
-        format!("system:serviceaccount:{}:{account}", self.key.namespace().unwrap_or_default())
+        self.spec.user(self.key.namespace().unwrap_or_default(), self.key.name())
     }
 
-    /// Null if there is none of that type.
-    pub fn condition(&self, type_: &str) -> &Value {
-        self.status.conditions.iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
-    }
-
-    /// Why it does not run, or does not run what is wanted.
+    /// Why it does not run, runs with something amiss, or does not run what is wanted.
     pub fn problems(&self) -> Vec<String> {
         if self.spec.suspend {
             return vec!["it is suspended; remove spec.suspend to resume".to_owned()];
@@ -87,9 +78,10 @@ impl Installed {
         if self.status.conditions.is_empty() {
             return vec!["no operator has taken it up; check that one runs in its namespace and shard".to_owned()];
         }
-        let unmet = ["Ready", "UpToDate"].map(|type_| self.condition(type_)).into_iter();
-        let unmet = unmet.filter(|condition| !condition.is_null() && condition["status"] != "True");
-        let mut problems: Vec<_> = unmet.map(super::status::explain).collect();
+        let unmet = ["Ready", "UpToDate"].map(|type_| self.status.condition(type_)).into_iter();
+        let is_amiss = |condition: &Value| matches!(condition["reason"].as_str(), Some("Degraded" | "Unverified"));
+        let unmet = unmet.filter(|it| !it.is_null() && (it["status"] != "True" || is_amiss(it)));
+        let mut problems: Vec<_> = unmet.map(super::explain).collect();
         problems.dedup();
         problems
     }

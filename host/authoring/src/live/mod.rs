@@ -8,6 +8,7 @@ pub mod why;
 
 use std::{sync::Arc, time::SystemTime};
 
+use serde_json::Value;
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{failure::Failure, manifest::Kind, object::Object, write::Refusal};
 use windlass_engine::{
@@ -50,4 +51,10 @@ pub async fn rehearse(
         }
     }
     Err(Failure::invalid(format!("{} keeps changing during the pass; try again", parent.key)))
+}
+
+/// A condition's reason and message.
+fn explain(condition: &Value) -> String {
+    let parts = ["reason", "message"].map(|field| condition[field].as_str().unwrap_or_default());
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }

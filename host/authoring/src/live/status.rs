@@ -13,7 +13,7 @@ use windlass_core::{
     text::cut,
 };
 
-use super::Installed;
+use super::{Installed, explain};
 use crate::style::{NOTICE, printable, table};
 
 const MESSAGE_BYTES: usize = 160;
@@ -91,8 +91,8 @@ impl PluginStatus {
             revision: active.map(|active| active.revision.clone()),
             active_digest: plugin.status.active_digest.clone(),
             pending_revision: plugin.status.pending_revision.clone(),
-            ready: plugin.condition("Ready")["status"].clone(),
-            up_to_date: plugin.condition("UpToDate")["status"].clone(),
+            ready: plugin.status.condition("Ready")["status"].clone(),
+            up_to_date: plugin.status.condition("UpToDate")["status"].clone(),
             problems,
             parents: parents.collect(),
         }
@@ -114,12 +114,6 @@ impl PluginStatus {
             count(Standing::Paused),
         ]
     }
-}
-
-/// A condition's reason and message.
-pub(super) fn explain(condition: &Value) -> String {
-    let parts = ["reason", "message"].map(|field| condition[field].as_str().unwrap_or_default());
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }
 
 fn judge(parent: &Object, controller: &ActiveController, host_condition: &str) -> Option<(Standing, String)> {

@@ -12,7 +12,7 @@ use windlass_engine::rehearsal::{Asked, Read};
 
 use super::{
     diff::{self, ObjectChange},
-    status::explain,
+    explain,
 };
 use crate::{
     account::Account,

@@ -24,12 +24,12 @@ use windlass_engine::{
 };
 use windlass_sandbox::Surroundings;
 
-use self::admission::Admission;
-pub(crate) use self::step::without_user;
-pub use self::step::{Injected, Reply, Step, Target};
+pub use self::step::Step;
+pub(crate) use self::step::{Injected, Reply, without_user};
+use self::{admission::Admission, step::Target};
 use crate::{account::Account, documents};
 
-pub const DEFAULT_TIME: &str = "2025-01-01T00:00:00Z";
+const DEFAULT_TIME: &str = "2025-01-01T00:00:00Z";
 /// How many generations of parents that are children of parents one round follows.
 const GENERATIONS: usize = 10;
 
@@ -50,7 +50,7 @@ impl Simulation {
     pub fn load(revision: Revision, files: &[PathBuf], namespace: &str) -> Result<Self, documents::Error> {
         let mut given = Vec::new();
         for file in files {
-            let objects = documents::read_objects_with_lines(file)?;
+            let objects = documents::read_objects(file)?;
             let (count, numbered) = (objects.len(), (1..).zip(objects));
             given
                 .extend(numbered.map(|(number, (line, object))| (file, (line, (count > 1).then_some(number)), object)));
@@ -135,7 +135,7 @@ impl Simulation {
         parents
     }
 
-    pub fn begin_round(&self) -> Round {
+    pub(crate) fn begin_round(&self) -> Round {
         Round { due: Vec::new(), begun: HashSet::new(), generations: 0 }
     }
 
@@ -151,7 +151,13 @@ impl Simulation {
     }
 
     /// A pass whose writes are not kept, at `later` after the step's time.
-    pub async fn rehearse(&self, program: Arc<Program>, parent: Arc<Object>, seed: u64, later: Duration) -> Account {
+    pub(crate) async fn rehearse(
+        &self,
+        program: Arc<Program>,
+        parent: Arc<Object>,
+        seed: u64,
+        later: Duration,
+    ) -> Account {
         // Two parents must not be given the same random values.
         let own = parent.key.to_string().bytes().fold(seed, |seed, byte| seed.wrapping_mul(257) ^ u64::from(byte));
         let surroundings = Surroundings { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
@@ -161,7 +167,7 @@ impl Simulation {
         Account { program, parent, rehearsal }
     }
 
-    pub fn absorb(&self, account: &Account) {
+    pub(crate) fn absorb(&self, account: &Account) {
         self.write(&account.rehearsal.changes);
     }
 
@@ -221,7 +227,7 @@ impl Simulation {
 }
 
 /// Hands out each parent once, including those that passes create on the way.
-pub struct Round {
+pub(crate) struct Round {
     due: Vec<(Arc<Program>, Id)>,
     begun: HashSet<(String, Id)>,
     generations: usize,

@@ -7,6 +7,8 @@ use std::{
 
 use windlass_authoring::build::{self, Options, Project};
 
+use crate::{cache::CacheOptions, output::print};
+
 const EXAMPLES: &str = "\
 Examples:
   # Build the project in this folder into dist/
@@ -31,28 +33,27 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// A folder for the plugin's CRDs, as YAML [default without -o: DIR/dist/crds]
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "DIR")]
     crds: Option<PathBuf>,
     /// The Rust target [default: wasm32-unknown-unknown]
     #[arg(long, value_parser = ["wasm32-unknown-unknown", "wasm32-wasip2"])]
     target: Option<String>,
-    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
-    #[arg(long, value_name = "FOLDER")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    cache: CacheOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = Options { output: args.output, crds: args.crds, target: args.target };
-    let sandbox = super::compile::sandbox(args.cache_dir)?;
+    let sandbox = args.cache.sandbox()?;
     let built = super::block_on(async {
         Ok(match &args.from {
             Some(wasm) => build::package(&sandbox, wasm, Path::new(""), &options).await?,
             None => Project::open(&args.dir)?.build(&sandbox, &options).await?,
         })
     })?;
-    anstream::println!("built {} {}: {}", built.manifest.name, built.manifest.version, built.file.display());
+    print(format!("built {} {}: {}\n", built.manifest.name, built.manifest.version, built.file.display()))?;
     for file in &built.crd_files {
-        anstream::println!("wrote {}", file.display());
+        print(format!("wrote {}\n", file.display()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

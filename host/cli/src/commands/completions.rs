@@ -20,6 +20,6 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "windlass", &mut script);
-    super::remote::print(script)?;
+    crate::output::print(script)?;
     Ok(ExitCode::SUCCESS)
 }

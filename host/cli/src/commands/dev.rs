@@ -1,16 +1,19 @@
 //! `windlass dev`: `run` on a throwaway control plane.
 
-use std::{io::Write, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use tokio::task::{JoinSet, spawn_blocking};
 use windlass_local::{Component, ControlPlane};
 use windlass_process::init_logging;
 
-use super::{
-    block_on, compile,
-    run::{host_files, stop_on_signal},
+use super::block_on;
+use crate::{
+    connect::Connection,
+    hosting::{HostOptions, stop_on_signal},
+    output::print,
+    plugin_files::{PluginOptions, host_files},
+    project_watch::ProjectWatch,
 };
-use crate::{connect::Connection, hosting::HostOptions, plugin_files::PluginOptions, project_watch::ProjectWatch};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -36,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _logging = init_logging(&args.host.log)?;
     block_on(async {
         let stop = stop_on_signal()?;
-        let sandbox = compile::sandbox(Some(args.host.cache_dir()))?;
+        let sandbox = args.host.cache.sandbox()?;
         let mut builders = JoinSet::new();
         let load = async {
             let mut files = Vec::new();
@@ -66,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         let resumed = plane.clone();
         spawn_blocking(move || resumed.resume(Component::ControllerManager)).await??;
-        writeln!(std::io::stdout(), "export KUBECONFIG={}", shell_word(&plane.kubeconfig().to_string_lossy()))?;
+        print(format!("export KUBECONFIG={}\n", shell_word(&plane.kubeconfig().to_string_lossy())))?;
 
         let ended = tokio::select! {
             result = host_files(&host, plugins, &args.host, &stop) => result.map(|()| ExitCode::SUCCESS),

@@ -11,7 +11,7 @@ use windlass_authoring::live::{
 };
 use windlass_core::{rights::parent_places, selector::Selector};
 
-use super::{
+use crate::{
     output::{Format, complain, note, show, warn},
     rehearsing::{Cluster, ClusterArgs, Given, Prepared, RehearsalArgs},
 };
@@ -72,9 +72,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn compare(args: &Args) -> anyhow::Result<u8> {
     let is_code = |text: &&str| text.contains(['/', ':']) || text.ends_with(".wasm") || Path::new(text).is_file();
-    let component = args.plugin.as_deref().filter(is_code).map(|code| args.rehearsal.component(code)).transpose()?;
     let Findings { parents, changes, failures } = super::block_on(async {
-        let given = args.rehearsal.given(component).await?;
+        let given = args.rehearsal.given(args.plugin.as_deref().filter(is_code)).await?;
         let cluster = args.cluster.connect().await?;
         let mut findings = Findings::default();
         for installed in choose(args, &cluster, &given).await? {

@@ -1,22 +1,35 @@
-//! `windlass inspect`
+//! `windlass inspect`: what a plugin declares, without running it.
 
 use std::process::ExitCode;
 
 use anyhow::ensure;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
-use windlass_authoring::documents;
-use windlass_core::manifest::{Controller, Grant, PolicyRule, Scope};
+use windlass_authoring::style::printable;
+use windlass_core::manifest::{Controller, Grant, Scope};
 
-use super::remote::{Access, Plugin, Verification, print};
+use crate::{
+    input::Packaged,
+    output::{Format, describe_rule, print},
+    remote::{Access, Verification},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # What a plugin would read and write
+  windlass inspect registry.example.com/team/website:1.0
+
+  # Its whole manifest
+  windlass inspect website.wasm -o yaml";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A plugin's .wasm file, or its reference in a registry.
+    /// A plugin's .wasm file, or its reference in a registry
     #[arg(value_name = "FILE-or-REF")]
     plugin: String,
-    /// Print the whole manifest instead of a summary.
-    #[arg(short, long)]
+    /// Print the whole manifest instead of a summary
+    #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
     access: Access,
@@ -24,43 +37,23 @@ pub struct Args {
     verification: Verification,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let keys = args.verification.keys()?;
     let verified = !keys.is_empty();
-    let plugin = args.access.open(&args.plugin, keys)?;
+    let plugin = super::block_on(args.access.open(&args.plugin, keys))?;
     ensure!(!verified || plugin.origin.is_some(), "a file has no signature to verify; give its reference instead");
     let mut whole = json!({"size": plugin.component.len(), "manifest": plugin.manifest});
     if let Some(origin) = &plugin.origin {
         whole["reference"] = json!(origin.reference);
         whole["digest"] = json!(origin.digest);
     }
-    print(match args.output {
-        Some(Format::Yaml) => documents::to_yaml(&whole),
-        Some(Format::Json) => format!("{whole:#}\n"),
-        None => summary(&plugin, verified).iter().map(|line| printable(line) + "\n").collect(),
-    })?;
+    match args.output {
+        Some(format) => format.print(&whole)?,
+        None => {
+            print(summary(&plugin, verified).iter().map(|line| printable(line.trim_end()) + "\n").collect::<String>())?
+        }
+    }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A plugin's text must not be able to move the cursor, or add a line, in what a reviewer reads.
-pub fn printable(text: &str) -> String {
-    text.trim_end().replace(char::is_control, " ")
-}
-
-pub fn describe_rule(rule: &PolicyRule) -> String {
-    let groups: Vec<&str> = rule.api_groups.iter().map(|group| if group.is_empty() { "core" } else { group }).collect();
-    let named = if rule.resource_names.is_empty() {
-        String::new()
-    } else {
-        format!(" named {}", rule.resource_names.join(", "))
-    };
-    format!("{} on {} ({}){named}", rule.verbs.join(", "), rule.resources.join(", "), groups.join(", "))
 }
 
 /// The label, then the values below each other. Nothing if there are none.
@@ -69,7 +62,7 @@ fn rows(label: &str, values: impl IntoIterator<Item = String>) -> Vec<String> {
     values.into_iter().enumerate().map(|(index, value)| format!("{:14}{value}", label_of(index))).collect()
 }
 
-fn summary(plugin: &Plugin, verified: bool) -> Vec<String> {
+fn summary(plugin: &Packaged, verified: bool) -> Vec<String> {
     let manifest = &plugin.manifest;
     let crd_name = |crd: &Value| crd["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     let mut lines = [

@@ -1,19 +1,16 @@
 //! One module per subcommand.
 
 mod build;
-pub mod compile;
+mod compile;
 mod completions;
 mod dev;
 mod diff;
 mod inspect;
 mod install;
 mod new;
-mod output;
 mod pull;
 mod push;
-mod rehearsing;
 mod release;
-mod remote;
 mod render;
 mod run;
 mod serve;

@@ -7,6 +7,8 @@ use windlass_authoring::{
     scaffold::{self, Sdks},
 };
 
+use crate::output::print;
+
 const SDKS: Sdks = include!(concat!(env!("OUT_DIR"), "/sdks.rs"));
 
 const EXAMPLES: &str = "\
@@ -41,7 +43,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.update_sdk {
-        anstream::println!("updated {}", scaffold::update_sdk(&args.name, &SDKS)?.display());
+        print(format!("updated {}\n", scaffold::update_sdk(&args.name, &SDKS)?.display()))?;
         return Ok(ExitCode::SUCCESS);
     }
     let language = match args.lang {
@@ -49,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Lang::Python => Language::Python,
     };
     let name = scaffold::create(&args.name, language, &SDKS)?;
-    anstream::println!("created the plugin {name} in {}", args.name.display());
-    anstream::println!("there, try `windlass test` and `windlass dev`; README.md has the rest");
+    print(format!("created the plugin {name} in {}\n", args.name.display()))?;
+    print("there, try `windlass test` and `windlass dev`; README.md has the rest\n")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,17 +1,27 @@
-//! `windlass pull`
+//! `windlass pull`: downloads a plugin.
 
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
+use windlass_authoring::files;
 
-use super::remote::{Access, Verification, print};
+use crate::{
+    output::{note, print},
+    remote::{Access, Verification},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # Download a plugin to website.wasm, if this key has signed it
+  windlass pull registry.example.com/team/website:1.0 --verify-key cosign.pub";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The plugin, such as registry.example.com/team/plugin:1.0.
+    /// The plugin, such as registry.example.com/team/plugin:1.0
     #[arg(value_name = "REF")]
     image: String,
-    /// The file to write, or - for standard output. The default is the plugin's name with .wasm.
+    /// The file to write, or - for standard output [default: the plugin's name with .wasm]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -21,7 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let plugin = args.access.pull(&args.image, args.verification.keys()?)?;
+    let plugin = super::block_on(args.access.pull(&args.image, args.verification.keys()?))?;
     let name = format!("{}.wasm", plugin.manifest.name);
     let path =
         args.output.map_or_else(|| PathBuf::from(&name), |path| if path.is_dir() { path.join(&name) } else { path });
@@ -29,16 +39,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         print(&plugin.component)?;
         return Ok(ExitCode::SUCCESS);
     }
-    // A file is replaced in one step, since `windlass run` may be watching it. A device or a link is written through.
-    let written = if fs::symlink_metadata(&path).is_ok_and(|found| !found.is_file()) {
-        fs::write(&path, &plugin.component)
-    } else {
-        let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
-        let moved = fs::write(&partial, &plugin.component).and_then(|()| fs::rename(&partial, &path));
-        moved.inspect_err(|_| drop(fs::remove_file(&partial)))
-    };
-    written.with_context(|| format!("cannot write {}", path.display()))?;
-    anstream::eprintln!("Pulled {} {} to {}", plugin.manifest.name, plugin.manifest.version, path.display());
+    files::replace(&path, &plugin.component).with_context(|| format!("cannot write {}", path.display()))?;
+    note(&format!("Pulled {} {} to {}", plugin.manifest.name, plugin.manifest.version, path.display()));
     plugin.origin.iter().try_for_each(|origin| print(format!("{}\n", origin.reference)))?;
     Ok(ExitCode::SUCCESS)
 }

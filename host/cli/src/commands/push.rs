@@ -1,14 +1,24 @@
-//! `windlass push`
+//! `windlass push`: publishes a plugin.
 
 use std::{path::PathBuf, process::ExitCode};
 
-use super::remote::{Access, Plugin, print};
+use crate::{
+    input::Packaged,
+    output::{note, print},
+    remote::Access,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # Publish a plugin, and print its reference by digest
+  windlass push website.wasm registry.example.com/team/website:1.0";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The plugin's .wasm file.
+    /// The plugin's .wasm file
     file: PathBuf,
-    /// Where to publish it, such as registry.example.com/team/plugin:1.0.
+    /// Where to publish it, such as registry.example.com/team/plugin:1.0
     #[arg(value_name = "REF")]
     image: String,
     #[command(flatten)]
@@ -16,12 +26,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Plugin { component, manifest, .. } = Plugin::read(&args.file)?;
+    let Packaged { component, manifest, .. } = Packaged::read(&args.file)?;
     let pushed = super::block_on(async {
         let target = args.access.source(&args.image, Vec::new());
         Ok(args.access.registries("Pushing")?.push(&target, component, &manifest).await?)
     })?;
-    anstream::eprintln!("Pushed {} {} to {}", manifest.name, manifest.version, args.image);
+    note(&format!("Pushed {} {} to {}", manifest.name, manifest.version, args.image));
     print(format!("{pushed}\n"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,15 +5,15 @@ use std::{fmt::Write, path::Path, process::ExitCode};
 use anyhow::{Context, bail};
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
-    controller_plugin::{self, ActiveController, FINALIZER},
-    object::{Id, Key, Object},
+    controller_plugin::{self, ActiveController, USUAL_NAMESPACE},
+    object::{Id, Key},
     selector::Selector,
 };
-use windlass_engine::release::{Coverage, edit_finalizers, release};
+use windlass_engine::release::{Coverage, release};
 use windlass_operator::Resource;
 
-use super::{block_on, remote::print};
-use crate::{connect::Connection, plugin_files::read_component};
+use super::block_on;
+use crate::{connect::Connection, input::Packaged, output::print};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(value_name = "NAME-or-FILE")]
     plugin: String,
     /// The ControllerPlugin's namespace
-    #[arg(short, long, value_name = "NS", default_value = "windlass-system")]
+    #[arg(short, long, value_name = "NS", default_value = USUAL_NAMESPACE)]
     namespace: String,
     /// Release only the parents in these namespaces [default: those that the ControllerPlugin covers, or all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
         let api = Api::new(args.connection.config().await?, Default::default())?;
         let released = if args.plugin.ends_with(".wasm") || Path::new(&args.plugin).is_file() {
-            let manifest = windlass_sandbox::read_manifest(&read_component(args.plugin.as_ref())?)?;
+            let manifest = Packaged::read(args.plugin.as_ref())?.manifest;
             let controllers = &ActiveController::all_of(&manifest);
             release(
                 &api,
@@ -83,9 +83,8 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
     }
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
     if resource.has_finalizer() && args.namespaces.is_empty() {
-        let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
         if !args.dry_run {
-            edit_finalizers(api, &kind, Object::clone(&resource.object), remove).await?;
+            resource.remove_finalizer(api).await?;
         }
         released.push(Id::new(&kind, &key));
     }

@@ -18,9 +18,10 @@ use windlass_authoring::{
 use windlass_core::{pointer, report::State, settings::Settings};
 use windlass_engine::Revision;
 
-use super::{
-    output::{Format, complain, note, warn},
-    remote::{Plugin, print},
+use crate::{
+    cache::CacheOptions,
+    input::Packaged,
+    output::{Format, complain, note, print, warn},
 };
 
 const EXAMPLES: &str = "\
@@ -64,9 +65,8 @@ pub struct Args {
     /// Also print the plugin's logs and Events on standard error
     #[arg(short, long)]
     verbose: bool,
-    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
-    #[arg(long, value_name = "FOLDER")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    cache: CacheOptions,
 }
 
 fn time(text: &str) -> Result<jiff::Timestamp, jiff::Error> {
@@ -75,7 +75,7 @@ fn time(text: &str) -> Result<jiff::Timestamp, jiff::Error> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let files = files(&args)?;
-    let Plugin { component, manifest, .. } = Plugin::read(&args.plugin)?;
+    let Packaged { component, manifest, .. } = Packaged::read(&args.plugin)?;
     let mut step = args.case.as_deref().map(Step::read).transpose()?.unwrap_or_default();
     step.time = args.time.or(step.time);
     let settings = match (&args.settings, &args.case) {
@@ -86,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (None, None) => Settings::check(&manifest, Value::Null).context("no --settings FILE was given")?,
     };
     step.settings = None;
-    let sandbox = super::compile::sandbox(args.cache_dir.clone())?;
+    let sandbox = args.cache.sandbox()?;
     let accounts = super::block_on(async {
         let plugin = sandbox.load(component).await.with_context(|| args.plugin.display().to_string())?;
         let mut simulation = Simulation::load(Revision { plugin, settings }, &files, &args.namespace)?;

@@ -1,17 +1,14 @@
 //! `windlass run`: plugins from files, as the kubeconfig's user.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
-use windlass_engine::Host;
-use windlass_process::{init_logging, shutdown_signal};
+use windlass_process::init_logging;
 
-use super::{block_on, compile};
+use super::block_on;
 use crate::{
     connect::Connection,
-    hosting::HostOptions,
-    plugin_files::{PluginFile, PluginOptions},
+    hosting::{HostOptions, stop_on_signal},
+    plugin_files::{PluginOptions, host_files},
 };
 
 #[derive(clap::Args)]
@@ -37,7 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
         let stop = stop_on_signal()?;
         let start = async {
-            let plugins = args.plugins.load(&args.files, &compile::sandbox(Some(args.host.cache_dir()))?).await?;
+            let plugins = args.plugins.load(&args.files, &args.host.cache.sandbox()?).await?;
             anyhow::Ok((plugins, args.host.connect(args.connection.config().await?, None).await?))
         };
         if let Some((plugins, host)) = stop.run_until_cancelled(start).await.transpose()? {
@@ -45,35 +42,4 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     })
-}
-
-pub(super) fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    let (signal, stop) = (shutdown_signal()?, CancellationToken::new());
-    let guard = stop.clone().drop_guard();
-    tokio::spawn(async move {
-        signal.await;
-        drop(guard);
-    });
-    Ok(stop)
-}
-
-/// Runs until `stop`. No plugin starts unless all can.
-pub(super) async fn host_files(
-    host: &Arc<Host>,
-    plugins: Vec<PluginFile>,
-    options: &HostOptions,
-    stop: &CancellationToken,
-) -> anyhow::Result<()> {
-    let health = options.serve_endpoints(host, ("0", "0"))?;
-    let mut deployments = Vec::new();
-    for plugin in &plugins {
-        let Some(deployment) = stop.run_until_cancelled(plugin.prepare(host)).await else { return Ok(()) };
-        deployments.push(deployment?);
-    }
-    let runs =
-        plugins.into_iter().zip(deployments).map(|(plugin, it)| plugin.keep_running(host.clone(), it, stop.clone()));
-    let runs: JoinSet<()> = runs.collect();
-    health.mark_started();
-    runs.join_all().await;
-    Ok(())
 }

@@ -1,18 +1,21 @@
 //! `windlass serve`: the operator.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use tokio_util::sync::CancellationToken;
-use windlass_authoring::documents;
 use windlass_core::{limits::parse_size, text::is_dns_label};
 use windlass_engine::Host;
 use windlass_operator::Operator;
 use windlass_process::{Election, init_logging};
-use windlass_registry::{Config, Registries};
+use windlass_registry::Registries;
 
-use super::{block_on, compile, run::stop_on_signal};
-use crate::{connect::Connection, hosting::HostOptions};
+use super::block_on;
+use crate::{
+    connect::Connection,
+    hosting::{HostOptions, stop_on_signal},
+    remote::RegistryConfig,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -32,9 +35,8 @@ pub struct Args {
     /// The most disk space for pulled plugins; running revisions are never evicted
     #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size)]
     cache_size: usize,
-    /// A YAML or JSON file with registry mirrors, extra CAs and timeouts
-    #[arg(long, value_name = "FILE")]
-    registry_config: Option<PathBuf>,
+    #[command(flatten)]
+    registry: RegistryConfig,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -49,22 +51,12 @@ fn size(text: &str) -> Result<usize, &'static str> {
     parse_size(text).ok_or("give a size such as 512Mi or 2Gi")
 }
 
-impl Args {
-    fn registries(&self) -> anyhow::Result<Registries> {
-        let read = |file: &PathBuf| -> anyhow::Result<Option<Config>> {
-            serde_json::from_value(documents::read_value(file)?)
-                .with_context(|| format!("{} is not a registry configuration", file.display()))
-        };
-        let config = self.registry_config.as_ref().map(read).transpose()?.flatten().unwrap_or_default();
-        Ok(Registries::new(config, self.host.cache_dir(), self.cache_size as u64)?)
-    }
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _logging = init_logging(&args.host.log)?;
     block_on(async {
         let stop = stop_on_signal()?;
-        let (sandbox, registries) = (compile::sandbox(Some(args.host.cache_dir()))?, args.registries()?);
+        let sandbox = args.host.cache.sandbox()?;
+        let registries = Registries::new(args.registry.read()?, args.host.cache.dir(), args.cache_size as u64)?;
         let config = args.connection.config().await?;
         let lease = args.shard.as_ref().map_or("windlass".into(), |shard| format!("windlass-{shard}"));
         let election =

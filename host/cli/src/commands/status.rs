@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::json;
 use windlass_authoring::live::status::{self, PluginStatus};
 
-use super::{
+use crate::{
     output::{Format, note, show},
     rehearsing::ClusterArgs,
 };

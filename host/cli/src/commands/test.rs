@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use windlass_authoring::{
     build::{Options, Project},
     cases::{Case, Report, Verdict},
@@ -14,7 +14,7 @@ use windlass_authoring::{
     style::{BAD, DIM, GOOD, NOTICE, printable},
 };
 
-use super::{output::show, remote::Plugin};
+use crate::{cache::CacheOptions, input::read_component, output::show};
 
 const EXAMPLES: &str = "\
 A case is a folder with objects.yaml and expected.yaml, and perhaps settings.yaml and case.yaml.
@@ -40,17 +40,15 @@ pub struct Args {
     /// Write each expected.yaml anew where it differs
     #[arg(short, long)]
     update: bool,
-    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
-    #[arg(long, value_name = "FOLDER")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    cache: CacheOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // `render` takes the plugin's file without a flag, so people do that here too.
-    let (mut plugins, mut folders): (Vec<_>, Vec<_>) =
-        args.cases.into_iter().partition(|path| path.extension().is_some_and(|end| end == "wasm"));
-    plugins.extend(args.plugin);
-    ensure!(plugins.len() <= 1, "several plugins are given; test one at a time");
+    let mut folders = args.cases;
+    if let Some(file) = folders.iter().find(|path| path.is_file()) {
+        bail!("{} is a file; name a case by its folder, and a plugin with --plugin", file.display());
+    }
     if folders.is_empty() {
         ensure!(Path::new("cases").is_dir(), "there is no folder `cases` here; name the folder with the cases");
         folders.push("cases".into());
@@ -61,16 +59,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ensure!(!found.is_empty(), "{} holds no case; a case is a folder with objects.yaml", folder.display());
         cases.extend(found);
     }
-    let sandbox = super::compile::sandbox(args.cache_dir)?;
+    let sandbox = args.cache.sandbox()?;
     super::block_on(async {
-        let file = match plugins.pop() {
+        let file = match args.plugin {
             Some(file) => file,
             None => {
                 let project = Project::open(Path::new(".")).context("no --plugin FILE was given")?;
                 project.build(&sandbox, &Options::default()).await?.file
             }
         };
-        let plugin = sandbox.load(Plugin::read(&file)?.component).await.with_context(|| file.display().to_string())?;
+        let plugin = sandbox.load(read_component(&file)?).await.with_context(|| file.display().to_string())?;
         let mut failed = 0;
         for case in &cases {
             let (name, report) = (printable(&case.folder.display().to_string()), case.run(&plugin, args.update).await);

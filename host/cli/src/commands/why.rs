@@ -22,7 +22,7 @@ use windlass_core::{
     text::is_object_name,
 };
 
-use super::{
+use crate::{
     output::{Format, note, show, warn},
     rehearsing::{Cluster, ClusterArgs, Given, RehearsalArgs},
 };
@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(short, long, value_name = "NS")]
     namespace: Option<String>,
     /// A plugin's file or OCI reference [default: the one that a ControllerPlugin runs for this parent]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE-or-REF")]
     plugin: Option<String>,
     /// Write a case for `windlass test` into this new folder
     #[arg(long, value_name = "DIR")]
@@ -74,9 +74,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => bail!("name the parent as KIND/NAME, such as website/shop"),
     };
     ensure!(is_object_name(name), "{name:?} is not the name of an object");
-    let component = args.plugin.as_deref().map(|code| args.rehearsal.component(code)).transpose()?;
     super::block_on(async {
-        let given = args.rehearsal.given(component).await?;
+        let given = args.rehearsal.given(args.plugin.as_deref()).await?;
         let cluster = args.cluster.connect().await?;
         explain(&args, &cluster, &given, typed, name).await
     })?;

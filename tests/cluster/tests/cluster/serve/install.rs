@@ -1,6 +1,7 @@
 //! What `windlass install` prints, as the API server takes it.
 
 use windlass_cluster_tests::*;
+use windlass_local::ServerCertificate;
 
 fn install(plugin: &str, options: &[&str]) -> Output {
     windlass(&[&["install", Plugin::built(plugin).file().to_str().unwrap()], options].concat())
@@ -30,6 +31,8 @@ fn every_option_reaches_the_stored_controller_plugin() {
     let digest = registry.push("script", "script:1");
     registry.sign(&format!("script@{digest}"), &key, SignatureForm::Bundle);
     let (image, settings) = (registry.image("script:1"), temp_file("settings.yaml", "empty: true"));
+    let ca = ServerCertificate::new().unwrap().ca;
+    let ca_file = temp_file("ca.pem", &ca);
     let options = [
         ["install", &image],
         ["--namespace", &t.namespace],
@@ -37,6 +40,7 @@ fn every_option_reaches_the_stored_controller_plugin() {
         ["--settings", settings.to_str().unwrap()],
         ["--namespaces", "b,a"],
         ["--allow-http", "https://*.example.com"],
+        ["--http-ca", ca_file.to_str().unwrap()],
         ["--shard", "east"],
         ["--pull-secret", "login"],
         ["--poll-interval", "1m30s"],
@@ -46,7 +50,7 @@ fn every_option_reaches_the_stored_controller_plugin() {
     assert_eq!((stored.name(), &stored["metadata"]["labels"]["windlass.dev/shard"]), ("second", &json!("east")));
     let expected = json!({
         "image": image, "plainHTTP": true, "serviceAccountName": "second", "settings": {"empty": true},
-        "namespaces": ["a", "b"], "http": {"allow": ["https://*.example.com"]}, "pollInterval": "1m30s",
+        "namespaces": ["a", "b"], "http": {"allow": ["https://*.example.com"], "caBundle": ca}, "pollInterval": "1m30s",
         "imagePullSecrets": [{"name": "login"}], "verify": {"keys": [key.public_pem()]},
     });
     assert_eq!(stored["spec"], expected);
@@ -63,9 +67,12 @@ fn the_crds_alone_need_no_settings() {
 #[test]
 fn a_bad_option_is_named_and_nothing_is_printed() {
     let (settings, key) = (temp_file("settings.yaml", "empty: 3"), temp_file("key.pub", "no key"));
+    let private = temp_file("private.pem", ServerCertificate::new().unwrap().key);
     for (option, value, words) in [
         ("--settings", settings.to_str().unwrap(), "empty"),
         ("--verify-key", key.to_str().unwrap(), "not a PEM public key"),
+        ("--http-ca", key.to_str().unwrap(), "holds no certificate"),
+        ("--http-ca", private.to_str().unwrap(), "holds a private key"),
         ("--namespace", "a\nkind: Secret", "cannot be the name of a namespace"),
         ("--allow-http", "example.com/path", "--allow-http"),
         ("--poll-interval", "2 days", "not a poll interval"),

@@ -197,6 +197,10 @@ fn only_a_revision_signed_with_a_listed_key_runs_whoever_pushed_it() {
     pair.assert_refuses(json!({"verify": {"keys": ["no key"]}}), &["InvalidKey"]);
     // Being cached, and running, vouches for nothing.
     pair.assert_refuses(json!({"verify": {"keys": [key.public_pem()]}}), &["SignatureMissing"]);
+    let unverified = ["Unverified", "spec.verify.keys", "spec.suspend"];
+    pair.op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "True", &unverified);
+    let status = pair.t.windlass(&["status", "script", "--operator-namespace", &pair.op.namespace]);
+    assert_mentions(status.succeeds(), &unverified);
 
     let by_oras = |plugin: Plugin| pair.op.registry.push_with_oras(&plugin.bytes, WASM, "script:oras", &[]);
     let pushed = [
@@ -208,7 +212,8 @@ fn only_a_revision_signed_with_a_listed_key_runs_whoever_pushed_it() {
         pair.op.registry.sign(&name, &stranger, form);
         pair.assert_refuses_image(&name, &["SignatureInvalid"]);
         pair.op.registry.sign(&name, &key, form);
-        pair.op.wait_running("script", &digest);
+        let running = pair.op.wait_running("script", &digest);
+        assert_ne!(running.condition("Ready").unwrap()["reason"], "Unverified");
         pair.good = digest;
     }
     pair.op.registry.stop();

@@ -153,4 +153,5 @@ fn a_mistake_in_a_case_is_named() {
     Case::new("probe", unselected.clone()).run(&["--update"]).fails(&["Service with the labels"]);
     windlass(&["render", &built("probe"), &file_of(&unselected)]).fails(&["Service with the labels"]);
     windlass(&["test", &path(temp_dir()), "--plugin", &case.plugin]).fails(&["holds no case"]);
+    windlass(&["test", &case.plugin]).fails(&["is a file", "--plugin"]);
 }

@@ -42,8 +42,9 @@ fn completions_cover_the_commands_and_their_flags() {
 }
 
 #[test]
-fn each_tools_help_has_examples() {
-    for name in ["render", "test", "diff", "why", "status", "completions"] {
+fn each_commands_help_has_examples() {
+    let names = "new build render test diff why status run dev serve release push pull inspect install completions";
+    for name in names.split(' ') {
         assert_mentions(windlass(&[name, "--help"]).succeeds(), &["Examples:", &format!("windlass {name}")]);
     }
 }

@@ -1,17 +1,16 @@
 //! What `diff` and `why` share: choosing the plugin, its settings and the identity that it runs as.
 
-use std::{fs, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;
 use windlass_authoring::{documents, live::Installed};
 use windlass_cluster::{Api, Options};
-use windlass_core::{controller_plugin::Confinement, origin::AllowList, settings::Settings};
+use windlass_core::{controller_plugin::Confinement, settings::Settings};
 use windlass_engine::{Revision, rehearsal::Direct};
 use windlass_sandbox::Plugin;
 
-use super::remote::Access;
-use crate::connect::Connection;
+use crate::{cache::CacheOptions, connect::Connection, outbound::HttpOptions, remote::Access};
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
@@ -54,24 +53,18 @@ pub struct RehearsalArgs {
     /// A YAML or JSON file with the settings [default: those that the plugin runs with]
     #[arg(long, value_name = "FILE")]
     pub settings: Option<PathBuf>,
-    /// An origin to which requests without side effects may be sent, beside those that the ControllerPlugin allows
-    #[arg(long, value_name = "ORIGIN")]
-    allow_http: Vec<String>,
-    /// Certificates in PEM to trust for those requests, beside the system's
-    #[arg(long, value_name = "FILE")]
-    http_ca: Option<PathBuf>,
+    #[command(flatten)]
+    http: HttpOptions,
     /// Read and try writes as this user [default: the plugin's ServiceAccount for the code that runs, else yourself]
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
-    /// Where compiled plugins are kept [default: $WINDLASS_CACHE_DIR, or ~/.cache/windlass]
-    #[arg(long, value_name = "FOLDER")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    cache: CacheOptions,
     #[command(flatten)]
     access: Access,
 }
 
 /// The code to run and the settings to run it with, where the user has given them.
-#[derive(Default)]
 pub struct Given {
     pub plugin: Option<Plugin>,
     settings: Option<Value>,
@@ -88,19 +81,15 @@ pub struct Prepared {
 }
 
 impl RehearsalArgs {
-    /// Must be called outside the runtime, since a pull starts its own.
-    pub fn component(&self, file_or_image: &str) -> anyhow::Result<Vec<u8>> {
-        Ok(self.access.open(file_or_image, Vec::new())?.component)
-    }
-
-    pub async fn given(&self, component: Option<Vec<u8>>) -> anyhow::Result<Given> {
+    pub async fn given(&self, file_or_image: Option<&str>) -> anyhow::Result<Given> {
         let settings = self.settings.as_deref().map(documents::read_value).transpose()?;
-        let Some(component) = component else { return Ok(Given { plugin: None, settings }) };
+        let Some(file_or_image) = file_or_image else { return Ok(Given { plugin: None, settings }) };
+        let component = self.access.open(file_or_image, Vec::new()).await?.component;
         Ok(Given { plugin: Some(self.load(component).await?), settings })
     }
 
     async fn load(&self, component: Vec<u8>) -> anyhow::Result<Plugin> {
-        Ok(super::compile::sandbox(self.cache_dir.clone())?.load(component).await?)
+        Ok(self.cache.sandbox()?.load(component).await?)
     }
 
     /// What is not `given` comes from `installed`.
@@ -137,13 +126,7 @@ impl RehearsalArgs {
         let settings = Settings::check(plugin.manifest(), settings.cloned().unwrap_or_default());
         let revision = Revision { settings: settings.with_context(settings_source)?, plugin };
 
-        AllowList::parse(&self.allow_http)?;
-        let http = spec.http.get_or_insert_default();
-        http.allow.extend(self.allow_http.iter().cloned());
-        if let Some(file) = &self.http_ca {
-            let pem = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-            http.ca_bundle = Some(format!("{}\n{pem}", http.ca_bundle.take().unwrap_or_default()));
-        }
+        spec.http = self.http.added_to(spec.http.take())?;
         let confinement = spec.confinement().map_err(anyhow::Error::msg)?;
         let api = user.as_ref().map_or(Ok(cluster.api.clone()), |user| cluster.api.impersonating(user))?;
         let source = format!("{origin}, acting as {}", user.as_deref().unwrap_or("you"));
@@ -153,7 +136,7 @@ impl RehearsalArgs {
 
     /// The active digest, with the user's own credentials: from the image's repository, or else the operator's mirror.
     async fn pull(&self, installed: &Installed) -> anyhow::Result<Vec<u8>> {
-        let (Some(active), Some(digest)) = (&installed.status.active, &installed.status.active_digest) else {
+        let Some((digest, active)) = installed.status.last_good() else {
             return Err(anyhow!("ControllerPlugin {} has no running revision; see `windlass status`", installed.key));
         };
         let registries = self.access.registries("Pulling")?;

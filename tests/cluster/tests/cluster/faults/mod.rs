@@ -5,6 +5,7 @@ mod control_plane;
 mod crashes;
 mod deletions;
 mod lag;
+mod limits;
 mod outages;
 mod quiet;
 mod random;

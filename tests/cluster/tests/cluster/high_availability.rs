@@ -94,6 +94,23 @@ fn a_warm_standby_takes_over_at_once_after_sigterm() {
 }
 
 #[test]
+fn a_new_leader_whose_watch_missed_a_reload_never_starts_the_revision_before_it() {
+    let t = Test::shared();
+    let (op, proxy) = (t.operator_with(|host| host.args(&["--leader-elect"])), t.proxy());
+    let first = op.install("script");
+    let standby = op.another_host().args(&["--leader-elect"]).through(&proxy).start();
+    standby.wait_log(&["plugin warm", &first]);
+    let lag = proxy.add(on("watch", "controllerplugins"), Fault::HoldEvents);
+    let second = op.upgrade(&Plugin::built("script").versioned("2.0.0"));
+    op.wait_running("script", &second);
+    lag.wait_hit();
+
+    op.host.stop();
+    assert_mentions(standby.wait_log(&["plugin running"]), &[&second]);
+    reconcile(&t, "one");
+}
+
+#[test]
 fn a_leader_cut_off_from_its_lease_stops_writing_before_the_standby_starts() {
     let t = Test::shared();
     let pair = Replicas::start(&t);

@@ -76,6 +76,19 @@ fn a_child_that_loses_its_label_mark_or_owner_reference_gets_it_back() {
 }
 
 #[test]
+fn a_child_that_is_only_kept_gets_its_owner_reference_back_and_nothing_else() {
+    let t = Test::shared();
+    let _host = t.run("script");
+    t.plan("p", &[plain("kept"), map("left", json!({"lifetime": "parent"}))], "kept=created left=created");
+    let parent = t.plan("p", &[map("kept", json!({"mode": "keep"}))], "kept=kept left=kept");
+    for name in ["kept", "left"] {
+        t.patch("ConfigMap", name, json!({"metadata": {"ownerReferences": null}, "data": {"k": "edited"}}));
+        let restored = t.wait_field("ConfigMap", name, "/metadata/ownerReferences", json!([parent.as_owner()]));
+        assert_eq!(restored["data"], json!({"k": "edited"}));
+    }
+}
+
+#[test]
 fn a_child_is_the_same_object_at_another_version_or_under_another_key() {
     let t = Test::shared();
     let host = t.run("script");

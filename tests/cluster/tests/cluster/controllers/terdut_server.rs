@@ -196,7 +196,10 @@ fn a_server_that_is_not_permitted_is_reached_neither_directly_nor_by_redirect() 
 fn a_refused_connection_gives_a_stable_message() {
     let w = World::new();
     w.ops.create(credential());
-    let closed = format!("http://127.0.0.1:{}", free_port().unwrap());
+    // Bound and not listening, so that no other test gets the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = format!("http://{}", socket.local_addr().unwrap());
     let host = w.host(json!({"waitInterval": "300ms"})).allow_http(&closed).start();
     w.t.create(server("t", &closed));
     w.wait_both("t", "False", &["ServerUnreachable", "refused"]);

@@ -27,8 +27,9 @@ fn only_a_valid_change_of_an_immutable_field_is_a_reason_to_replace() {
     assert_ne!(t.wait_field("StatefulSet", "set", "/spec/serviceName", "other").uid(), before.uid());
     assert_eq!(deletes(&host.settle()), ["set"]);
     let calls = host.calls();
-    let trial = &calls[calls.iter().position(|call| call.verb == "delete").unwrap() - 2..][..2];
-    assert!(trial.iter().any(|call| call.uri.contains("dryRun") && call.code == 409), "{trial:?}");
+    let earlier = &calls[..calls.iter().position(|call| call.verb == "delete").unwrap()];
+    let trial = earlier.iter().rfind(|call| call.uri.contains("dryRun"));
+    assert_eq!(trial.map(|call| call.code), Some(409), "{earlier:?}");
 }
 
 #[test]
@@ -86,12 +87,20 @@ fn a_retired_version_in_another_managers_fields_is_got_past_or_named_with_the_re
     t.install_crds(&[gadget_crd(&t, &["v1"])]);
     eventually("the old version to be gone", || t.request("GET", &path, None).is_err());
 
-    let parent = t.state(script("p", [child(gadget(&t, json!({"ours": 2})))]));
-    let ready = parent.condition("Ready").unwrap();
-    if ready["status"] == "True" {
-        let live = t.get(&t.unique("gadgets.example.com/v1/Gadget"), "gadget");
-        assert_eq!(live["spec"], json!({"ours": 2, "theirs": 1}));
-    } else {
-        assert_mentions(ready.text("/message"), &["v1alpha1", "managedFields", "remove that entry"]);
+    // Whether such an entry blocks an apply depends on the version of Kubernetes.
+    let kind = t.unique("gadgets.example.com/v1/Gadget");
+    let trial = format!("{}?dryRun=All&fieldManager=trial", t.path(&kind, "gadget"));
+    let body = gadget(&t, json!({"trial": 1}));
+    let blocks = t.request("PATCH", &trial, Some(("application/apply-patch+yaml", &body))).is_err();
+    println!("the entry blocks an apply: {blocks}");
+
+    t.apply(script("p", [child(gadget(&t, json!({"ours": 2})))]));
+    if blocks {
+        t.wait_condition_saying("Script", "p", "Ready", "False", &["v1alpha1", "managedFields", "remove that entry"]);
+        let mut entries = t.get(&kind, "gadget").items("/metadata/managedFields").to_vec();
+        entries.retain(|entry| entry["apiVersion"] != old);
+        t.patch(&kind, "gadget", json!({"metadata": {"managedFields": entries}}));
     }
+    t.wait_condition("Script", "p", "Ready", "True");
+    assert_eq!(t.get(&kind, "gadget")["spec"], json!({"ours": 2, "theirs": 1}));
 }

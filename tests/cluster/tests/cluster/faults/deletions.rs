@@ -75,6 +75,34 @@ fn clean_up_needs_no_plan_no_input_and_no_crd() {
 }
 
 #[test]
+fn a_child_at_a_version_that_is_no_longer_served_does_not_pass_for_gone() {
+    let t = Test::shared();
+    t.install_crds(&[gadget_crd(&t, &["v1", "v2"])]);
+    let _host = t.run(writing_gadgets(&t, map_script()));
+    t.plan("p", &[unowned(gadget(&t, json!({})))], "gadget=created");
+    let serve_v1 = |served: bool| {
+        let patch = json!([{"op": "replace", "path": "/spec/versions/0/served", "value": served}]);
+        t.patch("CustomResourceDefinition", gadget_crd(&t, &["v1"]).name(), patch);
+    };
+
+    serve_v1(false);
+    t.wait_condition_saying("Script", "p", "Ready", "False", &["does not serve", "upgrade the plugin"]);
+    t.delete("Script", "p");
+    t.wait_event("p", &["CleanupFailed", "does not serve"]);
+    assert_eq!(t.get("Script", "p").finalizers(), [SCRIPT_FINALIZER]);
+
+    // Passes keep coming while the CRD serves the version again and the cache has yet to find out.
+    serve_v1(true);
+    let mut round = 0;
+    eventually("the parent to go", || {
+        round += 1;
+        let patch = json!({"metadata": {"annotations": {"example.com/round": round.to_string()}}});
+        t.try_patch("Script", "p", &patch).is_err_and(|refusal| refusal.code == 404)
+    });
+    assert!(!t.exists(&t.unique("gadgets.example.com/v2/Gadget"), "gadget"), "the child has outlasted its parent");
+}
+
+#[test]
 fn a_namespace_with_a_parent_in_it_goes_and_gets_nothing_new_meanwhile() {
     let t = Test::shared();
     let host = t.run(map_script());
@@ -82,9 +110,12 @@ fn a_namespace_with_a_parent_in_it_goes_and_gets_nothing_new_meanwhile() {
     assert_eq!(parent.finalizers(), [SCRIPT_FINALIZER]);
     host.settle();
     t.delete("Namespace", &t.namespace);
-    t.wait_gone("Namespace", &t.namespace);
-    let made: Vec<_> = host.settle().into_iter().filter(|write| write.code == 201).collect();
-    assert_eq!(made, []);
+    eventually_within(secs(60), "the namespace to go", || !t.exists("Namespace", &t.namespace));
+
+    // The server refuses to create anything there, so what can go wrong is a host that keeps trying.
+    let writes = host.settle();
+    assert!(writes.iter().all(|write| write.code != 201) && writes.len() < 40, "{writes:#?}");
+    assert!(summaries(&writes).contains(&"patch scripts p".into()), "{writes:#?}");
 }
 
 #[test]

@@ -7,7 +7,9 @@ const STALENESS: &str = "windlass_cache_staleness_seconds";
 fn settled(t: &Test) -> (Host, Proxy) {
     let proxy = t.proxy();
     let host = t.host().plugin(map_script()).through(&proxy).args(&["--kube-api-timeout", "3s"]).start();
-    t.plan("p", &[plain("a")], "a=created");
+    // On a busy machine a write may miss so short a deadline and still have happened.
+    t.create(script("p", [plain("a")]));
+    t.wait_condition("Script", "p", "Ready", "True");
     (host, proxy)
 }
 

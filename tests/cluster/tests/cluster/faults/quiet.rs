@@ -42,9 +42,22 @@ fn a_parent_kind_without_a_status_subresource_is_refused_with_the_remedy() {
     t.install_crds(&[gadget_crd(&t, &["v1"])]);
     t.create(gadget(&t, json!({"children": [plain("a")]})));
     let plugin = map_script().with_manifest(|manifest| manifest["controllers"][0]["parent"] = gadget_kind(&t));
-    let host = t.host().plugin(plugin).spawn();
-    host.wait_log(&["Gadget", "has no status subresource", "subresources: {status: {}}"]);
-    assert_eq!(host.settle(), []);
+    let words = ["Gadget", "has no status subresource", "subresources: {status: {}}"];
+    let host = t.host().plugin(&plugin).spawn();
+    host.wait_log(&words);
+
+    let op = t.operator();
+    let digest = op.registry.push(&plugin, "script:1");
+    op.apply_all(op.manifests(&plugin, &op.registry.image("script:1"), &[]));
+    let refused = op.wait_behind("script", &[&words[..], &["CRDUnusable"]].concat());
+    assert_eq!(refused["status"]["activeDigest"], Value::Null);
+    assert!(host.writes().is_empty() && t.maps().is_empty());
+    host.kill();
+
+    let remedy = json!([{"op": "add", "path": "/spec/versions/0/subresources", "value": {"status": {}}}]);
+    t.patch("CustomResourceDefinition", gadget_crd(&t, &["v1"]).name(), remedy);
+    op.wait_running("script", &digest);
+    t.wait_for("ConfigMap", "a");
 }
 
 #[test]

@@ -28,6 +28,8 @@ fn large_unrelated_secrets_cost_no_memory() {
     let large = secret("", json!({"k": "x".repeat(900 << 10)}));
     (0..35).for_each(|index| _ = t.create(large.with(json!({"metadata": {"name": format!("large-{index}")}}))));
     let with = peak_after_start_and_relist("second");
+    // Each later host that watches Secrets everywhere would have the API server go through them.
+    (0..35).for_each(|index| t.delete("Secret", &format!("large-{index}")));
     assert!(with < without + MOST_GROWTH_IN_KIB, "the peak grew from {without} KiB to {with} KiB");
 }
 
@@ -35,8 +37,8 @@ fn large_unrelated_secrets_cost_no_memory() {
 fn an_edit_goes_ahead_of_a_thousand_settled_parents_which_cost_no_request() {
     const PARENTS: usize = 1000;
     let t = Test::shared();
-    // The sleep costs no CPU and makes the passes at the start last long enough to be overtaken.
-    let spec = json!({"sleep": "150ms", "noBody": true});
+    // The sleep costs no CPU and makes the passes at the start last twice the time that the edit is given.
+    let spec = json!({"sleep": "80ms", "noBody": true});
     let settling = t.host().plugin(map_probe()).limit("workers", "64").start();
     thread::scope(|scope| {
         for first in 0..4 {
@@ -54,7 +56,7 @@ fn an_edit_goes_ahead_of_a_thousand_settled_parents_which_cost_no_request() {
     eventually("the first passes", || passes(&host) > 0);
     // The last in the order of the list.
     t.patch("Probe", "p999", json!({"spec": {"children": [plain("a")]}}));
-    t.wait_for("ConfigMap", "a");
+    eventually_within(secs(5), "the edit to land", || t.exists("ConfigMap", "a"));
     assert!(passes(&host) < PARENTS, "the edit waited for all the others");
 
     eventually_within(patience() * 3, "a pass for each", || passes(&host) >= PARENTS);

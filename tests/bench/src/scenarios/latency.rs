@@ -16,7 +16,8 @@ const STRIDE: usize = 104_729;
 
 pub fn measure(Bench { options, figures, .. }: &Bench, side: Side, rig: &Rig, parents: &[Value]) {
     let topic = figures.about(side, "latency", format!("Edit to child changed, among {} parents", parents.len()));
-    let edits = options.window.div_duration_f64(EDIT_EVERY) as usize;
+    // Of two edits to one parent, an operator that is behind would rightly skip the first.
+    let edits = parents.len().min(options.window.div_duration_f64(EDIT_EVERY) as usize);
     let watch = Watch::open(rig, "Deployment");
     rig.wait_quiet();
     for window in 0..options.repeats() {

@@ -11,4 +11,6 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     TARGETS.iter().find(|target| target.name == name).expect("FUZZ_TARGET names a folder of tests/fuzz/seeds")
 });
 
-libfuzzer_sys::fuzz_target!(|text: &str| _ = (TARGET.check)(text));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    (TARGET.check)(text);
+});

@@ -1,5 +1,7 @@
 //! From the start of the process, among settled parents, until an edit made at that moment has reached its Deployment.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use windlass_cluster_tests::{Call, Object};
 
@@ -11,6 +13,8 @@ use crate::{
     usage::Memory,
     watch::Watch,
 };
+
+const WRITES_SHOWN: usize = 10;
 
 pub fn measure(Bench { options, figures, .. }: &Bench, side: Side, rig: &Rig, parents: &[Value], launch: &Launch) {
     let topic = figures.about(side, "restart", format!("Restart among {} parents", parents.len()));
@@ -35,15 +39,16 @@ pub fn measure(Bench { options, figures, .. }: &Bench, side: Side, rig: &Rig, pa
         topic.add("peak_resident_mb", "peak resident (MB)", Memory::of(operator.pid).peak_resident);
         operator.stop();
         let requests = rig.requests_by(account(side)).split_off(earlier);
-        topic.add("other_writes", "writes besides the edit's", count_writes(&requests) - needed(&requests, parent));
+        let needless = needless_writes(&requests, parent);
+        topic.add("other_writes", "writes besides the edit's", needless.len() as f64);
+        needless.iter().take(WRITES_SHOWN).for_each(|write| eprintln!("    {write:?}"));
         topic.add("other_requests", "other requests", requests.len() as f64 - count_writes(&requests));
     }
 }
 
 /// The edit accounts for one write to the Deployment and one to the status.
-fn needed(requests: &[Call], parent: &Value) -> f64 {
-    let written = |resource: &&str| {
-        requests.iter().any(|call| call.is_write() && call.resource == *resource && call.name == parent.name())
-    };
-    ["deployments", "keaapis/status"].into_iter().filter(written).count() as f64
+fn needless_writes<'a>(requests: &'a [Call], edited: &Value) -> Vec<&'a Call> {
+    let mut needed = HashSet::from(["deployments", "keaapis/status"]);
+    let writes = requests.iter().filter(|request| request.is_write());
+    writes.filter(|write| !(write.name == edited.name() && needed.remove(write.resource.as_str()))).collect()
 }

@@ -110,7 +110,7 @@ spec:
                     minimum: 1
                     nullable: true
                     type: integer
-                  cpu:
+                  cpuTime:
                     description: Time spent running the plugin's code. The default
                       is 5s.
                     nullable: true

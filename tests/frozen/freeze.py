@@ -145,7 +145,7 @@ def full_spec(image: str, key: str) -> Json:
         "serviceAccountName": "exhibit",
         "settings": SETTINGS,
         "http": {"allow": ["http://127.0.0.1:*"], "caBundle": base64.b64decode(some_ca).decode()},
-        "limits": {"cpu": "10s", "timeout": "1m", **sizes, **counts},
+        "limits": {"cpuTime": "10s", "timeout": "1m", **sizes, **counts},
         "namespaces": [MUSEUM],
         "selector": {
             "matchLabels": {"wing": "east"},

@@ -42,7 +42,7 @@ pub struct PluginOptions {
     /// Cover only the parents in these namespaces, and no cluster-scoped ones
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     namespaces: Vec<String>,
-    /// A limit for each pass, named as in a ControllerPlugin: memory=256Mi, cpu=2s, workers=32 and so on
+    /// A limit for each pass, named as in a ControllerPlugin: memory=256Mi, cpuTime=2s, workers=32 and so on
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     limit: Vec<(String, String)>,
 }

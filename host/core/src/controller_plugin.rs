@@ -119,7 +119,7 @@ pub struct LimitOverrides {
     /// Time spent running the plugin's code. The default is 5s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
-    pub cpu: Option<String>,
+    pub cpu_time: Option<String>,
     /// Time spent in the plugin, including its reads, HTTP calls and sleeps. The default is 30s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]

@@ -68,7 +68,7 @@ impl Limits {
         };
         match name {
             "memory" => self.memory_bytes = size()?,
-            "cpu" => self.cpu = time()?,
+            "cpuTime" => self.cpu = time()?,
             "timeout" => self.timeout = time()?,
             "children" => self.children = count()?,
             "planSize" => self.plan_bytes = size()?,
@@ -79,7 +79,7 @@ impl Limits {
             "workers" => self.workers = count()?,
             _ => {
                 return Err(format!(
-                    "there is no limit called {name:?}; choose from memory, cpu, timeout, children, planSize, reads, \
+                    "there is no limit called {name:?}; choose from memory, cpuTime, timeout, children, planSize, reads, \
                      logSize, httpRequests, httpBodySize and workers"
                 ));
             }

@@ -13,7 +13,7 @@ use windlass_core::{
 pub enum Fault {
     #[error("the plugin trapped: {0}; this is a fault in the plugin, so fix it or go back to an earlier version")]
     Trap(String),
-    #[error("the plugin reached its CPU limit of {0:?}; look for an endless loop, or raise the limit `cpu`")]
+    #[error("the plugin reached its CPU limit of {0:?}; look for an endless loop, or raise the limit `cpuTime`")]
     CpuLimit(Duration),
     #[error("the plugin reached its memory limit of {}; make it hold less, or raise the limit `memory`", size(*.0))]
     MemoryLimit(usize),

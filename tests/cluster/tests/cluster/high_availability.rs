@@ -158,7 +158,7 @@ fn work_does_not_starve_the_lease_or_the_probes() {
     let pair = Replicas::start(&t);
     let leader = pair.holder();
     let still_leads = || pair.holder() == leader && pair.op.host.probe("/healthz") == Some(200);
-    pair.op.edit("script", json!({"limits": {"cpu": "2s"}}));
+    pair.op.edit("script", json!({"limits": {"cpuTime": "2s"}}));
     // No earlier run has left this one compiled.
     let second = pair.op.upgrade(&Plugin::built("script").stamped(&Timestamp::now().to_string()));
     for number in 0..4 {

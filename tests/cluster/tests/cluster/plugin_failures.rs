@@ -9,9 +9,9 @@ fn a_plugin_that_traps_spins_sleeps_or_grows_is_stopped_and_deletes_nothing() {
     let t = Test::shared();
     // One limit at a time, since on a busy machine a spinner can run out of time before it runs out of CPU.
     for (fail, (limit, value), words) in [
-        ("trap", ("cpu", "5s"), "the spec asks for a trap"),
+        ("trap", ("cpuTime", "5s"), "the spec asks for a trap"),
         ("grow", ("memory", "16Mi"), "memory limit of 16Mi"),
-        ("spin", ("cpu", "200ms"), "CPU limit of 200ms"),
+        ("spin", ("cpuTime", "200ms"), "CPU limit of 200ms"),
         ("sleep", ("timeout", "3s"), "time limit of 3s"),
     ] {
         let host = t.host().plugin("script").limit(limit, value).start();
@@ -27,7 +27,7 @@ fn a_plugin_that_traps_spins_sleeps_or_grows_is_stopped_and_deletes_nothing() {
 #[test]
 fn passes_that_never_end_hold_up_no_other_parent_plugin_or_probe() {
     let t = Test::shared();
-    let host = t.host().plugin("script").plugin("probe").limit("cpu", "10m").limit("timeout", "10m");
+    let host = t.host().plugin("script").plugin("probe").limit("cpuTime", "10m").limit("timeout", "10m");
     let host = host.env("TOKIO_WORKER_THREADS", "1").start();
     let stuck = [("a", "spin"), ("b", "spin"), ("c", "sleep")];
     for (name, fail) in stuck {

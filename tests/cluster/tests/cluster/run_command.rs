@@ -61,7 +61,7 @@ fn bad_settings_and_options_are_refused_with_cause_and_remedy() {
         (host().args(&["--settings", &unparsable]), &["broken.yaml"]),
         (host().args(&["--settings", "script=missing.yaml"]), &["missing.yaml"]),
         (host().limit("memroy", "1Gi"), &["memroy", "memory"]),
-        (host().limit("cpu", "lots"), &["cpu", "lots"]),
+        (host().limit("cpuTime", "lots"), &["cpuTime", "lots"]),
         (host().allow_http("127.0.0.1/path"), &["127.0.0.1/path", "https://"]),
         (host().namespaces(&["Not_One"]), &["Not_One", "--namespaces"]),
     ] {

@@ -71,7 +71,7 @@ fn on_one_cpu_runaway_plugins_stop_at_their_limits_and_starve_nothing() {
     let allowed = process_status(std::process::id(), "Cpus_allowed_list");
     let cpu = allowed.split([',', '-']).next_back().unwrap();
     let op = t.operator_with(|host| host.args(&["--leader-elect"]).wrapped_in(&["taskset", "--cpu-list", cpu]));
-    let limits = json!({"cpu": "300ms", "timeout": "8s", "memory": "16Mi"});
+    let limits = json!({"cpuTime": "300ms", "timeout": "8s", "memory": "16Mi"});
     for plugin in [map_script(), Plugin::built("hello").spinning_at_start()] {
         let digest = op.install(&plugin);
         op.edit(&plugin.name, json!({"limits": limits}));

@@ -5,9 +5,11 @@ use std::{path::PathBuf, time::Duration};
 use oci_client::Reference;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, Deserializer};
-use windlass_core::text::cut;
 
-use crate::{Error, artifact::digest_hex};
+use crate::{
+    Error,
+    reference::{is_reference, names_registry, parse},
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -57,36 +59,11 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
     duration.ok_or_else(|| serde::de::Error::custom(format!("{text:?} is not a duration such as 30s, of at most 24h")))
 }
 
-/// Whether the text starts with a registry's host, rather than leaving Docker Hub implied.
-pub fn names_registry(image: &str) -> bool {
-    let host = image.split_once('/').map_or("", |(host, _)| host);
-    host == "localhost" || (host.contains(['.', ':']) && !host.starts_with('.'))
-}
-
-pub fn is_reference(image: &str) -> bool {
-    parse(image).is_ok()
-}
-
-fn parse(image: &str) -> Result<Reference, Error> {
-    let refuse = |cause: &str| Error::Reference { image: cut(image, 400), cause: cause.into() };
-    let plain = image.strip_prefix("oci://").unwrap_or(image);
-    if plain.contains("://") || plain.split('/').next().is_some_and(|host| host.contains('@') && plain.contains('/')) {
-        // A URL may hold a password.
-        let image = format!("...{}", cut(plain.rsplit(['@', '/']).next().unwrap_or_default(), 400));
-        return Err(Error::Reference { image, cause: "it must have no scheme and no user".into() });
-    }
-    let reference: Reference = plain.parse().map_err(|error: oci_client::ParseError| refuse(&error.to_string()))?;
-    if reference.digest().is_some_and(|digest| digest_hex(digest).is_none()) {
-        return Err(refuse("its digest must be sha256, in lower case"));
-    }
-    Ok(reference)
-}
-
 impl Config {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let is_prefix = |prefix: &str| {
             let sample = format!("{}/x", prefix.trim_end_matches('/'));
-            names_registry(&sample) && sample.parse::<Reference>().is_ok()
+            names_registry(&sample) && is_reference(&sample)
         };
         let mut prefixes = self.mirrors.iter().flat_map(|mirror| [&mirror.from, &mirror.to]);
         if let Some(bad) = prefixes.find(|prefix| !is_prefix(prefix)) {

@@ -5,6 +5,7 @@ mod config;
 mod credentials;
 mod error;
 mod push;
+mod reference;
 mod search;
 mod session;
 mod signature;
@@ -16,9 +17,10 @@ use oci_client::manifest::OciDescriptor;
 use rustls::pki_types::CertificateDer;
 
 pub use self::{
-    config::{Config, is_reference, names_registry},
+    config::Config,
     credentials::Credentials,
     error::Error,
+    reference::{is_reference, names_registry},
     signature::Keys,
 };
 use self::{session::Session, signature::Signature, store::Store};

@@ -9,7 +9,6 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rcgen::KeyPair;
 
 use crate::{
     ADMINISTRATOR, Audit, CONTROLLER_MANAGER, Error, Scratch, ServerCertificate, User, find_program, free_port,
@@ -98,7 +97,7 @@ impl ControlPlane {
     fn write_files(&self, server: &ServerCertificate) -> Result<(), Error> {
         let manager = User::administrator(CONTROLLER_MANAGER)?;
         let users = [&self.administrator, &manager].into_iter().chain(&self.options.users);
-        let signer = KeyPair::generate()?;
+        let signer = crate::credentials::new_key()?;
         let files = [
             ("ca.crt", server.ca.clone()),
             ("server.crt", server.certificate.clone()),

@@ -50,9 +50,9 @@ impl ServerCertificate {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "windlass-local-ca");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
         let names = ["localhost", "127.0.0.1", "kubernetes.default.svc"].map(String::from);
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
         Ok(Self { ca: authority.pem(), certificate: certificate.pem(), key: key.serialize_pem() })
     }
@@ -70,4 +70,9 @@ pub fn kubeconfig(server: &str, ca: &str, token: &str) -> String {
         "contexts": [{"name": "windlass-local", "context": {"cluster": "windlass-local", "user": "windlass-local"}}],
     });
     format!("{config:#}\n")
+}
+
+/// On P-256, whose handshakes take a fraction of the time of the default P-384.
+pub(crate) fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes to every cold build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     cli.command.run().unwrap_or_else(|error| {
-        anstream::eprintln!("error: {error:#}");
+        output::complain(&format!("{error:#}"));
         ExitCode::FAILURE
     })
 }

@@ -54,7 +54,7 @@ impl Origin {
         let text = text.strip_suffix('/').unwrap_or(text);
         let (fixed, any_port) = text.strip_suffix(":*").map_or((text, false), |fixed| (fixed, true));
         let url = Url::parse(fixed).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-        let (_, authority) = fixed.split_once("://")?;
+        let authority = fixed.split_once(':')?.1.strip_prefix("//")?;
         if authority.contains(['/', '\\', '?', '#', '@']) || (any_port && url.port().is_some()) {
             return None;
         }

@@ -19,8 +19,9 @@ use windlass_core::{
 use crate::{
     api::{Api, Call, garbled},
     cache::{CacheKey, Filter},
-    caches::{Caches, Share},
+    caches::Caches,
     objects::group_path,
+    share::Share,
 };
 
 /// Deeper parts of a built-in status are taken to keep everything.
@@ -38,13 +39,13 @@ pub struct Schemas {
     caches: Arc<Caches>,
     crds: OnceLock<Arc<Share>>,
     known: Mutex<HashMap<Kind, Known>>,
-    /// Whether that version of its CRD serves the kind.
-    served: Mutex<HashMap<Kind, (u64, bool)>>,
+    /// What a 404 for the kind means under that version of its CRD, if not absence.
+    not_absent: Mutex<HashMap<Kind, (u64, Option<Failure>)>>,
 }
 
 impl Schemas {
     pub fn new(api: Api, caches: Arc<Caches>) -> Self {
-        Self { api, caches, crds: OnceLock::new(), known: Mutex::default(), served: Mutex::default() }
+        Self { api, caches, crds: OnceLock::new(), known: Mutex::default(), not_absent: Mutex::default() }
     }
 
     /// The metadata of all CRDs, by which a change of schema is noticed.
@@ -66,7 +67,7 @@ impl Schemas {
         Ok(known.insert((crd_version, schema.into())).1.clone())
     }
 
-    /// A kind that is not served at this version may still have objects at another, so that must not pass for absence.
+    /// While a kind has a CRD it may have objects, so a 404 must not pass for absence.
     pub async fn qualify(&self, kind: &Kind, failure: Failure) -> Failure {
         if failure.cause != Cause::NotInstalled {
             return failure;
@@ -75,19 +76,17 @@ impl Schemas {
         let Some(crd) = self.crds().get(&key).await.ok().flatten().filter(|crd| !crd.terminating) else {
             return failure;
         };
-        let known = self.served.lock().get(kind).copied().filter(|(version, _)| *version == crd.version);
-        let served = match known {
-            Some((_, served)) => served,
+        let known = self.not_absent.lock().get(kind).filter(|(version, _)| *version == crd.version).cloned();
+        let meaning = match known {
+            Some((_, meaning)) => meaning,
             None => match self.api.get(&crd_kind(), &key).await {
-                Ok(Some(live)) => StatusSchema::from_crd(&live.object.value(), kind.version()).is_some(),
+                Ok(Some(live)) => meaning_of_404(kind, &live.object.value()),
                 Ok(None) => return failure,
                 Err(refusal) => return refusal.failure.about(kind),
             },
         };
-        self.served.lock().insert(kind.clone(), (crd.version, served));
-        let message =
-            format!("the CRD {key} does not serve {}; upgrade the plugin, or serve that version", kind.api_version);
-        if served { failure } else { Failure::new(Cause::Other("version-not-served".into()), message) }
+        self.not_absent.lock().insert(kind.clone(), (crd.version, meaning.clone()));
+        meaning.unwrap_or(failure)
     }
 
     async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, Refusal> {
@@ -135,6 +134,19 @@ impl Schemas {
             .get("status")
             .map_or_else(StatusSchema::open, |status| StatusSchema::new(inline(status, &parse, REFERENCE_DEPTH))))
     }
+}
+
+/// None for a CRD that has never been established, and so has no objects.
+fn meaning_of_404(kind: &Kind, crd: &Value) -> Option<Failure> {
+    let (name, version) = (kind.resource(), &kind.api_version);
+    if StatusSchema::from_crd(crd, kind.version()).is_none() {
+        let message = format!("the CRD {name} does not serve {version}; upgrade the plugin, or serve that version");
+        return Some(Failure::new(Cause::Other("version-not-served".into()), message));
+    }
+    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+    let established = conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
+    let message = format!("the CRD {name} has only just begun to serve {version}; if this lasts, check its scope");
+    established.then(|| Failure::new(Cause::Unavailable, message))
 }
 
 /// Only the shape is kept: the defaults in these documents are Go's zero values, which the server does not apply.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Response, header};
+use http::{HeaderName, HeaderValue, Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use parking_lot::Mutex;
@@ -24,10 +24,12 @@ use crate::metrics::{Metrics, RequestLabels};
 /// Until when writes may be sent; none means not at all.
 pub type WriteDeadline = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
 
-/// Each takes a connection. The bound is per identity, so that one plugin cannot hold up another.
+/// Each takes a connection. The bound is per revision, so that one plugin cannot hold up another.
 const REQUESTS_IN_FLIGHT: usize = 32;
 const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
 const MESSAGE_BYTES: usize = 8 * 1024;
+const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("windlass/", env!("CARGO_PKG_VERSION")));
+const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
 
 #[derive(Clone)]
 pub struct Options {
@@ -208,11 +210,11 @@ impl Api {
         let mut request = http::Request::builder()
             .method(&call.method)
             .uri(&call.path)
-            .header(header::ACCEPT, call.accept)
-            .header(header::CONTENT_TYPE, call.content_type)
-            .header(header::USER_AGENT, concat!("windlass/", env!("CARGO_PKG_VERSION")));
+            .header(header::ACCEPT, HeaderValue::from_static(call.accept))
+            .header(header::CONTENT_TYPE, HeaderValue::from_static(call.content_type))
+            .header(header::USER_AGENT, USER_AGENT);
         if let Some(user) = &self.impersonated {
-            request = request.header("impersonate-user", user);
+            request = request.header(IMPERSONATE_USER, user);
         }
         let request =
             request.body(Body::from(call.body.clone())).map_err(|error| Failure::invalid(error.to_string()))?;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use windlass_core::{
     failure::Failure,
     manifest::Kind,
@@ -14,10 +14,7 @@ use windlass_core::{
     object::{Object, quick_hash},
 };
 
-use crate::{
-    caches::Share,
-    store::{Change, Store},
-};
+use crate::store::{Change, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Filter {
@@ -29,6 +26,10 @@ pub enum Filter {
 impl Filter {
     pub(crate) fn selector(self) -> &'static str {
         if self == Self::Marked { mark::LABEL } else { "" }
+    }
+
+    pub(crate) fn admits(self, object: &Object) -> bool {
+        self == Self::All || object.is_marked()
     }
 }
 
@@ -45,6 +46,8 @@ pub struct CacheKey {
 /// Called on the task that made the change, so it must not wait.
 pub trait Listener: Send + Sync {
     fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>);
+    /// An object of a list that is still arriving, in a cache that answers no reads yet.
+    fn loading(&self, _cache: &Cache, _object: &Object) {}
     /// Reads have begun or ceased to fail.
     fn availability_changed(&self, cache: &Cache);
 }
@@ -58,9 +61,6 @@ pub struct Cache {
     pub id: u64,
     pub(crate) store: RwLock<Store>,
     pub(crate) availability: watch::Sender<Availability>,
-    pub(crate) users: Mutex<Vec<Weak<Share>>>,
-    /// Tells the watch that someone may now be able to open it.
-    pub(crate) user_admitted: Notify,
     contact: Mutex<Contact>,
     listeners: RwLock<Vec<Weak<dyn Listener>>>,
 }
@@ -77,8 +77,6 @@ impl Cache {
             key,
             store: RwLock::default(),
             availability: watch::Sender::new(None),
-            users: Mutex::default(),
-            user_admitted: Notify::new(),
             contact: Mutex::new(Contact { last: Instant::now(), lost: false }),
             listeners: RwLock::default(),
         }
@@ -98,8 +96,27 @@ impl Cache {
     pub(crate) fn update<C: IntoIterator<Item = Change>>(&self, change: impl FnOnce(&mut Store) -> C) {
         let changes = change(&mut self.store.write());
         let listeners = std::cell::LazyCell::new(|| self.listeners());
-        for (old, new) in changes {
-            listeners.iter().for_each(|listener| listener.changed(self, old.as_deref(), new.as_deref()));
+        // Until it has loaded, nobody has read it, and `availability_changed` follows.
+        for (old, new) in changes.into_iter().filter(|_| self.has_loaded()) {
+            let (old, new) = (old.map(|old| old.unpack()), new.map(|new| new.unpack()));
+            listeners.iter().for_each(|listener| listener.changed(self, old.as_ref(), new.as_ref()));
+        }
+    }
+
+    /// Takes the answer to a write or a live read, which must be whole if the cache is.
+    pub(crate) fn observe(&self, object: &Object) {
+        if !self.key.filter.admits(object) {
+            self.update(|store| store.forget(&object.key, object.incarnation, object.version));
+        } else if object.whole == self.key.whole {
+            self.update(|store| store.observed(object));
+        } else {
+            self.update(|store| store.observed(&object.without_body()));
+        }
+    }
+
+    pub(crate) fn announce(&self, object: &Object) {
+        if !self.has_loaded() {
+            self.listeners().iter().for_each(|listener| listener.loading(self, object));
         }
     }
 
@@ -126,7 +143,7 @@ impl Cache {
     }
 
     /// Whether it answers reads.
-    pub fn has_loaded(&self) -> bool {
+    pub(crate) fn has_loaded(&self) -> bool {
         matches!(*self.availability.borrow(), Some(Ok(())))
     }
 

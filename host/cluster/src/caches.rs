@@ -1,43 +1,27 @@
-//! All caches of the process, and each identity's share in them. A cache lives for as long as someone has a share.
+//! All caches of the process. A cache lives for as long as someone has a share in it.
 
 use std::{
     collections::HashMap,
     sync::{Arc, Weak},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
-use tracing::Instrument;
 use windlass_core::{
-    failure::{Cause, Failure},
     manifest::Kind,
-    mark,
     object::{Key, Object},
-    rights::Right,
-    selector::Selector,
 };
 
 use crate::{
     api::Api,
     bodies::Bodies,
-    cache::{Availability, Cache, CacheKey, Filter},
+    cache::{Cache, CacheKey},
+    share::{Running, Share, Users},
     watch::keep_current,
 };
 
-/// A revoked right ends within this time and that of one request.
-const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
-/// For a right that is missing, or a review that got no answer.
-const REVIEW_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_UNREVIEWED: Duration = Duration::from_secs(50);
-/// Shorter than a pass's default time limit, so that the plugin gets a typed error and can report it.
-const READ_PATIENCE: Duration = Duration::from_secs(20);
-
-struct Running {
-    cache: Arc<Cache>,
-    _watch: AbortOnDropHandle<()>,
-}
+/// The longest that a new cache lets others load first.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Caches {
@@ -45,51 +29,26 @@ pub struct Caches {
     bodies: Mutex<Bodies>,
 }
 
-/// One identity's use of a cache. An impersonated identity reads only while an access review allows it.
-pub struct Share {
-    running: Arc<Running>,
-    api: Api,
-    admission: watch::Sender<Availability>,
-    reviewed: Mutex<Instant>,
-}
-
-fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
-    // It outlives the pass that first needs it, so it must not log as part of that pass.
-    tokio::spawn(work.instrument(tracing::Span::none()))
-}
-
 impl Caches {
     pub fn share(&self, key: &CacheKey, api: &Api) -> Arc<Share> {
-        let running = {
-            let mut by_kind = self.by_kind.lock();
-            let known = by_kind.entry(key.kind.clone()).or_default();
-            known.retain(|running| running.strong_count() > 0);
-            let existing = known.iter().filter_map(Weak::upgrade).find(|running| running.cache.key == *key);
-            existing.unwrap_or_else(|| {
-                let cache = Arc::new(Cache::new(key.clone()));
-                let running =
-                    Arc::new(Running { _watch: AbortOnDropHandle::new(spawn(keep_current(cache.clone()))), cache });
-                known.push(Arc::downgrade(&running));
-                running
-            })
-        };
-        let mut users = running.cache.users.lock();
-        users.retain(|user| user.strong_count() > 0);
-        if let Some(share) =
-            users.iter().filter_map(Weak::upgrade).find(|user| user.api.impersonated() == api.impersonated())
-        {
-            return share;
-        }
-        let admission = watch::Sender::new(api.impersonated().is_none().then_some(Ok(())));
-        let share =
-            Arc::new(Share { running: running.clone(), api: api.clone(), admission, reviewed: Instant::now().into() });
-        users.push(Arc::downgrade(&share));
-        if api.impersonated().is_some() {
-            spawn(keep_reviewing(Arc::downgrade(&share)));
-        } else {
-            running.cache.user_admitted.notify_one();
-        }
-        share
+        self.share_after(key, api, &[])
+    }
+
+    /// If the cache is new, it leaves the API server to `first` until those have loaded.
+    pub fn share_after(&self, key: &CacheKey, api: &Api, first: &[Arc<Share>]) -> Arc<Share> {
+        let mut by_kind = self.by_kind.lock();
+        let known = by_kind.entry(key.kind.clone()).or_default();
+        known.retain(|running| running.strong_count() > 0);
+        let existing = known.iter().filter_map(Weak::upgrade).find(|running| running.cache.key == *key);
+        let running = existing.unwrap_or_else(|| {
+            let (cache, users) = (Arc::new(Cache::new(key.clone())), Arc::<Users>::default());
+            let running =
+                Arc::new(Running::new(cache.clone(), users.clone(), load_after(cache, users, first.to_vec())));
+            known.push(Arc::downgrade(&running));
+            running
+        });
+        drop(by_kind);
+        Share::of(running, api)
     }
 
     pub fn all(&self) -> Vec<Arc<Cache>> {
@@ -107,15 +66,8 @@ impl Caches {
     }
 
     /// Puts the answer to a write or a live read into every cache that it belongs in.
-    pub fn observe(&self, kind: &Kind, object: &Arc<Object>) {
-        let header = std::cell::LazyCell::new(|| Arc::new(object.without_body()));
-        for cache in self.covering(kind, &object.key) {
-            if cache.key.filter == Filter::Marked && object.label(mark::LABEL).is_none() {
-                cache.update(|store| store.forget(&object.key, object.incarnation, object.version));
-            } else {
-                cache.update(|store| store.observed(if cache.key.whole { object.clone() } else { header.clone() }));
-            }
-        }
+    pub fn observe(&self, kind: &Kind, object: &Object) {
+        self.covering(kind, &object.key).iter().for_each(|cache| cache.observe(object));
     }
 
     /// Takes an object that was seen gone out of every cache.
@@ -136,117 +88,10 @@ impl Caches {
     }
 }
 
-async fn keep_reviewing(share: Weak<Share>) {
-    while let Some(share) = share.upgrade() {
-        let allowed = share.review().await;
-        drop(share);
-        tokio::time::sleep(if allowed { REVIEW_INTERVAL } else { REVIEW_RETRY }).await;
-    }
-}
-
-impl Share {
-    pub fn cache(&self) -> &Cache {
-        &self.running.cache
-    }
-
-    pub(crate) fn api(&self) -> &Api {
-        &self.api
-    }
-
-    pub(crate) fn is_admitted(&self) -> bool {
-        matches!(*self.admission.borrow(), Some(Ok(())))
-    }
-
-    /// A yes that cannot be renewed must not go on yielding fresh objects.
-    fn last_answer_stands(&self) -> bool {
-        let known = self.admission.borrow().is_some();
-        known
-            && (!self.is_admitted()
-                || self.reviewed.lock().elapsed() < LONGEST_UNREVIEWED
-                || !self.cache().staleness().is_zero())
-    }
-
-    /// Asks now, and returns whether the answer was yes.
-    pub async fn review(&self) -> bool {
-        let Some(user) = self.api.impersonated() else { return true };
-        let CacheKey { kind, namespace, .. } = &self.cache().key;
-        let mut verdict = Ok(());
-        for verb in ["list", "watch", "get"] {
-            let right =
-                Right { namespace: namespace.clone(), group: kind.group().into(), resource: kind.plural.clone(), verb };
-            verdict = match self.api.may(&right).await {
-                Ok(true) => continue,
-                Ok(false) => {
-                    Err(Failure::new(Cause::Forbidden, format!("forbidden: {user} may not {right}; grant it")))
-                }
-                // While the API server is away no right can be revoked, and failing every read would help nobody.
-                Err(refusal) if !refusal.is(403) && self.last_answer_stands() => return false,
-                Err(refusal) => Err(refusal.failure),
-            };
-            break;
-        }
-        *self.reviewed.lock() = Instant::now();
-        self.cache().publish(&self.admission, verdict.map_err(|why| why.about(format!("cannot read {kind}"))));
-        if self.is_admitted() {
-            self.cache().user_admitted.notify_one();
-        }
-        self.is_admitted()
-    }
-
-    /// Whether a read would succeed now; none if it would wait.
-    pub fn availability(&self) -> Option<Result<(), Failure>> {
-        match self.admission.borrow().clone()? {
-            Ok(()) => self.cache().availability.borrow().clone(),
-            refused => Some(refused),
-        }
-    }
-
-    /// Waits until reads succeed or fail. Every request on the way has a deadline, so this ends.
-    pub async fn settled(&self) -> Result<(), Failure> {
-        let (mut admission, mut availability) = (self.admission.subscribe(), self.cache().availability.subscribe());
-        loop {
-            if let Some(known) = self.availability() {
-                return known;
-            }
-            tokio::select! {
-                _ = admission.changed() => {}
-                _ = availability.changed() => {}
-            }
-        }
-    }
-
-    async fn loaded(&self) -> Result<(), Failure> {
-        if let Some(known) = self.availability() {
-            return known;
-        }
-        tokio::time::timeout(READ_PATIENCE, self.settled()).await.unwrap_or_else(|_| {
-            Err(Failure::new(
-                Cause::Unavailable,
-                format!("cannot list {}: its cache has not loaded yet", self.cache().key.kind),
-            ))
-        })
-    }
-
-    pub async fn get(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
-        self.loaded().await?;
-        Ok(self.cache().store.read().get(key).cloned())
-    }
-
-    /// Sorted by namespace and name.
-    pub async fn list(&self, namespace: Option<&str>, selector: &Selector) -> Result<Vec<Arc<Object>>, Failure> {
-        self.loaded().await?;
-        Ok(self.cache().store.read().list(namespace).filter(|object| object.matches(selector)).cloned().collect())
-    }
-
-    pub async fn owned_by(&self, owner: u64) -> Result<Vec<Arc<Object>>, Failure> {
-        self.loaded().await?;
-        Ok(self.cache().store.read().owned_by(owner).cloned().collect())
-    }
-
-    /// What the cache last held, whatever the identity's rights are now. For the host's own use, never a plugin's.
-    pub fn last_seen(&self) -> Vec<Arc<Object>> {
-        self.cache().store.read().list(None).cloned().collect()
-    }
+async fn load_after(cache: Arc<Cache>, users: Arc<Users>, first: Vec<Arc<Share>>) {
+    let loaded = first.into_iter().map(|share| async move { share.settled().await });
+    _ = tokio::time::timeout(LONGEST_DEFERRAL, futures::future::join_all(loaded)).await;
+    keep_current(cache, users).await
 }
 
 #[cfg(test)]

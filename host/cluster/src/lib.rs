@@ -8,12 +8,14 @@ mod metrics;
 mod objects;
 mod review;
 mod schemas;
+mod share;
 mod store;
 mod watch;
 
 pub use api::{Api, Options, WriteDeadline};
 pub use cache::{Cache, CacheKey, Filter, Listener};
-pub use caches::{Caches, Share};
+pub use caches::Caches;
 pub use metrics::Metrics;
 pub use objects::Live;
 pub use schemas::{Schemas, crd_kind};
+pub use share::Share;

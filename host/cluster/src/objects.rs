@@ -100,27 +100,41 @@ impl Api {
     pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, Refusal> {
         let mut next = String::new();
         loop {
-            let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), ("continue", &next)];
-            let path = with_query(collection_path(&what.kind, what.namespace.as_deref()), &parameters);
-            let text =
-                self.call(Call { accept: if what.whole { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
-            let page: Page = serde_json::from_str(&text).map_err(|error| garbled(&error))?;
-            for item in page.items.unwrap_or_default() {
-                each(Object::parse(item.get(), &what.kind, what.whole).map_err(|error| garbled(&error))?);
-            }
-            next = page.metadata.next;
+            let page = self.page(what, &next, &mut each).await?;
+            next = page.next;
             if next.is_empty() {
-                return Ok(page.metadata.resource_version);
+                return Ok(page.resource_version);
             }
         }
+    }
+
+    /// None if there are more than fit in one page.
+    pub(crate) async fn short_list(&self, what: &CacheKey) -> Result<Option<Vec<Object>>, Refusal> {
+        let mut objects = Vec::new();
+        let page = self.page(what, "", &mut |object| objects.push(object)).await?;
+        Ok(page.next.is_empty().then_some(objects))
+    }
+
+    async fn page(&self, what: &CacheKey, from: &str, each: &mut impl FnMut(Object)) -> Result<PageMetadata, Refusal> {
+        let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), ("continue", from)];
+        let path = with_query(collection_path(&what.kind, what.namespace.as_deref()), &parameters);
+        let text = self.call(Call { accept: if what.whole { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
+        let page: Page = serde_json::from_str(&text).map_err(|error| garbled(&error))?;
+        for item in page.items.unwrap_or_default() {
+            each(Object::parse(item.get(), &what.kind, what.whole).map_err(|error| garbled(&error))?);
+        }
+        Ok(page.metadata)
     }
 
     /// The object after the write, or none once it has been seen gone.
     pub async fn write(&self, kind: &Kind, key: &Key, write: &Write, dry_run: bool) -> Result<Option<Object>, Refusal> {
         let path = object_path(kind, key);
-        let call = |method, path, content_type, body: &Value, manager: &str, force| {
+        let call = |method: Method, path, content_type, body: &Value, manager: &str, force| {
+            // Validation only adds warnings about unknown and repeated fields, at the price of parsing the body twice.
+            let validation = if method == Method::DELETE { "" } else { "Ignore" };
+            let dry = if dry_run { "All" } else { "" };
             let parameters =
-                [("fieldManager", manager), ("force", force), ("dryRun", if dry_run { "All" } else { "" })];
+                [("fieldManager", manager), ("fieldValidation", validation), ("force", force), ("dryRun", dry)];
             Call { content_type, writes: !dry_run, ..Call::with_body(method, with_query(path, &parameters), body) }
         };
         let call = match write {
@@ -162,7 +176,7 @@ fn as_yaml(body: &Value) -> String {
     let json = body.to_string();
     let fragile =
         |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    if !json.contains(fragile) {
+    if json.bytes().fold(0, u8::max) < 0x7f || !json.contains(fragile) {
         return json;
     }
     json.chars().map(|c| if fragile(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() }).collect()

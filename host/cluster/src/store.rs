@@ -7,14 +7,15 @@ use std::{
     sync::Arc,
 };
 
-use windlass_core::object::{Key, Object};
+use windlass_core::object::{Key, Object, Packed, Packer};
 
 /// The object before and after.
-pub(crate) type Change = (Option<Arc<Object>>, Option<Arc<Object>>);
+pub(crate) type Change = (Option<Arc<Packed>>, Option<Arc<Packed>>);
 
 #[derive(Default)]
 pub(crate) struct Store {
-    objects: BTreeMap<Key, Arc<Object>>,
+    objects: BTreeMap<Key, Arc<Packed>>,
+    packer: Packer,
     by_owner: BTreeSet<(u64, Key)>,
     /// Objects seen gone before the watch has said so, with the version that they last had.
     gone: HashMap<Key, u64>,
@@ -27,16 +28,16 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn get(&self, key: &Key) -> Option<&Arc<Object>> {
+    pub fn get(&self, key: &Key) -> Option<&Arc<Packed>> {
         self.objects.get(key)
     }
 
-    pub fn list<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a Arc<Object>> {
-        let within = move |object: &&Arc<Object>| namespace.is_none() || object.key.namespace() == namespace;
+    pub fn list<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a Arc<Packed>> {
+        let within = move |object: &&Arc<Packed>| namespace.is_none() || object.key.namespace() == namespace;
         self.objects.range(Key::new(namespace.unwrap_or_default(), "")..).map(|(_, object)| object).take_while(within)
     }
 
-    pub fn owned_by(&self, owner: u64) -> impl Iterator<Item = &Arc<Object>> {
+    pub fn owned_by(&self, owner: u64) -> impl Iterator<Item = &Arc<Packed>> {
         let entries = self.by_owner.range((owner, Key::new("", ""))..).take_while(move |(other, _)| *other == owner);
         entries.filter_map(|(_, key)| self.objects.get(key))
     }
@@ -50,14 +51,25 @@ impl Store {
         (self.objects.len(), self.bytes)
     }
 
-    fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
+    fn remove(&mut self, key: &Key) -> Option<Arc<Packed>> {
         let old = self.objects.remove(key)?;
         old.owners.iter().for_each(|owner| _ = self.by_owner.remove(&(*owner, key.clone())));
         self.bytes -= old.size();
         Some(old)
     }
 
-    fn insert(&mut self, object: Arc<Object>) -> Change {
+    /// Reusing what is unchanged keeps a second list from doubling the memory.
+    pub fn pack(&mut self, object: &Object) -> Arc<Packed> {
+        let same = self.get(&object.key).filter(|old| old.has_text_of(object)).cloned();
+        same.unwrap_or_else(|| self.packer.pack(object).into())
+    }
+
+    fn put(&mut self, object: &Object) -> Change {
+        let packed = self.packer.pack(object);
+        self.insert(packed.into())
+    }
+
+    fn insert(&mut self, object: Arc<Packed>) -> Change {
         let old = self.remove(&object.key);
         self.gone.remove(&object.key);
         self.by_owner.extend(object.owners.iter().map(|owner| (*owner, object.key.clone())));
@@ -70,33 +82,42 @@ impl Store {
         self.objects.get(key).map(|object| object.version).or(self.gone.get(key).copied()).unwrap_or(0)
     }
 
+    /// Takes an event of the watch that only repeats the answer to a write, and returns whether it was one.
+    pub fn echoed(&mut self, key: &Key, version: u64) -> bool {
+        let is_echo = version != 0 && self.get(key).is_some_and(|known| known.version == version);
+        if is_echo {
+            self.watched_to = self.watched_to.max(version);
+        }
+        is_echo
+    }
+
     /// An event of the watch.
-    pub fn watched(&mut self, object: Arc<Object>, deleted: bool) -> Option<Change> {
+    pub fn watched(&mut self, object: &Object, deleted: bool) -> Option<Change> {
         self.watched_to = self.watched_to.max(object.version);
         let known = self.known_version(&object.key);
         if object.version != 0 && object.version < known {
             // Overtaken by a write of ours, but still someone's change that no pass may have seen.
-            return Some((None, Some(object)));
+            return Some((None, Some(self.pack(object))));
         }
         if deleted {
             self.gone.remove(&object.key);
             return self.remove(&object.key).map(|old| (Some(old), None));
         }
-        (object.version == 0 || object.version > known).then(|| self.insert(object))
+        (object.version == 0 || object.version > known).then(|| self.put(object))
     }
 
     /// The answer to a write or a live read.
-    pub fn observed(&mut self, object: Arc<Object>) -> Option<Change> {
+    pub fn observed(&mut self, object: &Object) -> Option<Change> {
         // Once the watch is past this version it knows better: the object may have been deleted since.
         let news = object.version > self.watched_to.max(self.known_version(&object.key));
         let wrongly_gone = self.gone.get(&object.key).is_some_and(|last| object.version >= *last);
         // A change to the CRD changes what is pruned and defaulted, and not the version.
         let reshaped = self
             .get(&object.key)
-            .is_some_and(|old| old.version == object.version && old.version != 0 && old.json() != object.json());
+            .is_some_and(|old| old.version == object.version && old.version != 0 && !old.has_text_of(object));
         (news || wrongly_gone || reshaped).then(|| {
             self.touched.iter_mut().for_each(|touched| _ = touched.insert(object.key.clone()));
-            self.insert(object)
+            self.put(object)
         })
     }
 
@@ -115,16 +136,16 @@ impl Store {
     }
 
     /// Takes the list as the truth, except for what was learnt while it was under way and may be newer.
-    pub fn end_list(&mut self, listed: Vec<Arc<Object>>, version: u64) -> Vec<Change> {
+    pub fn end_list(&mut self, listed: Vec<Arc<Packed>>, version: u64) -> Vec<Change> {
         let touched = self.touched.take().unwrap_or_default();
         let listed_keys: HashSet<Key> = listed.iter().map(|object| object.key.clone()).collect();
         self.gone.retain(|key, last| touched.contains(key) && (listed_keys.contains(key) || *last > version));
-        let newer = |object: &Object| touched.contains(&object.key) && object.version > version;
+        let newer = |object: &Packed| touched.contains(&object.key) && object.version > version;
         let vanished = self.objects.values().filter(|old| !listed_keys.contains(&old.key) && !newer(old));
         let vanished: Vec<Key> = vanished.map(|old| old.key.clone()).collect();
         let mut changes: Vec<Change> = vanished.iter().map(|key| (self.remove(key), None)).collect();
         for object in listed {
-            let same = |old: &Object| old.json() == object.json();
+            let same = |old: &Arc<Packed>| Arc::ptr_eq(old, &object) || old.has_text_of(&object.unpack());
             let stands = self.get(&object.key).is_some_and(|old| same(old) || newer(old));
             if !stands && self.gone.get(&object.key).is_none_or(|last| object.version > *last) {
                 changes.push(self.insert(object));
@@ -142,9 +163,9 @@ mod tests {
 
     use super::*;
 
-    fn object(version: u64) -> Arc<Object> {
+    fn object(version: u64) -> Object {
         let value = json!({"metadata": {"name": "a", "uid": "u", "resourceVersion": version.to_string()}});
-        Object::from_value(&value, &Kind::new("v1", "Node", "nodes", false)).unwrap().into()
+        Object::from_value(&value, &Kind::new("v1", "Node", "nodes", false)).unwrap()
     }
 
     fn version(store: &Store) -> Option<u64> {
@@ -154,9 +175,9 @@ mod tests {
     #[test]
     fn a_lagging_watch_does_not_undo_a_write_but_is_still_heard() {
         let mut store = Store::default();
-        store.observed(object(10));
-        assert!(store.watched(object(8), false).is_some());
-        assert!(store.watched(object(10), false).is_none());
+        store.observed(&object(10));
+        assert!(store.watched(&object(8), false).is_some());
+        assert!(store.watched(&object(10), false).is_none());
         assert_eq!(version(&store), Some(10));
     }
 
@@ -164,28 +185,36 @@ mod tests {
     fn an_object_that_a_changed_crd_reshapes_is_taken_at_the_same_version() {
         let mut value = object(10).value();
         value["spec"] = json!({"added": true});
-        let reshaped = Arc::new(Object::from_value(&value, &Kind::new("v1", "Node", "nodes", false)).unwrap());
+        let reshaped = Object::from_value(&value, &Kind::new("v1", "Node", "nodes", false)).unwrap();
         let (mut read, mut listed) = (Store::default(), Store::default());
-        read.watched(object(10), false);
-        listed.watched(object(10), false);
-        assert!(read.observed(reshaped.clone()).is_some());
+        read.watched(&object(10), false);
+        listed.watched(&object(10), false);
+        assert!(read.observed(&reshaped).is_some());
+        let reshaped = listed.pack(&reshaped);
         assert_eq!(listed.end_list(vec![reshaped], 10).len(), 1);
+    }
+
+    #[test]
+    fn only_the_version_that_is_held_is_an_echo() {
+        let mut store = Store::default();
+        store.observed(&object(10));
+        assert_eq!([0, 9, 10, 11].map(|version| store.echoed(&object(0).key, version)), [false, false, true, false]);
     }
 
     #[test]
     fn a_late_answer_does_not_bring_back_what_the_watch_saw_go() {
         let mut store = Store::default();
-        store.watched(object(11), true);
-        store.observed(object(10));
+        store.watched(&object(11), true);
+        store.observed(&object(10));
         assert_eq!(version(&store), None);
     }
 
     #[test]
     fn a_lagging_watch_does_not_bring_back_what_was_deleted() {
         let mut store = Store::default();
-        store.observed(object(10));
+        store.observed(&object(10));
         store.forget(&object(10).key, object(10).incarnation, u64::MAX);
-        store.watched(object(10), false);
+        store.watched(&object(10), false);
         assert_eq!(version(&store), None);
     }
 
@@ -196,7 +225,7 @@ mod tests {
             if written_during_list {
                 store.begin_list();
             }
-            store.observed(object(10));
+            store.observed(&object(10));
             store.end_list(Vec::new(), list_version);
             assert_eq!(version(&store), expected);
         }

@@ -11,13 +11,19 @@ use std::{
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use windlass_core::{failure::Cause, object::Object, pace, write::Refusal};
+use windlass_core::{
+    failure::Cause,
+    object::{Key, Object},
+    pace,
+    write::Refusal,
+};
 
 use crate::{
     api::{Api, Call, JSON, Status, garbled},
     cache::Cache,
     metrics::ResourceLabels,
     objects::{METADATA, collection_path, with_query},
+    share::Users,
 };
 
 /// For this long a cache that has never loaded keeps its readers waiting through errors that may pass.
@@ -36,8 +42,33 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
+/// Enough of an event to tell that it is the echo of a write, as most are.
+#[derive(Deserialize)]
+struct Glance<'a> {
+    #[serde(rename = "type")]
+    type_: &'a str,
+    #[serde(borrow)]
+    object: GlancedObject<'a>,
+}
+
+#[derive(Deserialize)]
+struct GlancedObject<'a> {
+    #[serde(borrow)]
+    metadata: GlancedMetadata<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GlancedMetadata<'a> {
+    #[serde(default)]
+    namespace: &'a str,
+    name: &'a str,
+    resource_version: &'a str,
+}
+
 struct Watch {
     cache: Arc<Cache>,
+    users: Arc<Users>,
     /// Where to resume; none when a list is needed.
     version: Option<String>,
     failures: u32,
@@ -46,14 +77,15 @@ struct Watch {
     started: Instant,
 }
 
-pub(crate) async fn keep_current(cache: Arc<Cache>) {
-    let mut watch = Watch { cache, version: None, failures: 0, resumes_after_error: false, started: Instant::now() };
+pub(crate) async fn keep_current(cache: Arc<Cache>, users: Arc<Users>) {
+    let mut watch =
+        Watch { cache, users, version: None, failures: 0, resumes_after_error: false, started: Instant::now() };
     loop {
         // Each failure passes the turn to the next user, in case this one has lost the right.
         let Some(api) = watch.opener() else {
             watch.cache.availability.send_replace(None);
             watch.version = None;
-            watch.cache.user_admitted.notified().await;
+            watch.users.admitted.notified().await;
             continue;
         };
         let began = Instant::now();
@@ -70,7 +102,7 @@ pub(crate) async fn keep_current(cache: Arc<Cache>) {
 
 impl Watch {
     fn opener(&self) -> Option<Api> {
-        let users: Vec<_> = self.cache.users.lock().iter().filter_map(|user| user.upgrade()).collect();
+        let users = self.users.all();
         let admitted: Vec<_> = users.iter().filter(|user| user.is_admitted()).collect();
         Some(admitted[(self.failures as usize).checked_rem(admitted.len())?].api().clone())
     }
@@ -86,10 +118,9 @@ impl Watch {
         let cache = &self.cache;
         cache.store.write().begin_list();
         let mut listed = Vec::new();
-        // Reusing what is unchanged keeps a second list from doubling the memory.
-        let keep = |new: Object| {
-            let same = |old: &&Arc<Object>| old.json() == new.json();
-            listed.push(cache.store.read().get(&new.key).filter(same).cloned().unwrap_or_else(|| new.into()));
+        let keep = |object: Object| {
+            listed.push(cache.store.write().pack(&object));
+            cache.announce(&object);
         };
         let version = api.list(&cache.key, keep).await?;
         api.metrics().lists.get_or_create(&ResourceLabels { resource: cache.key.kind.resource() }).inc();
@@ -139,6 +170,11 @@ impl Watch {
     }
 
     fn take(&mut self, line: &[u8]) -> Result<(), Refusal> {
+        if let Some(version) = self.echo(line) {
+            self.version = Some(version.into());
+            self.recovered();
+            return Ok(());
+        }
         // An event that cannot be read must not be skipped, so a list has to follow.
         self.version = None;
         let event: Event = serde_json::from_slice(line).map_err(|error| garbled(&error))?;
@@ -153,10 +189,19 @@ impl Watch {
             let object = Object::parse(event.object.get(), &key.kind, key.whole).map_err(|error| garbled(&error))?;
             self.version =
                 Some(if object.version == 0 { object.meta().resource_version } else { object.version.to_string() });
-            self.cache.update(|store| store.watched(object.into(), event.type_ == "DELETED"));
+            self.cache.update(|store| store.watched(&object, event.type_ == "DELETED"));
         }
         self.recovered();
         Ok(())
+    }
+
+    /// The event's resourceVersion, if the cache holds that state already.
+    fn echo<'a>(&self, line: &'a [u8]) -> Option<&'a str> {
+        let Glance { type_, object } = serde_json::from_slice(line).ok()?;
+        let GlancedMetadata { namespace, name, resource_version } = object.metadata;
+        let (key, version) = (Key::new(namespace, name), resource_version.parse().ok()?);
+        (matches!(type_, "ADDED" | "MODIFIED") && self.cache.store.write().echoed(&key, version))
+            .then_some(resource_version)
     }
 
     fn recovered(&mut self) {
@@ -172,7 +217,7 @@ impl Watch {
         if self.failures == 1 && !refusal.is(410) {
             tracing::warn!(resource = cache.key.kind.resource(), error = %refusal, "cannot watch; trying again");
         }
-        let users: Vec<_> = cache.users.lock().iter().filter_map(|user| user.upgrade()).collect();
+        let users = self.users.all();
         if refusal.is(403) {
             // One user's lost right must not fail the reads of the others.
             futures::future::join_all(users.iter().map(|user| user.review())).await;

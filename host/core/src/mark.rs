@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    identity::{Id, Key, quick_hash},
     manifest::{Kind, group_of},
-    object::{Id, Key, Meta, OwnerReference, quick_hash},
+    meta::{Meta, OwnerReference},
     plan::Lifetime,
     text::short_hash,
 };
@@ -12,7 +13,7 @@ use crate::{
 /// Holds the plugin's name. Watches of kinds that are only written are filtered by it.
 pub const LABEL: &str = "windlass.dev/plugin";
 pub const ANNOTATION: &str = "windlass.dev/mark";
-pub const MANAGER_PREFIX: &str = "windlass/";
+pub(crate) const MANAGER_PREFIX: &str = "windlass/";
 const VERSION: u64 = 1;
 
 /// Names the parent and the plugin and nothing more exact, so it still fits after a restore, a reload or a change of shard.
@@ -78,7 +79,7 @@ fn patch_manager(plugin: &str, controller: &str, parent: &Id) -> String {
 const WITHDRAW: &str = "/withdraw";
 
 /// `Owner::index` of the parent whose patch is to be withdrawn, if this is the manager of such a patch.
-pub fn index_of_manager(manager: &str) -> Option<u64> {
+pub(crate) fn index_of_manager(manager: &str) -> Option<u64> {
     manager.strip_suffix(WITHDRAW).map(quick_hash)
 }
 

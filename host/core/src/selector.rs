@@ -70,6 +70,14 @@ impl Selector {
         self.0.iter().all(|requirement| requirement.accepts(label(&requirement.key)))
     }
 
+    /// The labels that everything it selects has, with their values.
+    pub(crate) fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|requirement| match requirement.values.as_deref() {
+            Some([value]) if !requirement.negated => Some((requirement.key.as_str(), value.as_str())),
+            _ => None,
+        })
+    }
+
     /// Whether everything that this selects is selected by `wider` too, going by their wording alone.
     pub fn within(&self, wider: &Self) -> bool {
         wider.0.iter().all(|requirement| self.0.contains(requirement))

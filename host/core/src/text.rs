@@ -41,7 +41,7 @@ fn is_dns_part(part: &str) -> bool {
 }
 
 /// A label value that is not empty, which is also the last part of a qualified name.
-pub fn is_label_word(word: &str) -> bool {
+pub(crate) fn is_label_word(word: &str) -> bool {
     let edge = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric());
     word.len() <= 63
         && edge(word.bytes().next())
@@ -50,7 +50,7 @@ pub fn is_label_word(word: &str) -> bool {
 }
 
 /// A label key, finalizer or condition type: `name` or `example.com/name`.
-pub fn is_qualified_name(name: &str) -> bool {
+pub(crate) fn is_qualified_name(name: &str) -> bool {
     match name.split_once('/') {
         Some((prefix, word)) => is_dns_subdomain(prefix) && is_label_word(word),
         None => is_label_word(name),

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use windlass_cluster::{Api, Caches, Schemas};
 use windlass_core::failure::Failure;
 
-use crate::{live::Controller, metrics::Metrics};
+use crate::metrics::{Metrics, Sample};
 
 /// A runtime that has not run a trivial task for this long is stuck.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
@@ -20,7 +20,7 @@ pub struct Host {
     pub(crate) metrics: Metrics,
     pub(crate) caches: Arc<Caches>,
     pub(crate) schemas: Schemas,
-    controllers: Mutex<Vec<Weak<Controller>>>,
+    controllers: Mutex<Vec<Weak<dyn Sample>>>,
     last_beat: Mutex<Instant>,
     /// When a pass was last cut off, perhaps with a write on its way.
     pub(crate) last_abandoned: Mutex<Option<Instant>>,
@@ -89,10 +89,10 @@ impl Host {
         self.metrics.leader.get_or_create(&vec![("name", lease.into())]).set(leading.into());
     }
 
-    pub(crate) fn enrol(&self, controller: &Arc<Controller>) {
+    pub(crate) fn enrol(&self, controller: Weak<dyn Sample>) {
         let mut controllers = self.controllers.lock();
         controllers.retain(|other| other.strong_count() > 0);
-        controllers.push(Arc::downgrade(controller));
+        controllers.push(controller);
     }
 
     /// In the OpenMetrics text format.

@@ -116,6 +116,11 @@ impl Metrics {
     }
 }
 
+/// Sets its part of the gauges at each scrape.
+pub(crate) trait Sample: Send + Sync {
+    fn sample(&self, sampled: &Sampled);
+}
+
 impl Sampled {
     pub fn clear(&self) {
         let queues =

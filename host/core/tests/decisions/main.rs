@@ -3,6 +3,7 @@
 mod drift;
 mod order;
 mod ownership;
+mod packing;
 mod plans;
 mod status;
 

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock, Weak, atomic::AtomicBool},
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::RwLock;
@@ -10,7 +13,7 @@ use windlass_cluster::{Api, CacheKey, Filter, Listener, Share};
 use windlass_core::{
     controller_plugin::Confinement,
     failure::{Cause, Failure},
-    manifest::{Grant, Kind},
+    manifest::{Grant, Kind, Scope},
     mark::Owner,
     object::{Key, Object},
     rights,
@@ -40,6 +43,8 @@ pub struct Access {
     listener: OnceLock<Weak<dyn Listener>>,
     /// Set when the API server forbids a write, as a hint that a right has gone.
     pub(crate) denied: AtomicBool,
+    /// While set, passes read live what has not loaded, and a pass of every parent is still to come.
+    warming_up: AtomicBool,
 }
 
 fn covering<'a>(places: &'a [Place], namespace: Option<&str>) -> Option<&'a Place> {
@@ -73,9 +78,20 @@ impl Access {
         add(&controller.patches, |places| &mut places.patched);
         let homes = rights::parent_places(&controller.parent, namespaces);
         let parents = homes.iter().map(|home| host.caches.share(&unfiltered(&controller.parent, home), &api)).collect();
-        let (shares, listener, denied) = Default::default();
-        let access =
-            Self { host, api, http, program: program.into(), confinement, places, parents, shares, listener, denied };
+        let (shares, listener, denied, warming_up) = Default::default();
+        let access = Self {
+            host,
+            api,
+            http,
+            program: program.into(),
+            confinement,
+            places,
+            parents,
+            shares,
+            listener,
+            denied,
+            warming_up,
+        };
         for (kind, places) in &access.places {
             places.read.iter().for_each(|place| _ = access.for_reads(kind, place.as_deref()));
             _ = (access.all_for_children(kind), access.all_for_patches(kind));
@@ -104,7 +120,7 @@ impl Access {
         if let Some(share) = self.shares.read().get(key) {
             return share.clone();
         }
-        let share = self.host.caches.share(key, &self.api);
+        let share = self.host.caches.share_after(key, &self.api, &self.parents);
         self.listener.get().into_iter().for_each(|listener| share.cache().listen(listener));
         self.shares.write().insert(key.clone(), share.clone());
         share
@@ -187,7 +203,27 @@ impl Access {
     /// None if it does not exist or is not covered.
     pub async fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
         let Some(share) = self.home_of(key) else { return Ok(None) };
-        Ok(share.get(key).await?.filter(|parent| self.covers(parent)))
+        Ok(self.get(share, key).await?.filter(|parent| self.covers(parent)))
+    }
+
+    pub(crate) async fn get(&self, share: &Share, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        if self.is_warming_up() { share.get_early(key).await } else { share.get(key).await }
+    }
+
+    /// None unless the cache is still loading and the API server has answered in its place.
+    pub(crate) async fn list_early(
+        &self,
+        share: &Share,
+        namespace: Option<&str>,
+    ) -> Result<Option<Vec<Arc<Object>>>, Failure> {
+        if self.is_warming_up() { share.list_early(namespace).await } else { Ok(None) }
+    }
+
+    /// Whether the children and patches of this kind all lie in their parent's namespace.
+    pub(crate) fn stays_at_home(&self, kind: &Kind) -> bool {
+        let controller = self.program.controller();
+        let mut grants = controller.writes.iter().chain(&controller.retired).chain(&controller.patches);
+        kind.namespaced && grants.all(|grant| grant.resource != *kind || grant.scope == Scope::Parent)
     }
 
     pub async fn parents(&self) -> Result<Vec<Arc<Object>>, Failure> {
@@ -199,8 +235,8 @@ impl Access {
     }
 
     /// Without waiting, and even if the right to list them has been lost.
-    pub(crate) fn parents_last_seen(&self) -> Vec<Arc<Object>> {
-        self.parents.iter().flat_map(|share| share.last_seen()).filter(|parent| self.covers(parent)).collect()
+    pub(crate) fn parents_last_seen(&self) -> impl Iterator<Item = Arc<Object>> {
+        self.parents.iter().flat_map(|share| share.last_seen()).filter(|parent| self.covers(parent))
     }
 
     pub(crate) fn parents_unreadable(&self) -> Option<Failure> {
@@ -219,6 +255,19 @@ impl Access {
         }
     }
 
+    fn is_warming_up(&self) -> bool {
+        self.warming_up.load(Ordering::SeqCst)
+    }
+
+    /// As `settled`, and lets passes read live until then. The caller must wake every parent afterwards.
+    pub(crate) async fn warm_up(&self) {
+        self.warming_up.store(true, Ordering::SeqCst);
+        self.settled().await;
+        self.warming_up.store(false, Ordering::SeqCst);
+        // A pass may have opened another cache meanwhile, and read ahead of it.
+        self.settled().await;
+    }
+
     /// Why reads fail, in a stable order.
     pub(crate) fn failures(&self) -> Vec<Failure> {
         let mut failures: Vec<_> = self.all().iter().filter_map(|share| share.availability()?.err()).collect();
@@ -228,7 +277,7 @@ impl Access {
     }
 
     /// Whether this revision can work with the parent's kind as the cluster has it.
-    pub async fn check_parent_kind(&self) -> Result<(), Failure> {
+    pub(crate) async fn check_parent_kind(&self) -> Result<(), Failure> {
         let controller = self.program.controller();
         let schema = self.host.schemas.status_of(&controller.parent).await.map_err(|failure| match failure.cause {
             Cause::NotInstalled => {

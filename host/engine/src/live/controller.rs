@@ -27,11 +27,11 @@ use windlass_sandbox::Surroundings;
 use super::{
     Access, LiveWorld,
     instruments::Instruments,
-    queue::{Echo, Finish, Job, Queue, Urgency},
+    queue::{Echo, Finish, Job, Queue, Stage, Urgency},
     reads::ReadIndex,
 };
 use crate::{
-    metrics::Sampled,
+    metrics::{Sample, Sampled},
     pass::{self, Memory, Verdict},
 };
 
@@ -40,6 +40,8 @@ const RESYNC: Duration = Duration::from_secs(10 * 3600);
 const SHORTEST_DELAY: Duration = Duration::from_millis(100);
 /// How long passes under way may take to finish when the controller stops.
 const GRACE: Duration = Duration::from_secs(20);
+/// Caches that load sooner than this make live reads pointless.
+const SLOW_START: Duration = Duration::from_millis(100);
 const KIND_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(crate) struct Controller {
@@ -68,7 +70,7 @@ impl Controller {
             waiting: Mutex::default(),
             orphaning: Mutex::default(),
         });
-        access.host.enrol(&controller);
+        access.host.enrol(Arc::downgrade(&controller) as Weak<dyn Sample>);
         controller.attach(&access);
         controller
     }
@@ -103,33 +105,28 @@ impl Controller {
         self.waiting.lock().clone().or_else(|| self.access().parents_unreadable())
     }
 
-    pub fn sample(&self, sampled: &Sampled) {
-        let access = self.access();
-        self.instruments.sample(&access.host.metrics, sampled, &mut self.queue.lock(), access.program.limits.workers);
-    }
-
     fn wake(&self, key: &Key, urgency: Urgency, echo: Option<Echo>) {
         self.queue.lock().wake(key, urgency, echo, Instant::now());
         self.work_arrived.notify_one();
     }
 
-    /// Parents that visibly changed while nobody was watching go first.
     fn sweep(&self) {
         let access = self.access();
-        let controller = access.program.controller();
         for parent in access.parents_last_seen() {
-            let behind = controller.owns_status && status::is_behind(&parent.field("status"), parent.generation);
-            let changed = parent.terminating || (behind && parent.matches(&controller.selector));
-            self.wake(&parent.key, if changed { Urgency::Change } else { Urgency::Sweep }, None);
+            self.wake(&parent.key, urgency_of(&access, &parent), None);
         }
+    }
+
+    fn enter(&self, stage: Stage) {
+        self.queue.lock().stage = stage;
+        self.work_arrived.notify_one();
     }
 
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
         let mut passes = JoinSet::new();
         stop.run_until_cancelled(async {
             self.wait_until_able().await;
-            self.sweep();
-            self.dispatch(&mut passes).await
+            tokio::join!(self.warm_up(), self.dispatch(&mut passes))
         })
         .await;
         if tokio::time::timeout(GRACE, async { while passes.join_next().await.is_some() {} }).await.is_err() {
@@ -148,10 +145,21 @@ impl Controller {
             tokio::time::sleep(KIND_CHECK_INTERVAL).await;
         }
         self.waiting.lock().take();
-        self.access().settled().await;
     }
 
-    async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) -> ! {
+    /// Loading the caches of a large cluster takes many seconds, and an edit does not wait for that.
+    async fn warm_up(&self) {
+        let access = self.access();
+        let mut loaded = std::pin::pin!(access.warm_up());
+        if tokio::time::timeout(SLOW_START, &mut loaded).await.is_err() {
+            self.enter(Stage::EditsOnly);
+            loaded.await;
+        }
+        self.enter(Stage::Open);
+        self.sweep();
+    }
+
+    async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {
         loop {
             let workers = self.access().program.limits.workers;
             let next_timer = {
@@ -243,6 +251,19 @@ fn log(verdict: &Verdict, failure: Option<String>, writes: u64) {
     }
 }
 
+/// Parents that visibly changed while nobody was watching go first.
+fn urgency_of(access: &Access, parent: &Object) -> Urgency {
+    let (controller, status) = (access.program.controller(), parent.field("status"));
+    let behind =
+        controller.owns_status && status::is_behind(&status, parent.generation) && parent.matches(&controller.selector);
+    match (behind, status.is_null()) {
+        _ if parent.terminating => Urgency::Change,
+        (true, false) => Urgency::Edit,
+        (true, true) => Urgency::Change,
+        (false, _) => Urgency::Sweep,
+    }
+}
+
 /// Some built-in kinds have no generation.
 fn is_edit(old: &Object, new: &Object) -> bool {
     let respecified = || !new.whole || old.field("spec") != new.field("spec");
@@ -251,11 +272,17 @@ fn is_edit(old: &Object, new: &Object) -> bool {
         || (new.generation.is_none() && respecified())
 }
 
+impl Sample for Controller {
+    fn sample(&self, sampled: &Sampled) {
+        let access = self.access();
+        self.instruments.sample(&access.host.metrics, sampled, &mut self.queue.lock(), access.program.limits.workers);
+    }
+}
+
 impl Listener for Controller {
     fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>) {
         let states: Vec<&Object> = old.into_iter().chain(new).collect();
-        // Until a cache has loaded, nobody has read it, and `availability_changed` follows.
-        let Some(latest) = states.last().filter(|_| cache.has_loaded()) else { return };
+        let Some(latest) = states.last() else { return };
         let access = self.access();
         let (plugin, controller) = (access.program.plugin_name(), access.program.controller());
         let echo = Some((latest.incarnation, new.map_or(0, |new| new.version)));
@@ -286,6 +313,13 @@ impl Listener for Controller {
         let readers = self.reads.lock().concerned(cache.id, &states);
         for (parent, by_desire) in readers {
             self.wake(&parent, Urgency::Change, echo.filter(|_| !by_desire));
+        }
+    }
+
+    fn loading(&self, cache: &Cache, object: &Object) {
+        let access = self.access();
+        if access.holds_parents(cache.id) && access.covers(object) && urgency_of(&access, object) == Urgency::Edit {
+            self.wake(&object.key, Urgency::Edit, None);
         }
     }
 

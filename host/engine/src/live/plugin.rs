@@ -59,8 +59,8 @@ impl Deployment {
     pub fn may_hold_finalizers(&self) -> bool {
         let controllers = ActiveController::all_of(self.revision.manifest());
         self.controllers.iter().any(|access| {
-            let held = |parent: &Arc<Object>| controllers.iter().any(|controller| controller.holds(parent));
-            !access.has_seen_parents() || access.parents_last_seen().iter().any(held)
+            let held = |parent: Arc<Object>| controllers.iter().any(|controller| controller.holds(&parent));
+            !access.has_seen_parents() || access.parents_last_seen().any(held)
         })
     }
 

@@ -25,6 +25,16 @@ pub(crate) enum Urgency {
     Edit,
 }
 
+/// Which parents may run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    #[default]
+    Closed,
+    /// The caches are loading, so each pass costs live reads.
+    EditsOnly,
+    Open,
+}
+
 /// One state of one object: its incarnation, and its version or 0 once it has gone.
 pub(crate) type Echo = (u64, u64);
 
@@ -69,6 +79,7 @@ pub(crate) struct Queue {
     under_way: HashMap<Key, UnderWay>,
     depth: usize,
     turn: u32,
+    pub stage: Stage,
     pub adds: u64,
 }
 
@@ -88,6 +99,7 @@ impl Queue {
             return;
         }
         let entry = self.entries.entry(key.clone()).or_default();
+        let urgency = if urgency == Urgency::Change && self.stage != Stage::Open { Urgency::Timer } else { urgency };
         if urgency == Urgency::Edit {
             (entry.slowed_until, entry.busy) = (None, None);
         }
@@ -123,21 +135,26 @@ impl Queue {
             self.set_timer(&key, None);
             self.wake(&key, Urgency::Timer, None, now);
         }
+        let (workers, open) = match self.stage {
+            Stage::Closed => (0, false),
+            Stage::EditsOnly => (workers.div_ceil(4), false),
+            Stage::Open => (workers, true),
+        };
         if self.under_way.len() >= workers {
             return None;
         }
         let running = |most: Urgency| self.under_way.values().filter(|pass| pass.urgency <= most).count();
         let may_sweep = running(Urgency::Sweep) < workers.div_ceil(4);
         // Timers leave a worker free, since passes that wait for a slow service are mostly retries.
-        let may_time = running(Urgency::Timer) < (workers - 1).max(1);
+        let may_time = open && running(Urgency::Timer) < (workers - 1).max(1);
         self.turn = self.turn.wrapping_add(1);
         let order = match (self.turn % ROUTINE_TURN, self.turn / ROUTINE_TURN % 2) {
             (0, 0) => [0, 1, 2],
             (0, _) => [1, 0, 2],
             _ => [2, 1, 0],
         };
-        let mut open = order.into_iter().filter(|lane| [may_sweep && may_time, may_time, true][*lane]);
-        let (key, urgency, since) = open.find_map(|lane| self.pop(lane))?;
+        let mut lanes = order.into_iter().filter(|lane| [may_sweep && may_time, may_time, true][*lane]);
+        let (key, urgency, since) = lanes.find_map(|lane| self.pop(lane))?;
         self.depth -= 1;
         self.set_timer(&key, None);
         self.under_way.insert(key.clone(), UnderWay { urgency, started: now, wakes: HashSet::new() });
@@ -208,13 +225,17 @@ mod tests {
         Key::new("n", name)
     }
 
+    fn open() -> Queue {
+        Queue { stage: Stage::Open, ..Queue::default() }
+    }
+
     fn wrote(own_writes: Vec<Echo>) -> Finish {
         Finish { memory: Some(Memory::default()), again_at: None, own_writes }
     }
 
     #[test]
     fn a_change_overtakes_a_sweep_which_leaves_workers_free() {
-        let (mut queue, now) = (Queue::default(), Instant::now());
+        let (mut queue, now) = (open(), Instant::now());
         ["a", "b", "c"].iter().for_each(|name| queue.wake(&key(name), Urgency::Sweep, None, now));
         assert_eq!(queue.take(4, now).unwrap().key, key("a"));
         assert!(queue.take(4, now).is_none());
@@ -224,9 +245,22 @@ mod tests {
     }
 
     #[test]
+    fn while_caches_load_only_edits_run_and_no_other_wake_is_lost() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        for (name, urgency) in [("a", Urgency::Change), ("b", Urgency::Edit), ("c", Urgency::Sweep)] {
+            queue.wake(&key(name), urgency, None, now);
+        }
+        let mut taken_at = |stage| {
+            queue.stage = stage;
+            Vec::from_iter(std::iter::from_fn(|| queue.take(16, now)).map(|job| job.key.name().to_owned())).concat()
+        };
+        assert_eq!([Stage::Closed, Stage::EditsOnly, Stage::Open].map(&mut taken_at), ["", "b", "ac"]);
+    }
+
+    #[test]
     fn a_wake_during_a_pass_runs_after_it_unless_it_was_the_passs_own_write() {
         for (own, runs_again) in [((1, 7), false), ((1, 6), true)] {
-            let (mut queue, now) = (Queue::default(), Instant::now());
+            let (mut queue, now) = (open(), Instant::now());
             queue.wake(&key("a"), Urgency::Change, None, now);
             queue.take(4, now).unwrap();
             queue.wake(&key("a"), Urgency::Change, Some((1, 7)), now);
@@ -238,7 +272,7 @@ mod tests {
 
     #[test]
     fn a_parent_that_never_settles_is_slowed_but_an_edit_is_not() {
-        let (mut queue, now) = (Queue::default(), Instant::now());
+        let (mut queue, now) = (open(), Instant::now());
         let mut passes = 0;
         queue.wake(&key("a"), Urgency::Change, None, now);
         while queue.take(4, now).is_some() {

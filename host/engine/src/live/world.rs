@@ -61,15 +61,25 @@ impl LiveWorld {
 
     async fn watch_one(&self, share: &Share, key: &Key, by_desire: bool) -> Answer<Option<Arc<Object>>> {
         self.subscribe(Read::get(share.cache().id, key), by_desire);
-        self.qualified(&share.cache().key.kind, share.get(key).await).await
+        self.qualified(&share.cache().key.kind, self.access.get(share, key).await).await
     }
 
     async fn owned_by(&self, shares: Vec<Arc<Share>>, owner: u64) -> Answer<Vec<Arc<Object>>> {
         let mut found = Vec::new();
         for share in shares {
-            found.extend(self.qualified(&share.cache().key.kind, share.owned_by(owner).await).await?);
+            found.extend(self.qualified(&share.cache().key.kind, self.owned_in(&share, owner).await).await?);
         }
         Ok(found)
+    }
+
+    async fn owned_in(&self, share: &Share, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let held = &share.cache().key;
+        let home = self.subscriber.as_ref().and_then(|(_, parent)| parent.namespace());
+        let home = home.filter(|_| held.namespace.is_none() && self.access.stays_at_home(&held.kind));
+        match self.access.list_early(share, home).await? {
+            Some(all) => Ok(all.into_iter().filter(|object| object.owners.contains(&owner)).collect()),
+            None => share.owned_by(owner).await,
+        }
     }
 
     async fn qualified<T>(&self, kind: &Kind, answer: Answer<T>) -> Answer<T> {
@@ -77,11 +87,6 @@ impl LiveWorld {
             Err(failure) => Err(Box::pin(self.access.host.schemas.qualify(kind, failure)).await),
             found => found,
         }
-    }
-
-    fn observe(&self, kind: &Kind, object: Arc<Object>) -> Arc<Object> {
-        self.access.host.caches.observe(kind, &object);
-        object
     }
 }
 
@@ -100,7 +105,10 @@ impl World for LiveWorld {
     ) -> Answer<Vec<Arc<Object>>> {
         let share = self.access.for_reads(kind, namespace)?;
         self.subscribe(Read::list(share.cache().id, namespace, selector), phase == Phase::Desire);
-        self.qualified(kind, share.list(namespace, selector).await).await
+        match self.qualified(kind, self.access.list_early(&share, namespace).await).await? {
+            Some(all) => Ok(all.into_iter().filter(|object| object.matches(selector)).collect()),
+            None => self.qualified(kind, share.list(namespace, selector).await).await,
+        }
     }
 
     async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
@@ -109,7 +117,7 @@ impl World for LiveWorld {
         let is_own =
             |object: &Arc<Object>| owner.is_some_and(|owner| object.owners.contains(&owner)) && object.is_marked();
         // A change to a child of our own finds the parent by its mark; anything else needs a subscription.
-        if let Some(object) = self.qualified(kind, share.get(key).await).await?.filter(is_own) {
+        if let Some(object) = self.qualified(kind, self.access.get(&share, key).await).await?.filter(is_own) {
             return Ok(Lookup::Found(object));
         }
         let wide = self.access.wide_if_open(kind, key.namespace());
@@ -150,7 +158,7 @@ impl World for LiveWorld {
     async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
         let live = self.qualified(kind, self.access.api.get(kind, key).await.map_err(Into::into)).await?;
         match (&live, known) {
-            (Some(live), _) => _ = self.observe(kind, live.object.clone().into()),
+            (Some(live), _) => self.access.host.caches.observe(kind, &live.object),
             (None, Some(known)) => self.access.host.caches.forget(kind, key, known.incarnation),
             (None, None) => {}
         }
@@ -162,7 +170,7 @@ impl World for LiveWorld {
         let written = self.access.api.write(kind, key, write, false).await;
         self.access.denied.fetch_or(written.as_ref().is_err_and(|refusal| refusal.is(403)), Ordering::Relaxed);
         let written = match written {
-            Ok(written) => written.map(|object| self.observe(kind, object.into())),
+            Ok(written) => written.map(Arc::new),
             Err(Refusal { code, failure }) => {
                 return Err(Refusal { code, failure: self.access.host.schemas.qualify(kind, failure).await });
             }
@@ -170,6 +178,7 @@ impl World for LiveWorld {
         let caches = &self.access.host.caches;
         match (&written, write) {
             (Some(object), _) => {
+                caches.observe(kind, object);
                 self.trace.lock().own_writes.push((object.incarnation, object.version));
                 if kind.holds_data() && self.access.for_reads(kind, key.namespace()).is_ok() {
                     caches.keep_body(object.clone());

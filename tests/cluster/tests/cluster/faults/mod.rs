@@ -11,6 +11,7 @@ mod quiet;
 mod random;
 mod scarcity;
 mod snapshot;
+mod warm_up;
 
 use windlass_cluster_tests::*;
 

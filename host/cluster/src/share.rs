@@ -1,0 +1,254 @@
+//! One identity's use of a cache: whether it may read, and the reads.
+
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use windlass_core::{
+    failure::{Cause, Failure},
+    object::{Key, LabelSketch, Object, Packed},
+    rights::Right,
+    selector::Selector,
+};
+
+use crate::{
+    api::Api,
+    cache::{Availability, Cache, CacheKey},
+    store::Store,
+};
+
+/// A revoked right ends within this time and that of one request.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
+/// For a right that is missing, or a review that got no answer.
+const REVIEW_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_UNREVIEWED: Duration = Duration::from_secs(50);
+/// Shorter than a pass's default time limit, so that the plugin gets a typed error and can report it.
+const READ_PATIENCE: Duration = Duration::from_secs(20);
+
+/// Those who share one cache.
+#[derive(Default)]
+pub(crate) struct Users {
+    shares: Mutex<Vec<Weak<Share>>>,
+    /// Tells the watch that someone may now be able to open it.
+    pub admitted: Notify,
+}
+
+impl Users {
+    pub fn all(&self) -> Vec<Arc<Share>> {
+        self.shares.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+/// A cache with the task that keeps it current.
+pub(crate) struct Running {
+    pub cache: Arc<Cache>,
+    users: Arc<Users>,
+    _watch: AbortOnDropHandle<()>,
+}
+
+impl Running {
+    pub fn new(cache: Arc<Cache>, users: Arc<Users>, watch: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { cache, users, _watch: AbortOnDropHandle::new(spawn(watch)) }
+    }
+}
+
+/// An impersonated identity reads only while an access review allows it.
+pub struct Share {
+    running: Arc<Running>,
+    api: Api,
+    admission: watch::Sender<Availability>,
+    reviewed: Mutex<Instant>,
+}
+
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
+    // It outlives the pass that first needs it, so it must not log as part of that pass.
+    tokio::spawn(work.instrument(tracing::Span::none()))
+}
+
+async fn keep_reviewing(share: Weak<Share>) {
+    while let Some(share) = share.upgrade() {
+        let allowed = share.review().await;
+        drop(share);
+        tokio::time::sleep(if allowed { REVIEW_INTERVAL } else { REVIEW_RETRY }).await;
+    }
+}
+
+impl Share {
+    /// The one that this identity has already, or a new one.
+    pub(crate) fn of(running: Arc<Running>, api: &Api) -> Arc<Self> {
+        let mut users = running.users.shares.lock();
+        users.retain(|user| user.strong_count() > 0);
+        if let Some(share) =
+            users.iter().filter_map(Weak::upgrade).find(|user| user.api.impersonated() == api.impersonated())
+        {
+            return share;
+        }
+        let admission = watch::Sender::new(api.impersonated().is_none().then_some(Ok(())));
+        let share =
+            Arc::new(Self { running: running.clone(), api: api.clone(), admission, reviewed: Instant::now().into() });
+        users.push(Arc::downgrade(&share));
+        if api.impersonated().is_some() {
+            spawn(keep_reviewing(Arc::downgrade(&share)));
+        } else {
+            running.users.admitted.notify_one();
+        }
+        share
+    }
+
+    pub fn cache(&self) -> &Cache {
+        &self.running.cache
+    }
+
+    pub(crate) fn api(&self) -> &Api {
+        &self.api
+    }
+
+    pub(crate) fn is_admitted(&self) -> bool {
+        matches!(*self.admission.borrow(), Some(Ok(())))
+    }
+
+    /// A yes that cannot be renewed must not go on yielding fresh objects.
+    fn last_answer_stands(&self) -> bool {
+        let known = self.admission.borrow().is_some();
+        known
+            && (!self.is_admitted()
+                || self.reviewed.lock().elapsed() < LONGEST_UNREVIEWED
+                || !self.cache().staleness().is_zero())
+    }
+
+    /// Asks now, and returns whether the answer was yes.
+    pub async fn review(&self) -> bool {
+        let Some(user) = self.api.impersonated() else { return true };
+        let CacheKey { kind, namespace, .. } = &self.cache().key;
+        let mut verdict = Ok(());
+        for verb in ["list", "watch", "get"] {
+            let right =
+                Right { namespace: namespace.clone(), group: kind.group().into(), resource: kind.plural.clone(), verb };
+            verdict = match self.api.may(&right).await {
+                Ok(true) => continue,
+                Ok(false) => {
+                    Err(Failure::new(Cause::Forbidden, format!("forbidden: {user} may not {right}; grant it")))
+                }
+                // While the API server is away no right can be revoked, and failing every read would help nobody.
+                Err(refusal) if !refusal.is(403) && self.last_answer_stands() => return false,
+                Err(refusal) => Err(refusal.failure),
+            };
+            break;
+        }
+        *self.reviewed.lock() = Instant::now();
+        self.cache().publish(&self.admission, verdict.map_err(|why| why.about(format!("cannot read {kind}"))));
+        if self.is_admitted() {
+            self.running.users.admitted.notify_one();
+        }
+        self.is_admitted()
+    }
+
+    /// Whether a read would succeed now; none if it would wait.
+    pub fn availability(&self) -> Option<Result<(), Failure>> {
+        match self.admission.borrow().clone()? {
+            Ok(()) => self.cache().availability.borrow().clone(),
+            refused => Some(refused),
+        }
+    }
+
+    /// Waits until reads succeed or fail. Every request on the way has a deadline, so this ends.
+    pub async fn settled(&self) -> Result<(), Failure> {
+        let (mut admission, mut availability) = (self.admission.subscribe(), self.cache().availability.subscribe());
+        loop {
+            if let Some(known) = self.availability() {
+                return known;
+            }
+            tokio::select! {
+                _ = admission.changed() => {}
+                _ = availability.changed() => {}
+            }
+        }
+    }
+
+    async fn loaded(&self) -> Result<(), Failure> {
+        if let Some(known) = self.availability() {
+            return known;
+        }
+        tokio::time::timeout(READ_PATIENCE, self.settled()).await.unwrap_or_else(|_| {
+            Err(Failure::new(
+                Cause::Unavailable,
+                format!("cannot list {}: its cache has not loaded yet", self.cache().key.kind),
+            ))
+        })
+    }
+
+    /// Unpacks one at a time, and not under the lock.
+    fn unpacked<F: FnOnce(&Store) -> Vec<Arc<Packed>>>(&self, find: F) -> impl Iterator<Item = Arc<Object>> + use<F> {
+        let found = find(&self.cache().store.read());
+        found.into_iter().map(|packed| Arc::new(packed.unpack()))
+    }
+
+    pub async fn get(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        self.loaded().await?;
+        Ok(self.unpacked(|store| store.get(key).cloned().into_iter().collect()).next())
+    }
+
+    /// Sorted by namespace and name.
+    pub async fn list(&self, namespace: Option<&str>, selector: &Selector) -> Result<Vec<Arc<Object>>, Failure> {
+        self.loaded().await?;
+        let demanded = LabelSketch::demanded_by(selector);
+        let likely = self.unpacked(|store| {
+            store.list(namespace).filter(|object| object.sketch.may_satisfy(demanded)).cloned().collect()
+        });
+        Ok(likely.filter(|object| object.matches(selector)).collect())
+    }
+
+    pub async fn owned_by(&self, owner: u64) -> Result<Vec<Arc<Object>>, Failure> {
+        self.loaded().await?;
+        Ok(self.unpacked(|store| store.owned_by(owner).cloned().collect()).collect())
+    }
+
+    /// What the cache last held, whatever the identity's rights are now. For the host's own use, never a plugin's.
+    pub fn last_seen(&self) -> impl Iterator<Item = Arc<Object>> {
+        self.unpacked(|store| store.list(None).cloned().collect())
+    }
+
+    /// As `get`, but asks the API server while the cache loads. Listeners hear of no change until it has loaded, so
+    /// the caller must read again then.
+    pub async fn get_early(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        let held = &self.cache().key;
+        let live = async {
+            let found = self.api.get(&held.kind, key).await.ok()?.map(|live| live.object);
+            let found = found.filter(|object| held.filter.admits(object));
+            Some(Vec::from_iter(found.map(|object| if held.whole { object } else { object.without_body() })))
+        };
+        match self.ahead_of_cache(live).await? {
+            Some(mut found) => Ok(found.pop()),
+            None => self.get(key).await,
+        }
+    }
+
+    /// Everything in a namespace, in the manner of `get_early`. None if that is for the cache to answer, because it
+    /// has loaded or because there is more than one page.
+    pub async fn list_early(&self, namespace: Option<&str>) -> Result<Option<Vec<Arc<Object>>>, Failure> {
+        let held = &self.cache().key;
+        let part = CacheKey { namespace: namespace.map(Into::into).or_else(|| held.namespace.clone()), ..held.clone() };
+        let mut found = self.ahead_of_cache(async { self.api.short_list(&part).await.ok()? }).await?;
+        found.iter_mut().for_each(|found| found.sort_by(|a, b| a.key.cmp(&b.key)));
+        Ok(found)
+    }
+
+    /// What a live read finds is put in the cache, so that a deletion which follows is remembered too.
+    async fn ahead_of_cache(
+        &self,
+        live: impl Future<Output = Option<Vec<Object>>>,
+    ) -> Result<Option<Vec<Arc<Object>>>, Failure> {
+        let found = tokio::select! {
+            biased;
+            loaded = self.loaded() => return loaded.map(|()| None),
+            found = Box::pin(live) => found,
+        };
+        found.iter().flatten().for_each(|object| self.cache().observe(object));
+        Ok(found.map(|found| found.into_iter().map(Arc::new).collect()))
+    }
+}

@@ -28,7 +28,7 @@ impl Filter {
         if self == Self::Marked { mark::LABEL } else { "" }
     }
 
-    pub(crate) fn admits(self, object: &Object) -> bool {
+    fn admits(self, object: &Object) -> bool {
         self == Self::All || object.is_marked()
     }
 }
@@ -103,11 +103,11 @@ impl Cache {
         }
     }
 
-    /// Takes the answer to a write or a live read, which must be whole if the cache is.
+    /// Takes the answer to a write or a live read.
     pub(crate) fn observe(&self, object: &Object) {
         if !self.key.filter.admits(object) {
             self.update(|store| store.forget(&object.key, object.incarnation, object.version));
-        } else if object.whole == self.key.whole {
+        } else if self.key.whole {
             self.update(|store| store.observed(object));
         } else {
             self.update(|store| store.observed(&object.without_body()));

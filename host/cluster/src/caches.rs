@@ -93,34 +93,3 @@ async fn load_after(cache: Arc<Cache>, users: Arc<Users>, first: Vec<Arc<Share>>
     _ = tokio::time::timeout(LONGEST_DEFERRAL, futures::future::join_all(loaded)).await;
     keep_current(cache, users).await
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_right_that_cannot_be_reviewed_lapses_unless_the_cache_has_no_watch_either() {
-        // Bound and not listening, so each review is refused a connection.
-        let server = tokio::net::TcpSocket::new_v4().unwrap();
-        server.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let config = kube::Config::new(format!("http://{}", server.local_addr().unwrap()).parse().unwrap());
-        let api = Api::new(config, crate::Options::default()).unwrap().impersonating("plugin").unwrap();
-
-        for (seconds, watching, readable) in [(45, true, true), (51, true, false), (51, false, true)] {
-            let kind = Kind::new("v1", "Secret", "secrets", true);
-            let cache = Arc::new(Cache::new(CacheKey { kind, namespace: None, filter: Filter::All, whole: false }));
-            cache.publish(&cache.availability, Ok(()));
-            if !watching {
-                cache.lose_contact();
-            }
-            let share = Share {
-                running: Running { cache, _watch: AbortOnDropHandle::new(spawn(async {})) }.into(),
-                api: api.clone(),
-                admission: watch::Sender::new(Some(Ok(()))),
-                reviewed: (Instant::now() - Duration::from_secs(seconds)).into(),
-            };
-            assert!(!share.review().await);
-            assert_eq!(share.get(&Key::new("home", "a")).await.is_ok(), readable, "{seconds} s, watching: {watching}");
-        }
-    }
-}

@@ -100,7 +100,7 @@ impl Api {
     pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, Refusal> {
         let mut next = String::new();
         loop {
-            let page = self.page(what, &next, &mut each).await?;
+            let page = self.page(what, ("continue", &next), &mut each).await?;
             next = page.next;
             if next.is_empty() {
                 return Ok(page.resource_version);
@@ -108,15 +108,26 @@ impl Api {
         }
     }
 
-    /// None if there are more than fit in one page.
-    pub(crate) async fn short_list(&self, what: &CacheKey) -> Result<Option<Vec<Object>>, Refusal> {
+    /// With the list's resourceVersion. None if there are more than fit in one page.
+    pub(crate) async fn short_list(
+        &self,
+        what: &CacheKey,
+        name: Option<&str>,
+    ) -> Result<Option<(Vec<Object>, String)>, Refusal> {
+        let escaped = |name: &str| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+        let fields = name.map(|name| format!("metadata.name={}", escaped(name))).unwrap_or_default();
         let mut objects = Vec::new();
-        let page = self.page(what, "", &mut |object| objects.push(object)).await?;
-        Ok(page.next.is_empty().then_some(objects))
+        let page = self.page(what, ("fieldSelector", &fields), &mut |object| objects.push(object)).await?;
+        Ok(page.next.is_empty().then_some((objects, page.resource_version)))
     }
 
-    async fn page(&self, what: &CacheKey, from: &str, each: &mut impl FnMut(Object)) -> Result<PageMetadata, Refusal> {
-        let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), ("continue", from)];
+    async fn page(
+        &self,
+        what: &CacheKey,
+        which: (&str, &str),
+        each: &mut impl FnMut(Object),
+    ) -> Result<PageMetadata, Refusal> {
+        let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), which];
         let path = with_query(collection_path(&what.kind, what.namespace.as_deref()), &parameters);
         let text = self.call(Call { accept: if what.whole { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
         let page: Page = serde_json::from_str(&text).map_err(|error| garbled(&error))?;

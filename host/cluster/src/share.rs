@@ -19,7 +19,7 @@ use windlass_core::{
 use crate::{
     api::Api,
     cache::{Availability, Cache, CacheKey},
-    store::Store,
+    store::{Sighting, Store},
 };
 
 /// A revoked right ends within this time and that of one request.
@@ -213,42 +213,64 @@ impl Share {
         self.unpacked(|store| store.list(None).cloned().collect())
     }
 
-    /// As `get`, but asks the API server while the cache loads. Listeners hear of no change until it has loaded, so
-    /// the caller must read again then.
-    pub async fn get_early(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
-        let held = &self.cache().key;
-        let live = async {
-            let found = self.api.get(&held.kind, key).await.ok()?.map(|live| live.object);
-            let found = found.filter(|object| held.filter.admits(object));
-            Some(Vec::from_iter(found.map(|object| if held.whole { object } else { object.without_body() })))
-        };
-        match self.ahead_of_cache(live).await? {
-            Some(mut found) => Ok(found.pop()),
-            None => self.get(key).await,
-        }
-    }
-
-    /// Everything in a namespace, in the manner of `get_early`. None if that is for the cache to answer, because it
-    /// has loaded or because there is more than one page.
-    pub async fn list_early(&self, namespace: Option<&str>) -> Result<Option<Vec<Arc<Object>>>, Failure> {
+    /// Asks the API server in place of a cache that is loading: for everything, or one namespace, or one name. None if
+    /// it is for the cache to answer, because it has loaded or because there is more than one page. Listeners hear of no
+    /// change until it has loaded, so the caller must read again then.
+    pub async fn read_ahead(
+        &self,
+        namespace: Option<&str>,
+        name: Option<&str>,
+    ) -> Result<Option<Vec<Arc<Object>>>, Failure> {
         let held = &self.cache().key;
         let part = CacheKey { namespace: namespace.map(Into::into).or_else(|| held.namespace.clone()), ..held.clone() };
-        let mut found = self.ahead_of_cache(async { self.api.short_list(&part).await.ok()? }).await?;
-        found.iter_mut().for_each(|found| found.sort_by(|a, b| a.key.cmp(&b.key)));
-        Ok(found)
-    }
-
-    /// What a live read finds is put in the cache, so that a deletion which follows is remembered too.
-    async fn ahead_of_cache(
-        &self,
-        live: impl Future<Output = Option<Vec<Object>>>,
-    ) -> Result<Option<Vec<Arc<Object>>>, Failure> {
-        let found = tokio::select! {
+        let answer = tokio::select! {
             biased;
             loaded = self.loaded() => return loaded.map(|()| None),
-            found = Box::pin(live) => found,
+            answer = Box::pin(self.api.short_list(&part, name)) => answer,
         };
-        found.iter().flatten().for_each(|object| self.cache().observe(object));
-        Ok(found.map(|found| found.into_iter().map(Arc::new).collect()))
+        let Ok(Some((mut objects, version))) = answer else { return Ok(None) };
+        objects.sort_by(|a, b| a.key.cmp(&b.key));
+        let sighting = Sighting {
+            namespace: part.namespace,
+            name: name.map(Into::into),
+            version: version.parse().unwrap_or(0),
+            found: objects.iter().map(|object| object.key.clone()).collect(),
+        };
+        let in_time = self.cache().store.write().sighted(sighting, &objects);
+        Ok(in_time.then(|| objects.into_iter().map(Arc::new).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use windlass_core::manifest::Kind;
+
+    use super::*;
+    use crate::Filter;
+
+    #[tokio::test]
+    async fn a_right_that_cannot_be_reviewed_lapses_unless_the_cache_has_no_watch_either() {
+        // Bound and not listening, so each review is refused a connection.
+        let server = tokio::net::TcpSocket::new_v4().unwrap();
+        server.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let config = kube::Config::new(format!("http://{}", server.local_addr().unwrap()).parse().unwrap());
+        let api = Api::new(config, crate::Options::default()).unwrap().impersonating("plugin").unwrap();
+
+        for (seconds, watching, readable) in [(45, true, true), (51, true, false), (51, false, true)] {
+            let kind = Kind::new("v1", "Secret", "secrets", true);
+            let cache = Arc::new(Cache::new(CacheKey { kind, namespace: None, filter: Filter::All, whole: false }));
+            cache.publish(&cache.availability, Ok(()));
+            if !watching {
+                cache.lose_contact();
+            }
+            let share = Share {
+                running: Running::new(cache, Arc::default(), async {}).into(),
+                api: api.clone(),
+                admission: watch::Sender::new(Some(Ok(()))),
+                reviewed: (Instant::now() - Duration::from_secs(seconds)).into(),
+            };
+            assert!(!share.review().await);
+            assert_eq!(share.get(&Key::new("home", "a")).await.is_ok(), readable, "{seconds} s, watching: {watching}");
+        }
     }
 }

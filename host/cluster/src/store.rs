@@ -12,6 +12,22 @@ use windlass_core::object::{Key, Object, Packed, Packer};
 /// The object before and after.
 pub(crate) type Change = (Option<Arc<Packed>>, Option<Arc<Packed>>);
 
+/// What a live list found in one part of a collection.
+pub(crate) struct Sighting {
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub version: u64,
+    pub found: HashSet<Key>,
+}
+
+impl Sighting {
+    fn missed(&self, key: &Key) -> bool {
+        self.namespace.as_deref().is_none_or(|namespace| key.namespace() == Some(namespace))
+            && self.name.as_deref().is_none_or(|name| key.name() == name)
+            && !self.found.contains(key)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Store {
     objects: BTreeMap<Key, Arc<Packed>>,
@@ -23,6 +39,8 @@ pub(crate) struct Store {
     watched_to: u64,
     /// While a list is under way: what has been put in or taken out since it began.
     touched: Option<HashSet<Key>>,
+    /// Made before the first list ended, which may show an earlier state than they did.
+    sightings: Vec<Sighting>,
     listed: bool,
     bytes: usize,
 }
@@ -131,6 +149,21 @@ impl Store {
         })
     }
 
+    /// Takes a live list that was read ahead of the first whole one. False if it comes too late for that.
+    pub fn sighted(&mut self, sighting: Sighting, objects: &[Object]) -> bool {
+        if self.listed {
+            return false;
+        }
+        let missed: Vec<Key> = (self.list(sighting.namespace.as_deref()))
+            .filter(|old| old.version < sighting.version && sighting.missed(&old.key))
+            .map(|old| old.key.clone())
+            .collect();
+        missed.iter().for_each(|key| _ = self.remove(key));
+        objects.iter().for_each(|object| _ = self.observed(object));
+        self.sightings.push(sighting);
+        true
+    }
+
     pub fn begin_list(&mut self) {
         self.touched = Some(HashSet::new());
     }
@@ -140,6 +173,15 @@ impl Store {
         let touched = self.touched.take().unwrap_or_default();
         let listed_keys: HashSet<Key> = listed.iter().map(|object| object.key.clone()).collect();
         self.gone.retain(|key, last| touched.contains(key) && (listed_keys.contains(key) || *last > version));
+        for later in std::mem::take(&mut self.sightings).iter().filter(|sighting| sighting.version > version) {
+            for key in listed_keys.iter().filter(|key| later.missed(key)) {
+                // One that is held by now was made again afterwards.
+                if !self.objects.get(key).is_some_and(|held| held.version > version) {
+                    self.remove(key);
+                    self.gone.insert(key.clone(), later.version);
+                }
+            }
+        }
         let newer = |object: &Packed| touched.contains(&object.key) && object.version > version;
         let vanished = self.objects.values().filter(|old| !listed_keys.contains(&old.key) && !newer(old));
         let vanished: Vec<Key> = vanished.map(|old| old.key.clone()).collect();
@@ -199,6 +241,22 @@ mod tests {
         let mut store = Store::default();
         store.observed(&object(10));
         assert_eq!([0, 9, 10, 11].map(|version| store.echoed(&object(0).key, version)), [false, false, true, false]);
+    }
+
+    #[test]
+    fn a_list_does_not_bring_back_what_a_later_live_read_missed() {
+        for (missed_at, name, expected) in [(20, "a", None), (11, "a", Some(10)), (20, "other", Some(10))] {
+            let mut store = Store::default();
+            store.begin_list();
+            let miss = || Sighting { namespace: None, name: Some(name.into()), version: missed_at, found: [].into() };
+            assert!(store.sighted(miss(), &[]));
+            let listed = store.pack(&object(10));
+            store.end_list(vec![listed], 12);
+            assert_eq!(version(&store), expected);
+            assert!(!store.sighted(miss(), &[]));
+            store.watched(&object(21), false);
+            assert_eq!(version(&store), Some(21));
+        }
     }
 
     #[test]

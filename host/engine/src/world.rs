@@ -55,6 +55,10 @@ pub trait World: Send + Sync {
     /// None if it has gone meanwhile.
     async fn whole(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>>;
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>>;
+    /// Whether the caches are loading for the first time, after which this parent is sure to get another pass.
+    fn is_warming_up(&self) -> bool {
+        false
+    }
 
     /// A live read. `known` is what a cache said, to be forgotten if it has gone.
     async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>>;

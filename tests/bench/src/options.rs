@@ -38,7 +38,7 @@ pub struct Options {
     /// Small sizes and one round, wherever no other flag says otherwise
     #[arg(long)]
     quick: bool,
-    #[arg(long, value_delimiter = ',', default_value = "converge,scale,idle,plugins,secrets,pass,fan-out,push")]
+    #[arg(long, value_delimiter = ',', default_value = "converge,idle,secrets,pass,fan-out,push,plugins,scale")]
     pub scenarios: Vec<Scenario>,
     #[arg(long, value_delimiter = ',', default_value = "windlass,baseline,floor")]
     pub sides: Vec<Side>,

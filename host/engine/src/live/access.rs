@@ -207,16 +207,20 @@ impl Access {
     }
 
     pub(crate) async fn get(&self, share: &Share, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
-        if self.is_warming_up() { share.get_early(key).await } else { share.get(key).await }
+        match self.read_ahead(share, key.namespace(), Some(key.name())).await? {
+            Some(mut found) => Ok(found.pop()),
+            None => share.get(key).await,
+        }
     }
 
     /// None unless the cache is still loading and the API server has answered in its place.
-    pub(crate) async fn list_early(
+    pub(crate) async fn read_ahead(
         &self,
         share: &Share,
         namespace: Option<&str>,
+        name: Option<&str>,
     ) -> Result<Option<Vec<Arc<Object>>>, Failure> {
-        if self.is_warming_up() { share.list_early(namespace).await } else { Ok(None) }
+        if self.is_warming_up() { Box::pin(share.read_ahead(namespace, name)).await } else { Ok(None) }
     }
 
     /// Whether the children and patches of this kind all lie in their parent's namespace.
@@ -255,7 +259,7 @@ impl Access {
         }
     }
 
-    fn is_warming_up(&self) -> bool {
+    pub(crate) fn is_warming_up(&self) -> bool {
         self.warming_up.load(Ordering::SeqCst)
     }
 

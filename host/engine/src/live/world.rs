@@ -76,7 +76,7 @@ impl LiveWorld {
         let held = &share.cache().key;
         let home = self.subscriber.as_ref().and_then(|(_, parent)| parent.namespace());
         let home = home.filter(|_| held.namespace.is_none() && self.access.stays_at_home(&held.kind));
-        match self.access.list_early(share, home).await? {
+        match self.access.read_ahead(share, home, None).await? {
             Some(all) => Ok(all.into_iter().filter(|object| object.owners.contains(&owner)).collect()),
             None => share.owned_by(owner).await,
         }
@@ -105,7 +105,7 @@ impl World for LiveWorld {
     ) -> Answer<Vec<Arc<Object>>> {
         let share = self.access.for_reads(kind, namespace)?;
         self.subscribe(Read::list(share.cache().id, namespace, selector), phase == Phase::Desire);
-        match self.qualified(kind, self.access.list_early(&share, namespace).await).await? {
+        match self.qualified(kind, self.access.read_ahead(&share, namespace, None).await).await? {
             Some(all) => Ok(all.into_iter().filter(|object| object.matches(selector)).collect()),
             None => self.qualified(kind, share.list(namespace, selector).await).await,
         }
@@ -149,6 +149,10 @@ impl World for LiveWorld {
         let whole = self.fetch(kind, &object.key, Some(&object)).await?.map(|live| Arc::new(live.object));
         whole.iter().for_each(|whole| caches.keep_body(whole.clone()));
         Ok(whole)
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.access.is_warming_up()
     }
 
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {

@@ -32,6 +32,10 @@ impl Pass {
         fight: Option<Trouble>,
         as_condition: bool,
     ) -> Answer<()> {
+        // The cause may be only that a cache is slow to load, which is not the parent's news.
+        if self.world.is_warming_up() && (verdict.failure().is_some() || self.seen.lock().has_doubt()) {
+            return Err(self.parent.supersede());
+        }
         if let Some(trouble) = &mut verdict.trouble {
             trouble.message = self.redact(&trouble.message);
         }

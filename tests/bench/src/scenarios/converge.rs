@@ -66,11 +66,12 @@ impl<'a> Race<'a> {
         topic.add("own_cpu_seconds", "benchmark's own CPU (s)", cpu_seconds(&[process::id()]) - self.own_cpu);
     }
 
-    /// Also records the operator's CPU up to the moment that it is quiet.
+    /// Also records the operator's CPU up to the moment that the control plane is quiet. The operator itself may never
+    /// be, once the first parents' timers have come round.
     pub fn finish_with(self, operator: &Operator, topic: &Topic) {
-        let parents = self.parents as f64;
+        let (parents, rig) = (self.parents as f64, self.rig);
         self.finish(operator.started, topic);
-        operator.wait_quiet();
+        rig.wait_quiet();
         let cpu = operator.cpu_seconds();
         topic.add("cpu_seconds", "operator's CPU (s)", cpu);
         topic.add("cpu_ms_per_parent", "operator's CPU per parent (ms)", cpu * 1e3 / parents);

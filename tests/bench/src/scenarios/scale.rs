@@ -30,7 +30,6 @@ pub fn run(bench: &Bench) {
         latency::measure(bench, side, &rig, &parents);
         // The last edits' statuses may still be on their way, and would count against the first restart.
         rig.wait_quiet();
-        operator.wait_quiet();
         operator.stop();
         restart::measure(bench, side, &rig, &parents, &launch);
     }

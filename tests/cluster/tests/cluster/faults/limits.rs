@@ -109,7 +109,7 @@ fn a_read_waits_twenty_seconds_for_its_cache_and_an_http_request_ten_for_its_ans
     });
     let proxy = t.proxy();
     let host = t.host().plugin(map_probe()).allow_http(&service.url()).through(&proxy).start();
-    // At the start no pass begins until the caches have loaded. After a reload it does.
+    // At the start a new parent waits until the caches have loaded. After a reload it does not.
     let list = proxy.add(on("list", "secrets"), Fault::Hold);
     let started = Instant::now();
     host.reload(&narrowed("probe", &["Secret"], &["ConfigMap"], &[]));

@@ -41,7 +41,25 @@ fn an_edit_made_while_the_host_was_down_is_handled_as_soon_as_its_page_arrives()
     t.patch("Script", "p", json!({"spec": {"children": [set_to("a", "2")]}}));
     let page = t.request("GET", &t.path("Script", ""), None).unwrap().with(json!({"metadata": {"continue": "more"}}));
     proxy.add(on("list", "scripts").once(), Fault::Replay(Answer::json(200, page)));
-    proxy.add(on("list", "scripts"), Fault::Hold);
+    proxy.add(on("list", "scripts").matching(|request| request.http.path.contains("continue=")), Fault::Hold);
     host.respawn();
     t.wait_field("ConfigMap", "a", "/data/k", "2");
+}
+
+#[test]
+fn a_pass_that_fails_while_the_caches_load_says_nothing_until_they_have() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let host = t.host().plugin(map_script()).through(&proxy).start();
+    t.plan("p", &[set_to("a", "1")], "a=created");
+    host.stop();
+    let list = proxy.add(on("list", "configmaps").once(), Fault::Hold);
+    let write = proxy.add(on("write", "configmaps"), Fault::Status(500));
+    host.respawn();
+    list.wait_hit();
+    t.patch("Script", "p", json!({"spec": {"children": [set_to("a", "2")]}}));
+    write.wait_hit();
+    consistently(secs(1), "the status stays", || crate::stated::states(&t.get("Script", "p")) == "a=created");
+    list.release();
+    t.wait_states("p", "a=unavailable");
 }

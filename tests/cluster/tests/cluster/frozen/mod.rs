@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 use windlass_cluster_tests::*;
 
 /// Each folder of `tests/frozen`, with the checksum of its `SHA256SUMS`.
-const RELEASES: [(&str, &str); 1] = [("0.1", "616c6b925688f252459ad38fa8a59e67f8629a76807d3c5a568963df273a1ab7")];
+const RELEASES: [(&str, &str); 1] = [("0.1", "32ed79f6b33507e5e23d53401076f7542110d42c318e09b4abe11b501e1dca5e")];
 
 struct Release(PathBuf);
 

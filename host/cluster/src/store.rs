@@ -176,7 +176,7 @@ impl Store {
         for later in std::mem::take(&mut self.sightings).iter().filter(|sighting| sighting.version > version) {
             for key in listed_keys.iter().filter(|key| later.missed(key)) {
                 // One that is held by now was made again afterwards.
-                if !self.objects.get(key).is_some_and(|held| held.version > version) {
+                if self.objects.get(key).is_none_or(|held| held.version <= version) {
                     self.remove(key);
                     self.gone.insert(key.clone(), later.version);
                 }

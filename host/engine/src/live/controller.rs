@@ -120,6 +120,7 @@ impl Controller {
     fn enter(&self, stage: Stage) {
         self.queue.lock().stage = stage;
         self.work_arrived.notify_one();
+        self.sweep();
     }
 
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
@@ -156,7 +157,6 @@ impl Controller {
             loaded.await;
         }
         self.enter(Stage::Open);
-        self.sweep();
     }
 
     async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {

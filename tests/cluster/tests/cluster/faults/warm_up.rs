@@ -2,6 +2,12 @@
 
 use super::*;
 
+/// No list that a test holds runs out of time, so a cache cannot load behind its back.
+fn patient_host(t: &Test) -> (Host, Proxy) {
+    let proxy = t.proxy();
+    (t.host().plugin(map_script()).through(&proxy).args(&["--kube-api-timeout", "10m"]).start(), proxy)
+}
+
 fn set_to(name: &str, value: &str) -> Value {
     child(config_map(name, json!({"k": value})))
 }
@@ -9,8 +15,7 @@ fn set_to(name: &str, value: &str) -> Value {
 #[test]
 fn an_edit_is_handled_whole_before_the_childrens_cache_loads_and_nothing_is_missed_meanwhile() {
     let t = Test::shared();
-    let proxy = t.proxy();
-    let host = t.host().plugin(map_script()).through(&proxy).start();
+    let (host, proxy) = patient_host(&t);
     t.plan("edited", &[set_to("a", "1"), set_to("b", "1")], "a=created b=created");
     t.plan("other", &[set_to("x", "1")], "x=created");
     host.settle();
@@ -34,23 +39,24 @@ fn an_edit_is_handled_whole_before_the_childrens_cache_loads_and_nothing_is_miss
 #[test]
 fn an_edit_made_while_the_host_was_down_is_handled_as_soon_as_its_page_arrives() {
     let t = Test::shared();
-    let proxy = t.proxy();
-    let host = t.host().plugin(map_script()).through(&proxy).start();
+    let (host, proxy) = patient_host(&t);
     t.plan("p", &[set_to("a", "1")], "a=created");
     host.stop();
     t.patch("Script", "p", json!({"spec": {"children": [set_to("a", "2")]}}));
     let page = t.request("GET", &t.path("Script", ""), None).unwrap().with(json!({"metadata": {"continue": "more"}}));
+    let refused = proxy.add(on("list", "scripts"), Fault::Status(500));
+    host.respawn();
+    host.wait_ready();
     proxy.add(on("list", "scripts").once(), Fault::Replay(Answer::json(200, page)));
     proxy.add(on("list", "scripts").matching(|request| request.http.path.contains("continue=")), Fault::Hold);
-    host.respawn();
+    refused.release();
     t.wait_field("ConfigMap", "a", "/data/k", "2");
 }
 
 #[test]
 fn a_pass_that_fails_while_the_caches_load_says_nothing_until_they_have() {
     let t = Test::shared();
-    let proxy = t.proxy();
-    let host = t.host().plugin(map_script()).through(&proxy).start();
+    let (host, proxy) = patient_host(&t);
     t.plan("p", &[set_to("a", "1")], "a=created");
     host.stop();
     let list = proxy.add(on("list", "configmaps").once(), Fault::Hold);

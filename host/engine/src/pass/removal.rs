@@ -149,7 +149,14 @@ impl Pass {
                     .await;
                 Ok(())
             }
-            _ => Ok(()),
+            // A conflict does not say that the object has gone or been replaced; only a read does.
+            Err(refusal) => match self.world.fetch(kind, &id.key, Some(object)).await.map_err(|why| why.about(id))? {
+                Some(live) if live.object.has_manager(&self.owner.patch_manager(true)) => {
+                    Err(refusal.failure.about(id))
+                }
+                _ => Ok(()),
+            },
+            Ok(_) => Ok(()),
         }
     }
 }

@@ -190,3 +190,17 @@ fn nothing_that_a_parents_author_can_edit_directs_a_deletion() {
     assert_eq!(deletes(&host.writes()), ["own"]);
     assert_eq!(t.get("ConfigMap", "victim"), victim);
 }
+
+#[test]
+fn a_conflict_does_not_pass_for_a_withdrawn_patch() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let _host = t.host().plugin(narrowed("script", &[], &[], &["ConfigMap"])).through(&proxy).start();
+    t.create(config_map("theirs", json!({"own": "kept"})));
+    let patch = child(config_map("theirs", json!({"added": "v"}))).with(json!({"mode": "patch", "withdraw": true}));
+    t.plan("p", &[patch], "theirs=updated");
+    let conflict = proxy.add(on("write", "configmaps").once(), Fault::Status(409));
+    t.delete("Script", "p");
+    t.wait_gone("Script", "p");
+    assert_eq!((conflict.hits(), &t.get("ConfigMap", "theirs")["data"]), (1, &json!({"own": "kept"})));
+}

@@ -40,13 +40,13 @@ tests:
     input_series:
       - series: 'up{job="windlass", namespace="ops"}'
         values: 1x60
-      - series: 'windlass_plugin_ready{job="windlass", namespace="ops", plugin="good"}'
+      - series: 'windlass_plugin_ready{job="windlass", namespace="ops", controllerplugin="good"}'
         values: 0x3 1x57
-      - series: 'windlass_plugin_ready{job="windlass", namespace="ops", plugin="broken"}'
+      - series: 'windlass_plugin_ready{job="windlass", namespace="ops", controllerplugin="broken"}'
         values: 0x60
-      - series: 'windlass_plugin_stalled{job="windlass", namespace="ops", plugin="good"}'
+      - series: 'windlass_plugin_stalled{job="windlass", namespace="ops", controllerplugin="good"}'
         values: 0x60
-      - series: 'windlass_plugin_stalled{job="windlass", namespace="ops", plugin="held"}'
+      - series: 'windlass_plugin_stalled{job="windlass", namespace="ops", controllerplugin="held"}'
         values: 1x60
     promql_expr_test:
       - eval_time: 5m
@@ -55,8 +55,8 @@ tests:
       - eval_time: 20m
         expr: *firing
         exp_samples:
-          - {labels: '{alertname="WindlassPluginNotRunning", plugin="broken"}', value: 1}
-          - {labels: '{alertname="WindlassRolloutStalled", plugin="held"}', value: 1}
+          - {labels: '{alertname="WindlassPluginNotRunning", controllerplugin="broken"}', value: 1}
+          - {labels: '{alertname="WindlassRolloutStalled", controllerplugin="held"}', value: 1}
 
   - name: failing, faulting and slow controllers
     interval: 1m

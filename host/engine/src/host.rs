@@ -66,13 +66,13 @@ impl Host {
         self.last_abandoned.lock().is_some_and(|at| at.elapsed() < self.api.timeout())
     }
 
-    pub fn count_reload(&self, plugin: &str, result: &str) {
-        self.metrics.reloads.get_or_create(&vec![("plugin", plugin.into()), ("result", result.into())]).inc();
+    pub fn count_reload(&self, name: &str, result: &str) {
+        self.metrics.reloads.get_or_create(&vec![("controllerplugin", name.into()), ("result", result.into())]).inc();
     }
 
     /// Whether it is ready and whether it is stalled; none once this process no longer runs it.
-    pub fn set_plugin_state(&self, plugin: &str, state: Option<(bool, bool)>) {
-        let (labels, (ready, stalled)) = (vec![("plugin", plugin.to_owned())], state.unzip());
+    pub fn set_plugin_state(&self, name: &str, state: Option<(bool, bool)>) {
+        let (labels, (ready, stalled)) = (vec![("controllerplugin", name.to_owned())], state.unzip());
         for (gauges, value) in [(&self.metrics.plugin_ready, ready), (&self.metrics.plugin_stalled, stalled)] {
             match value {
                 Some(value) => _ = gauges.get_or_create(&labels).set(value.into()),

@@ -152,7 +152,7 @@ impl Operator {
                 for resource in all.values().filter(|resource| self.takes(resource) && !resource.is_released()) {
                     if !names.values().any(|name| name == resource.name()) {
                         let supervisor = Supervisor::new(self.clone(), resource.clone(), news.subscribe());
-                        let span = tracing::info_span!("plugin", plugin = resource.name());
+                        let span = tracing::info_span!("supervisor", controllerplugin = resource.name());
                         names.insert(
                             supervisors.spawn(supervisor.run(stop.clone()).instrument(span)).id(),
                             resource.name().to_owned(),

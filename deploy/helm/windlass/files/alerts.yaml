@@ -23,19 +23,19 @@ groups:
           description: Its plugins do not run. The hosts log why they cannot take the Lease.
 
       - alert: WindlassPluginNotRunning
-        expr: max by (namespace, plugin) (windlass_plugin_ready{job="windlass"}) == 0
+        expr: max by (namespace, controllerplugin) (windlass_plugin_ready{job="windlass"}) == 0
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: No revision of the ControllerPlugin {{ $labels.plugin }} runs.
+          summary: No revision of the ControllerPlugin {{ $labels.controllerplugin }} runs.
           description: Its parents are not reconciled. Its Ready condition says why.
 
       - alert: WindlassRolloutStalled
-        expr: max by (namespace, plugin) (windlass_plugin_stalled{job="windlass"}) == 1
+        expr: max by (namespace, controllerplugin) (windlass_plugin_stalled{job="windlass"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The wanted revision of the ControllerPlugin {{ $labels.plugin }} is held or unusable.
+          summary: The wanted revision of the ControllerPlugin {{ $labels.controllerplugin }} is held or unusable.
           description: Its Stalled condition says why, and status.preview shows what a held one would do.
 
       - alert: WindlassPassesFailing

@@ -29,7 +29,10 @@ fn prometheus_scrapes_every_metric_that_the_alerts_and_the_manual_name() {
     let classic = op.host.metrics();
     run(command("promtool").args(["check", "metrics"]).stdin(File::open(temp_file("metrics", &classic)).unwrap()))
         .succeeds();
-    assert_mentions(&classic, &["windlass_plugin_ready{plugin=\"script\"} 1", "windlass_plugin_stalled{plugin="]);
+    assert_mentions(
+        &classic,
+        &["windlass_plugin_ready{controllerplugin=\"script\"} 1", "windlass_plugin_stalled{controllerplugin="],
+    );
     let manual = std::fs::read_to_string(repo("docs/observability.md")).unwrap();
     for name in classic.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(manual.contains(&format!("`{name}`")), "docs/observability.md lacks {name}");

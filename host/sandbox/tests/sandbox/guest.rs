@@ -5,7 +5,8 @@ use windlass_sandbox::with_manifest;
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 use wit_parser::Resolve;
 
-const WIT: &str = include_str!("../../../../wit/controller.wit");
+/// The first release's, which every host has to run.
+const WIT: &str = include_str!("../../../../tests/frozen/0.1/controller.wit");
 
 /// As much of WASI as the tests call.
 const WASI: &str = "

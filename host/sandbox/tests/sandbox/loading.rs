@@ -62,7 +62,7 @@ async fn another_world_is_named() {
 
 #[tokio::test]
 async fn a_newer_interface_is_named_beside_what_the_host_offers() {
-    let offer = "This host offers windlass:controller@1.0.0";
+    let offer = "This host offers windlass:controller@1.";
     let next_major = Guest { wit_change: Some(("1.0.0", "2.0.0")), ..Guest::default() };
     assert_says(refusal(next_major.component()).await, &["reconciler@2.0.0", offer]);
     let new_method = Guest {

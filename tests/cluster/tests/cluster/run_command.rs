@@ -25,7 +25,7 @@ fn bad_files() -> Vec<(Plugin, [&'static str; 2])> {
         (bytes(b"\0asm\x01\0\0\0"), ["core WebAssembly module", "windlass build --from"]),
         (bytes(b"\0asm\x0d\0\x01\0"), ["another world", "Windlass SDK"]),
         (renamed(&good, "prune-nothing", "prune-someday"), ["prune-someday", "upgrade Windlass"]),
-        (renamed(&good, "@1.0.0", "@2.0.0"), ["@2.0.0", "upgrade Windlass"]),
+        (renamed(&good, "reconciler@1.", "reconciler@2."), ["reconciler@2.", "upgrade Windlass"]),
         (good.with_section("windlass-manifest", None), ["no manifest", "windlass build"]),
         (good.with_section("windlass-manifest", Some(b"{")), ["not JSON", "rebuild"]),
         (

@@ -7,6 +7,8 @@ fn the_tutorial_leads_from_an_empty_folder_to_a_ready_parent() {
     let t = Test::shared();
     let operator = t.operator();
     let page = fs::read_to_string(repo("docs/tutorial.md")).unwrap();
+    // The tests have done the setting up.
+    let page = page.split_once("## Start a project").unwrap().1;
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     // What the page tells the reader to put in: the registry and the host's namespace.
     let image = format!("{} --plain-http", operator.registry.image("handbook:0.1.0"));

@@ -153,7 +153,7 @@ def _outcome(handle: reporting.Outcome) -> Outcome:
         state=state.value if isinstance(state, reporting.State_Other) else name,
         _read=lambda: _object(_ask(handle.object)),
         error=_error(state.value) if isinstance(state, reporting.State_Failed) else None,
-        blocked_by=state.value if isinstance(state, reporting.State_Blocked) else None,
+        why_blocked=state.value if isinstance(state, reporting.State_Blocked) else None,
     )
 
 

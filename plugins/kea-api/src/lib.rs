@@ -36,7 +36,7 @@ impl Controller for Kea {
         it.writes::<Deployment>();
         it.writes::<Service>();
         for (resources, verbs) in RULES {
-            it.grants(GROUP, resources, verbs);
+            it.extra_rule(GROUP, resources, verbs);
         }
     }
 

@@ -24,10 +24,10 @@ pub fn plan(model: &str, spec_is_valid: bool, cx: &Context<Settings>, plan: &mut
             plan.create(key, object).lifetime(Lifetime::Forever);
             usable = usable.and(Err(Error::new(Cause::Conflict, format!("{} {name} is an LLMModel's", kind.name()))));
         } else if spec_is_valid {
-            plan.apply(key, object).lifetime(Lifetime::Parent).no_owner_reference().adopt();
+            plan.apply(key, object).lifetime(Lifetime::Parent).decline_owner_reference().adopt();
         } else if label(MODEL) == Some(model) && label("windlass.dev/plugin").is_none() {
             // An older operator's, which must go with the model even if the spec is never corrected.
-            plan.create(key, object).lifetime(Lifetime::Parent).no_owner_reference().adopt();
+            plan.create(key, object).lifetime(Lifetime::Parent).decline_owner_reference().adopt();
         }
     }
     usable

@@ -55,7 +55,7 @@ class Settings:
 
 class Sites(Controller[Site, Settings]):
     crds = (Site,)
-    reads = (Grant(SECRET, namespace_setting="sharedNamespace"),)
+    reads = (Grant(SECRET, in_namespace_from="sharedNamespace"),)
     writes = (SECRET, Grant(Site, anywhere=True))
 
     def desire(self, site: Site, cx: Context[Settings]) -> Plan:
@@ -144,7 +144,7 @@ class Interface(unittest.TestCase):
         self.assertEqual(sorted(name for name in vars(windlass) if not name.startswith("_")), windlass.__all__)
 
     def test_a_grant_has_one_scope(self) -> None:
-        self.assertRaisesRegex(ValueError, "either", Grant, SECRET, anywhere=True, namespace_setting="home")
+        self.assertRaisesRegex(ValueError, "either", Grant, SECRET, anywhere=True, in_namespace_from="home")
 
 
 class Passes(unittest.TestCase):

@@ -26,11 +26,11 @@ class Grant:
     kind: Kind | type[Object]
     _: KW_ONLY
     anywhere: bool = False
-    namespace_setting: str | None = None
+    in_namespace_from: str | None = None
 
     def __post_init__(self) -> None:
-        if self.anywhere and self.namespace_setting:
-            raise ValueError("a Grant has either `anywhere` or `namespace_setting`; for both, make two")
+        if self.anywhere and self.in_namespace_from:
+            raise ValueError("a Grant has either `anywhere` or `in_namespace_from`; for both, make two")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from ._error import Error
 class Outcome:
     """What happened to one child.
 
-    `state` is `created`, `updated`, `unchanged`, `deleted`, `kept`, `absent`, `blocked` (see `blocked_by`), `failed`
+    `state` is `created`, `updated`, `unchanged`, `deleted`, `kept`, `absent`, `blocked` (see `why_blocked`), `failed`
     (see `error`) or a state of a later host.
     """
 
@@ -20,20 +20,20 @@ class Outcome:
     name: str
     state: str
     error: Error | None = None
-    blocked_by: str | None = None
+    why_blocked: str | None = None
     _read: Callable[[], Json | None]
 
-    def live(self) -> Json | None:
+    def object(self) -> Json | None:
         """The object as it is now, or `None` if it does not exist or is another's that is in the way."""
         return self._read()
 
     @property
     def problem(self) -> str | None:
         """A sentence that names the object, if it failed or is blocked."""
-        if self.blocked_by is None:
+        if self.why_blocked is None:
             return self.error.message if self.error else None
-        named = self.blocked_by.startswith(f"{self.kind} ")
-        return self.blocked_by if named else f"{self.kind} {self.name}: {self.blocked_by}"
+        named = self.why_blocked.startswith(f"{self.kind} ")
+        return self.why_blocked if named else f"{self.kind} {self.name}: {self.why_blocked}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,8 +63,8 @@ def _resource(kind: Kind) -> Json:
 
 def _grants(declared: Grants) -> list[Json]:
     def scope(grant: Grant) -> object:
-        if grant.namespace_setting:
-            return {"setting": grant.namespace_setting}
+        if grant.in_namespace_from:
+            return {"setting": grant.in_namespace_from}
         return "any" if grant.anywhere else "parent"
 
     grants = [each if isinstance(each, Grant) else Grant(each) for each in declared]

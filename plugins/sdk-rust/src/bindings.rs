@@ -253,7 +253,7 @@ fn lower_child(child: Child) -> planning::Child {
     child.requires.iter().for_each(|key| lowered.requires(key));
     child.initial.iter().for_each(|pointer| lowered.initial(pointer));
     child.take_fields_from.iter().for_each(|manager| lowered.take_fields_from(manager));
-    if child.no_owner_reference {
+    if child.decline_owner_reference {
         lowered.decline_owner_reference();
     }
     if child.adopt {

@@ -34,7 +34,7 @@ pub struct Entry {
     #[serde(skip)]
     pub crds: Vec<fn() -> Value>,
     #[serde(skip)]
-    pub extra_rules: Vec<Value>,
+    pub extra_rules: Vec<Rule>,
 }
 
 /// The permission to use one kind. By default it holds in the parent's namespace, or everywhere if the parent is
@@ -65,6 +65,29 @@ impl Grant {
         self.scope = Scope::Setting(setting.into());
         self
     }
+}
+
+/// Rights that the plugin holds only in order to hand them on.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    api_groups: Vec<String>,
+    resources: Vec<String>,
+    verbs: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_names: Option<Vec<String>>,
+}
+
+impl Rule {
+    /// Only on the objects with these names.
+    pub fn resource_names(&mut self, names: &[&str]) -> &mut Self {
+        self.resource_names = Some(owned(names));
+        self
+    }
+}
+
+fn owned(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(ToString::to_string).collect()
 }
 
 fn grant(grants: &mut Vec<Grant>, resource: Kind) -> &mut Grant {
@@ -150,9 +173,9 @@ impl<C: Controller> Declaration<C> {
     }
 
     /// Rights that the plugin must hold only because it grants them in a Role.
-    pub fn grants(&mut self, group: &str, resources: &[&str], verbs: &[&str]) -> &mut Self {
-        self.entry.extra_rules.push(json!({"apiGroups": [group], "resources": resources, "verbs": verbs}));
-        self
+    pub fn extra_rule(&mut self, group: &str, resources: &[&str], verbs: &[&str]) -> &mut Rule {
+        let (api_groups, resources, verbs) = (owned(&[group]), owned(resources), owned(verbs));
+        self.entry.extra_rules.push_mut(Rule { api_groups, resources, verbs, resource_names: None })
     }
 
     /// Calls this function to clean up outside the cluster when a parent is deleted, before the children go. It may

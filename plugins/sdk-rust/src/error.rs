@@ -50,7 +50,7 @@ impl fmt::Display for Cause {
 pub struct Error {
     cause: Cause,
     message: String,
-    refusal: Option<&'static str>,
+    refusal: Option<Box<str>>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -62,8 +62,8 @@ impl Error {
 
     /// The parent's spec cannot be acted on. The children stay as they are, and there is no retry until something
     /// changes. `reason` is meant for a condition, and comes back from [`Outcomes::refusal`](crate::Outcomes::refusal).
-    pub fn refuse(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { refusal: Some(reason), ..Self::new(Cause::Invalid, message) }
+    pub fn refuse(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { refusal: Some(reason.into().into()), ..Self::new(Cause::Invalid, message) }
     }
 
     /// Why it failed.
@@ -77,8 +77,8 @@ impl Error {
     }
 
     /// The reason given to [`Error::refuse`].
-    pub fn refusal(&self) -> Option<&'static str> {
-        self.refusal
+    pub fn refusal(&self) -> Option<&str> {
+        self.refusal.as_deref()
     }
 
     /// The error that `?` converted, if it is an `E`.
@@ -101,7 +101,7 @@ impl fmt::Display for Error {
 
 impl PartialEq for Error {
     fn eq(&self, other: &Self) -> bool {
-        (&self.cause, &self.message, self.refusal) == (&other.cause, &other.message, other.refusal)
+        (&self.cause, &self.message, &self.refusal) == (&other.cause, &other.message, &other.refusal)
     }
 }
 

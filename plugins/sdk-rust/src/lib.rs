@@ -32,7 +32,7 @@ pub mod testing;
 pub use crate::{
     context::{Context, Level},
     controller::{Controller, Finalized},
-    declaration::{Declaration, Grant},
+    declaration::{Declaration, Grant, Rule},
     duration::Duration,
     error::{Cause, Error, Result},
     kind::{Kind, Object, object},

@@ -91,7 +91,7 @@ impl Outcomes<'_> {
     }
 
     /// The reason and message, if `desire` returned [`Error::refuse`].
-    pub fn refusal(&self) -> Option<(&'static str, &str)> {
+    pub fn refusal(&self) -> Option<(&str, &str)> {
         self.error().and_then(|error| Some((error.refusal()?, error.message())))
     }
 

@@ -59,7 +59,7 @@ pub struct Child {
     pub(crate) verbatim: Option<String>,
     pub(crate) mode: Mode,
     pub(crate) lifetime: Option<Lifetime>,
-    pub(crate) no_owner_reference: bool,
+    pub(crate) decline_owner_reference: bool,
     pub(crate) after: Vec<String>,
     pub(crate) requires: Vec<String>,
     pub(crate) initial: Vec<String>,
@@ -111,7 +111,7 @@ impl Plan {
             verbatim: None,
             mode,
             lifetime: None,
-            no_owner_reference: false,
+            decline_owner_reference: false,
             after: Vec::new(),
             requires: Vec::new(),
             initial: Vec::new(),
@@ -176,8 +176,8 @@ impl Child {
     }
 
     /// Sets no owner reference even where one is legal. The host's finalizer then does the clean-up.
-    pub fn no_owner_reference(&mut self) -> &mut Self {
-        self.no_owner_reference = true;
+    pub fn decline_owner_reference(&mut self) -> &mut Self {
+        self.decline_owner_reference = true;
         self
     }
 

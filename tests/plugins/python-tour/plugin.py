@@ -65,7 +65,7 @@ class Tours(Controller[Tour, None]):
         report = super().status(tour, cx, outcomes).condition("Lost", None, "NoMap", "nobody knows")
         report.body = self.seen | {
             "children": list(cx.children()),
-            "live": [child.key for child in outcomes.children if child.live() and cx.child(child.key)],
+            "live": [child.key for child in outcomes.children if child.object() and cx.child(child.key)],
             "failed": {child.key: child.error.cause for child in outcomes.children if child.error},
             "blocked": [child.key for child in outcomes.children if child.state == "blocked"],
         }

@@ -122,7 +122,7 @@ impl View<'_> {
         let usual =
             if KEPT_BY_DEFAULT.contains(&text(&object["kind"])) { Lifetime::Forever } else { Lifetime::Managed };
         let lifetime = child.lifetime.unwrap_or(usual);
-        if lifetime != Lifetime::Forever && !child.no_owner_reference {
+        if lifetime != Lifetime::Forever && !child.decline_owner_reference {
             let (parent, metadata) = (&self.parent, &self.parent["metadata"]);
             object["metadata"]["ownerReferences"] = json!([{
                 "apiVersion": parent["apiVersion"], "kind": parent["kind"],

@@ -45,7 +45,7 @@ impl ChildOptions {
             child.lifetime(lifetime);
         }
         if self.owner_reference == Some(false) {
-            child.no_owner_reference();
+            child.decline_owner_reference();
         }
         for key in self.after.iter().flatten() {
             child.after(key);

@@ -97,7 +97,7 @@ impl Controller for Services {
         let mut plan = Plan::new();
         let child = plan.apply("ports", object::<ConfigMap>(&name, json!({"data": {"ports": ports.join(",")}})));
         if service.labels().get(PROBED).is_some_and(|value| value == "unowned") {
-            child.no_owner_reference();
+            child.decline_owner_reference();
         }
         Ok(plan)
     }

@@ -1,6 +1,7 @@
 //! One connection pool to the API server, and the identities that use it. Every request has a deadline.
 
 use std::{
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,17 +10,21 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
+use tower::ServiceExt;
 use windlass_core::{
     failure::{Cause, Failure},
     text::cut,
     write::Refusal,
 };
 
-use crate::metrics::{Metrics, RequestLabels};
+use crate::{
+    metrics::{Metrics, RequestLabels},
+    pacer::Pacer,
+    transport::{self, AnswerBody, Transport},
+};
 
 /// Until when writes may be sent; none means not at all.
 pub type WriteDeadline = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
@@ -47,10 +52,10 @@ impl Default for Options {
 }
 
 struct Connection {
-    client: kube::Client,
+    transport: Transport,
     host: String,
     options: Options,
-    next_slot: Mutex<Instant>,
+    pacer: Pacer,
 }
 
 #[derive(Clone)]
@@ -98,15 +103,12 @@ struct Details {
 
 impl Api {
     pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Failure> {
-        // kube's own retries could send a write after the lease has been lost.
-        config.default_retry = false;
-        config.read_timeout = None;
         config.connect_timeout = Some(options.timeout.min(Duration::from_secs(10)));
         let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-        let client = kube::Client::try_from(config).map_err(|error| {
+        let transport = transport::open(config).map_err(|error| {
             Failure::invalid(format!("cannot make a client for {host}: {}; check the kubeconfig", root_cause(&error)))
         })?;
-        let connection = Connection { client, host, options, next_slot: Mutex::new(Instant::now()) };
+        let connection = Connection { transport, host, pacer: Pacer::new(options.requests_per_second), options };
         Ok(Self {
             connection: connection.into(),
             impersonated: None,
@@ -142,9 +144,10 @@ impl Api {
         let _permit = self.in_flight.acquire().await;
         let mut attempt = 1;
         loop {
-            self.wait_for_slot().await;
             let exchange = async { self.read(self.send(&call).await?).await };
-            let answer = self.within(self.time_left(&call)?, exchange).await;
+            // The Lease may be lost while it waits for its turn.
+            let in_time = async { self.within(self.time_left(&call)?, exchange).await };
+            let answer = self.connection.pacer.run(pin!(in_time)).await;
             if attempt == ATTEMPTS_WHEN_THROTTLED || !answer.as_ref().is_err_and(|refusal| refusal.is(429)) {
                 return answer;
             }
@@ -155,17 +158,16 @@ impl Api {
     }
 
     /// Starts a request whose answer is a stream.
-    pub(crate) async fn open(&self, call: Call) -> Result<Body, Refusal> {
-        self.wait_for_slot().await;
+    pub(crate) async fn open(&self, call: Call) -> Result<AnswerBody, Refusal> {
         let exchange = async {
             let response = self.send(&call).await?;
             if response.status().is_success() {
                 Ok(response.into_body())
             } else {
-                self.read(response).await.map(|_| Body::empty())
+                self.read(response).await.map(|_| AnswerBody::default())
             }
         };
-        self.within(self.timeout(), exchange).await
+        self.connection.pacer.run(pin!(self.within(self.timeout(), exchange))).await
     }
 
     fn time_left(&self, call: &Call) -> Result<Duration, Refusal> {
@@ -178,18 +180,6 @@ impl Api {
                 Err(Failure::new(Cause::Unavailable, "this host does not hold the lease, so it does not write").into())
             }
         }
-    }
-
-    async fn wait_for_slot(&self) {
-        let Some(rate) = self.connection.options.requests_per_second else { return };
-        let slot = {
-            let mut next = self.connection.next_slot.lock();
-            // Unused slots of the last second make a burst.
-            let slot = (*next).max(Instant::now().checked_sub(Duration::from_secs(1)).unwrap_or(*next));
-            *next = slot + Duration::from_secs_f64(rate.recip());
-            slot
-        };
-        tokio::time::sleep_until(slot.into()).await;
     }
 
     async fn within<T>(&self, time: Duration, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
@@ -206,7 +196,7 @@ impl Api {
         Failure::new(Cause::Unavailable, message).into()
     }
 
-    async fn send(&self, call: &Call) -> Result<Response<Body>, Refusal> {
+    async fn send(&self, call: &Call) -> Result<Response<AnswerBody>, Refusal> {
         let mut request = http::Request::builder()
             .method(&call.method)
             .uri(&call.path)
@@ -218,16 +208,16 @@ impl Api {
         }
         let request =
             request.body(Body::from(call.body.clone())).map_err(|error| Failure::invalid(error.to_string()))?;
-        let response = self.connection.client.send(request).await;
+        let response = self.connection.transport.clone().oneshot(request).await;
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned());
         let labels = RequestLabels { code, host: self.connection.host.clone(), method: call.method.to_string() };
         self.metrics().requests.get_or_create(&labels).inc();
-        response.map_err(|error| self.unreachable(&error))
+        response.map_err(|error| self.unreachable(&*error))
     }
 
-    async fn read(&self, response: Response<Body>) -> Result<String, Refusal> {
+    async fn read(&self, response: Response<AnswerBody>) -> Result<String, Refusal> {
         let code = response.status();
-        let bytes = response.into_body().collect().await.map_err(|error| self.unreachable(&error))?.to_bytes();
+        let bytes = response.into_body().collect().await.map_err(|error| self.unreachable(&*error))?.to_bytes();
         let text = String::from_utf8(bytes.into()).map_err(|error| garbled(&error))?;
         if code.is_success() {
             return Ok(text);

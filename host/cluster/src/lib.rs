@@ -6,10 +6,12 @@ mod cache;
 mod caches;
 mod metrics;
 mod objects;
+mod pacer;
 mod review;
 mod schemas;
 mod share;
 mod store;
+mod transport;
 mod watch;
 
 pub use api::{Api, Options, WriteDeadline};

@@ -74,7 +74,9 @@ async fn keep_reviewing(share: Weak<Share>) {
     while let Some(share) = share.upgrade() {
         let allowed = share.review().await;
         drop(share);
-        tokio::time::sleep(if allowed { REVIEW_INTERVAL } else { REVIEW_RETRY }).await;
+        // Plugins that started together must not all ask at the same moment.
+        let wait = if allowed { REVIEW_INTERVAL } else { REVIEW_RETRY };
+        tokio::time::sleep(wait.mul_f64(0.8 + fastrand::f64() / 5.0)).await;
     }
 }
 

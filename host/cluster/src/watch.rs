@@ -153,7 +153,7 @@ impl Watch {
         loop {
             let frame = tokio::time::timeout_at(deadline.into(), body.frame()).await.map_err(|_| api.silent())?;
             let Some(frame) = frame else { break };
-            let Ok(data) = frame.map_err(|error| api.unreachable(&error))?.into_data() else { continue };
+            let Ok(data) = frame.map_err(|error| api.unreachable(&*error))?.into_data() else { continue };
             for piece in data.split_inclusive(|byte| *byte == b'\n') {
                 pending.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {

@@ -37,7 +37,11 @@ impl AddressSpace {
         let mut config = Config::new();
         config.epoch_interruption(true);
         // A fault names no addresses, so nothing needs these, and they are a large part of the compiled file.
-        config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+        config
+            .wasm_backtrace_max_frames(None)
+            .generate_address_map(false)
+            .native_unwind_info(false)
+            .debug_symbols(false);
         // The same inputs must give the same plan on every machine.
         config.relaxed_simd_deterministic(true);
         if self == Self::Scarce {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use futures::future::join_all;
 use windlass_core::{
     failure::{Cause, Failure},
     manifest::{Grant, Kind},
@@ -36,10 +37,15 @@ impl Pass {
     async fn survey<'a>(&self, grants: Vec<&'a Grant>, patches: bool) -> Survey<(&'a Kind, Id, Arc<Object>)> {
         let mut survey = Survey { found: Vec::new(), unseen: None };
         let (mut ids, owner) = (HashSet::new(), self.owner.index());
-        for grant in grants {
+        let list = |grant: &&'a Grant| match patches {
+            true => self.world.patched(&grant.resource, owner),
+            false => self.world.marked(&grant.resource, owner),
+        };
+        // While caches load, each is a request.
+        let lists = join_all(Vec::from_iter(grants.iter().map(list))).await;
+        for (grant, listed) in grants.into_iter().zip(lists) {
             let kind = &grant.resource;
-            let listed = if patches { self.world.patched(kind, owner) } else { self.world.marked(kind, owner) };
-            match listed.await {
+            match listed {
                 Ok(objects) => {
                     let reached =
                         objects.into_iter().filter(|object| self.reach().covers(grant, object.key.namespace()));

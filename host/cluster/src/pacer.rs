@@ -1,0 +1,77 @@
+//! When a request may start. Each takes a connection, so a hundred plugins that start together must not all send at once.
+
+use std::{pin::Pin, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until, timeout},
+};
+
+const TURNS: usize = 64;
+/// A slower request goes on without its turn, so that a plugin whose writes hang does not hold up the others.
+const LONGEST_TURN: Duration = Duration::from_millis(500);
+
+pub(crate) struct Pacer {
+    turns: Semaphore,
+    requests_per_second: Option<f64>,
+    next_slot: Mutex<Instant>,
+}
+
+impl Pacer {
+    pub fn new(requests_per_second: Option<f64>) -> Self {
+        Self { turns: Semaphore::new(TURNS), requests_per_second, next_slot: Mutex::new(Instant::now()) }
+    }
+
+    pub async fn run<F: Future>(&self, mut request: Pin<&mut F>) -> F::Output {
+        self.wait_for_slot().await;
+        let turn = self.turns.acquire().await;
+        if let Ok(answer) = timeout(LONGEST_TURN, &mut request).await {
+            return answer;
+        }
+        drop(turn);
+        request.await
+    }
+
+    async fn wait_for_slot(&self) {
+        let Some(rate) = self.requests_per_second else { return };
+        let slot = {
+            let mut next = self.next_slot.lock();
+            // Unused slots of the last second make a burst.
+            let slot = (*next).max(Instant::now().checked_sub(Duration::from_secs(1)).unwrap_or(*next));
+            *next = slot + Duration::from_secs_f64(rate.recip());
+            slot
+        };
+        sleep_until(slot).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        future::{pending, ready},
+        pin::pin,
+    };
+
+    use futures::{FutureExt, future::join_all};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_waits_for_a_turn_but_not_for_those_that_hang() {
+        for (hanging, waits) in [(TURNS - 1, false), (TURNS, true)] {
+            let pacer = Pacer::new(None);
+            let hang = |_| Box::pin(async { pacer.run(pin!(pending::<()>())).await });
+            let mut hanging = Vec::from_iter((0..hanging).map(hang));
+            for request in &mut hanging {
+                assert!(tokio::task::unconstrained(request).now_or_never().is_none());
+            }
+            let quick = || async { pacer.run(pin!(ready(()))).await };
+            assert_eq!(tokio::task::unconstrained(quick()).now_or_never().is_none(), waits);
+            tokio::select! {
+                _ = join_all(hanging) => unreachable!(),
+                served = timeout(Duration::from_secs(60), quick()) => served.unwrap(),
+            }
+        }
+    }
+}

@@ -91,9 +91,7 @@ def get(kinds: str, namespace: str) -> list[Json]:
 def build(file: Path) -> None:
     wasm = ROOT / "target/wasm"
     options = ["--profile", "plugin", "--target", "wasm32-unknown-unknown", "--target-dir", str(wasm)]
-    # Function names are more than a quarter of the file.
-    options += ["--manifest-path", str(FROZEN / "plugin/Cargo.toml"), "--", "-Cstrip=symbols"]
-    run(ROOT / "scripts/wasm-cargo", "rustc", *options)
+    run(ROOT / "scripts/wasm-cargo", "build", *options, "--manifest-path", FROZEN / "plugin/Cargo.toml")
     run(WINDLASS, "build", "--from", wasm / "wasm32-unknown-unknown/plugin/exhibit.wasm", "-o", file)
     run(ROOT / "scripts/check-no-paths", file)
 
@@ -190,11 +188,10 @@ def furnish(catalogue: str) -> None:
     create("ConfigMap", MUSEUM, "bequest", manager="old-operator", labels={"old": "yes"}, data={"own": "theirs"})
     for name in ("board", "ledger", "loan"):
         create("ConfigMap", MUSEUM, name, labels={}, data={"own": "theirs"})
-    labels, spec = (
-        {"frozen.windlass.dev/shown": "yes", "wing": "east"},
-        {"title": "dawn", "extras": True, "hold": False},
-    )
-    create("Exhibit", MUSEUM, "fossil", apiVersion="frozen.windlass.dev/v1", labels=labels, spec=spec)
+    labels = {"frozen.windlass.dev/shown": "yes", "wing": "east"}
+    metadata = {"namespace": MUSEUM, "name": "fossil", "labels": labels, "finalizers": ["frozen.windlass.dev/old"]}
+    spec = {"title": "dawn", "extras": True, "hold": False}
+    create("Exhibit", MUSEUM, "fossil", apiVersion="frozen.windlass.dev/v1", labels={}, metadata=metadata, spec=spec)
 
 
 def settle() -> None:

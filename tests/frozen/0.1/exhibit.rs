@@ -49,7 +49,7 @@ impl Controller for Curator {
     fn declare(it: &mut Declaration<Self>) {
         it.name("curator").crd::<Exhibit>().selector("frozen.windlass.dev/shown").finalize(unlist);
         it.old_finalizer("frozen.windlass.dev/old").event_source("frozen.windlass.dev/curator");
-        it.grants("", &["pods"], &["get"]);
+        it.extra_rule("", &["pods"], &["get"]).resource_names(&["guard"]);
         it.reads_kind(CONFIG_MAP);
         it.reads_kind(SECRET).in_namespace_from("storeroom");
         it.reads_kind(SERVICE_ACCOUNT).anywhere();
@@ -80,7 +80,7 @@ impl Controller for Curator {
         plan.apply("bequest", titled("bequest")).adopt().take_fields_from("old-operator");
         plan.apply("crate", CONFIG_MAP.object("crate", json!({"metadata": {"namespace": cx.settings.storeroom}})))
             .after("label");
-        plan.apply("seal", titled("seal")).no_owner_reference().requires("crate");
+        plan.apply("seal", titled("seal")).decline_owner_reference().requires("crate");
         plan.patch("ledger", titled("ledger"));
         plan.patch("board", titled("board")).withdraw();
         plan.keep("loan", titled("loan"));

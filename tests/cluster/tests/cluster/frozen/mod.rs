@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 use windlass_cluster_tests::*;
 
 /// Each folder of `tests/frozen`, with the checksum of its `SHA256SUMS`.
-const RELEASES: [(&str, &str); 1] = [("0.1", "32ed79f6b33507e5e23d53401076f7542110d42c318e09b4abe11b501e1dca5e")];
+const RELEASES: [(&str, &str); 1] = [("0.1", "b07cf1792358ef3f83b91c60d1650376fc2ed200ba9941f71515705c0ae12dd0")];
 
 struct Release(PathBuf);
 

@@ -124,7 +124,8 @@ fn a_deletion_goes_by_the_stored_finalizers(museum: &Api, deletion_code: &Atomic
     let storeroom = museum.within("storeroom");
     museum.delete("Exhibit", "fossil");
     museum.wait_condition_saying("Exhibit", "fossil", "Ready", "False", &["StillListed", "202"]);
-    museum.wait_field("Exhibit", "fossil", "/metadata/finalizers", json!(["curator.exhibit.windlass.dev/cleanup"]));
+    let held = json!(["frozen.windlass.dev/old", "curator.exhibit.windlass.dev/cleanup"]);
+    museum.wait_field("Exhibit", "fossil", "/metadata/finalizers", held);
     assert!(storeroom.exists("ConfigMap", "crate"));
 
     deletion_code.store(204, Ordering::Relaxed);

@@ -11,6 +11,8 @@ use tokio::{
 const TURNS: usize = 64;
 /// A slower request goes on without its turn, so that a plugin whose writes hang does not hold up the others.
 const LONGEST_TURN: Duration = Duration::from_millis(500);
+/// A request that is not being polled cannot give up its turn, so none waits for one for ever.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Pacer {
     turns: Semaphore,
@@ -25,7 +27,7 @@ impl Pacer {
 
     pub async fn run<F: Future>(&self, mut request: Pin<&mut F>) -> F::Output {
         self.wait_for_slot().await;
-        let turn = self.turns.acquire().await;
+        let turn = timeout(LONGEST_WAIT, self.turns.acquire()).await;
         if let Ok(answer) = timeout(LONGEST_TURN, &mut request).await {
             return answer;
         }
@@ -53,7 +55,8 @@ mod tests {
         pin::pin,
     };
 
-    use futures::{FutureExt, future::join_all};
+    use futures::FutureExt;
+    use tokio::task::unconstrained;
 
     use super::*;
 
@@ -63,15 +66,13 @@ mod tests {
             let pacer = Pacer::new(None);
             let hang = |_| Box::pin(async { pacer.run(pin!(pending::<()>())).await });
             let mut hanging = Vec::from_iter((0..hanging).map(hang));
-            for request in &mut hanging {
-                assert!(tokio::task::unconstrained(request).now_or_never().is_none());
-            }
+            hanging.iter_mut().for_each(|request| assert!(unconstrained(request).now_or_never().is_none()));
             let quick = || async { pacer.run(pin!(ready(()))).await };
-            assert_eq!(tokio::task::unconstrained(quick()).now_or_never().is_none(), waits);
-            tokio::select! {
-                _ = join_all(hanging) => unreachable!(),
-                served = timeout(Duration::from_secs(60), quick()) => served.unwrap(),
-            }
+            assert_eq!(unconstrained(quick()).now_or_never().is_none(), waits);
+            // The hanging requests give up their turns only if they are polled.
+            timeout(Duration::from_secs(60), quick()).await.unwrap();
+            hanging.iter_mut().for_each(|request| assert!(unconstrained(request).now_or_never().is_none()));
+            assert!(unconstrained(quick()).now_or_never().is_some());
         }
     }
 }

@@ -175,21 +175,23 @@ impl Supervisor {
         let running = self.running.as_ref().map(|running| running.deployment().clone());
         let (news, loading) = (self.news.clone(), self.standing(Wanted::Loading));
         let unanswered = resource.status.observed_generation != resource.object.generation;
-        let mut judging = std::pin::pin!(self.reloader.judge(&operator, &resource, running.as_ref(), all));
-        let mut outdated = std::pin::pin!(outdated(news, &operator, &resource));
-        let mut patience = std::pin::pin!(tokio::time::sleep(TICK));
-        let mut silent = unanswered;
-        loop {
+        let judged = CancellationToken::new();
+        let judging = async {
+            let _ended = judged.drop_guard_ref();
             tokio::select! {
-                judgement = &mut judging => return Some(judgement),
-                () = stop.cancelled() => return None,
-                () = &mut outdated => return None,
-                () = &mut patience, if silent => {
-                    silent = false;
-                    self.resource = operator.publish(&resource, &loading).await.unwrap_or_else(|_| resource.clone());
-                }
+                judgement = self.reloader.judge(&operator, &resource, running.as_ref(), all) => Some(judgement),
+                () = stop.cancelled() => None,
+                () = outdated(news, &operator, &resource) => None,
             }
-        }
+        };
+        // Judging must go on meanwhile: it may hold the very turn that this write waits for.
+        let saying = async {
+            judged.run_until_cancelled(tokio::time::sleep(TICK)).await.filter(|()| unanswered)?;
+            operator.publish(&resource, &loading).await.ok()
+        };
+        let (judgement, said) = tokio::join!(judging, saying);
+        self.resource = said.unwrap_or(resource);
+        judgement
     }
 
     /// Starts the recorded revision, and keeps its identity and confinement as the spec has them. None if interrupted.

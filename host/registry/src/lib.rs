@@ -11,7 +11,7 @@ mod session;
 mod signature;
 mod store;
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use oci_client::manifest::OciDescriptor;
 use rustls::pki_types::CertificateDer;
@@ -84,6 +84,8 @@ impl Registries {
         let extra = || certificates.iter().flat_map(|der| reqwest::Certificate::from_der(der));
         let builder = || {
             let builder = reqwest::Client::builder().user_agent(USER_AGENT).referer(false);
+            // An idle connection keeps a read buffer of up to 400 kB.
+            let builder = builder.pool_max_idle_per_host(1).pool_idle_timeout(Duration::from_secs(10));
             builder.connect_timeout(config.timeout).read_timeout(config.timeout)
         };
         // The first fails on a system with no CA certificates, where the extra ones and plain HTTP must still work.

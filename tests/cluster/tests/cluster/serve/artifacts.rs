@@ -238,9 +238,9 @@ fn progress_is_shown_on_a_terminal_and_nowhere_else() {
         python.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).arg(windlass_binary()).args(arguments);
         run(python.arg("--plain-http").env("TERM", "xterm").env_remove("NO_COLOR")).succeeds()
     };
-    assert_mentions(on_terminal(&["push", file.to_str().unwrap(), &image]), &["Pushing", "MiB", "Pushed script"]);
+    assert_mentions(on_terminal(&["push", file.to_str().unwrap(), &image]), &["Pushing", "iB/", "Pushed script"]);
     let pull = ["pull", &image, "-o", copy.to_str().unwrap()];
-    assert_mentions(on_terminal(&pull), &["Pulling", "MiB", "Pulled script"]);
+    assert_mentions(on_terminal(&pull), &["Pulling", "iB/", "Pulled script"]);
     assert_eq!(registry.run("windlass", &pull).stderr.lines().count(), 1);
 }
 

@@ -8,7 +8,7 @@ tests:
         values: 1x10 0x50
     promql_expr_test:
       - eval_time: 12m
-        expr: &firing count by (alertname, name, plugin, controller, resource) (ALERTS{alertstate="firing"})
+        expr: &firing count by (alertname, name, controllerplugin, controller, resource) (ALERTS{alertstate="firing"})
         exp_samples: []
       - eval_time: 20m
         expr: *firing

@@ -29,7 +29,7 @@ use crate::{
 /// Until when writes may be sent; none means not at all.
 pub type WriteDeadline = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
 
-/// Each takes a connection. The bound is per revision, so that one plugin cannot hold up another.
+/// Each takes a connection. The bound is per revision, so that one plugin cannot take all of the turns.
 const REQUESTS_IN_FLIGHT: usize = 32;
 const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
 const MESSAGE_BYTES: usize = 8 * 1024;
@@ -210,6 +210,7 @@ impl Api {
             request.body(Body::from(call.body.clone())).map_err(|error| Failure::invalid(error.to_string()))?;
         let response = self.connection.transport.clone().oneshot(request).await;
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned());
+        tracing::trace!(method = %call.method, path = call.path, code, "request");
         let labels = RequestLabels { code, host: self.connection.host.clone(), method: call.method.to_string() };
         self.metrics().requests.get_or_create(&labels).inc();
         response.map_err(|error| self.unreachable(&*error))

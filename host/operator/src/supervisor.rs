@@ -191,7 +191,7 @@ impl Supervisor {
         };
         let (judgement, said) = tokio::join!(judging, saying);
         self.resource = said.unwrap_or(resource);
-        judgement
+        judgement.filter(|_| !stop.is_cancelled())
     }
 
     /// Starts the recorded revision, and keeps its identity and confinement as the spec has them. None if interrupted.

@@ -22,7 +22,7 @@ pub use signals::shutdown_signal;
 pub enum Error {
     #[error(
         "--log-level: {0:?} is neither a level (off, error, warn, info, debug, trace) nor TARGET=LEVEL, \
-         as in info,kube_client=debug"
+         as in info,windlass_cluster=trace"
     )]
     LogLevel(String),
     #[error("logging is set up already")]

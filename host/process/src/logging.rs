@@ -23,7 +23,7 @@ pub struct LogOptions {
     /// How log lines are written
     #[arg(long, value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT")]
     log_format: LogFormat,
-    /// error, warn, info, debug or trace; add TARGET=LEVEL for a library, as in info,kube_client=debug
+    /// error, warn, info, debug or trace; add TARGET=LEVEL for one crate, as in info,windlass_cluster=trace
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: String,
 }

@@ -21,8 +21,9 @@ fn a_cluster_scoped_parent_owns_children_and_reads_anywhere() {
     let placed = map("a", json!({"object": {"metadata": {"namespace": elsewhere.namespace}}}));
     let spec =
         json!({"children": [placed, child(cluster_role(&ours))], "reads": [{"kind": "ConfigMap", "labels": ours}]});
-    let settled = t.state(parent(spec));
-    assert_eq!(settled["status"]["reads"][0]["names"], json!(["near", "far"]), "by namespace, then name");
+    t.state(parent(spec));
+    // By namespace, then name. The first pass may come before the ConfigMaps' watch has caught up.
+    let settled = t.wait_field("ClusterProbe", &ours, "/status/reads/0/names", json!(["near", "far"]));
     assert_eq!(elsewhere.get("ConfigMap", "a").owners(), [settled.as_owner()]);
     assert_eq!(t.get("ClusterRole", &ours).owners(), [settled.as_owner()]);
     assert!(settled.finalizers().is_empty());

@@ -131,6 +131,11 @@ impl Api {
         self.connection.options.timeout
     }
 
+    /// Whether a request sent now, by any identity, would wait for its turn.
+    pub fn is_congested(&self) -> bool {
+        self.connection.pacer.is_congested()
+    }
+
     pub fn metrics(&self) -> &Metrics {
         &self.connection.options.metrics
     }

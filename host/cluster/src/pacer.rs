@@ -35,6 +35,10 @@ impl Pacer {
         request.await
     }
 
+    pub fn is_congested(&self) -> bool {
+        self.turns.available_permits() == 0
+    }
+
     async fn wait_for_slot(&self) {
         let Some(rate) = self.requests_per_second else { return };
         let slot = {
@@ -67,12 +71,14 @@ mod tests {
             let hang = |_| Box::pin(async { pacer.run(pin!(pending::<()>())).await });
             let mut hanging = Vec::from_iter((0..hanging).map(hang));
             hanging.iter_mut().for_each(|request| assert!(unconstrained(request).now_or_never().is_none()));
+            assert_eq!(pacer.is_congested(), waits);
             let quick = || async { pacer.run(pin!(ready(()))).await };
             assert_eq!(unconstrained(quick()).now_or_never().is_none(), waits);
             // The hanging requests give up their turns only if they are polled.
             timeout(Duration::from_secs(60), quick()).await.unwrap();
             hanging.iter_mut().for_each(|request| assert!(unconstrained(request).now_or_never().is_none()));
             assert!(unconstrained(quick()).now_or_never().is_some());
+            assert!(!pacer.is_congested());
         }
     }
 }

@@ -42,6 +42,31 @@ fn sixteen_children_of_a_parent_and_32_requests_of_an_identity_are_in_flight() {
 }
 
 #[test]
+fn writes_that_hang_on_every_turn_hold_back_other_parents_only_briefly() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let op = t.operator_with(|host| host.through(&proxy));
+    op.install(map_script());
+    op.install(map_probe());
+    t.state(probe("warm", json!({"noBody": true})));
+    t.state(script("warm", json!([])));
+    let held = proxy.add(on("write", "configmaps"), Fault::Hold);
+    let sixteen = |name: &str| Vec::from_iter((0..16).map(|index| plain(&format!("{name}-{index}"))));
+    for name in ["a", "b"] {
+        t.create(script(name, sixteen(&format!("script-{name}"))));
+        t.create(probe(name, json!({"children": sixteen(&format!("probe-{name}"))})));
+    }
+    eventually_eq("requests to be held", || held.hits(), 64);
+
+    // No pass ends and nothing else changes, so the controller must notice by itself that the turns are free again.
+    t.create(with_children("c", 1));
+    eventually_eq("a fifth pass", || op.host.metric("controller_runtime_active_workers", &[]), 5.0);
+    assert_eq!(held.hits(), 64, "the first requests timed out before that");
+    held.release();
+    eventually_eq("every child", || t.maps().len(), 65);
+}
+
+#[test]
 fn a_429_is_retried_three_times_and_the_fourth_fails_the_pass() {
     let t = Test::shared();
     let proxy = t.proxy();

@@ -25,7 +25,7 @@ debug: ## Build target/debug/windlass
 build: ## Build target/release/windlass and target/plugins/NAME.wasm
 	@$(TOOLS) wasm
 	$(CARGO) build --release --workspace --bin windlass
-	scripts/build-plugins target/release/windlass
+	PLUGIN_PROFILE=shipped-plugin scripts/build-plugins target/release/windlass
 	@$(MAKE) -s $(PYTHON_PLUGIN) WINDLASS=target/release/windlass
 
 plugins: debug ## Build target/plugins/NAME.wasm; ONLY="NAME..." picks some
@@ -76,7 +76,7 @@ dist: ## Pack a release archive in target/dist; DIST_BINARY=FILE skips the host'
 ifeq ($(DIST_BINARY),target/release/windlass)
 	$(CARGO) build --locked --release --workspace --bin windlass
 endif
-	scripts/build-plugins '$(abspath $(DIST_BINARY))' $(DIST_PLUGINS)
+	PLUGIN_PROFILE=shipped-plugin scripts/build-plugins '$(abspath $(DIST_BINARY))' $(DIST_PLUGINS)
 	scripts/dist '$(DIST_BINARY)' $(DIST_PLUGINS)
 
 check-dist: dist ## Try the archive and `cargo install --git` outside the checkout; DIST_CHECKS=archive or install picks one

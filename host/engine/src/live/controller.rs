@@ -43,9 +43,7 @@ const GRACE: Duration = Duration::from_secs(20);
 /// Caches that load sooner than this make live reads pointless.
 const SLOW_START: Duration = Duration::from_millis(100);
 const KIND_CHECK_INTERVAL: Duration = Duration::from_secs(2);
-/// While requests wait for their turn, more passes would only wait too, each with its memory. With two, timers still
-/// leave one free.
-const WORKERS_IN_CONGESTION: usize = 2;
+/// Nothing announces the end of congestion.
 const CONGESTION_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Controller {
@@ -165,9 +163,14 @@ impl Controller {
 
     async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {
         loop {
-            let (workers, look_again) = self.workers_now();
+            let (workers, congested) = {
+                let access = self.access();
+                (access.program.limits.workers, access.host.api.is_congested())
+            };
+            let look_again = Instant::now() + if congested { CONGESTION_CHECK_INTERVAL } else { RESYNC };
             let next_timer = {
                 let mut queue = self.queue.lock();
+                queue.congested = congested;
                 while let Some(job) = queue.take(workers, Instant::now()) {
                     passes.spawn(self.clone().work(job));
                 }
@@ -178,17 +181,6 @@ impl Controller {
                 () = tokio::time::sleep_until(next_timer.into()) => {}
                 Some(_) = passes.join_next() => {}
             }
-        }
-    }
-
-    /// How many passes may be under way, and until when that holds.
-    fn workers_now(&self) -> (usize, Instant) {
-        let access = self.access();
-        let workers = access.program.limits.workers;
-        if access.host.api.is_congested() {
-            (workers.min(WORKERS_IN_CONGESTION), Instant::now() + CONGESTION_CHECK_INTERVAL)
-        } else {
-            (workers, Instant::now() + RESYNC)
         }
     }
 

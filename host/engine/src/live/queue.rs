@@ -14,6 +14,10 @@ use crate::pass::Memory;
 
 /// One in this many passes goes to the routine lane if it is waiting, so that a stream of changes cannot starve timers.
 const ROUTINE_TURN: u32 = 8;
+/// While requests wait for their turn, more passes would only wait too, each with its memory.
+const PASSES_IN_CONGESTION: usize = 2;
+/// After this long one more starts all the same, since those under way may be waiting for something else.
+const PAUSE_IN_CONGESTION: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Urgency {
@@ -80,6 +84,8 @@ pub(crate) struct Queue {
     depth: usize,
     turn: u32,
     pub stage: Stage,
+    /// Requests to the API server are waiting for their turn.
+    pub congested: bool,
     pub adds: u64,
 }
 
@@ -140,7 +146,7 @@ impl Queue {
             Stage::EditsOnly => (workers.div_ceil(4), false),
             Stage::Open => (workers, true),
         };
-        if self.under_way.len() >= workers {
+        if self.under_way.len() >= workers || self.pauses_for_congestion(now) {
             return None;
         }
         let running = |most: Urgency| self.under_way.values().filter(|pass| pass.urgency <= most).count();
@@ -160,6 +166,12 @@ impl Queue {
         self.under_way.insert(key.clone(), UnderWay { urgency, started: now, wakes: HashSet::new() });
         let memory = std::mem::take(&mut self.entries.get_mut(&key)?.memory);
         Some(Job { key, memory, waited: now - since })
+    }
+
+    fn pauses_for_congestion(&self, now: Instant) -> bool {
+        self.congested
+            && self.under_way.len() >= PASSES_IN_CONGESTION
+            && self.under_way.values().any(|pass| now < pass.started + PAUSE_IN_CONGESTION)
     }
 
     fn pop(&mut self, from: usize) -> Option<(Key, Urgency, Instant)> {
@@ -255,6 +267,31 @@ mod tests {
             Vec::from_iter(std::iter::from_fn(|| queue.take(16, now)).map(|job| job.key.name().to_owned())).concat()
         };
         assert_eq!([Stage::Closed, Stage::EditsOnly, Stage::Open].map(&mut taken_at), ["", "b", "ac"]);
+    }
+
+    #[test]
+    fn congestion_allows_two_passes_and_then_one_more_every_two_seconds_up_to_the_workers() {
+        for (workers, expected) in [(1, [1, 0, 0, 0, 0]), (3, [2, 0, 1, 0, 0]), (16, [2, 0, 1, 1, 4])] {
+            let (mut queue, start) = (open(), Instant::now());
+            (0..8).for_each(|index| queue.wake(&key(&index.to_string()), Urgency::Edit, None, start));
+            let started =
+                [(0, true), (1999, true), (2000, true), (4000, true), (4000, false)].map(|(ms, congested)| {
+                    queue.congested = congested;
+                    std::iter::from_fn(|| queue.take(workers, start + Duration::from_millis(ms))).count()
+                });
+            assert_eq!(started, expected, "{workers} workers");
+        }
+    }
+
+    #[test]
+    fn slow_retries_do_not_hold_back_an_edit_in_congestion() {
+        let (mut queue, start) = (open(), Instant::now());
+        (0..20).for_each(|index| queue.wake(&key(&index.to_string()), Urgency::Timer, None, start));
+        assert_eq!(std::iter::from_fn(|| queue.take(16, start)).count(), 15);
+        let later = start + PAUSE_IN_CONGESTION;
+        queue.congested = true;
+        queue.wake(&key("edited"), Urgency::Edit, None, later);
+        assert_eq!(queue.take(16, later).unwrap().key, key("edited"));
     }
 
     #[test]

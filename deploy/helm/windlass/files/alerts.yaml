@@ -67,7 +67,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Parents of {{ $labels.controller }} wait more than 30 seconds for a pass.
-          description: Raise spec.limits.workers, give the host more CPU, or split the parents between shards.
+          description: >-
+            If all of its workers are active, raise spec.limits.workers. If only a few are, requests may be waiting for a
+            busy API server. Otherwise give the host more CPU, or split the parents between shards.
 
       - alert: WindlassCacheStale
         expr: max by (namespace, resource) (windlass_cache_staleness_seconds{job="windlass"}) > 120

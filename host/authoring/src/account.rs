@@ -4,26 +4,28 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 use windlass_core::{
-    intent::{Intent, Intents},
-    manifest::Kind,
-    mark::{self, Mark, Owner, Reading},
-    object::{Id, Object},
-    pointer,
-    report::{Next, Outcome, State},
-    scope::Reach,
+    abi::report::{Next, Outcome, State},
+    children::desired::{Desired, DesiredChild},
+    object::{
+        Id, Kind, Object,
+        mark::{self, Mark, Reading},
+        owner::Owner,
+        pointer,
+    },
+    plugin::scope::PassScope,
 };
 use windlass_engine::{
-    Program,
-    rehearsal::{Change, Rehearsal},
+    ControllerSpec,
+    preview::{Change, DryRun},
 };
 
 use crate::secrets::SecretValues;
 
 pub struct Account {
-    pub program: Arc<Program>,
+    pub spec: Arc<ControllerSpec>,
     /// As it was before the pass.
     pub parent: Arc<Object>,
-    pub rehearsal: Rehearsal,
+    pub dry_run: DryRun,
 }
 
 pub struct Child<'a> {
@@ -38,7 +40,7 @@ pub struct Child<'a> {
 
 impl Account {
     pub fn parent_kind(&self) -> &Kind {
-        &self.program.controller().parent
+        &self.spec.controller().parent
     }
 
     pub(crate) fn parent_id(&self) -> Id {
@@ -47,47 +49,47 @@ impl Account {
 
     /// The parent's name, and the controller's if the plugin has several for its kind.
     pub fn title(&self) -> String {
-        let controllers = self.program.revision.manifest().controllers.iter();
+        let controllers = self.spec.revision.manifest().controllers.iter();
         match controllers.filter(|other| other.parent.same_objects(self.parent_kind())).count() {
             1 => self.parent_id().to_string(),
-            _ => format!("{} ({})", self.parent_id(), self.program.controller().name),
+            _ => format!("{} ({})", self.parent_id(), self.spec.controller().name),
         }
     }
 
     pub fn parent_after(&self) -> &Arc<Object> {
         let id = self.parent_id();
-        let change = self.rehearsal.changes.iter().find(|change| change.id == id);
+        let change = self.dry_run.changes.iter().find(|change| change.id == id);
         change.and_then(|change| change.after.as_ref()).unwrap_or(&self.parent)
     }
 
     pub(crate) fn child_changes(&self) -> impl Iterator<Item = &Change> {
         let id = self.parent_id();
-        self.rehearsal.changes.iter().filter(move |change| change.id != id)
+        self.dry_run.changes.iter().filter(move |change| change.id != id)
     }
 
     pub fn failure(&self) -> Option<String> {
-        self.rehearsal.verdict.failure()
+        self.dry_run.result.failure()
     }
 
     /// False for an object outside the controller's selector that needed no clean-up.
     pub fn is_relevant(&self) -> bool {
-        self.parent.matches(&self.program.controller().selector)
-            || !self.rehearsal.changes.is_empty()
+        self.parent.matches(&self.spec.controller().selector)
+            || !self.dry_run.changes.is_empty()
             || self.failure().is_some()
     }
 
     /// What failed other than a child.
     pub fn errors(&self) -> Vec<String> {
-        let verdict = &self.rehearsal.verdict;
-        let error = verdict.outcomes.error.as_ref().map(ToString::to_string);
-        let trouble = verdict.trouble.as_ref().map(|trouble| format!("{}: {}", trouble.reason, trouble.message));
+        let result = &self.dry_run.result;
+        let error = result.outcomes.error.as_ref().map(ToString::to_string);
+        let trouble = result.trouble.as_ref().map(|trouble| format!("{}: {}", trouble.reason, trouble.message));
         let error = error.filter(|error| trouble.as_ref().is_none_or(|trouble| !trouble.contains(error)));
         error.into_iter().chain(trouble).collect()
     }
 
     /// None if only a change brings another pass.
     pub(crate) fn next(&self) -> Option<String> {
-        match self.rehearsal.verdict.next? {
+        match self.dry_run.result.next? {
             Next::WhenChanged => None,
             Next::After(delay) => Some(format!("after {}", humantime::format_duration(delay))),
             Next::Retry => Some("retry".to_owned()),
@@ -95,27 +97,33 @@ impl Account {
     }
 
     /// The plan as the host understood it. Empty if there was none or it was refused.
-    pub(crate) fn intents(&self) -> Vec<Intent> {
-        let (program, key) = (&self.program, &self.parent.key);
-        let controller = program.controller();
-        let uid = self.parent.meta().uid;
-        let owner = Owner::new(program.plugin_name(), &controller.name, &controller.parent, key, &uid);
-        let reach = Reach { parent: key, settings: &program.revision.settings };
-        let check = |plan| Intents::check(plan, controller, &owner, reach, program.limits.children).ok();
-        self.rehearsal.verdict.plan.as_ref().and_then(check).map(|intents| intents.children).unwrap_or_default()
+    pub(crate) fn desired_children(&self) -> Vec<DesiredChild> {
+        let (spec, key) = (&self.spec, &self.parent.key);
+        let controller = spec.controller();
+        let uid = self.parent.meta().uid.clone();
+        let owner = Owner::new(spec.plugin_name(), &controller.name, &controller.parent, key, &uid);
+        let reach = PassScope { parent: key, settings: &spec.revision.settings };
+        let check = |plan| Desired::check(plan, controller, &owner, reach, spec.limits.children).ok();
+        self.dry_run
+            .result
+            .plan
+            .as_ref()
+            .and_then(check)
+            .map(|desired_children| desired_children.children)
+            .unwrap_or_default()
     }
 
     pub fn children(&self) -> Vec<Child<'_>> {
-        let Rehearsal { consulted, changes, verdict, .. } = &self.rehearsal;
+        let DryRun { consulted, changes, result, .. } = &self.dry_run;
         let consulted_ids = consulted.iter().map(|(kind, object)| (Id::new(kind, &object.key), Some(object)));
         let changed = changes.iter().map(|change| (change.id.clone(), change.after.as_ref()));
         let objects: HashMap<_, _> = consulted_ids.chain(changed).collect();
         let marks: Vec<Box<Mark>> = consulted.iter().filter_map(|(_, object)| mark_of(object)).collect();
-        let intents = self.intents();
-        let mut planned = intents.iter().map(|intent| &intent.mark);
+        let desired_children = self.desired_children();
+        let mut planned = desired_children.iter().map(|desired| &desired.mark);
         let mut children = Vec::new();
         // Outcomes come in the order of the plan; those after it have left it, and only their marks describe them.
-        for outcome in &verdict.outcomes.children {
+        for outcome in &result.outcomes.children {
             let describes = |mark: &&Mark| {
                 (&mark.key, &mark.child.kind, mark.child.key.name()) == (&outcome.key, &outcome.kind, &outcome.name)
             };
@@ -133,7 +141,7 @@ impl Account {
 
     /// The values of every Secret that the pass saw or planned.
     pub fn secrets(&self) -> SecretValues {
-        let Rehearsal { consulted, changes, verdict, .. } = &self.rehearsal;
+        let DryRun { consulted, changes, result, .. } = &self.dry_run;
         let consulted = consulted.iter().map(|(kind, object)| (kind, object));
         let changed = changes
             .iter()
@@ -144,10 +152,10 @@ impl Account {
                 values.learn(&object.value());
             }
         }
-        for child in verdict.plan.iter().flat_map(|plan| &plan.children) {
+        for child in result.plan.iter().flat_map(|plan| &plan.children) {
             values.learn(&serde_json::from_str(&child.object).unwrap_or_default());
         }
-        let seen = self.rehearsal.consulted.iter().map(|(kind, object)| Id::new(kind, &object.key));
+        let seen = self.dry_run.consulted.iter().map(|(kind, object)| Id::new(kind, &object.key));
         seen.chain([self.parent_id()]).for_each(|id| values.exempt(&String::from(id)));
         values.exempt("true false True False");
         values
@@ -169,7 +177,7 @@ impl Child<'_> {
 }
 
 pub fn mark_of(object: &Object) -> Option<Box<Mark>> {
-    match Reading::of(object.meta().annotations.mark.as_deref()) {
+    match object.meta().mark().clone() {
         Reading::Mark(mark) => Some(mark),
         Reading::Nothing | Reading::UnknownVersion => None,
     }

@@ -136,8 +136,8 @@ mod tests {
     fn a_bad_name_or_a_folder_in_use_is_refused_and_nothing_is_written() {
         let dir = tempfile::tempdir().unwrap();
         for name in ["Web", "web_site", "2web", "web-", "wéb", "a\"b", &"a".repeat(41), "web/.."] {
-            let refusal = create(&dir.path().join(name), Language::Rust, &SDKS);
-            assert!(matches!(refusal, Err(Error::Name(_))), "{name}: {refusal:?}");
+            let error = create(&dir.path().join(name), Language::Rust, &SDKS);
+            assert!(matches!(error, Err(Error::Name(_))), "{name}: {error:?}");
         }
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 

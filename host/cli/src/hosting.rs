@@ -11,7 +11,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use windlass_cluster::{Api, WriteDeadline};
 use windlass_engine::Host;
-use windlass_process::{LogOptions, Observed, serve_endpoints, shutdown_signal};
+use windlass_runtime::{LogOptions, Observed, serve_endpoints, shutdown_signal};
 
 use crate::cache::CacheOptions;
 

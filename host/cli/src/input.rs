@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
-use windlass_core::{
+use windlass_core::plugin::{
     limits::{COMPONENT_BYTES, MIB},
     manifest::Manifest,
 };

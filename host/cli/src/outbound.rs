@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use windlass_core::{controller_plugin::Http, origin::AllowList};
+use windlass_core::{crd::controller_plugin::Http, plugin::origin::AllowList};
 
 use crate::input::read_pem;
 

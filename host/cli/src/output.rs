@@ -8,7 +8,7 @@ use windlass_authoring::{
     documents,
     style::{BAD, NOTICE, printable},
 };
-use windlass_core::manifest::PolicyRule;
+use windlass_core::plugin::manifest::PolicyRule;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

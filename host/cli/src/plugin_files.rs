@@ -14,16 +14,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use windlass_authoring::documents;
 use windlass_core::{
-    controller_plugin::{Confinement, Http},
-    failure::{Cause, Failure},
-    limits::Limits,
-    object::Key,
-    origin::AllowList,
-    settings::Settings,
+    abi::error::{Cause, Error},
+    crd::controller_plugin::{Http, Policy},
+    object::{Key, write::Write},
+    plugin::{limits::Limits, origin::AllowList, settings::Settings},
     text::is_dns_label,
-    write::Write,
 };
-use windlass_engine::{Deployment, Host, Revision, Running};
+use windlass_engine::{Host, PluginRuntime, Revision, Running};
 use windlass_sandbox::Sandbox;
 
 use crate::{hosting::HostOptions, input::read_component, outbound::HttpOptions};
@@ -52,7 +49,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl PluginOptions {
-    fn confinement(&self) -> anyhow::Result<Confinement> {
+    fn policy(&self) -> anyhow::Result<Policy> {
         let mut limits = Limits::default();
         for (name, value) in &self.limit {
             limits.set(name, value).map_err(anyhow::Error::msg)?;
@@ -62,12 +59,12 @@ impl PluginOptions {
         }
         let Http { allow, ca_bundle } = self.http.added_to(None)?.unwrap_or_default();
         let allow = AllowList::parse(&allow)?;
-        Ok(Confinement { limits, allow, ca_bundle, namespaces: self.namespaces.clone(), ..Confinement::default() })
+        Ok(Policy { limits, allow, ca_bundle, namespaces: self.namespaces.clone(), ..Policy::default() })
     }
 
     /// Checks all that can be checked without a cluster.
     pub async fn load(&self, files: &[PathBuf], sandbox: &Sandbox) -> anyhow::Result<Vec<PluginFile>> {
-        let confinement = self.confinement()?;
+        let policy = self.policy()?;
         let mut plugins = Vec::new();
         for file in files {
             let stamp = stamp(file);
@@ -91,14 +88,14 @@ impl PluginOptions {
             ensure!(given.next().is_none(), "--settings names the plugin {name} twice; give it one file");
             let stamps = (file_stamp, settings_file.as_deref().and_then(stamp));
             let revision = with_settings(plugin, settings_file.as_deref())?;
-            let (sandbox, confinement) = (sandbox.clone(), confinement.clone());
+            let (sandbox, policy) = (sandbox.clone(), policy.clone());
             loaded.push(PluginFile {
                 file: file.clone(),
                 settings_file,
                 stamps,
                 revision,
                 sandbox,
-                confinement,
+                policy,
                 installs_crds: false,
             });
         }
@@ -149,7 +146,7 @@ pub struct PluginFile {
     stamps: (Stamp, Stamp),
     revision: Revision,
     sandbox: Sandbox,
-    confinement: Confinement,
+    policy: Policy,
     /// For a throwaway cluster.
     pub installs_crds: bool,
 }
@@ -160,8 +157,8 @@ impl PluginFile {
     }
 
     /// A missing CRD is no error: the controller says so and waits for it.
-    async fn prepare(&self, host: &Arc<Host>) -> anyhow::Result<Deployment> {
-        let deployment = Deployment::prepare(host, host.api.clone(), self.revision.clone(), self.confinement.clone())?;
+    async fn prepare(&self, host: &Arc<Host>) -> anyhow::Result<PluginRuntime> {
+        let deployment = PluginRuntime::prepare(host, host.api.clone(), self.revision.clone(), self.policy.clone())?;
         match deployment.check_parent_kinds().await {
             Err(failure) if failure.cause == Cause::Invalid => {
                 Err(failure).with_context(|| self.file.display().to_string())
@@ -170,7 +167,7 @@ impl PluginFile {
         }
     }
 
-    async fn keep_running(mut self, host: Arc<Host>, deployment: Deployment, stop: CancellationToken) {
+    async fn keep_running(mut self, host: Arc<Host>, deployment: PluginRuntime, stop: CancellationToken) {
         let mut running = Running::start(deployment);
         self.announce();
         let mut complaint = None;
@@ -222,7 +219,7 @@ impl PluginFile {
         }
     }
 
-    async fn reload(&self, host: &Arc<Host>, running: &Running) -> anyhow::Result<Deployment> {
+    async fn reload(&self, host: &Arc<Host>, running: &Running) -> anyhow::Result<PluginRuntime> {
         let plugin = self.sandbox.load(read_component(&self.file)?).await?;
         let (old, new) = (&self.revision.manifest().name, &plugin.manifest().name);
         ensure!(
@@ -233,7 +230,7 @@ impl PluginFile {
         if self.installs_crds {
             install_crds(host, &revision).await?;
         }
-        let deployment = Deployment::prepare(host, host.api.clone(), revision, self.confinement.clone())?;
+        let deployment = PluginRuntime::prepare(host, host.api.clone(), revision, self.policy.clone())?;
         if running.waiting().is_none() {
             deployment.check_parent_kinds().await?;
         }
@@ -242,7 +239,7 @@ impl PluginFile {
 }
 
 fn may_pass(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Failure>().is_some()
+    error.downcast_ref::<Error>().is_some()
 }
 
 async fn install_crds(host: &Host, revision: &Revision) -> anyhow::Result<()> {

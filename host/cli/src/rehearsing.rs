@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow};
 use serde_json::Value;
 use windlass_authoring::{documents, live::Installed};
 use windlass_cluster::{Api, Options};
-use windlass_core::{controller_plugin::Confinement, settings::Settings};
-use windlass_engine::{Revision, rehearsal::Direct};
+use windlass_core::{crd::controller_plugin::Policy, plugin::settings::Settings};
+use windlass_engine::{Revision, preview::Direct};
 use windlass_sandbox::Plugin;
 
 use crate::{cache::CacheOptions, connect::Connection, outbound::HttpOptions, remote::Access};
@@ -73,7 +73,7 @@ pub struct Given {
 /// A plugin that is ready for passes on the live cluster.
 pub struct Prepared {
     pub revision: Revision,
-    pub confinement: Confinement,
+    pub policy: Policy,
     pub cluster: Arc<Direct>,
     /// Where the code comes from and as whom it runs, in words.
     pub source: String,
@@ -127,11 +127,11 @@ impl RehearsalArgs {
         let revision = Revision { settings: settings.with_context(settings_source)?, plugin };
 
         spec.http = self.http.added_to(spec.http.take())?;
-        let confinement = spec.confinement().map_err(anyhow::Error::msg)?;
+        let policy = spec.policy().map_err(anyhow::Error::msg)?;
         let api = user.as_ref().map_or(Ok(cluster.api.clone()), |user| cluster.api.impersonating(user))?;
         let source = format!("{origin}, acting as {}", user.as_deref().unwrap_or("you"));
-        let cluster = Arc::new(Direct::new(api, cluster.api.clone(), &confinement)?);
-        Ok(Prepared { revision, confinement, cluster, source, notes })
+        let cluster = Arc::new(Direct::new(api, cluster.api.clone(), &policy)?);
+        Ok(Prepared { revision, policy, cluster, source, notes })
     }
 
     /// The active digest, with the user's own credentials: from the image's repository, or else the operator's mirror.

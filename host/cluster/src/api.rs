@@ -15,9 +15,9 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tower::ServiceExt;
 use windlass_core::{
-    failure::{Cause, Failure},
+    abi::error::{Cause, Error},
+    object::write::ApiError,
     text::cut,
-    write::Refusal,
 };
 
 use crate::{
@@ -102,11 +102,11 @@ struct Details {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Failure> {
+    pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Error> {
         config.connect_timeout = Some(options.timeout.min(Duration::from_secs(10)));
         let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
         let transport = transport::open(config).map_err(|error| {
-            Failure::invalid(format!("cannot make a client for {host}: {}; check the kubeconfig", root_cause(&error)))
+            Error::invalid(format!("cannot make a client for {host}: {}; check the kubeconfig", root_cause(&error)))
         })?;
         let connection = Connection { transport, host, pacer: Pacer::new(options.requests_per_second), options };
         Ok(Self {
@@ -117,9 +117,8 @@ impl Api {
     }
 
     /// The same connections, acting as another user.
-    pub fn impersonating(&self, user: &str) -> Result<Self, Failure> {
-        let user =
-            HeaderValue::from_str(user).map_err(|_| Failure::invalid(format!("{user:?} is not a user's name")))?;
+    pub fn impersonating(&self, user: &str) -> Result<Self, Error> {
+        let user = HeaderValue::from_str(user).map_err(|_| Error::invalid(format!("{user:?} is not a user's name")))?;
         Ok(Self { impersonated: Some(user), in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(), ..self.clone() })
     }
 
@@ -141,11 +140,11 @@ impl Api {
     }
 
     /// Reads any path as JSON.
-    pub async fn get_json(&self, path: &str) -> Result<Value, Refusal> {
+    pub async fn get_json(&self, path: &str) -> Result<Value, ApiError> {
         serde_json::from_str(&self.call(Call::get(path.into())).await?).map_err(|error| garbled(&error))
     }
 
-    pub(crate) async fn call(&self, call: Call) -> Result<String, Refusal> {
+    pub(crate) async fn call(&self, call: Call) -> Result<String, ApiError> {
         let _permit = self.in_flight.acquire().await;
         let mut attempt = 1;
         loop {
@@ -153,7 +152,7 @@ impl Api {
             // The Lease may be lost while it waits for its turn.
             let in_time = async { self.within(self.time_left(&call)?, exchange).await };
             let answer = self.connection.pacer.run(pin!(in_time)).await;
-            if attempt == ATTEMPTS_WHEN_THROTTLED || !answer.as_ref().is_err_and(|refusal| refusal.is(429)) {
+            if attempt == ATTEMPTS_WHEN_THROTTLED || !answer.as_ref().is_err_and(|error| error.is(429)) {
                 return answer;
             }
             // The API server asks for at least a second, and for longer while it stays overloaded.
@@ -163,7 +162,7 @@ impl Api {
     }
 
     /// Starts a request whose answer is a stream.
-    pub(crate) async fn open(&self, call: Call) -> Result<AnswerBody, Refusal> {
+    pub(crate) async fn open(&self, call: Call) -> Result<AnswerBody, ApiError> {
         let exchange = async {
             let response = self.send(&call).await?;
             if response.status().is_success() {
@@ -175,33 +174,32 @@ impl Api {
         self.connection.pacer.run(pin!(self.within(self.timeout(), exchange))).await
     }
 
-    fn time_left(&self, call: &Call) -> Result<Duration, Refusal> {
+    fn time_left(&self, call: &Call) -> Result<Duration, ApiError> {
         let Some(deadline) = self.connection.options.write_deadline.as_ref().filter(|_| call.writes) else {
             return Ok(self.timeout());
         };
         match deadline().and_then(|deadline| deadline.checked_duration_since(Instant::now())) {
             Some(left) => Ok(left.min(self.timeout())),
             None => {
-                Err(Failure::new(Cause::Unavailable, "this host does not hold the lease, so it does not write").into())
+                Err(Error::new(Cause::Unavailable, "this host does not hold the lease, so it does not write").into())
             }
         }
     }
 
-    async fn within<T>(&self, time: Duration, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
+    async fn within<T>(&self, time: Duration, work: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
         tokio::time::timeout(time, work).await.unwrap_or_else(|_| Err(self.silent()))
     }
 
-    pub(crate) fn silent(&self) -> Refusal {
-        Failure::new(Cause::TimedOut, format!("the API server at {} did not answer in time", self.connection.host))
-            .into()
+    pub(crate) fn silent(&self) -> ApiError {
+        Error::new(Cause::TimedOut, format!("the API server at {} did not answer in time", self.connection.host)).into()
     }
 
-    pub(crate) fn unreachable(&self, error: &dyn std::error::Error) -> Refusal {
+    pub(crate) fn unreachable(&self, error: &dyn std::error::Error) -> ApiError {
         let message = format!("cannot reach the API server at {}: {}", self.connection.host, root_cause(error));
-        Failure::new(Cause::Unavailable, message).into()
+        Error::new(Cause::Unavailable, message).into()
     }
 
-    async fn send(&self, call: &Call) -> Result<Response<AnswerBody>, Refusal> {
+    async fn send(&self, call: &Call) -> Result<Response<AnswerBody>, ApiError> {
         let mut request = http::Request::builder()
             .method(&call.method)
             .uri(&call.path)
@@ -211,8 +209,7 @@ impl Api {
         if let Some(user) = &self.impersonated {
             request = request.header(IMPERSONATE_USER, user);
         }
-        let request =
-            request.body(Body::from(call.body.clone())).map_err(|error| Failure::invalid(error.to_string()))?;
+        let request = request.body(Body::from(call.body.clone())).map_err(|error| Error::invalid(error.to_string()))?;
         let response = self.connection.transport.clone().oneshot(request).await;
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned());
         tracing::trace!(method = %call.method, path = call.path, code, "request");
@@ -221,7 +218,7 @@ impl Api {
         response.map_err(|error| self.unreachable(&*error))
     }
 
-    async fn read(&self, response: Response<AnswerBody>) -> Result<String, Refusal> {
+    async fn read(&self, response: Response<AnswerBody>) -> Result<String, ApiError> {
         let code = response.status();
         let bytes = response.into_body().collect().await.map_err(|error| self.unreachable(&*error))?.to_bytes();
         let text = String::from_utf8(bytes.into()).map_err(|error| garbled(&error))?;
@@ -233,25 +230,26 @@ impl Api {
     }
 }
 
-impl From<Status> for Refusal {
+impl From<Status> for ApiError {
     fn from(status: Status) -> Self {
         // Long messages echo whole objects. Cutting at a space keeps a cut from leaving half a Secret value unmasked.
         let mut message = cut(status.message.trim(), MESSAGE_BYTES);
         if status.message.trim().len() > MESSAGE_BYTES {
             message.truncate(message.rfind([' ', '"']).unwrap_or(0));
         }
-        let mut refusal =
-            Refusal::new(status.code, if message.is_empty() { format!("HTTP {}", status.code) } else { message });
+        let mut error =
+            ApiError::new(status.code, if message.is_empty() { format!("HTTP {}", status.code) } else { message });
         // A missing object is named in the details; a missing kind is not.
         if status.code == 404 && status.details.name.is_empty() {
-            refusal.failure = Failure::new(Cause::NotInstalled, "the kind is not installed; apply its CRD");
+            error.cause = Cause::NotInstalled;
+            error.message = "the kind is not installed; apply its CRD".into();
         }
-        refusal
+        error
     }
 }
 
-pub(crate) fn garbled(error: &dyn std::error::Error) -> Refusal {
-    Failure::new(Cause::Unavailable, format!("the API server's answer cannot be read: {error}")).into()
+pub(crate) fn garbled(error: &dyn std::error::Error) -> ApiError {
+    Error::new(Cause::Unavailable, format!("the API server's answer cannot be read: {error}")).into()
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

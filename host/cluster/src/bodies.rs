@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use windlass_core::{limits::MIB, object::Object};
+use windlass_core::{object::Object, plugin::limits::MIB};
 
 const GENERATION_BYTES: usize = 8 * MIB;
 
@@ -16,35 +16,35 @@ pub(crate) struct Bodies {
 
 impl Bodies {
     pub fn of(&mut self, header: &Object) -> Option<Arc<Object>> {
-        if let Some(body) = self.older.remove(&header.incarnation) {
+        if let Some(body) = self.older.remove(&header.uid_hash) {
             self.keep(body);
         }
         let current = |body: &&Arc<Object>| {
             body.version == header.version && body.version != 0 && body.metadata_json() == *header.json()
         };
-        self.newer.get(&header.incarnation).filter(current).cloned()
+        self.newer.get(&header.uid_hash).filter(current).cloned()
     }
 
     pub fn keep(&mut self, body: Arc<Object>) {
-        self.forget(body.incarnation);
+        self.forget(body.uid_hash);
         if self.newer_bytes + body.size() > GENERATION_BYTES {
             self.older = std::mem::take(&mut self.newer);
             self.newer_bytes = 0;
         }
         self.newer_bytes += body.size();
-        self.newer.insert(body.incarnation, body);
+        self.newer.insert(body.uid_hash, body);
     }
 
-    pub fn forget(&mut self, incarnation: u64) {
-        self.older.remove(&incarnation);
-        self.newer_bytes -= self.newer.remove(&incarnation).map_or(0, |body| body.size());
+    pub fn forget(&mut self, uid_hash: u64) {
+        self.older.remove(&uid_hash);
+        self.newer_bytes -= self.newer.remove(&uid_hash).map_or(0, |body| body.size());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use windlass_core::manifest::Kind;
+    use windlass_core::object::Kind;
 
     use super::*;
 

@@ -8,10 +8,8 @@ use std::{
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use windlass_core::{
-    failure::Failure,
-    manifest::Kind,
-    mark,
-    object::{Object, quick_hash},
+    abi::error::Error,
+    object::{Kind, Object, mark, quick_hash},
 };
 
 use crate::store::{Change, Store};
@@ -40,7 +38,7 @@ pub struct CacheKey {
     pub namespace: Option<String>,
     pub filter: Filter,
     /// False to hold only metadata.
-    pub whole: bool,
+    pub full: bool,
 }
 
 /// Called on the task that made the change, so it must not wait.
@@ -53,7 +51,7 @@ pub trait Listener: Send + Sync {
 }
 
 /// None until it is known.
-pub(crate) type Availability = Option<Result<(), Failure>>;
+pub(crate) type Availability = Option<Result<(), Error>>;
 
 pub struct Cache {
     pub key: CacheKey,
@@ -106,8 +104,8 @@ impl Cache {
     /// Takes the answer to a write or a live read.
     pub(crate) fn observe(&self, object: &Object) {
         if !self.key.filter.admits(object) {
-            self.update(|store| store.forget(&object.key, object.incarnation, object.version));
-        } else if self.key.whole {
+            self.update(|store| store.forget(&object.key, object.uid_hash, object.version));
+        } else if self.key.full {
             self.update(|store| store.observed(object));
         } else {
             self.update(|store| store.observed(&object.without_body()));
@@ -121,7 +119,7 @@ impl Cache {
     }
 
     /// For the cache itself, or for one user's right to it.
-    pub(crate) fn publish(&self, channel: &watch::Sender<Availability>, new: Result<(), Failure>) {
+    pub(crate) fn publish(&self, channel: &watch::Sender<Availability>, new: Result<(), Error>) {
         let old = channel.send_replace(Some(new.clone()));
         if old.is_none_or(|old| old.map_err(|why| why.cause) != new.map_err(|why| why.cause)) {
             self.listeners().iter().for_each(|listener| listener.availability_changed(self));

@@ -7,16 +7,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use windlass_core::{
-    manifest::Kind,
-    object::{Key, Object},
-};
+use windlass_core::object::{Key, Kind, Object};
 
 use crate::{
     api::Api,
     bodies::Bodies,
     cache::{Cache, CacheKey},
-    share::{Running, Share, Users},
+    informer::{Informer, Running, Users},
     watch::keep_current,
 };
 
@@ -30,12 +27,12 @@ pub struct Caches {
 }
 
 impl Caches {
-    pub fn share(&self, key: &CacheKey, api: &Api) -> Arc<Share> {
-        self.share_after(key, api, &[])
+    pub fn informer(&self, key: &CacheKey, api: &Api) -> Arc<Informer> {
+        self.informer_after(key, api, &[])
     }
 
     /// If the cache is new, it leaves the API server to `first` until those have loaded.
-    pub fn share_after(&self, key: &CacheKey, api: &Api, first: &[Arc<Share>]) -> Arc<Share> {
+    pub fn informer_after(&self, key: &CacheKey, api: &Api, first: &[Arc<Informer>]) -> Arc<Informer> {
         let mut by_kind = self.by_kind.lock();
         let known = by_kind.entry(key.kind.clone()).or_default();
         known.retain(|running| running.strong_count() > 0);
@@ -48,7 +45,7 @@ impl Caches {
             running
         });
         drop(by_kind);
-        Share::of(running, api)
+        Informer::of(running, api)
     }
 
     pub fn all(&self) -> Vec<Arc<Cache>> {
@@ -71,10 +68,10 @@ impl Caches {
     }
 
     /// Takes an object that was seen gone out of every cache.
-    pub fn forget(&self, kind: &Kind, key: &Key, incarnation: u64) {
-        self.bodies.lock().forget(incarnation);
+    pub fn forget(&self, kind: &Kind, key: &Key, uid_hash: u64) {
+        self.bodies.lock().forget(uid_hash);
         for cache in self.covering(kind, key) {
-            cache.update(|store| store.forget(key, incarnation, u64::MAX));
+            cache.update(|store| store.forget(key, uid_hash, u64::MAX));
         }
     }
 
@@ -88,8 +85,8 @@ impl Caches {
     }
 }
 
-async fn load_after(cache: Arc<Cache>, users: Arc<Users>, first: Vec<Arc<Share>>) {
-    let loaded = first.into_iter().map(|share| async move { share.settled().await });
+async fn load_after(cache: Arc<Cache>, users: Arc<Users>, first: Vec<Arc<Informer>>) {
+    let loaded = first.into_iter().map(|informer| async move { informer.settled().await });
     _ = tokio::time::timeout(LONGEST_DEFERRAL, futures::future::join_all(loaded)).await;
     keep_current(cache, users).await
 }

@@ -5,10 +5,11 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use url::form_urlencoded;
 use windlass_core::{
-    failure::Cause,
-    manifest::Kind,
-    object::{Key, Object},
-    write::{Refusal, Write},
+    abi::error::Cause,
+    object::{
+        Key, Kind, Object,
+        write::{ApiError, Write},
+    },
 };
 
 use crate::{
@@ -28,7 +29,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn parse(text: String, kind: &Kind) -> Result<Self, Refusal> {
+    pub fn parse(text: String, kind: &Kind) -> Result<Self, ApiError> {
         Ok(Self { object: Object::parse(&text, kind, true).map_err(|error| garbled(&error))?, text })
     }
 
@@ -88,16 +89,16 @@ struct PageMetadata {
 
 impl Api {
     /// None if the object does not exist. A kind that is not installed is an error.
-    pub async fn get(&self, kind: &Kind, key: &Key) -> Result<Option<Live>, Refusal> {
+    pub async fn get(&self, kind: &Kind, key: &Key) -> Result<Option<Live>, ApiError> {
         match self.call(Call::get(object_path(kind, key))).await {
             Ok(text) => Live::parse(text, kind).map(Some),
-            Err(refusal) if refusal.is(404) && refusal.failure.cause != Cause::NotInstalled => Ok(None),
-            Err(refusal) => Err(refusal),
+            Err(error) if error.is(404) && error.cause != Cause::NotInstalled => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
     /// Hands over each object of a consistent list, page by page, and returns the list's resourceVersion.
-    pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, Refusal> {
+    pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, ApiError> {
         let mut next = String::new();
         loop {
             let page = self.page(what, ("continue", &next), &mut each).await?;
@@ -113,7 +114,7 @@ impl Api {
         &self,
         what: &CacheKey,
         name: Option<&str>,
-    ) -> Result<Option<(Vec<Object>, String)>, Refusal> {
+    ) -> Result<Option<(Vec<Object>, String)>, ApiError> {
         let escaped = |name: &str| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let fields = name.map(|name| format!("metadata.name={}", escaped(name))).unwrap_or_default();
         let mut objects = Vec::new();
@@ -126,19 +127,25 @@ impl Api {
         what: &CacheKey,
         which: (&str, &str),
         each: &mut impl FnMut(Object),
-    ) -> Result<PageMetadata, Refusal> {
+    ) -> Result<PageMetadata, ApiError> {
         let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), which];
         let path = with_query(collection_path(&what.kind, what.namespace.as_deref()), &parameters);
-        let text = self.call(Call { accept: if what.whole { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
+        let text = self.call(Call { accept: if what.full { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
         let page: Page = serde_json::from_str(&text).map_err(|error| garbled(&error))?;
         for item in page.items.unwrap_or_default() {
-            each(Object::parse(item.get(), &what.kind, what.whole).map_err(|error| garbled(&error))?);
+            each(Object::parse(item.get(), &what.kind, what.full).map_err(|error| garbled(&error))?);
         }
         Ok(page.metadata)
     }
 
     /// The object after the write, or none once it has been seen gone.
-    pub async fn write(&self, kind: &Kind, key: &Key, write: &Write, dry_run: bool) -> Result<Option<Object>, Refusal> {
+    pub async fn write(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        write: &Write,
+        dry_run: bool,
+    ) -> Result<Option<Object>, ApiError> {
         let path = object_path(kind, key);
         let call = |method: Method, path, content_type, body: &Value, manager: &str, force| {
             // Validation only adds warnings about unknown and repeated fields, at the price of parsing the body twice.
@@ -166,10 +173,10 @@ impl Api {
                 ]);
                 call(Method::PATCH, path + "/status", "application/json-patch+json", &patch, manager, "")
             }
-            Write::Delete { uid, resource_version } => {
+            Write::Delete { uid, resource_version, propagation } => {
                 let options = json!({
                     "preconditions": {"uid": uid, "resourceVersion": resource_version},
-                    "propagationPolicy": "Background",
+                    "propagationPolicy": propagation,
                     "dryRun": if dry_run { vec!["All"] } else { vec![] },
                 });
                 self.call(call(Method::DELETE, path, JSON, &options, "", "")).await?;

@@ -2,12 +2,12 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use windlass_core::{rights::Right, write::Refusal};
+use windlass_core::{object::write::ApiError, plugin::rbac::Permission};
 
 use crate::api::{Api, Call, garbled};
 
 impl Api {
-    pub async fn may(&self, right: &Right) -> Result<bool, Refusal> {
+    pub async fn may(&self, right: &Permission) -> Result<bool, ApiError> {
         let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
         let attributes = json!({
             "verb": right.verb, "group": right.group, "resource": resource, "subresource": subresource,
@@ -17,12 +17,12 @@ impl Api {
         Ok(self.review("authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]["allowed"] == true)
     }
 
-    pub async fn user_name(&self) -> Result<String, Refusal> {
+    pub async fn user_name(&self) -> Result<String, ApiError> {
         let answer = self.review("authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await?;
         Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
     }
 
-    async fn review(&self, collection: &str, review: &Value) -> Result<Value, Refusal> {
+    async fn review(&self, collection: &str, review: &Value) -> Result<Value, ApiError> {
         let text = self.call(Call::with_body(Method::POST, format!("/apis/{collection}"), review)).await?;
         serde_json::from_str(&text).map_err(|error| garbled(&error))
     }

@@ -9,19 +9,17 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use windlass_core::{
-    failure::{Cause, Failure},
-    manifest::Kind,
-    object::Key,
-    schema::StatusSchema,
-    write::Refusal,
+    abi::error::{Cause, Error},
+    object::{Key, Kind, write::ApiError},
+    status::schema::StatusSchema,
 };
 
 use crate::{
     api::{Api, Call, garbled},
     cache::{CacheKey, Filter},
     caches::Caches,
+    informer::Informer,
     objects::group_path,
-    share::Share,
 };
 
 /// Deeper parts of a built-in status are taken to keep everything.
@@ -37,10 +35,10 @@ type Known = Arc<tokio::sync::Mutex<Option<(Option<u64>, Arc<StatusSchema>)>>>;
 pub struct Schemas {
     api: Api,
     caches: Arc<Caches>,
-    crds: OnceLock<Arc<Share>>,
+    crds: OnceLock<Arc<Informer>>,
     known: Mutex<HashMap<Kind, Known>>,
     /// What a 404 for the kind means under that version of its CRD, if not absence.
-    not_absent: Mutex<HashMap<Kind, (u64, Option<Failure>)>>,
+    not_absent: Mutex<HashMap<Kind, (u64, Option<Error>)>>,
 }
 
 impl Schemas {
@@ -49,13 +47,13 @@ impl Schemas {
     }
 
     /// The metadata of all CRDs, by which a change of schema is noticed.
-    pub fn crds(&self) -> &Arc<Share> {
-        let key = || CacheKey { kind: crd_kind(), namespace: None, filter: Filter::All, whole: false };
-        self.crds.get_or_init(|| self.caches.share(&key(), &self.api))
+    pub fn crds(&self) -> &Arc<Informer> {
+        let key = || CacheKey { kind: crd_kind(), namespace: None, filter: Filter::All, full: false };
+        self.crds.get_or_init(|| self.caches.informer(&key(), &self.api))
     }
 
     /// Fails with `NotInstalled` if the kind is not served at its version.
-    pub async fn status_of(&self, kind: &Kind) -> Result<Arc<StatusSchema>, Failure> {
+    pub async fn status_of(&self, kind: &Kind) -> Result<Arc<StatusSchema>, Error> {
         let key = Key::new("", &kind.resource());
         let crd_version = self.crds().get(&key).await.ok().flatten().map(|crd| crd.version);
         let known = self.known.lock().entry(kind.clone()).or_default().clone();
@@ -63,12 +61,12 @@ impl Schemas {
         if let Some((_, schema)) = known.as_ref().filter(|(version, _)| *version == crd_version) {
             return Ok(schema.clone());
         }
-        let schema = self.load(kind, &key).await.map_err(|refusal| refusal.failure.about(kind))?;
+        let schema = self.load(kind, &key).await.map_err(|error| error.about(kind))?;
         Ok(known.insert((crd_version, schema.into())).1.clone())
     }
 
     /// While a kind has a CRD it may have objects, so a 404 must not pass for absence.
-    pub async fn qualify(&self, kind: &Kind, failure: Failure) -> Failure {
+    pub async fn qualify(&self, kind: &Kind, failure: Error) -> Error {
         if failure.cause != Cause::NotInstalled {
             return failure;
         }
@@ -82,15 +80,15 @@ impl Schemas {
             None => match self.api.get(&crd_kind(), &key).await {
                 Ok(Some(live)) => meaning_of_404(kind, &live.object.value()),
                 Ok(None) => return failure,
-                Err(refusal) => return refusal.failure.about(kind),
+                Err(error) => return error.about(kind),
             },
         };
         self.not_absent.lock().insert(kind.clone(), (crd.version, meaning.clone()));
         meaning.unwrap_or(failure)
     }
 
-    async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, Refusal> {
-        let not_installed = |why: &str| Refusal::from(Failure::new(Cause::NotInstalled, why));
+    async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, ApiError> {
+        let not_installed = |why: &str| ApiError::from(Error::new(Cause::NotInstalled, why));
         let served = self.api.get_json(&group_path(kind)).await?;
         let resource =
             |name: &str| served["resources"].as_array().into_iter().flatten().find(|entry| entry["name"] == name);
@@ -98,18 +96,18 @@ impl Schemas {
         if found["kind"] != kind.kind || found["namespaced"] != kind.namespaced {
             let message =
                 format!("the cluster's {} has another kind or scope; correct the plugin or the CRD", kind.resource());
-            return Err(Failure::invalid(message).into());
+            return Err(Error::invalid(message).into());
         }
         match self.api.get(&crd_kind(), crd_key).await {
             Ok(Some(crd)) => StatusSchema::from_crd(&crd.object.value(), kind.version())
                 .ok_or_else(|| not_installed("its CRD does not serve this version; apply the plugin's CRD")),
-            Err(refusal) if !refusal.is(403) => Err(refusal),
+            Err(error) if !error.is(403) => Err(error),
             _ if resource(&format!("{}/status", kind.plural)).is_none() => Ok(StatusSchema::UNWRITABLE),
             _ => self.published(kind).await,
         }
     }
 
-    async fn published(&self, kind: &Kind) -> Result<StatusSchema, Refusal> {
+    async fn published(&self, kind: &Kind) -> Result<StatusSchema, ApiError> {
         #[derive(Deserialize)]
         struct Document<'a> {
             #[serde(borrow)]
@@ -129,7 +127,7 @@ impl Schemas {
         };
         let suffix = format!(".{}", kind.kind);
         let root = schemas.keys().filter(|name| name.ends_with(&suffix)).filter_map(|name| parse(name)).find(describes);
-        let root = root.ok_or_else(|| Failure::new(Cause::Unavailable, "its schema has not been published yet"))?;
+        let root = root.ok_or_else(|| Error::new(Cause::Unavailable, "its schema has not been published yet"))?;
         Ok(root["properties"]
             .get("status")
             .map_or_else(StatusSchema::open, |status| StatusSchema::new(inline(status, &parse, REFERENCE_DEPTH))))
@@ -137,16 +135,16 @@ impl Schemas {
 }
 
 /// None for a CRD that has never been established, and so has no objects.
-fn meaning_of_404(kind: &Kind, crd: &Value) -> Option<Failure> {
+fn meaning_of_404(kind: &Kind, crd: &Value) -> Option<Error> {
     let (name, version) = (kind.resource(), &kind.api_version);
     if StatusSchema::from_crd(crd, kind.version()).is_none() {
         let message = format!("the CRD {name} does not serve {version}; upgrade the plugin, or serve that version");
-        return Some(Failure::new(Cause::Other("version-not-served".into()), message));
+        return Some(Error::new(Cause::Other("version-not-served".into()), message));
     }
     let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
     let established = conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
     let message = format!("the CRD {name} has only just begun to serve {version}; if this lasts, check its scope");
-    established.then(|| Failure::new(Cause::Unavailable, message))
+    established.then(|| Error::new(Cause::Unavailable, message))
 }
 
 /// Only the shape is kept: the defaults in these documents are Go's zero values, which the server does not apply.

@@ -140,8 +140,8 @@ impl Store {
     }
 
     /// The object with this incarnation was found to have gone, or at `before` to have left the cache's filter.
-    pub fn forget(&mut self, key: &Key, incarnation: u64, before: u64) -> Option<Change> {
-        let known = self.get(key).filter(|known| known.incarnation == incarnation)?.version;
+    pub fn forget(&mut self, key: &Key, uid_hash: u64, before: u64) -> Option<Change> {
+        let known = self.get(key).filter(|known| known.uid_hash == uid_hash)?.version;
         (1..before).contains(&known).then(|| {
             self.touched.iter_mut().for_each(|touched| _ = touched.insert(key.clone()));
             self.gone.insert(key.clone(), known);
@@ -201,7 +201,7 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use windlass_core::manifest::Kind;
+    use windlass_core::object::Kind;
 
     use super::*;
 
@@ -271,7 +271,7 @@ mod tests {
     fn a_lagging_watch_does_not_bring_back_what_was_deleted() {
         let mut store = Store::default();
         store.observed(&object(10));
-        store.forget(&object(10).key, object(10).incarnation, u64::MAX);
+        store.forget(&object(10).key, object(10).uid_hash, u64::MAX);
         store.watched(&object(10), false);
         assert_eq!(version(&store), None);
     }

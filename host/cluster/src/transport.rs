@@ -14,7 +14,7 @@ use hyper_util::{
 };
 use kube::client::{Body, ConfigExt};
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
-use windlass_core::limits::KIB;
+use windlass_core::plugin::limits::KIB;
 
 const IDLE_CONNECTIONS: usize = 32;
 const LONGEST_IDLE: Duration = Duration::from_secs(10);

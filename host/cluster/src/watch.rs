@@ -12,18 +12,17 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use windlass_core::{
-    failure::Cause,
-    object::{Key, Object},
-    pace,
-    write::Refusal,
+    abi::error::Cause,
+    object::{Key, Object, write::ApiError},
+    rate_limit,
 };
 
 use crate::{
     api::{Api, Call, JSON, Status, garbled},
     cache::Cache,
+    informer::Users,
     metrics::ResourceLabels,
     objects::{METADATA, collection_path, with_query},
-    share::Users,
 };
 
 /// For this long a cache that has never loaded keeps its readers waiting through errors that may pass.
@@ -90,11 +89,11 @@ pub(crate) async fn keep_current(cache: Arc<Cache>, users: Arc<Users>) {
         };
         let began = Instant::now();
         let result = watch.list_and_follow(&api).await;
-        if let Err(refusal) = &result {
-            watch.failed(refusal).await;
+        if let Err(error) = &result {
+            watch.failed(error).await;
         }
         if result.is_err() || began.elapsed() < Duration::from_secs(1) {
-            let wait = pace::doubling(Duration::from_millis(100), watch.failures, LONGEST_RETRY);
+            let wait = rate_limit::doubling(Duration::from_millis(100), watch.failures, LONGEST_RETRY);
             tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
         }
     }
@@ -107,14 +106,14 @@ impl Watch {
         Some(admitted[(self.failures as usize).checked_rem(admitted.len())?].api().clone())
     }
 
-    async fn list_and_follow(&mut self, api: &Api) -> Result<(), Refusal> {
+    async fn list_and_follow(&mut self, api: &Api) -> Result<(), ApiError> {
         if self.version.is_none() {
             self.list(api).await?;
         }
         self.follow(api).await
     }
 
-    async fn list(&mut self, api: &Api) -> Result<(), Refusal> {
+    async fn list(&mut self, api: &Api) -> Result<(), ApiError> {
         let cache = &self.cache;
         cache.store.write().begin_list();
         let mut listed = Vec::new();
@@ -132,7 +131,7 @@ impl Watch {
     }
 
     /// The server ends the watch at a time that we choose, so one that is still open well after that has gone silent.
-    async fn follow(&mut self, api: &Api) -> Result<(), Refusal> {
+    async fn follow(&mut self, api: &Api) -> Result<(), ApiError> {
         let key = &self.cache.key;
         let seconds = api.timeout().mul_f64(1.5 + fastrand::f64() / 2.0).as_secs().max(1);
         let parameters = [
@@ -143,7 +142,7 @@ impl Watch {
             ("timeoutSeconds", &seconds.to_string()),
         ];
         let path = with_query(collection_path(&key.kind, key.namespace.as_deref()), &parameters);
-        let mut body = api.open(Call { accept: if key.whole { JSON } else { METADATA }, ..Call::get(path) }).await?;
+        let mut body = api.open(Call { accept: if key.full { JSON } else { METADATA }, ..Call::get(path) }).await?;
         if std::mem::take(&mut self.resumes_after_error) {
             self.cache.in_contact();
         }
@@ -169,7 +168,7 @@ impl Watch {
         Ok(())
     }
 
-    fn take(&mut self, line: &[u8]) -> Result<(), Refusal> {
+    fn take(&mut self, line: &[u8]) -> Result<(), ApiError> {
         if let Some(version) = self.echo(line) {
             self.version = Some(version.into());
             self.recovered();
@@ -186,9 +185,12 @@ impl Watch {
             let bookmark: Value = serde_json::from_str(event.object.get()).map_err(|error| garbled(&error))?;
             self.version = bookmark["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         } else {
-            let object = Object::parse(event.object.get(), &key.kind, key.whole).map_err(|error| garbled(&error))?;
-            self.version =
-                Some(if object.version == 0 { object.meta().resource_version } else { object.version.to_string() });
+            let object = Object::parse(event.object.get(), &key.kind, key.full).map_err(|error| garbled(&error))?;
+            self.version = Some(if object.version == 0 {
+                object.meta().resource_version.clone()
+            } else {
+                object.version.to_string()
+            });
             self.cache.update(|store| store.watched(&object, event.type_ == "DELETED"));
         }
         self.recovered();
@@ -209,25 +211,25 @@ impl Watch {
         self.failures = 0;
     }
 
-    async fn failed(&mut self, refusal: &Refusal) {
-        let (cache, cause) = (&self.cache, &refusal.failure.cause);
+    async fn failed(&mut self, error: &ApiError) {
+        let (cache, cause) = (&self.cache, &error.cause);
         cache.lose_contact();
         self.failures += 1;
         self.resumes_after_error = *cause != Cause::TimedOut;
-        if self.failures == 1 && !refusal.is(410) {
-            tracing::warn!(resource = cache.key.kind.resource(), error = %refusal, "cannot watch; trying again");
+        if self.failures == 1 && !error.is(410) {
+            tracing::warn!(resource = cache.key.kind.resource(), error = %error, "cannot watch; trying again");
         }
         let users = self.users.all();
-        if refusal.is(403) {
+        if error.is(403) {
             // One user's lost right must not fail the reads of the others.
             futures::future::join_all(users.iter().map(|user| user.review())).await;
         }
-        let lasting = *cause == Cause::NotInstalled || (refusal.is(403) && self.failures as usize >= users.len());
-        if lasting || refusal.is(410) {
+        let lasting = *cause == Cause::NotInstalled || (error.is(403) && self.failures as usize >= users.len());
+        if lasting || error.is(410) {
             self.version = None;
         }
         if lasting || (!cache.has_loaded() && self.started.elapsed() > PATIENCE) {
-            let failure = refusal.failure.clone().about(format!("cannot list {}", cache.key.kind));
+            let failure = error.clone().about(format!("cannot list {}", cache.key.kind));
             cache.publish(&cache.availability, Err(failure));
         }
         if *cause == Cause::NotInstalled {

@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 use windlass_cluster::{Api, Caches, Schemas};
-use windlass_core::failure::Failure;
+use windlass_core::abi::error::Error;
 
 use crate::metrics::{Metrics, Sample};
 
@@ -28,11 +28,11 @@ pub struct Host {
 
 impl Host {
     /// Fails, with the remedy, if the cluster does not answer.
-    pub async fn connect(api: Api) -> Result<Arc<Self>, Failure> {
-        if let Err(refusal) = api.get_json("/api").await {
+    pub async fn connect(api: Api) -> Result<Arc<Self>, Error> {
+        if let Err(error) = api.get_json("/api").await {
             let remedy =
                 "check that the cluster is running, and that the kubeconfig, its context and its credentials are right";
-            return Err(Failure::new(refusal.failure.cause.clone(), format!("{refusal}; {remedy}")));
+            return Err(Error::new(error.cause.clone(), format!("{error}; {remedy}")));
         }
         let caches = Arc::new(Caches::default());
         let (metrics, schemas) = (Metrics::new(api.metrics()), Schemas::new(api.clone(), caches.clone()));

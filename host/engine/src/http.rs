@@ -9,10 +9,12 @@ use reqwest::{
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 use windlass_core::{
-    controller_plugin::Confinement,
-    failure::{Cause, Failure},
-    guest::{HttpRequest, HttpResponse},
-    origin::AllowList,
+    abi::{
+        error::{Cause, Error},
+        guest::{HttpRequest, HttpResponse},
+    },
+    crd::controller_plugin::Policy,
+    plugin::origin::AllowList,
     text::cut,
 };
 
@@ -54,42 +56,41 @@ impl Resolve for Guard {
 }
 
 /// Checks what `Spec::confinement` cannot.
-pub fn check_confinement(confinement: &Confinement) -> Result<(), Failure> {
-    Http::new(confinement).map(drop)
+pub fn check_policy(policy: &Policy) -> Result<(), Error> {
+    Http::new(policy).map(drop)
 }
 
 impl Http {
-    pub fn new(confinement: &Confinement) -> Result<Self, Failure> {
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
         let parse = |pem: &String| {
             let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-            roots.ok_or_else(|| Failure::invalid("the CA bundle for HTTP holds no certificate; give it in PEM"))
+            roots.ok_or_else(|| Error::invalid("the CA bundle for HTTP holds no certificate; give it in PEM"))
         };
         Ok(Self {
-            allow: confinement.allow.clone().into(),
-            roots: confinement.ca_bundle.as_ref().map(parse).transpose()?.unwrap_or_default(),
-            body_bytes: confinement.limits.http_body_bytes,
+            allow: policy.allow.clone().into(),
+            roots: policy.ca_bundle.as_ref().map(parse).transpose()?.unwrap_or_default(),
+            body_bytes: policy.limits.http_body_bytes,
             clients: Mutex::default(),
         })
     }
 
     /// Messages hold neither the query, which may be a secret, nor anything that varies between identical failures.
-    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Failure> {
-        let url =
-            Url::parse(&request.url).map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
+    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Error> {
+        let url = Url::parse(&request.url).map_err(|error| Error::invalid(format!("the URL is not valid: {error}")))?;
         let subject = cut(&format!("{} {}{}", request.method, url.origin().ascii_serialization(), url.path()), 500);
         self.exchange(url, request).await.map_err(|failure| failure.about(subject))
     }
 
-    async fn exchange(&self, url: Url, request: HttpRequest) -> Result<HttpResponse, Failure> {
+    async fn exchange(&self, url: Url, request: HttpRequest) -> Result<HttpResponse, Error> {
         if !self.allow.allows(&url) {
             let message = "not permitted: add the origin to the ControllerPlugin's http.allow, or pass --allow-http";
-            return Err(Failure::new(Cause::NotDeclared, message));
+            return Err(Error::new(Cause::NotDeclared, message));
         }
         self.check_size("request", request.body.len())?;
         let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes())
             .ok()
             .filter(|method| method != Method::CONNECT);
-        let method = method.ok_or_else(|| Failure::invalid("that is not a method that can be sent"))?;
+        let method = method.ok_or_else(|| Error::invalid("that is not a method that can be sent"))?;
         let timeout = request.timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(3600));
         let failed = |error: reqwest::Error| classify(&error, timeout);
         let call = self.client(&url)?.request(method, url).headers(headers(&request.headers)?).body(request.body);
@@ -109,16 +110,16 @@ impl Http {
         })
     }
 
-    fn check_size(&self, what: &str, bytes: usize) -> Result<(), Failure> {
+    fn check_size(&self, what: &str, bytes: usize) -> Result<(), Error> {
         if bytes <= self.body_bytes {
             return Ok(());
         }
         let message =
             format!("the {what} body is past the limit of {} bytes; raise limits.httpBodySize", self.body_bytes);
-        Err(Failure::new(Cause::TooLarge, message))
+        Err(Error::new(Cause::TooLarge, message))
     }
 
-    fn client(&self, url: &Url) -> Result<Client, Failure> {
+    fn client(&self, url: &Url) -> Result<Client, Error> {
         let (scheme, port) = (url.scheme().to_owned(), url.port_or_known_default().unwrap_or_default());
         let mut clients = self.clients.lock();
         if let Some(client) = clients.get(&(scheme.clone(), port)) {
@@ -141,29 +142,28 @@ impl Http {
     }
 }
 
-fn headers(given: &[(String, String)]) -> Result<HeaderMap, Failure> {
+fn headers(given: &[(String, String)]) -> Result<HeaderMap, Error> {
     let mut headers = HeaderMap::new();
     for (name, value) in given {
-        let bad = || {
-            Failure::invalid(format!("the header {:?} cannot be sent, or its value has a line break", cut(name, 100)))
-        };
+        let bad =
+            || Error::invalid(format!("the header {:?} cannot be sent, or its value has a line break", cut(name, 100)));
         let name = HeaderName::try_from(name).ok().filter(|name| !RESERVED_HEADERS.contains(name)).ok_or_else(bad)?;
         headers.try_append(name, HeaderValue::from_bytes(value.as_bytes()).map_err(|_| bad())?).map_err(|_| bad())?;
     }
     Ok(headers)
 }
 
-fn classify(error: &reqwest::Error, timeout: Duration) -> Failure {
+fn classify(error: &reqwest::Error, timeout: Duration) -> Error {
     let mut root: &dyn std::error::Error = error;
     while let Some(source) = root.source() {
         root = source;
     }
     let message = root.to_string();
     if message == LocalAddress.to_string() {
-        Failure::new(Cause::NotDeclared, message)
+        Error::new(Cause::NotDeclared, message)
     } else if error.is_timeout() {
-        Failure::new(Cause::TimedOut, format!("timeout: no answer within {timeout:?}"))
+        Error::new(Cause::TimedOut, format!("timeout: no answer within {timeout:?}"))
     } else {
-        Failure::new(Cause::Unavailable, message)
+        Error::new(Cause::Unavailable, message)
     }
 }

@@ -3,13 +3,14 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
-    controller_plugin::ActiveController,
-    failure::{Cause, Failure},
-    manifest::Kind,
-    object::{Id, Object},
-    rights,
-    selector::Selector,
-    write::{Refusal, Write},
+    abi::error::{Cause, Error},
+    crd::controller_plugin::ActiveController,
+    object::{
+        Id, Kind, Object,
+        selector::Selector,
+        write::{ApiError, Write},
+    },
+    plugin::rbac,
 };
 
 const MANAGER: &str = "windlass/release";
@@ -36,17 +37,17 @@ impl Coverage<'_> {
 }
 
 /// Returns the parents that were released, or with `dry_run` would be.
-pub async fn release(api: &Api, coverage: Coverage<'_>, dry_run: bool) -> Result<Vec<Id>, Failure> {
+pub async fn release(api: &Api, coverage: Coverage<'_>, dry_run: bool) -> Result<Vec<Id>, Error> {
     let mut released = Vec::new();
     for controller in coverage.controllers.iter().filter(|it| it.parent.namespaced || coverage.namespaces.is_empty()) {
         let kind = &controller.parent;
         let mut held = Vec::new();
-        for namespace in rights::parent_places(kind, coverage.namespaces) {
-            let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, whole: false };
+        for namespace in rbac::parent_places(kind, coverage.namespaces) {
+            let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, full: false };
             let is_held = |parent: &Object| coverage.includes(parent) && controller.holds(parent);
             match api.list(&what, |parent| held.extend(Some(parent).filter(is_held))).await {
-                Err(refusal) if refusal.failure.cause != Cause::NotInstalled => {
-                    return Err(refusal.failure.about(kind));
+                Err(error) if error.cause != Cause::NotInstalled => {
+                    return Err(error.about(kind));
                 }
                 _ => {}
             }
@@ -59,13 +60,10 @@ pub async fn release(api: &Api, coverage: Coverage<'_>, dry_run: bool) -> Result
     Ok(released)
 }
 
-async fn release_one(api: &Api, controller: &ActiveController, parent: Object) -> Result<(), Failure> {
+async fn release_one(api: &Api, controller: &ActiveController, parent: Object) -> Result<(), Error> {
     let id = Id::new(&controller.parent, &parent.key);
     let remove = |names: &mut Vec<String>| names.retain(|name| !controller.finalizers.contains(name));
-    edit_finalizers(api, &controller.parent, parent, remove)
-        .await
-        .map(drop)
-        .map_err(|refusal| refusal.failure.about(id))
+    edit_finalizers(api, &controller.parent, parent, remove).await.map(drop).map_err(|error| error.about(id))
 }
 
 /// Returns the object afterwards, or none if it has gone.
@@ -74,16 +72,16 @@ pub async fn edit_finalizers(
     kind: &Kind,
     mut object: Object,
     edit: impl Fn(&mut Vec<String>),
-) -> Result<Option<Object>, Refusal> {
+) -> Result<Option<Object>, ApiError> {
     for _ in 0..ATTEMPTS {
         let Some(body) = object.meta().finalizer_patch(&edit) else { return Ok(Some(object)) };
         match api.write(kind, &object.key, &Write::Merge { body, manager: MANAGER.into() }, false).await {
-            Err(refusal) if refusal.is_stale() => {}
+            Err(error) if error.is_stale() => {}
             written => return written,
         }
         let live = api.get(kind, &object.key).await?.map(|live| live.object);
-        let Some(live) = live.filter(|live| live.incarnation == object.incarnation) else { return Ok(None) };
+        let Some(live) = live.filter(|live| live.uid_hash == object.uid_hash) else { return Ok(None) };
         object = live;
     }
-    Err(Refusal::new(409, "it keeps changing; try again"))
+    Err(ApiError::new(409, "it keeps changing; try again"))
 }

@@ -1,6 +1,6 @@
 //! The code and settings that a pass runs.
 
-use windlass_core::{
+use windlass_core::plugin::{
     limits::Limits,
     manifest::{Controller, Manifest},
     settings::Settings,
@@ -16,7 +16,7 @@ pub struct Revision {
 
 /// One controller of a revision.
 #[derive(Clone)]
-pub struct Program {
+pub struct ControllerSpec {
     pub revision: Revision,
     pub limits: Limits,
     index: usize,
@@ -27,8 +27,8 @@ impl Revision {
         self.plugin.manifest()
     }
 
-    pub fn programs(&self, limits: &Limits) -> impl Iterator<Item = Program> {
-        (0..self.manifest().controllers.len()).map(|index| Program {
+    pub fn controller_specs(&self, limits: &Limits) -> impl Iterator<Item = ControllerSpec> {
+        (0..self.manifest().controllers.len()).map(|index| ControllerSpec {
             revision: self.clone(),
             limits: limits.clone(),
             index,
@@ -36,7 +36,7 @@ impl Revision {
     }
 }
 
-impl Program {
+impl ControllerSpec {
     pub fn plugin_name(&self) -> &str {
         &self.revision.manifest().name
     }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use windlass_cluster::Live;
 use windlass_core::{
-    failure::Failure,
-    guest::{HttpRequest, HttpResponse, LogLine},
-    manifest::Kind,
-    object::{Key, Object},
-    schema::StatusSchema,
-    selector::Selector,
-    write::{Refusal, Write},
+    abi::{
+        error::Error,
+        guest::{HttpRequest, HttpResponse, LogLine},
+    },
+    object::{
+        Key, Kind, Object,
+        selector::Selector,
+        write::{ApiError, Write},
+    },
+    status::schema::StatusSchema,
 };
 
 /// Which of the plugin's calls a read belongs to. Only what `desire` read can make a pass's own writes wake it.
@@ -29,7 +32,7 @@ pub enum Lookup {
     Unmarked,
 }
 
-pub type Answer<T> = Result<T, Failure>;
+pub type Answer<T> = Result<T, Error>;
 
 /// Objects from a cache may hold only metadata; `whole` completes them.
 #[async_trait]
@@ -53,7 +56,7 @@ pub trait World: Send + Sync {
     /// Candidates for holding this owner's patches that are to be withdrawn.
     async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>>;
     /// None if it has gone meanwhile.
-    async fn whole(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>>;
+    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>>;
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>>;
     /// Whether the caches are loading for the first time, after which this parent is sure to get another pass.
     fn is_warming_up(&self) -> bool {
@@ -63,9 +66,9 @@ pub trait World: Send + Sync {
     /// A live read. `known` is what a cache said, to be forgotten if it has gone.
     async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>>;
     /// The object afterwards, or none once it has been seen gone.
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, Refusal>;
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError>;
     /// What `write` would answer.
-    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, Refusal>;
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError>;
 
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse>;
     fn log(&self, line: LogLine);

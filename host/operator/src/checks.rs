@@ -6,13 +6,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
-    controller_plugin::Spec,
-    failure::Cause,
-    rights::{self, Right},
-    settings::Settings,
+    abi::error::Cause,
+    crd::controller_plugin::Spec,
+    plugin::{
+        rbac::{self, Permission},
+        settings::Settings,
+    },
     text::some_of,
 };
-use windlass_engine::{Deployment, Revision};
+use windlass_engine::{PluginRuntime, Revision};
 use windlass_sandbox::Plugin;
 
 use crate::{Operator, problem::Problem};
@@ -36,26 +38,25 @@ impl Operator {
         self.host.api.impersonating(&user).map_err(|failure| Problem::new("InvalidSpec", failure))
     }
 
-    pub(crate) fn deploy(&self, name: &str, spec: &Spec, revision: Revision) -> Result<Deployment, Problem> {
-        let confinement = spec.confinement().map_err(|error| Problem::new("InvalidSpec", error))?;
-        Deployment::prepare(&self.host, self.identity(name, spec)?, revision, confinement)
+    pub(crate) fn deploy(&self, name: &str, spec: &Spec, revision: Revision) -> Result<PluginRuntime, Problem> {
+        let policy = spec.policy().map_err(|error| Problem::new("InvalidSpec", error))?;
+        PluginRuntime::prepare(&self.host, self.identity(name, spec)?, revision, policy)
             .map_err(|it| Problem::new("InvalidSpec", it))
     }
 }
 
 pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[String]) -> Result<(), Problem> {
-    let needed = rights::needed(revision.manifest(), &revision.settings, namespaces);
+    let needed = rbac::needed(revision.manifest(), &revision.settings, namespaces);
     let reviews =
         needed.into_iter().map(|right| async move { api.may(&right).await.map(|allowed| (!allowed).then_some(right)) });
-    let answers: Result<Vec<Option<Right>>, _> =
+    let answers: Result<Vec<Option<Permission>>, _> =
         stream::iter(reviews.collect::<Vec<_>>()).buffered(REVIEWS_AT_ONCE).try_collect().await;
     let user = api.impersonated().unwrap_or_default();
-    let answers = answers.map_err(|refusal| {
-        Problem::new("CannotCheckRights", format!("cannot check the rights of {user}: {refusal}"))
-    })?;
-    let mut verbs = BTreeMap::<Right, Vec<&str>>::new();
+    let answers = answers
+        .map_err(|error| Problem::new("CannotCheckRights", format!("cannot check the rights of {user}: {error}")))?;
+    let mut verbs = BTreeMap::<Permission, Vec<&str>>::new();
     for right in answers.into_iter().flatten() {
-        verbs.entry(Right { verb: "", ..right.clone() }).or_default().push(right.verb);
+        verbs.entry(Permission { verb: "", ..right.clone() }).or_default().push(right.verb);
     }
     if verbs.is_empty() {
         return Ok(());
@@ -66,7 +67,7 @@ pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[S
     Err(Problem::new("MissingRights", message))
 }
 
-pub(crate) async fn check_kinds(deployment: &Deployment) -> Result<(), Problem> {
+pub(crate) async fn check_kinds(deployment: &PluginRuntime) -> Result<(), Problem> {
     deployment.check_parent_kinds().await.map_err(|failure| match failure.cause {
         Cause::NotInstalled => Problem::new("CRDNotInstalled", failure),
         Cause::Invalid => Problem::new("CRDUnusable", failure),

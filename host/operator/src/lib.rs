@@ -26,12 +26,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use windlass_cluster::{Cache, CacheKey, Filter, Listener, Share};
+use windlass_cluster::{Cache, CacheKey, Filter, Informer, Listener};
 use windlass_core::{
-    controller_plugin::{self, SHARD_LABEL},
-    failure::{Cause, Failure},
-    object::Object,
-    selector::Selector,
+    abi::error::{Cause, Error},
+    crd::controller_plugin::{self, SHARD_LABEL},
+    object::{Object, selector::Selector},
 };
 use windlass_engine::Host;
 use windlass_registry::Registries;
@@ -53,7 +52,7 @@ pub struct Operator {
     shard: Option<String>,
     /// No plugin may act as this user.
     own_user: String,
-    resources: Arc<Share>,
+    resources: Arc<Informer>,
     changes: Arc<Changes>,
 }
 
@@ -78,18 +77,18 @@ impl Operator {
         registries: Registries,
         namespace: String,
         shard: Option<String>,
-    ) -> Result<Arc<Self>, Failure> {
+    ) -> Result<Arc<Self>, Error> {
         let key = CacheKey {
             kind: controller_plugin::kind(),
             namespace: Some(namespace.clone()),
             filter: Filter::All,
-            whole: true,
+            full: true,
         };
-        let (resources, changes) = (host.caches().share(&key, &host.api), Arc::<Changes>::default());
+        let (resources, changes) = (host.caches().informer(&key, &host.api), Arc::<Changes>::default());
         resources.cache().listen(&(Arc::downgrade(&changes) as Weak<dyn Listener>));
         resources.settled().await.map_err(|failure| match failure.cause {
             Cause::NotInstalled => {
-                Failure { message: format!("{failure}: the Helm chart has it, and so has crds/"), ..failure }
+                Error { message: format!("{failure}: the Helm chart has it, and so has crds/"), ..failure }
             }
             _ => failure,
         })?;

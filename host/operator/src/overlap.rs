@@ -1,6 +1,6 @@
 //! Finds two ControllerPlugins that would run one controller on the same parents. The later one yields.
 
-use windlass_core::{controller_plugin::ActiveController, hold::cover_same_parents};
+use windlass_core::crd::{controller_plugin::ActiveController, rollout::cover_same_parents};
 
 use crate::{Resources, problem::Problem, resource::Resource};
 

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use windlass_core::{
-    controller_plugin::{Active, ActiveController, Spec},
-    hold::{approval, revision_name},
-    pace,
+    crd::{
+        controller_plugin::{Active, ActiveController, Spec},
+        rollout::{approval, revision_name},
+    },
+    rate_limit,
 };
-use windlass_engine::Deployment;
+use windlass_engine::PluginRuntime;
 use windlass_registry::Resolved;
 use windlass_sandbox::Plugin;
 
@@ -32,7 +34,7 @@ pub(crate) enum Judgement {
 }
 
 pub(crate) struct Accepted {
-    pub deployment: Deployment,
+    pub deployment: PluginRuntime,
     pub digest: String,
     pub record: Active,
     /// What the preview showed.
@@ -63,7 +65,7 @@ impl Reloader {
         &mut self,
         operator: &Operator,
         resource: &Resource,
-        running: Option<&Deployment>,
+        running: Option<&PluginRuntime>,
         all: &Resources,
     ) -> Judgement {
         let generation = resource.object.generation;
@@ -85,7 +87,7 @@ impl Reloader {
         };
         let poll = resource.spec.as_ref().ok().and_then(|spec| spec.poll_interval().ok().flatten());
         let wait = match &wanted {
-            Wanted::Unusable(_) => pace::doubling(Duration::from_millis(500), self.failures, LONGEST_RETRY),
+            Wanted::Unusable(_) => rate_limit::doubling(Duration::from_millis(500), self.failures, LONGEST_RETRY),
             Wanted::Held { .. } => PREVIEW_AGAIN,
             _ => Duration::from_secs(3600),
         };
@@ -102,13 +104,13 @@ impl Reloader {
         &mut self,
         operator: &Operator,
         resource: &Resource,
-        running: Option<&Deployment>,
+        running: Option<&PluginRuntime>,
         all: &Resources,
     ) -> Result<Judgement, Problem> {
         let invalid = |message: String| Problem::new("InvalidSpec", message);
         let spec = resource.spec.as_ref().map_err(|error| invalid(error.clone()))?;
-        let confinement = spec.confinement().map_err(invalid)?;
-        windlass_engine::check_confinement(&confinement).map_err(|failure| invalid(failure.message))?;
+        let policy = spec.policy().map_err(invalid)?;
+        windlass_engine::check_policy(&policy).map_err(|failure| invalid(failure.message))?;
         let api = operator.identity(resource.name(), spec)?;
         let (digest, reference) = self.resolve(operator, resource, spec).await?;
         let name = revision_name(&digest, &spec.settings);

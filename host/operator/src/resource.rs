@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use windlass_core::{
-    controller_plugin::{FINALIZER, Spec, Status},
+    crd::controller_plugin::{FINALIZER, Spec, Status},
     object::Object,
 };
 
@@ -27,7 +27,7 @@ impl Resource {
 
     /// The spec under which the last good revision runs: the current one, unless that is invalid.
     pub fn effective_spec(&self) -> Option<&Spec> {
-        let usable = |spec: &&Spec| spec.confinement().is_ok_and(|it| windlass_engine::check_confinement(&it).is_ok());
+        let usable = |spec: &&Spec| spec.policy().is_ok_and(|it| windlass_engine::check_policy(&it).is_ok());
         self.spec.as_ref().ok().filter(usable).or(self.status.active.as_ref().map(|active| &active.spec))
     }
 

@@ -2,13 +2,12 @@
 
 use windlass_cluster::Api;
 use windlass_core::{
-    controller_plugin::{self, FINALIZER},
-    failure::Failure,
-    object::{Id, Object},
-    write::Refusal,
+    abi::error::Error,
+    crd::controller_plugin::{self, FINALIZER},
+    object::{Id, Object, write::ApiError},
 };
 use windlass_engine::{
-    Deployment,
+    PluginRuntime,
     release::{Coverage, edit_finalizers, release},
 };
 
@@ -20,11 +19,11 @@ impl Operator {
     pub(crate) async fn release(
         &self,
         resource: &Resource,
-        stopped: Option<&Deployment>,
+        stopped: Option<&PluginRuntime>,
         all: &Resources,
     ) -> Result<(), Problem> {
         match self.release_as_plugin(resource, all).await {
-            Err(why) if stopped.is_none_or(Deployment::may_hold_finalizers) => {
+            Err(why) if stopped.is_none_or(PluginRuntime::may_hold_finalizers) => {
                 let (name, namespace) = (resource.name(), &self.namespace);
                 let message = format!(
                     "cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run \
@@ -51,7 +50,7 @@ impl Operator {
 
 impl Resource {
     /// Lets the ControllerPlugin itself go.
-    pub async fn remove_finalizer(&self, api: &Api) -> Result<(), Refusal> {
+    pub async fn remove_finalizer(&self, api: &Api) -> Result<(), ApiError> {
         let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
         edit_finalizers(api, &controller_plugin::kind(), Object::clone(&self.object), remove).await.map(drop)
     }
@@ -63,7 +62,7 @@ impl Resource {
         namespaces: &[String],
         peers: &[&Self],
         dry_run: bool,
-    ) -> Result<Vec<Id>, Failure> {
+    ) -> Result<Vec<Id>, Error> {
         let Some((active, spec)) = self.status.active.as_ref().zip(self.effective_spec()) else {
             return Ok(Vec::new());
         };
@@ -74,7 +73,7 @@ impl Resource {
         let heirs = peers.iter().filter(is_heir).filter_map(|heir| heir.effective_spec());
         let except: Vec<_> =
             heirs.filter_map(|spec| Some((spec.namespaces.clone(), spec.parent_selector().ok()?))).collect();
-        let selector = &spec.parent_selector().map_err(Failure::invalid)?;
+        let selector = &spec.parent_selector().map_err(Error::invalid)?;
         release(api, Coverage { controllers: &active.controllers, namespaces, selector, except: &except }, dry_run)
             .await
     }

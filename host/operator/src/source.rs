@@ -2,9 +2,8 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use windlass_core::{
-    controller_plugin::{Active, Spec},
-    manifest::Kind,
-    object::Key,
+    crd::controller_plugin::{Active, Spec},
+    object::{Key, Kind},
 };
 use windlass_registry::{Credentials, Resolved, Source};
 use windlass_sandbox::Plugin;

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_core::{
-    controller_plugin::{self, Active, Preview, Spec, Status},
-    event::{self, Occasion},
-    object::{Key, Object},
-    report::{Condition, Event, Severity, Truth},
-    schema::StatusSchema,
-    status::Update,
-    write::{Refusal, Write},
+    abi::report::{Condition, ConditionStatus, Event, EventType},
+    crd::controller_plugin::{self, Active, Preview, Spec, Status},
+    object::{
+        Key, Object,
+        write::{ApiError, Write},
+    },
+    status::{
+        event::{self, Occasion},
+        merge::Update,
+        schema::StatusSchema,
+    },
 };
 
 use crate::{Operator, problem::Problem, resource::Resource};
@@ -52,7 +56,7 @@ impl Standing {
     fn conditions(&self, spec: Option<&Spec>) -> [Condition; 3] {
         let condition = |type_: &str, holds: bool, Problem { reason, message }: Problem| Condition {
             type_: type_.into(),
-            status: if holds { Truth::True } else { Truth::False },
+            status: if holds { ConditionStatus::True } else { ConditionStatus::False },
             reason: reason.into(),
             message,
         };
@@ -99,7 +103,7 @@ impl Operator {
         &self,
         resource: &Arc<Resource>,
         standing: &Standing,
-    ) -> Result<Arc<Resource>, Refusal> {
+    ) -> Result<Arc<Resource>, ApiError> {
         // A plugin that was suspended on purpose must raise no alert.
         let state = (!resource.is_suspended()).then(|| (standing.runs.is_ok(), standing.is_stalled()));
         self.host.set_plugin_state(resource.name(), state);
@@ -116,7 +120,8 @@ impl Operator {
         if status == stored {
             return Ok(resource.clone());
         }
-        let write = Write::Status { status, resource_version: object.meta().resource_version, manager: MANAGER.into() };
+        let write =
+            Write::Status { status, resource_version: object.meta().resource_version.clone(), manager: MANAGER.into() };
         let Some(written) = self.host.api.write(&kind, &object.key, &write, false).await? else {
             return Ok(resource.clone());
         };
@@ -129,7 +134,7 @@ impl Operator {
                 resource.name(),
                 if matches!(standing.wanted, Wanted::Held { .. }) { "held" } else { "failed" },
             );
-            self.record(&written.object, Severity::Warning, &stalled.reason, stalled.message).await;
+            self.record(&written.object, EventType::Warning, &stalled.reason, stalled.message).await;
         }
         Ok(written)
     }
@@ -140,20 +145,20 @@ impl Operator {
         Resource::new(written).into()
     }
 
-    pub(crate) async fn record(&self, about: &Object, severity: Severity, reason: &str, note: String) {
+    pub(crate) async fn record(&self, about: &Object, type_: EventType, reason: &str, note: String) {
         let occasion = Occasion {
             kind: &controller_plugin::kind(),
             parent: about,
             source: "windlass.dev/host",
             time: jiff::Timestamp::now(),
         };
-        let body = occasion.event(&Event { severity, reason: reason.into(), action: "Reload".into(), note });
+        let body = occasion.event(&Event { type_, reason: reason.into(), action: "Reload".into(), note });
         let key = Key::new(&self.namespace, body["metadata"]["name"].as_str().unwrap_or_default());
-        if let Err(refusal) =
+        if let Err(error) =
             self.host.api.write(&event::kind(), &key, &Write::Post { body, manager: MANAGER.into() }, false).await
-            && !refusal.is(409)
+            && !error.is(409)
         {
-            tracing::warn!(reason, error = %refusal, "cannot record an Event");
+            tracing::warn!(reason, error = %error, "cannot record an Event");
         }
     }
 }

@@ -11,12 +11,11 @@ use std::{
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use windlass_core::{
-    controller_plugin::{self, Active, FINALIZER, Spec},
-    object::Object,
-    report::Severity,
-    write::Refusal,
+    abi::report::EventType,
+    crd::controller_plugin::{self, Active, FINALIZER, Spec},
+    object::{Object, write::ApiError},
 };
-use windlass_engine::{Deployment, Running, release::edit_finalizers};
+use windlass_engine::{PluginRuntime, Running, release::edit_finalizers};
 
 use crate::{
     Operator, Resources,
@@ -52,7 +51,7 @@ pub(crate) struct Supervisor {
 async fn outdated(mut news: watch::Receiver<Resources>, operator: &Operator, resource: &Resource) {
     let ours = &resource.object;
     let stands = |now: &Arc<Resource>| {
-        let same = now.object.incarnation == ours.incarnation;
+        let same = now.object.uid_hash == ours.uid_hash;
         same && (now.object.version < ours.version || (now.object.generation == ours.generation && operator.takes(now)))
     };
     let overlaps = |all: &Resources| {
@@ -75,8 +74,7 @@ impl Supervisor {
         while !stop.is_cancelled() {
             let all = self.news.borrow_and_update().clone();
             let ours = &self.resource.object;
-            let Some(latest) = all.get(self.resource.name()).filter(|it| it.object.incarnation == ours.incarnation)
-            else {
+            let Some(latest) = all.get(self.resource.name()).filter(|it| it.object.uid_hash == ours.uid_hash) else {
                 break;
             };
             if latest.object.version > ours.version {
@@ -91,8 +89,8 @@ impl Supervisor {
             } else {
                 self.step(&all, &stop).await
             };
-            if let Some(refusal) = result.err().filter(|refusal| !refusal.is_stale()) {
-                tracing::warn!(error = %refusal, "cannot update the ControllerPlugin; trying again");
+            if let Some(error) = result.err().filter(|error| !error.is_stale()) {
+                tracing::warn!(error = %error, "cannot update the ControllerPlugin; trying again");
             }
             let wake = self
                 .reloader
@@ -109,14 +107,14 @@ impl Supervisor {
         self.operator.host.set_plugin_state(self.resource.name(), None);
     }
 
-    async fn stop_running(&mut self) -> Option<Deployment> {
+    async fn stop_running(&mut self) -> Option<PluginRuntime> {
         let deployment = self.running.take()?.stop().await;
         tracing::info!("plugin stopped");
         self.reloader.forget_answer();
         Some(deployment)
     }
 
-    async fn retire(&mut self, stopped: Option<&Deployment>, all: &Resources) -> Result<(), Refusal> {
+    async fn retire(&mut self, stopped: Option<&PluginRuntime>, all: &Resources) -> Result<(), ApiError> {
         match self.operator.release(&self.resource, stopped, all).await {
             Ok(()) => self.resource.remove_finalizer(&self.operator.host.api).await,
             Err(problem) => self.say_stopped(problem.clone(), Wanted::Unusable(problem)).await,
@@ -132,7 +130,7 @@ impl Supervisor {
         }
     }
 
-    async fn step(&mut self, all: &Resources, stop: &CancellationToken) -> Result<(), Refusal> {
+    async fn step(&mut self, all: &Resources, stop: &CancellationToken) -> Result<(), ApiError> {
         let resource = self.resource.clone();
         if resource.is_suspended() {
             self.stop_running().await;
@@ -163,7 +161,7 @@ impl Supervisor {
     }
 
     /// A standby's watch may have missed the last leader's reload, and the revision before it would undo its writes.
-    async fn is_current(&self) -> Result<bool, Refusal> {
+    async fn is_current(&self) -> Result<bool, ApiError> {
         let seen = &self.resource.object;
         let live = self.operator.host.api.get(&controller_plugin::kind(), &seen.key).await?;
         Ok(live.is_some_and(|live| self.operator.observe(live.object).object.version == seen.version))
@@ -199,27 +197,25 @@ impl Supervisor {
         let (operator, resource) = (self.operator.clone(), self.resource.clone());
         let usable = |spec: &&Spec| operator.identity(resource.name(), spec).is_ok();
         let spec = resource.effective_spec().filter(usable).unwrap_or(&active.spec);
-        let revision = match self
-            .running
-            .as_ref()
-            .map(Running::deployment)
-            .filter(|_| self.running_revision == active.revision)
-        {
-            Some(deployment) => {
-                let same_identity = operator
-                    .identity(resource.name(), spec)
-                    .is_ok_and(|api| api.impersonated() == deployment.api.impersonated());
-                if same_identity && spec.confinement().is_ok_and(|confinement| confinement == *deployment.confinement) {
+        let revision =
+            match self.running.as_ref().map(Running::deployment).filter(|_| self.running_revision == active.revision) {
+                Some(deployment) => {
+                    let same_identity = operator
+                        .identity(resource.name(), spec)
+                        .is_ok_and(|api| api.impersonated() == deployment.api.impersonated());
+                    if same_identity && spec.policy().is_ok_and(|policy| policy == *deployment.policy) {
+                        return Some(());
+                    }
+                    Ok(deployment.revision.clone())
+                }
+                None if self.not_recalled.as_ref().is_some_and(|(_, at)| at.elapsed() < RECALL_AGAIN) => {
                     return Some(());
                 }
-                Ok(deployment.revision.clone())
-            }
-            None if self.not_recalled.as_ref().is_some_and(|(_, at)| at.elapsed() < RECALL_AGAIN) => return Some(()),
-            None => {
-                let plugin = self.unless_outdated(stop, operator.recall(digest, active, &resource)).await?;
-                plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
-            }
-        };
+                None => {
+                    let plugin = self.unless_outdated(stop, operator.recall(digest, active, &resource)).await?;
+                    plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
+                }
+            };
         match revision.and_then(|revision| operator.deploy(resource.name(), spec, revision)) {
             Ok(deployment) => {
                 self.reloader.forget_answer();
@@ -233,7 +229,7 @@ impl Supervisor {
         Some(())
     }
 
-    async fn run_revision(&mut self, deployment: Deployment, digest: &str, record: &Active) {
+    async fn run_revision(&mut self, deployment: PluginRuntime, digest: &str, record: &Active) {
         match &mut self.running {
             Some(running) => running.swap(deployment).await,
             None => self.running = Some(Running::start(deployment)),
@@ -242,7 +238,7 @@ impl Supervisor {
         tracing::info!(version = record.version, digest, revision = record.revision, "plugin running");
     }
 
-    async fn activate(&mut self, Accepted { deployment, digest, record, note }: Accepted) -> Result<(), Refusal> {
+    async fn activate(&mut self, Accepted { deployment, digest, record, note }: Accepted) -> Result<(), ApiError> {
         self.hold_deletion().await?;
         let is_new = self.running.is_none() || self.running_revision != record.revision;
         let runs = if is_new { Ok(Vec::new()) } else { self.standing(Wanted::Active).runs };
@@ -252,13 +248,13 @@ impl Supervisor {
             self.rights = Some((Ok(()), Instant::now()));
             self.operator.host.count_reload(self.resource.name(), "swapped");
             let note = format!("running {} {} as revision {}{note}", record.plugin, record.version, record.revision);
-            self.operator.record(&self.resource.object, Severity::Normal, "RevisionActivated", note).await;
+            self.operator.record(&self.resource.object, EventType::Normal, "RevisionActivated", note).await;
         }
         Ok(())
     }
 
     /// Before a parent can get a finalizer, the ControllerPlugin gets the one that will release it.
-    async fn hold_deletion(&mut self) -> Result<(), Refusal> {
+    async fn hold_deletion(&mut self) -> Result<(), ApiError> {
         if self.resource.has_finalizer() {
             return Ok(());
         }
@@ -268,7 +264,7 @@ impl Supervisor {
         let before = Object::clone(&self.resource.object);
         let written = edit_finalizers(&self.operator.host.api, &controller_plugin::kind(), before, add).await?;
         let written = written.filter(|written| written.generation == self.resource.object.generation);
-        self.resource = self.operator.observe(written.ok_or_else(|| Refusal::new(409, "it has changed"))?);
+        self.resource = self.operator.observe(written.ok_or_else(|| ApiError::new(409, "it has changed"))?);
         Ok(())
     }
 
@@ -278,7 +274,7 @@ impl Supervisor {
             at.elapsed() > RIGHTS_AGAIN
                 || (at.elapsed() > RIGHTS_MISSING_AGAIN && (deployment.take_denial() || found.is_err()))
         });
-        let review = check_rights(&deployment.api, &deployment.revision, &deployment.confinement.namespaces);
+        let review = check_rights(&deployment.api, &deployment.revision, &deployment.policy.namespaces);
         if due && let Some(found) = self.unless_outdated(stop, review).await {
             self.rights = Some((found, Instant::now()));
         }
@@ -303,11 +299,11 @@ impl Supervisor {
         self.resource.status.last_good().map(|(digest, active)| (digest.to_owned(), active.clone()))
     }
 
-    async fn say_stopped(&mut self, why: Problem, wanted: Wanted) -> Result<(), Refusal> {
+    async fn say_stopped(&mut self, why: Problem, wanted: Wanted) -> Result<(), ApiError> {
         self.say(Standing { runs: Err(why), wanted, active: self.recorded() }).await
     }
 
-    async fn say(&mut self, standing: Standing) -> Result<(), Refusal> {
+    async fn say(&mut self, standing: Standing) -> Result<(), ApiError> {
         self.resource = self.operator.publish(&self.resource, &standing).await?;
         Ok(())
     }

@@ -7,7 +7,10 @@ use oci_client::manifest::{
 };
 use serde_json::{Value, json};
 use wasmparser::{Parser, Payload};
-use windlass_core::{limits::COMPONENT_BYTES, manifest::Manifest, text::sha256_hex};
+use windlass_core::{
+    plugin::{limits::COMPONENT_BYTES, manifest::Manifest},
+    text::sha256_hex,
+};
 
 use crate::Error;
 

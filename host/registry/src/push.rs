@@ -11,7 +11,10 @@ use oci_client::{
     manifest::OCI_IMAGE_MEDIA_TYPE,
 };
 use reqwest::header::HeaderValue;
-use windlass_core::{limits::KIB, manifest::Manifest, text::cut};
+use windlass_core::{
+    plugin::{limits::KIB, manifest::Manifest},
+    text::cut,
+};
 
 use crate::{
     Error, Registries, Source, USER_AGENT,

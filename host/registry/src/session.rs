@@ -8,7 +8,7 @@ use std::time::Duration;
 use oci_client::{Reference, manifest::OciDescriptor, secrets::RegistryAuth};
 use reqwest::{Response, StatusCode, Url, header};
 use serde_json::Value;
-use windlass_core::{limits::MIB, text::cut};
+use windlass_core::{plugin::limits::MIB, text::cut};
 
 use crate::{
     Error, Progress,

@@ -12,7 +12,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use windlass_core::{limits::COMPONENT_BYTES, text::short_hash};
+use windlass_core::{plugin::limits::COMPONENT_BYTES, text::short_hash};
 
 use crate::{
     Error,

@@ -1,9 +1,9 @@
 //! What one instance has used of its limits on sizes and counts.
 
 use wasmtime::ResourceLimiter;
-use windlass_core::limits::{KIB, Limits};
+use windlass_core::plugin::limits::{KIB, Limits};
 
-use crate::Fault;
+use crate::Trap;
 
 /// What the host spends on holding one more string, so that empty ones are not free.
 const STRING_OVERHEAD: usize = size_of::<String>();
@@ -20,13 +20,13 @@ pub(crate) struct Budget {
     http_requests: usize,
 }
 
-fn spend(used: &mut usize, more: usize, limit: usize, fault: fn(usize) -> Fault) -> wasmtime::Result<()> {
+fn spend(used: &mut usize, more: usize, limit: usize, trap: fn(usize) -> Trap) -> wasmtime::Result<()> {
     match used.checked_add(more) {
         Some(sum) if sum <= limit => {
             *used = sum;
             Ok(())
         }
-        _ => Err(fault(limit).into()),
+        _ => Err(trap(limit).into()),
     }
 }
 
@@ -51,12 +51,12 @@ impl Budget {
     }
 
     pub fn hold_memory(&mut self, bytes: usize) -> wasmtime::Result<()> {
-        spend(&mut self.memory, bytes, self.limits.memory_bytes, Fault::MemoryLimit)
+        spend(&mut self.memory, bytes, self.limits.memory_bytes, Trap::MemoryLimit)
     }
 
     /// Saves the host from copying an answer that the guest could never hold.
     pub fn check_fits(&self, bytes: usize) -> wasmtime::Result<()> {
-        spend(&mut 0, bytes, self.limits.memory_bytes, Fault::MemoryLimit)
+        spend(&mut 0, bytes, self.limits.memory_bytes, Trap::MemoryLimit)
     }
 
     pub fn release_memory(&mut self, bytes: usize) {
@@ -64,7 +64,7 @@ impl Budget {
     }
 
     pub fn hand_over(&mut self, bytes: usize) -> wasmtime::Result<()> {
-        spend(&mut self.handed_over, bytes, self.limits.plan_bytes, Fault::PlanTooLarge)
+        spend(&mut self.handed_over, bytes, self.limits.plan_bytes, Trap::PlanTooLarge)
     }
 
     /// Accounts for a string or byte list from the guest, and passes it on.
@@ -74,11 +74,11 @@ impl Budget {
     }
 
     pub fn read(&mut self) -> wasmtime::Result<()> {
-        spend(&mut self.reads, 1, self.limits.reads, Fault::TooManyReads)
+        spend(&mut self.reads, 1, self.limits.reads, Trap::TooManyReads)
     }
 
     pub fn http_request(&mut self) -> wasmtime::Result<()> {
-        spend(&mut self.http_requests, 1, self.limits.http_requests, Fault::TooManyHttpRequests)
+        spend(&mut self.http_requests, 1, self.limits.http_requests, Trap::TooManyHttpRequests)
     }
 
     /// Past the limit this traps. A refused `memory.grow` would end as an abort that does not name the limit.

@@ -17,7 +17,7 @@ use ring::digest::{Context, SHA256};
 use tempfile::NamedTempFile;
 use wasmtime::{Engine, component::Component};
 use windlass_core::{
-    limits::{KIB, MIB},
+    plugin::limits::{KIB, MIB},
     text::sha256_hex,
 };
 

@@ -13,7 +13,7 @@ use std::{
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{io::AsyncWriteExt, process::Command};
 use windlass_core::{
-    limits::{COMPONENT_BYTES, KIB, MIB},
+    plugin::limits::{COMPONENT_BYTES, KIB, MIB},
     text::cut,
 };
 

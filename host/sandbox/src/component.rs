@@ -5,8 +5,10 @@ use std::ops::Range;
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{BinaryReader, BinaryReaderError, ComponentExportSectionReader, Parser};
 use windlass_core::{
-    limits::COMPONENT_BYTES,
-    manifest::{Manifest, SECTION},
+    plugin::{
+        limits::COMPONENT_BYTES,
+        manifest::{Manifest, SECTION},
+    },
     text::{cut, some_of},
 };
 

@@ -2,7 +2,7 @@
 
 use rustix::process::{Resource, getrlimit};
 use wasmtime::{Config, Engine};
-use windlass_core::limits::{KIB, MIB};
+use windlass_core::plugin::limits::{KIB, MIB};
 
 use crate::{LoadError, error::one_line};
 

@@ -2,12 +2,12 @@
 
 use std::{io, path::PathBuf};
 
-use windlass_core::{
+use windlass_core::plugin::{
     limits::{COMPONENT_BYTES, MIB},
     manifest::BadManifest,
 };
 
-use crate::{Fault, bindings::INTERFACE};
+use crate::{Trap, bindings::INTERFACE};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -61,7 +61,7 @@ pub enum LoadError {
     #[error("it neither has a manifest nor exports windlass:controller/describer; build it with a Windlass SDK")]
     NoDescriber,
     #[error("it failed while stating its manifest: {0}")]
-    Describe(Fault),
+    Describe(Trap),
 }
 
 /// An error with its causes, on one line.

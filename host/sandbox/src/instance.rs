@@ -3,28 +3,28 @@
 use std::sync::Arc;
 
 use wasmtime::Store;
-use windlass_core::{
-    failure::Failure,
+use windlass_core::abi::{
+    error::Error,
     plan::Plan,
     report::{Outcomes, Report},
 };
 
 use crate::{
-    Fault,
+    Trap,
     bindings::{Guest, Host, Linked},
     scheduler::{Meter, Scheduler},
 };
 
-/// Each call gives a [`Fault`] if the host had to stop the plugin, and otherwise the plugin's own answer. After a fault
+/// Each call gives a [`Trap`] if the host had to stop the plugin, and otherwise the plugin's own answer. After a fault
 /// every call gives that fault again.
 pub struct Instance {
     store: Store<Host>,
     meter: Meter,
-    guest: Result<Guest, Fault>,
+    guest: Result<Guest, Trap>,
 }
 
 impl Instance {
-    pub(crate) async fn start(linked: Arc<Linked>, scheduler: Arc<Scheduler>, host: Host) -> Result<Self, Fault> {
+    pub(crate) async fn start(linked: Arc<Linked>, scheduler: Arc<Scheduler>, host: Host) -> Result<Self, Trap> {
         let limits = host.budget.limits.clone();
         let mut store = linked.store(host);
         let mut meter = Meter::attach(&mut store, scheduler, &limits);
@@ -33,23 +33,23 @@ impl Instance {
         Ok(Self { store, meter, guest: Ok(guest) })
     }
 
-    pub async fn desire(&mut self) -> Result<Result<Plan, Failure>, Fault> {
+    pub async fn desire(&mut self) -> Result<Result<Plan, Error>, Trap> {
         let answer = self.meter.run(self.guest.clone()?.desire(&mut self.store)).await;
         self.end_call(answer)
     }
 
-    pub async fn status(&mut self, outcomes: Outcomes) -> Result<Result<Report, Failure>, Fault> {
+    pub async fn status(&mut self, outcomes: Outcomes) -> Result<Result<Report, Error>, Trap> {
         let answer = self.meter.run(self.guest.clone()?.status(&mut self.store, outcomes)).await;
         self.end_call(answer)
     }
 
     /// None means done, which is also the answer of a plugin without the export.
-    pub async fn finalize(&mut self) -> Result<Result<Option<Report>, Failure>, Fault> {
+    pub async fn finalize(&mut self) -> Result<Result<Option<Report>, Error>, Trap> {
         let answer = self.meter.run(self.guest.clone()?.finalize(&mut self.store)).await;
         self.end_call(answer)
     }
 
-    pub(crate) async fn describe(&mut self) -> Result<Option<String>, Fault> {
+    pub(crate) async fn describe(&mut self) -> Result<Option<String>, Trap> {
         let answer = self.meter.run(self.guest.clone()?.describe(&mut self.store)).await;
         self.end_call(answer)
     }
@@ -59,7 +59,7 @@ impl Instance {
         self.store.data().budget.memory()
     }
 
-    fn end_call<T>(&mut self, answer: wasmtime::Result<T>) -> Result<T, Fault> {
-        self.store.data().end_call(answer).inspect_err(|fault| self.guest = Err(fault.clone()))
+    fn end_call<T>(&mut self, answer: wasmtime::Result<T>) -> Result<T, Trap> {
+        self.store.data().end_call(answer).inspect_err(|trap| self.guest = Err(trap.clone()))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use windlass_core::{
-    guest::{Level, LogLine},
-    limits::KIB,
+    abi::guest::{Level, LogLine},
+    plugin::limits::KIB,
     text::cut,
 };
 

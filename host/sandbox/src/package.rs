@@ -6,15 +6,16 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use wasmparser::Parser;
 use windlass_core::{
-    failure::{Cause, Failure},
-    guest::{HttpRequest, HttpResponse, Json, LogLine, Query, Request},
-    limits::Limits,
-    manifest::Manifest,
+    abi::{
+        error::{Cause, Error},
+        guest::{HttpRequest, HttpResponse, Json, LogLine, Query, Request},
+    },
+    plugin::{limits::Limits, manifest::Manifest},
 };
 use wit_component::ComponentEncoder;
 
 use crate::{
-    Imports, Instance, LoadError, Sandbox, Surroundings,
+    Environment, Imports, Instance, LoadError, Sandbox,
     bindings::Host,
     component::{Outline, check_size},
     error::one_line,
@@ -39,7 +40,7 @@ impl Sandbox {
         let linked = self.link(Outline::of_plugin(&component)?.code(&component)).await?;
         let imports = Arc::new(NoCluster::default());
         let request = Request { controller: String::new(), parent: "{}".into(), settings: "{}".into() };
-        let fixed = Surroundings { now: Some(SystemTime::UNIX_EPOCH), random_seed: Some(0) };
+        let fixed = Environment { now: Some(SystemTime::UNIX_EPOCH), random_seed: Some(0) };
         let host = Host::new(request, &Limits::default(), imports.clone(), &fixed);
         let mut instance = Instance::start(linked, self.scheduler(), host).await.map_err(LoadError::Describe)?;
         if let Some(json) = instance.describe().await.map_err(LoadError::Describe)? {
@@ -68,33 +69,33 @@ struct NoCluster {
     log: Mutex<Vec<LogLine>>,
 }
 
-fn unavailable<T>() -> Result<T, Failure> {
-    Err(Failure::new(Cause::Unavailable, "nothing can be read while a plugin is built"))
+fn unavailable<T>() -> Result<T, Error> {
+    Err(Error::new(Cause::Unavailable, "nothing can be read while a plugin is built"))
 }
 
 #[async_trait]
 impl Imports for NoCluster {
-    async fn get(&self, _: &Query, _: &str) -> Result<Option<Json>, Failure> {
+    async fn get(&self, _: &Query, _: &str) -> Result<Option<Json>, Error> {
         unavailable()
     }
 
-    async fn list(&self, _: &Query) -> Result<Vec<Json>, Failure> {
+    async fn list(&self, _: &Query) -> Result<Vec<Json>, Error> {
         unavailable()
     }
 
-    async fn child(&self, _: &str) -> Result<Option<Json>, Failure> {
+    async fn child(&self, _: &str) -> Result<Option<Json>, Error> {
         unavailable()
     }
 
-    async fn children(&self) -> Result<Vec<(String, Json)>, Failure> {
+    async fn children(&self) -> Result<Vec<(String, Json)>, Error> {
         unavailable()
     }
 
-    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Failure> {
+    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Error> {
         unavailable()
     }
 
-    async fn http(&self, _: HttpRequest) -> Result<HttpResponse, Failure> {
+    async fn http(&self, _: HttpRequest) -> Result<HttpResponse, Error> {
         unavailable()
     }
 

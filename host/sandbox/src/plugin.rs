@@ -4,10 +4,14 @@ use std::{fmt, io, path::PathBuf, sync::Arc, time::Instant};
 
 use tokio::sync::Mutex;
 use wasmtime::component::{Component, Linker};
-use windlass_core::{guest::Request, limits::Limits, manifest::Manifest, text::sha256_hex};
+use windlass_core::{
+    abi::guest::Request,
+    plugin::{limits::Limits, manifest::Manifest},
+    text::sha256_hex,
+};
 
 use crate::{
-    Compiler, Fault, Imports, Instance, LoadError, Surroundings,
+    Compiler, Environment, Imports, Instance, LoadError, Trap,
     bindings::{self, Host, Linked},
     cache::Cache,
     component::Outline,
@@ -133,9 +137,9 @@ impl Plugin {
         request: Request,
         limits: &Limits,
         imports: Arc<dyn Imports>,
-        surroundings: &Surroundings,
-    ) -> Result<Instance, Fault> {
-        let host = Host::new(request, limits, imports, surroundings);
+        environment: &Environment,
+    ) -> Result<Instance, Trap> {
+        let host = Host::new(request, limits, imports, environment);
         Instance::start(self.0.linked.clone(), self.0.scheduler.clone(), host).await
     }
 }

@@ -22,9 +22,9 @@ use tokio::{
     time::Instant,
 };
 use wasmtime::{Engine, Store, UpdateDeadline};
-use windlass_core::limits::Limits;
+use windlass_core::plugin::limits::Limits;
 
-use crate::Fault;
+use crate::Trap;
 
 const TICK: Duration = Duration::from_millis(2);
 /// A pass that has used this much CPU takes turns.
@@ -131,7 +131,7 @@ impl Meter {
         let start = Instant::now();
         let result = tokio::time::timeout(self.timeout.saturating_sub(self.elapsed), self.in_slices(call)).await;
         self.elapsed += start.elapsed();
-        result.unwrap_or_else(|_| Err(Fault::Timeout(self.timeout).into()))
+        result.unwrap_or_else(|_| Err(Trap::Timeout(self.timeout).into()))
     }
 
     async fn in_slices<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
@@ -142,7 +142,7 @@ impl Meter {
             self.cpu += cpu;
             match polled {
                 Poll::Ready(result) => return result,
-                Poll::Pending if self.cpu > self.cpu_limit => return Err(Fault::CpuLimit(self.cpu_limit).into()),
+                Poll::Pending if self.cpu > self.cpu_limit => return Err(Trap::CpuLimit(self.cpu_limit).into()),
                 Poll::Pending => {}
             }
             // A guest that waits for the host gives up its turn at once. A preempted one keeps it through the yield:

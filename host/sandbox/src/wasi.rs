@@ -15,7 +15,7 @@ use wasmtime_wasi::{
     cli::{IsTerminal, StdoutStream},
     p2::{OutputStream, Pollable, StreamResult},
 };
-use windlass_core::limits::{KIB, MIB};
+use windlass_core::plugin::limits::{KIB, MIB};
 
 use crate::output::{Output, Stream};
 
@@ -25,19 +25,19 @@ const RANDOM_BYTES: usize = MIB;
 /// A fixed clock and seeded randomness, for passes that must be repeatable. By default the clock is the real one and
 /// randomness is cryptographic.
 #[derive(Clone, Debug, Default)]
-pub struct Surroundings {
+pub struct Environment {
     pub now: Option<SystemTime>,
     pub random_seed: Option<u64>,
 }
 
-pub(crate) fn context(surroundings: &Surroundings, output: &Output) -> WasiCtx {
+pub(crate) fn context(environment: &Environment, output: &Output) -> WasiCtx {
     let mut wasi = WasiCtx::builder();
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(RANDOM_BYTES as u64);
     wasi.stdout(Pipe(output.clone(), Stream::Stdout)).stderr(Pipe(output.clone(), Stream::Stderr));
-    if let Some(now) = surroundings.now {
+    if let Some(now) = environment.now {
         wasi.wall_clock(StoppedClock(now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()));
     }
-    if let Some(seed) = surroundings.random_seed {
+    if let Some(seed) = environment.random_seed {
         wasi.secure_random(SplitMix64(seed)).insecure_random(SplitMix64(!seed)).insecure_random_seed(seed.into());
     }
     wasi.build()

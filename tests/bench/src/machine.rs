@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, fs, process::Command, thread};
 
-use windlass_local::find_program;
+use windlass_envtest::find_program;
 
 use crate::{
     options::{Options, Side},

@@ -51,7 +51,7 @@ impl<'a> Launch<'a> {
 
     pub fn towards(server: &str, options: &'a Options, rig: &Rig, side: Side) -> Self {
         let token = rig.service_account(account(side)).token;
-        let kubeconfig = temp_file("kubeconfig", windlass_local::kubeconfig(server, rig.plane().ca(), &token));
+        let kubeconfig = temp_file("kubeconfig", windlass_envtest::kubeconfig(server, rig.plane().ca(), &token));
         Self { options, side, kubeconfig, cache: warm_cache(), wrap: options.wrap.as_deref() }
     }
 

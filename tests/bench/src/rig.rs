@@ -4,7 +4,7 @@ use std::{ops::Deref, panic::resume_unwind, thread};
 
 use serde_json::{Value, json};
 use windlass_cluster_tests::{CONTROLLER_PLUGIN, Call, Component, Object, Test, read_yaml};
-use windlass_local::{Audit, ControlPlane, Options};
+use windlass_envtest::{Audit, ControlPlane, Options};
 
 use crate::{shelf::Published, usage};
 

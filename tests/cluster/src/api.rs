@@ -4,7 +4,7 @@ use std::{ffi::OsStr, fmt, path::PathBuf, process::Command, sync::Arc};
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use windlass_local::User;
+use windlass_envtest::User;
 
 use crate::{Object, Output, cluster::Cluster, command, eventually, eventually_within, run, secs, temp_file};
 
@@ -353,7 +353,7 @@ impl Api {
     }
 
     pub(crate) fn kubeconfig_at(&self, server: &str) -> PathBuf {
-        let text = windlass_local::kubeconfig(server, self.cluster.plane.ca(), &self.token);
+        let text = windlass_envtest::kubeconfig(server, self.cluster.plane.ca(), &self.token);
         let mut config: Value = serde_json::from_str(&text).unwrap();
         config["contexts"][0]["context"]["namespace"] = self.namespace.as_str().into();
         temp_file("kubeconfig", config.to_string())

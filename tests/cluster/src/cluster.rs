@@ -10,7 +10,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 use reqwest::{Certificate, blocking::Client};
 use serde_json::Value;
-use windlass_local::{Audit, Component, ControlPlane, Options, User};
+use windlass_envtest::{Audit, Component, ControlPlane, Options, User};
 
 use crate::{Api, Object, Plugin, api::Resource, audit::AuditLog, files::files_in, patience, read_yaml, repo};
 

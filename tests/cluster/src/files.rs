@@ -11,7 +11,7 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_local::Scratch;
+use windlass_envtest::Scratch;
 
 use crate::{eventually_within, secs};
 

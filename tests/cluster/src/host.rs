@@ -17,7 +17,7 @@ use std::{
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use serde_json::Value;
-use windlass_local::{User, free_port};
+use windlass_envtest::{User, free_port};
 
 use crate::{
     Api, Call, Output, Plugin, Process, Proxy, command, eventually, eventually_within, patience, replace_file, repo,

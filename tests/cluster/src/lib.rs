@@ -33,4 +33,4 @@ pub use server::{Answer, Request};
 pub use stub::Stub;
 pub use test::{Test, rule};
 pub use wait::{Attempt, assert_mentions, consistently, eventually, eventually_eq, eventually_within, patience, secs};
-pub use windlass_local::{Component, ServerCertificate, User, free_port};
+pub use windlass_envtest::{Component, ServerCertificate, User, free_port};

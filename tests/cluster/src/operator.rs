@@ -3,7 +3,7 @@
 use std::{fs, ops::Deref, os::unix::fs::symlink, path::PathBuf};
 
 use serde_json::{Value, json};
-use windlass_local::User;
+use windlass_envtest::User;
 
 use crate::{
     Api, Host, HostBuilder, Object, Plugin, Registry, Test, eventually_within, files::next_number, patience, repo,

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
-use windlass_local::{ServerCertificate, free_port};
+use windlass_envtest::{ServerCertificate, free_port};
 
 use crate::{Answer, Output, Plugin, Process, Request, Stub, command, eventually, run, temp_dir, temp_file};
 

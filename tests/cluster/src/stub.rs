@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use windlass_local::ServerCertificate;
+use windlass_envtest::ServerCertificate;
 
 use crate::{Answer, Request, server::Server};
 

@@ -3,7 +3,7 @@
 use std::{ops::Deref, sync::Arc, thread};
 
 use serde_json::{Value, json};
-use windlass_local::{ControlPlane, User};
+use windlass_envtest::{ControlPlane, User};
 
 use crate::{
     Api, Host, HostBuilder, Object, Plugin, Proxy, all_crds, cluster::Cluster, eventually, files::next_number,

@@ -2,13 +2,12 @@
 
 use serde_json::json;
 use windlass_core::{
-    manifest::{Kind, Manifest},
-    mark::{ANNOTATION, Reading},
-    object::Object,
-    origin::AllowList,
-    rights,
-    selector::Selector,
-    settings::Settings,
+    object::{
+        Kind, Object,
+        mark::{ANNOTATION, Reading},
+        selector::Selector,
+    },
+    plugin::{manifest::Manifest, origin::AllowList, rbac, settings::Settings},
 };
 
 pub struct Target {
@@ -30,7 +29,7 @@ fn manifest(text: &str) -> bool {
     let Ok(manifest) = Manifest::parse(text.as_bytes()) else { return false };
     assert_eq!(Manifest::parse(json!(manifest).to_string().as_bytes()).unwrap().controllers, manifest.controllers);
     if let Ok(settings) = Settings::check(&manifest, json!({})) {
-        for right in rights::needed(&manifest, &settings, &[]) {
+        for right in rbac::needed(&manifest, &settings, &[]) {
             assert!(!format!("{} {}", right.group, right.resource).contains('*'), "{right}");
         }
     }

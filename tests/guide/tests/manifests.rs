@@ -1,7 +1,7 @@
 //! The SDK does not depend on the host, so this is where the two must agree.
 
 use serde_json::json;
-use windlass_core::{manifest::Manifest, settings::Settings};
+use windlass_core::plugin::{manifest::Manifest, settings::Settings};
 
 #[test]
 fn the_host_takes_the_guides_manifest_and_checks_its_settings() {

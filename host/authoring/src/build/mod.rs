@@ -10,7 +10,10 @@ use std::{
     process::ExitStatus,
 };
 
-use windlass_core::{limits::COMPONENT_BYTES, manifest::Manifest, text::is_dns_subdomain};
+use windlass_core::{
+    plugin::{limits::COMPONENT_BYTES, manifest::Manifest},
+    text::is_dns_subdomain,
+};
 use windlass_sandbox::{LoadError, Sandbox};
 
 pub use self::sources::Sources;

@@ -10,7 +10,7 @@ use std::{
 };
 
 use serde_json::Value;
-use windlass_core::{manifest::Manifest, settings::Settings};
+use windlass_core::plugin::{manifest::Manifest, settings::Settings};
 use windlass_engine::Revision;
 use windlass_sandbox::Plugin;
 

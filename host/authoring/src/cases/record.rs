@@ -2,10 +2,12 @@
 
 use serde_json::{Map, Value, json};
 use windlass_core::{
-    guest::HttpRequest,
-    plan::{Lifetime, Mode},
-    pointer,
-    report::State,
+    abi::{
+        guest::HttpRequest,
+        plan::{Lifetime, Mode},
+        report::State,
+    },
+    object::pointer,
 };
 
 use crate::account::{Account, Child, mark_of, stated, unmark};
@@ -28,14 +30,14 @@ pub(super) fn of_pass(account: &Account) -> Value {
     let mut record = json!({
         "children": children.collect::<Map<_, _>>(),
         "errors": errors,
-        "events": account.rehearsal.events.iter().map(event).collect::<Vec<_>>(),
+        "events": account.dry_run.events.iter().map(event).collect::<Vec<_>>(),
         "finalizers": parent.meta().finalizers,
         "gone": gone.then_some(true),
-        "http": account.rehearsal.calls.iter().map(|(request, _)| of_request(request)).collect::<Vec<_>>(),
+        "http": account.dry_run.calls.iter().map(|(request, _)| of_request(request)).collect::<Vec<_>>(),
         "next": account.next(),
         "status": status,
     });
-    if account.rehearsal.verdict.fault.is_some() {
+    if account.dry_run.result.trap.is_some() {
         for list in ["/status/conditions", "/events"] {
             let entries = record.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
             for text in entries.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {
@@ -56,7 +58,7 @@ fn of_child(account: &Account, child: &Child) -> Value {
         let mut value = stated(object);
         unmark(&mut value);
         pointer::remove(&mut value, "/status");
-        let (meta, parent) = (object.meta(), account.parent.meta().uid);
+        let (meta, parent) = (object.meta(), account.parent.meta().uid.clone());
         let others = meta.owner_references.iter().filter(|reference| reference.uid != parent);
         value["metadata"]["ownerReferences"] = json!(others.collect::<Vec<_>>());
         value["metadata"] = without_empty(value["metadata"].take());
@@ -86,15 +88,15 @@ fn without_empty(mut value: Value) -> Value {
 
 /// The part of a plan that must follow from the pass's inputs alone. What is written only once may be random.
 pub(super) fn of_plan(account: &Account) -> Value {
-    let children = account.intents().into_iter().map(|intent| {
-        let options = &intent.options;
-        let mut object = if options.mode == Mode::Create { Value::Null } else { intent.enforced().into_owned() };
+    let children = account.desired_children().into_iter().map(|desired| {
+        let options = &desired.options;
+        let mut object = if options.mode == Mode::Create { Value::Null } else { desired.enforced().into_owned() };
         unmark(&mut object);
         json!({
             "key": options.key,
-            "id": intent.id().to_string(),
+            "id": desired.id().to_string(),
             "mode": options.mode,
-            "lifetime": intent.mark.lifetime,
+            "lifetime": desired.mark.lifetime,
             "after": options.after,
             "requires": options.requires,
             "initial": options.initial,

@@ -48,14 +48,14 @@ async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
     let (mut record, mut unrepeatable) = (Map::new(), None);
     for number in 1..=ROUNDS {
         let (mut round, mut writers) = (simulation.begin_round(), Vec::new());
-        while let Some((program, parent)) = round.next(simulation) {
-            let pass = |seed| simulation.rehearse(program.clone(), parent.clone(), seed, Duration::ZERO);
+        while let Some((spec, parent)) = round.next(simulation) {
+            let pass = |seed| simulation.rehearse(spec.clone(), parent.clone(), seed, Duration::ZERO);
             let account = pass(seed + number).await;
-            if unrepeatable.is_none() && account.rehearsal.verdict.plan.is_some() {
+            if unrepeatable.is_none() && account.dry_run.result.plan.is_some() {
                 unrepeatable = compare_plans(&account, &pass(seed + number + TWIN_SEED).await);
             }
             simulation.absorb(&account);
-            let writes = !account.rehearsal.changes.is_empty();
+            let writes = !account.dry_run.changes.is_empty();
             if number == 1 && account.is_relevant() {
                 record.insert(account.title(), record::of_pass(&account));
                 played.failures.extend(account.failure().filter(|_| played.records.is_empty()));
@@ -87,8 +87,8 @@ fn compare_plans(one: &Account, other: &Account) -> Option<Flaw> {
 /// The clock stands still within a step, so a child that holds the time would seem to have settled.
 async fn follow_the_clock(simulation: &Simulation, seed: u64) -> Option<Flaw> {
     let mut round = simulation.begin_round();
-    while let Some((program, parent)) = round.next(simulation) {
-        let pass = |seconds| simulation.rehearse(program.clone(), parent.clone(), seed, Duration::from_secs(seconds));
+    while let Some((spec, parent)) = round.next(simulation) {
+        let pass = |seconds| simulation.rehearse(spec.clone(), parent.clone(), seed, Duration::from_secs(seconds));
         let sooner = pass(1).await;
         if sooner.child_changes().next().is_some() && compare_plans(&sooner, &pass(2).await).is_some() {
             let summary = format!("{} never settles: its children change with every second", sooner.title());
@@ -100,7 +100,7 @@ async fn follow_the_clock(simulation: &Simulation, seed: u64) -> Option<Flaw> {
 
 fn written(account: &Account) -> Vec<FieldChange> {
     let mut changes = Vec::new();
-    for change in &account.rehearsal.changes {
+    for change in &account.dry_run.changes {
         let [mut before, mut after] =
             [&change.before, &change.after].map(|it| it.as_deref().map_or(Value::Null, stated));
         unmark(&mut before);

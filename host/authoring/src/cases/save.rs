@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, fs, path::Path};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use windlass_core::{
-    failure::Failure,
-    guest::{HttpRequest, HttpResponse},
-    object::{Id, Key},
-    pointer,
+    abi::{
+        error::Error as PassFailure,
+        guest::{HttpRequest, HttpResponse},
+    },
+    object::{Id, Key, pointer},
 };
 
 use super::{Case, Error, Report, at, record::ANY};
@@ -29,8 +30,8 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
     if fs::read_dir(folder).map_err(at(folder))?.next().is_some() {
         return Err(at(folder)("this folder is not empty; name a new one for the case"));
     }
-    let (secrets, rehearsal, parent) = (account.secrets(), &account.rehearsal, account.parent_id());
-    let others = rehearsal.consulted.iter().filter(|(kind, object)| Id::new(kind, &object.key) != parent);
+    let (secrets, dry_run, parent) = (account.secrets(), &account.dry_run, account.parent_id());
+    let others = dry_run.consulted.iter().filter(|(kind, object)| Id::new(kind, &object.key) != parent);
     // The host's own entries in managedFields stay: without them every child would look edited.
     let objects = [&account.parent].into_iter().chain(others.map(|(_, object)| object));
     let mut objects: Vec<_> = objects.map(|object| object.value_with_fields()).collect();
@@ -38,28 +39,28 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
     objects.extend(crds);
 
     let mut failed_reads = Vec::new();
-    for (kind, key, failure) in &rehearsal.unreadable {
+    for (kind, key, failure) in &dry_run.unreadable {
         let rule = injected(&kind.kind, key.as_ref(), if key.is_some() { "get" } else { "list" }, failure);
         failed_reads.extend(Some(rule).filter(|rule| !failed_reads.contains(rule)));
     }
     let mut failed_writes = Vec::new();
-    for (id, verb, failure) in &rehearsal.refused {
+    for (id, verb, failure) in &dry_run.refused {
         let rule = injected(&id.kind, Some(&id.key), verb, failure);
         failed_writes.extend(Some(rule).filter(|rule| !failed_writes.contains(rule)));
     }
-    let manifest = account.program.revision.manifest();
+    let manifest = account.spec.revision.manifest();
     let mut step = json!(Step {
         description: Some(format!("{parent} as plugin {} {} found it.", manifest.name, manifest.version)),
         only: Some(vec![parent.to_string()]),
         http: some_unless_empty(
-            rehearsal.calls.iter().map(|(request, answer)| reply(request, answer, &secrets)).collect()
+            dry_run.calls.iter().map(|(request, answer)| reply(request, answer, &secrets)).collect()
         ),
         failed_reads: some_unless_empty(failed_reads),
         failed_writes: some_unless_empty(failed_writes),
         ..base
     });
     pointer::drop_nulls(&mut step);
-    let mut settings = account.program.revision.settings.value().clone();
+    let mut settings = account.spec.revision.settings.value().clone();
     secrets.replace(&mut step);
     secrets.replace(&mut settings);
 
@@ -68,7 +69,7 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
         let path = folder.join(format!("{stem}.yaml"));
         fs::write(&path, content).map_err(at(&path))?;
     }
-    Case { folder: folder.to_owned() }.run_and_edit(&account.program.revision.plugin, true, hide_credentials).await
+    Case { folder: folder.to_owned() }.run_and_edit(&account.spec.revision.plugin, true, hide_credentials).await
 }
 
 fn holds_credentials(header: &str) -> bool {
@@ -91,7 +92,7 @@ fn some_unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
     (!items.is_empty()).then_some(items)
 }
 
-fn injected(kind: &str, key: Option<&Key>, verb: &str, failure: &Failure) -> Injected {
+fn injected(kind: &str, key: Option<&Key>, verb: &str, failure: &PassFailure) -> Injected {
     Injected {
         kind: kind.to_owned(),
         namespace: key.and_then(Key::namespace).map(str::to_owned),
@@ -102,7 +103,7 @@ fn injected(kind: &str, key: Option<&Key>, verb: &str, failure: &Failure) -> Inj
     }
 }
 
-fn reply(request: &HttpRequest, answer: &Result<HttpResponse, Failure>, secrets: &SecretValues) -> Reply {
+fn reply(request: &HttpRequest, answer: &Result<HttpResponse, PassFailure>, secrets: &SecretValues) -> Reply {
     let url = without_user(&request.url);
     let url = url.split_once('?').map_or(url.clone(), |(start, _)| format!("{start}?*"));
     let reply = Reply { method: Some(request.method.clone()), url, ..Reply::default() };

@@ -1,9 +1,9 @@
 //! From bytes to text.
 
-use super::Fault;
+use super::Trap;
 
 /// Decodes UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and makes every line end in `\n`.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, Fault> {
+pub(super) fn decode(bytes: &[u8]) -> Result<String, Trap> {
     // Without a mark, the zero bytes of the first character give the encoding away, as YAML specifies.
     let text = match bytes {
         [0, 0, 0xFE, 0xFF, ..] | [0, 0, 0, 1..=255, ..] => utf32(bytes, u32::from_be_bytes),
@@ -12,7 +12,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, Fault> {
         [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
         _ => str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
             let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-            Fault::new(last_line(&before), "the text is not valid UTF-8; save the file as UTF-8")
+            Trap::new(last_line(&before), "the text is not valid UTF-8; save the file as UTF-8")
         }),
     }?;
     // Joining files leaves their marks at the starts of lines, and DOS tools end a file with Ctrl-Z.
@@ -23,27 +23,27 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, Fault> {
             "control character U+{:04X}; the file is not text, or mixes encodings; save it as UTF-8",
             text.as_bytes()[at]
         );
-        return Err(Fault::new(last_line(&text[..at]), cause));
+        return Err(Trap::new(last_line(&text[..at]), cause));
     }
     Ok(text.to_owned())
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Trap> {
     let (units, rest) = bytes.as_chunks();
     collect("UTF-16", char::decode_utf16(units.iter().copied().map(unit)).map(Result::ok), rest)
 }
 
-fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, Fault> {
+fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, Trap> {
     let (units, rest) = bytes.as_chunks();
     collect("UTF-32", units.iter().copied().map(unit).map(char::from_u32), rest)
 }
 
-fn collect(encoding: &str, characters: impl Iterator<Item = Option<char>>, rest: &[u8]) -> Result<String, Fault> {
+fn collect(encoding: &str, characters: impl Iterator<Item = Option<char>>, rest: &[u8]) -> Result<String, Trap> {
     let mut text = String::new();
     for character in characters.chain(rest.first().map(|_| None)) {
         let Some(character) = character else {
             let cause = format!("the file starts as {encoding} but is not valid {encoding} here; save it as UTF-8");
-            return Err(Fault::new(last_line(&text), cause));
+            return Err(Trap::new(last_line(&text), cause));
         };
         text.push(character);
     }

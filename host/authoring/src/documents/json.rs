@@ -6,9 +6,9 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use super::{Document, Fault, MAX_DEPTH, duplicate_key, scalar, too_deep};
+use super::{Document, MAX_DEPTH, Trap, duplicate_key, scalar, too_deep};
 
-pub(super) fn parse(text: &str) -> Result<Vec<Document>, Fault> {
+pub(super) fn parse(text: &str) -> Result<Vec<Document>, Trap> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Root>();
     let mut documents = Vec::new();
     let (mut line, mut counted) = (1, 0);
@@ -22,7 +22,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, Fault> {
             Some(Err(error)) => {
                 let message = error.to_string();
                 let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-                return Err(Fault::new(error.line(), format!("invalid JSON at column {}: {cause}", error.column())));
+                return Err(Trap::new(error.line(), format!("invalid JSON at column {}: {cause}", error.column())));
             }
         }
     }

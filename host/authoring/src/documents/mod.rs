@@ -45,12 +45,12 @@ impl fmt::Display for Error {
 
 /// An [`Error`] before the file's name is known.
 #[derive(Debug)]
-struct Fault {
+struct Trap {
     line: usize,
     cause: String,
 }
 
-impl Fault {
+impl Trap {
     fn new(line: usize, cause: impl Into<String>) -> Self {
         Self { line, cause: cause.into() }
     }
@@ -81,7 +81,7 @@ fn parse_objects(name: &str, bytes: &[u8]) -> Result<Vec<(usize, Value)>, Error>
     let mut all = Vec::new();
     for Document { line, value } in parse(bytes).map_err(|fault| fault.in_file(name))? {
         let mut objects = Vec::new();
-        flatten(value, "this document", &mut objects).map_err(|cause| Fault::new(line, cause).in_file(name))?;
+        flatten(value, "this document", &mut objects).map_err(|cause| Trap::new(line, cause).in_file(name))?;
         all.extend(objects.into_iter().map(|object| (line, object)));
     }
     Ok(all)
@@ -92,7 +92,7 @@ fn parse_value(name: &str, bytes: &[u8]) -> Result<Value, Error> {
     let first = documents.next();
     if let Some(second) = documents.next() {
         let cause = "a second document starts here, but this file must hold only one; merge or remove it";
-        return Err(Fault::new(second.line, cause).in_file(name));
+        return Err(Trap::new(second.line, cause).in_file(name));
     }
     Ok(first.map_or(Value::Null, |document| document.value))
 }
@@ -119,7 +119,7 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Document>, Fault> {
+fn parse(bytes: &[u8]) -> Result<Vec<Document>, Trap> {
     let text = encoding::decode(bytes)?;
     let mut documents = if text.trim_start().starts_with(['{', '[', '/']) {
         // YAML in flow style starts as JSON does. If it is neither, the parser that got further knows best why.

@@ -8,13 +8,13 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
-use super::{Document, Fault, MAX_DEPTH, duplicate_key, scalar, too_deep};
+use super::{Document, MAX_DEPTH, Trap, duplicate_key, scalar, too_deep};
 
 /// How much anchors and aliases may copy in one file, in bytes of text plus [`NODE_WEIGHT`] for each value.
 const MAX_COPIED: usize = 64 << 20;
 const NODE_WEIGHT: usize = 64;
 
-pub(super) fn parse(text: &str) -> Result<Vec<Document>, Fault> {
+pub(super) fn parse(text: &str) -> Result<Vec<Document>, Trap> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let parser = Parser::new_from_str_with_options(text, options);
@@ -38,7 +38,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, usize), Fault> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), Trap> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
             Some(Err(error)) => {
@@ -52,14 +52,14 @@ impl<'a> Reader<'a> {
                     }
                     cause => cause,
                 };
-                Err(Fault::new(at.line(), format!("invalid YAML at column {}: {cause}", at.col() + 1)))
+                Err(Trap::new(at.line(), format!("invalid YAML at column {}: {cause}", at.col() + 1)))
             }
             None => Ok((Event::StreamEnd, 0)),
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Value, Fault> {
-        let fault = |cause| Fault::new(line, cause);
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Value, Trap> {
+        let fault = |cause| Trap::new(line, cause);
         let anchor = event.anchor_id();
         if let Some(tag) = event.tag().filter(|tag| type_name(tag).is_none()) {
             return Err(fault(format!("unknown tag {}; quote the value if it is text", tag.original())));
@@ -96,7 +96,7 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn sequence(&mut self, depth: usize) -> Result<Value, Fault> {
+    fn sequence(&mut self, depth: usize) -> Result<Value, Trap> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -106,11 +106,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Value, Fault> {
+    fn mapping(&mut self, depth: usize) -> Result<Value, Trap> {
         let (mut written, mut merged) = (Map::new(), Map::new());
         loop {
             let (event, line) = self.next()?;
-            let fault = |cause| Fault::new(line, cause);
+            let fault = |cause| Trap::new(line, cause);
             let plain = match &event {
                 Event::MappingEnd => break,
                 Event::Scalar(text, ScalarStyle::Plain, _, None) => Some(text.to_string()),

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use windlass_core::{mark, object::Object, pointer};
-use windlass_engine::rehearsal::Change;
+use windlass_core::object::{Object, mark, pointer};
+use windlass_engine::preview::Change;
 
 use crate::{
     account::{Account, mark_of, stated, unmark},
@@ -36,7 +36,7 @@ pub struct ObjectChange {
 /// The children's changes and then the parent's, without those that only update the host's hash of the plan.
 pub fn changes(account: &Account, secrets: &SecretValues) -> Vec<ObjectChange> {
     let parent = account.parent_id();
-    let own = account.rehearsal.changes.iter().filter(|change| change.id == parent);
+    let own = account.dry_run.changes.iter().filter(|change| change.id == parent);
     let describe = |Change { id, before, after, .. }: &Change| {
         let (action, fields) = match (before, after) {
             (None, None) => return None,
@@ -49,7 +49,7 @@ pub fn changes(account: &Account, secrets: &SecretValues) -> Vec<ObjectChange> {
                 (Action::Create, vec![FieldChange { path: String::new(), before: None, after: Some(object) }])
             }
             (Some(before), Some(after)) => {
-                let action = if before.incarnation == after.incarnation { Action::Update } else { Action::Replace };
+                let action = if before.uid_hash == after.uid_hash { Action::Update } else { Action::Replace };
                 let with_status = *id == parent;
                 (action, secrets.masked_changes(&compared(before, with_status), &compared(after, with_status)))
             }

@@ -3,11 +3,11 @@
 use futures::future::join_all;
 use serde_json::Value;
 use windlass_cluster::Api;
-use windlass_core::{failure::Failure, manifest::Kind};
+use windlass_core::{abi::error::Error, object::Kind};
 
 /// Every kind that `typed` may mean, in the server's order of preference. It is a kind, a singular, a plural or a short
 /// name, in any case, and may end in `.group` or `.version.group`.
-pub async fn resolve_kind(api: &Api, typed: &str) -> Result<Vec<Kind>, Failure> {
+pub async fn resolve_kind(api: &Api, typed: &str) -> Result<Vec<Kind>, Error> {
     let typed = typed.to_lowercase();
     let (name, qualifier) = typed.split_once('.').unwrap_or((&typed, ""));
     let groups = api.get_json("/apis").await?;
@@ -33,7 +33,7 @@ pub async fn resolve_kind(api: &Api, typed: &str) -> Result<Vec<Kind>, Failure> 
         }
     }
     if kinds.is_empty() {
-        return Err(Failure::invalid(format!("the cluster has no kind {typed:?}; `kubectl api-resources` lists them")));
+        return Err(Error::invalid(format!("the cluster has no kind {typed:?}; `kubectl api-resources` lists them")));
     }
     Ok(kinds)
 }

@@ -3,10 +3,9 @@
 use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
-    controller_plugin::{self, Spec, Status, USUAL_NAMESPACE},
-    failure::{Cause, Failure},
-    manifest::Kind,
-    object::{Key, Object},
+    abi::error::{Cause, Error},
+    crd::controller_plugin::{self, Spec, Status, USUAL_NAMESPACE},
+    object::{Key, Kind, Object},
 };
 
 #[derive(Clone)]
@@ -19,23 +18,23 @@ pub struct Installed {
 impl Installed {
     /// Those in `namespace`, or else all that the user may see: in the whole cluster, or failing that in the usual
     /// namespace or in `own`.
-    pub async fn find(api: &Api, namespace: Option<&str>, own: &str) -> Result<Vec<Self>, Failure> {
+    pub async fn find(api: &Api, namespace: Option<&str>, own: &str) -> Result<Vec<Self>, Error> {
         let places = namespace.map_or(vec![None, Some(USUAL_NAMESPACE), Some(own)], |only| vec![Some(only)]);
         let mut denied = None;
         for place in places {
             match super::list(api, &controller_plugin::kind(), vec![place.map(str::to_owned)]).await {
                 Ok(objects) => return objects.iter().map(Self::parse).collect(),
-                Err(refusal) if refusal.failure.cause == Cause::NotInstalled => return Ok(Vec::new()),
-                Err(refusal) if refusal.is(403) => denied = denied.or(Some(refusal.failure)),
-                Err(refusal) => return Err(refusal.failure),
+                Err(error) if error.cause == Cause::NotInstalled => return Ok(Vec::new()),
+                Err(error) if error.is(403) => denied = denied.or(Some(error.into())),
+                Err(error) => return Err(error.into()),
             }
         }
         let remedy = "name the operator's namespace with --operator-namespace";
-        denied.map_or(Ok(Vec::new()), |why| Err(Failure { message: format!("{why}; {remedy}"), ..why }))
+        denied.map_or(Ok(Vec::new()), |why| Err(Error { message: format!("{why}; {remedy}"), ..why }))
     }
 
-    fn parse(object: &Object) -> Result<Self, Failure> {
-        let unreadable = |error| Failure::invalid(format!("ControllerPlugin {} cannot be read: {error}", object.key));
+    fn parse(object: &Object) -> Result<Self, Error> {
+        let unreadable = |error| Error::invalid(format!("ControllerPlugin {} cannot be read: {error}", object.key));
         let spec = serde_json::from_value(object.field("spec")).map_err(unreadable)?;
         let status: Option<Status> = serde_json::from_value(object.field("status")).map_err(unreadable)?;
         Ok(Self { key: object.key.clone(), spec, status: status.unwrap_or_default() })

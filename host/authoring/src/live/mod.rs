@@ -10,12 +10,15 @@ use std::{sync::Arc, time::SystemTime};
 
 use serde_json::Value;
 use windlass_cluster::{Api, CacheKey, Filter};
-use windlass_core::{failure::Failure, manifest::Kind, object::Object, write::Refusal};
-use windlass_engine::{
-    Program,
-    rehearsal::{Direct, Options, rehearse_direct},
+use windlass_core::{
+    abi::error::Error,
+    object::{Kind, Object, write::ApiError},
 };
-use windlass_sandbox::Surroundings;
+use windlass_engine::{
+    ControllerSpec,
+    preview::{Direct, Options, dry_run_direct},
+};
+use windlass_sandbox::Environment;
 
 pub use self::{discovery::resolve_kind, installed::Installed};
 use crate::account::Account;
@@ -24,10 +27,10 @@ use crate::account::Account;
 const ATTEMPTS: usize = 4;
 
 /// The objects in each of `places`, where none stands for the whole cluster.
-pub async fn list(api: &Api, kind: &Kind, places: Vec<Option<String>>) -> Result<Vec<Object>, Refusal> {
+pub async fn list(api: &Api, kind: &Kind, places: Vec<Option<String>>) -> Result<Vec<Object>, ApiError> {
     let mut objects = Vec::new();
     for namespace in places {
-        let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, whole: !kind.holds_data() };
+        let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, full: !kind.holds_data() };
         api.list(&what, |object| objects.push(object)).await?;
     }
     Ok(objects)
@@ -37,20 +40,20 @@ pub async fn list(api: &Api, kind: &Kind, places: Vec<Option<String>>) -> Result
 pub async fn rehearse(
     api: &Api,
     cluster: &Arc<Direct>,
-    program: Arc<Program>,
+    spec: Arc<ControllerSpec>,
     parent: &Object,
     now: SystemTime,
-) -> Result<Option<Account>, Failure> {
-    let options = Options { surroundings: Surroundings { now: Some(now), random_seed: None }, ask_server: true };
+) -> Result<Option<Account>, Error> {
+    let options = Options { environment: Environment { now: Some(now), random_seed: None }, ask_server: true };
     for _ in 0..ATTEMPTS {
-        let Some(live) = api.get(&program.controller().parent, &parent.key).await? else { return Ok(None) };
+        let Some(live) = api.get(&spec.controller().parent, &parent.key).await? else { return Ok(None) };
         let parent = Arc::new(live.object);
-        let rehearsal = rehearse_direct(cluster, program.clone(), parent.clone(), &options).await;
-        if !rehearsal.verdict.superseded {
-            return Ok(Some(Account { program, parent, rehearsal }));
+        let dry_run = dry_run_direct(cluster, spec.clone(), parent.clone(), &options).await;
+        if !dry_run.result.superseded {
+            return Ok(Some(Account { spec, parent, dry_run }));
         }
     }
-    Err(Failure::invalid(format!("{} keeps changing during the pass; try again", parent.key)))
+    Err(Error::invalid(format!("{} keeps changing during the pass; try again", parent.key)))
 }
 
 /// A condition's reason and message.

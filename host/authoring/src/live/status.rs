@@ -6,10 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
-    controller_plugin::ActiveController,
-    manifest,
+    crd::controller_plugin::ActiveController,
     object::{Id, Object},
-    rights::parent_places,
+    plugin::{manifest, rbac::parent_places},
     text::cut,
 };
 
@@ -71,7 +70,7 @@ impl PluginStatus {
                         .filter(|object| plugin.covers(object))
                         .filter_map(|it| Some((Id::new(kind, &it.key), judge(it, controller, &host_condition)?))),
                 ),
-                Err(refusal) => problems.push(format!("cannot list its parents of kind {}: {refusal}", kind.kind)),
+                Err(error) => problems.push(format!("cannot list its parents of kind {}: {error}", kind.kind)),
             }
         }
         parents.sort();
@@ -124,10 +123,10 @@ fn judge(parent: &Object, controller: &ActiveController, host_condition: &str) -
     let status = parent.field("status");
     let conditions = status["conditions"].as_array().map_or(&[][..], Vec::as_slice);
     let held = meta.finalizers.iter().find(|name| parent.terminating && controller.finalizers.contains(name));
-    let verdict = judge_conditions(conditions, host_condition);
-    match (verdict, held) {
+    let result = judge_conditions(conditions, host_condition);
+    match (result, held) {
         (Some((Standing::NotReady, _)) | None, Some(name)) => Some((Standing::Deleting, format!("held by {name}"))),
-        (verdict, _) => verdict,
+        (result, _) => result,
     }
 }
 

@@ -5,10 +5,10 @@ use std::{collections::HashMap, fmt::Write};
 use serde::Serialize;
 use serde_json::Value;
 use windlass_core::{
-    guest::{HttpRequest, Level},
+    abi::guest::{HttpRequest, Level},
     text::some_of,
 };
-use windlass_engine::rehearsal::{Asked, Read};
+use windlass_engine::preview::{Asked, Read};
 
 use super::{
     diff::{self, ObjectChange},
@@ -81,7 +81,7 @@ struct Log {
 
 impl Explanation {
     pub fn new(account: &Account, source: String, mut notes: Vec<String>) -> Self {
-        let (secrets, rehearsal) = (account.secrets(), &account.rehearsal);
+        let (secrets, dry_run) = (account.secrets(), &account.dry_run);
         let mask = |text: &str| secrets.mask_text(text);
         if account.parent.meta().is_paused() {
             notes.push("the parent is paused, so no pass runs; remove its annotation windlass.dev/paused".into());
@@ -89,7 +89,7 @@ impl Explanation {
             let finalizers = account.parent.meta().finalizers.join(", ");
             notes.push(format!("the parent is being deleted, and waits for these finalizers: {finalizers}"));
         }
-        if rehearsal.inconclusive {
+        if dry_run.inconclusive {
             notes.push("an HTTP request with side effects was not sent, so a real pass may go further".into());
         }
         let mut conditions = account.parent.field("status")["conditions"].as_array().cloned().unwrap_or_default();
@@ -104,10 +104,10 @@ impl Explanation {
         });
         let masked = |it: Exchange| Exchange { request: mask(&it.request), answer: mask(&it.answer), ..it };
         let mut reads = Vec::new();
-        for read in rehearsal.reads.iter().map(describe_read).map(masked) {
+        for read in dry_run.reads.iter().map(describe_read).map(masked) {
             reads.extend(Some(read).filter(|read| !reads.contains(read)));
         }
-        let http = rehearsal.calls.iter().map(|(request, answer)| {
+        let http = dry_run.calls.iter().map(|(request, answer)| {
             let (result, answer) = match answer {
                 _ if request.has_side_effects() => (Ending::NotSent, "not sent, since it has side effects".into()),
                 Ok(response) => (Ending::Answered, format!("{}, {} bytes", response.status, response.body.len())),
@@ -115,16 +115,16 @@ impl Explanation {
             };
             masked(Exchange { request: describe_request(request), result, answer })
         });
-        let logs = rehearsal.logs.iter().map(|line| {
+        let logs = dry_run.logs.iter().map(|line| {
             let fields = line.fields.iter().map(|(name, value)| format!(" {name}={value}"));
             Log { level: line.level, message: mask(&fields.fold(line.message.clone(), |text, field| text + &field)) }
         });
-        let manifest = account.program.revision.manifest();
+        let manifest = account.spec.revision.manifest();
         Self {
             parent: account.parent_id().to_string(),
             plugin: manifest.name.clone(),
             version: manifest.version.clone(),
-            controller: account.program.controller().name.clone(),
+            controller: account.spec.controller().name.clone(),
             source,
             notes,
             conditions,

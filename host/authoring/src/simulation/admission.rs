@@ -6,10 +6,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jsonschema::Validator;
 use serde_json::{Map, Value, json};
 use windlass_core::{
-    manifest::{Kind, Manifest, group_of},
-    object::{Id, Key, Object},
-    pointer,
-    schema::StatusSchema,
+    object::{Id, Key, Kind, Object, kind::group_of, pointer},
+    plugin::manifest::Manifest,
+    status::schema::StatusSchema,
     text::{cut, is_dns_label, is_dns_subdomain, is_object_name, sha256_hex},
 };
 

@@ -13,16 +13,14 @@ use std::{
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 use windlass_core::{
-    limits::Limits,
-    manifest::Kind,
-    object::{Id, Object},
-    settings::Settings,
+    object::{Id, Kind, Object},
+    plugin::{limits::Limits, settings::Settings},
 };
 use windlass_engine::{
-    Program, Revision,
-    rehearsal::{Change, Offline, Options, merged, rehearse_offline},
+    ControllerSpec, Revision,
+    preview::{Change, Offline, Options, dry_run_offline, merged},
 };
-use windlass_sandbox::Surroundings;
+use windlass_sandbox::Environment;
 
 pub use self::step::Step;
 pub(crate) use self::step::{Injected, Reply, without_user};
@@ -123,14 +121,14 @@ impl Simulation {
     }
 
     /// Each parent with each controller that has a say in it, in a stable order.
-    fn parents(&self) -> Vec<(Arc<Program>, Id)> {
+    fn parents(&self) -> Vec<(Arc<ControllerSpec>, Id)> {
         let only = self.conditions.read().only.clone();
         let mut parents = Vec::new();
-        for program in self.revision.programs(&self.limits).map(Arc::new) {
-            let kind = &program.controller().parent;
+        for spec in self.revision.controller_specs(&self.limits).map(Arc::new) {
+            let kind = &spec.controller().parent;
             let ids = self.world.all_of(kind).into_iter().map(|parent| Id::new(kind, &parent.key));
             let wanted = ids.filter(|id| only.as_ref().is_none_or(|only| only.contains(&id.to_string())));
-            parents.extend(wanted.map(|id| (program.clone(), id)));
+            parents.extend(wanted.map(|id| (spec.clone(), id)));
         }
         parents
     }
@@ -142,8 +140,8 @@ impl Simulation {
     /// One pass for each parent, each seeing the writes of those before it.
     pub async fn run_round(&self, seed: u64) -> Vec<Account> {
         let (mut round, mut accounts) = (self.begin_round(), Vec::new());
-        while let Some((program, parent)) = round.next(self) {
-            let account = self.rehearse(program, parent, seed, Duration::ZERO).await;
+        while let Some((spec, parent)) = round.next(self) {
+            let account = self.rehearse(spec, parent, seed, Duration::ZERO).await;
             self.absorb(&account);
             accounts.extend(Some(account).filter(Account::is_relevant));
         }
@@ -153,22 +151,22 @@ impl Simulation {
     /// A pass whose writes are not kept, at `later` after the step's time.
     pub(crate) async fn rehearse(
         &self,
-        program: Arc<Program>,
+        spec: Arc<ControllerSpec>,
         parent: Arc<Object>,
         seed: u64,
         later: Duration,
     ) -> Account {
         // Two parents must not be given the same random values.
         let own = parent.key.to_string().bytes().fold(seed, |seed, byte| seed.wrapping_mul(257) ^ u64::from(byte));
-        let surroundings = Surroundings { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
-        let options = Options { surroundings, ask_server: true };
+        let environment = Environment { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
+        let options = Options { environment, ask_server: true };
         self.replies_given.lock().clear();
-        let rehearsal = rehearse_offline(&self.world, program.clone(), parent.clone(), &options).await;
-        Account { program, parent, rehearsal }
+        let dry_run = dry_run_offline(&self.world, spec.clone(), parent.clone(), &options).await;
+        Account { spec, parent, dry_run }
     }
 
     pub(crate) fn absorb(&self, account: &Account) {
-        self.write(&account.rehearsal.changes);
+        self.write(&account.dry_run.changes);
     }
 
     fn now(&self) -> jiff::Timestamp {
@@ -179,7 +177,7 @@ impl Simulation {
     fn write(&self, changes: &[Change]) {
         self.world.absorb(changes);
         let gone = changes.iter().filter(|change| self.world.find(&change.id).is_none());
-        for uid in gone.filter_map(|change| Some(change.before.as_ref()?.meta().uid)) {
+        for uid in gone.filter_map(|change| Some(change.before.as_ref()?.meta().uid.clone())) {
             for kind in &self.admission.kinds {
                 let only_owner = |object: &Arc<Object>| matches!(&object.meta().owner_references[..], [reference] if reference.uid == uid);
                 self.world.all_of(kind).into_iter().filter(only_owner).for_each(|object| self.remove(kind, object));
@@ -228,23 +226,23 @@ impl Simulation {
 
 /// Hands out each parent once, including those that passes create on the way.
 pub(crate) struct Round {
-    due: Vec<(Arc<Program>, Id)>,
+    due: Vec<(Arc<ControllerSpec>, Id)>,
     begun: HashSet<(String, Id)>,
     generations: usize,
 }
 
 impl Round {
-    pub fn next(&mut self, simulation: &Simulation) -> Option<(Arc<Program>, Arc<Object>)> {
+    pub fn next(&mut self, simulation: &Simulation) -> Option<(Arc<ControllerSpec>, Arc<Object>)> {
         loop {
             if self.due.is_empty() && self.generations < GENERATIONS {
                 self.generations += 1;
                 self.due = simulation.parents();
-                self.due.retain(|(program, id)| self.begun.insert((program.controller().name.clone(), id.clone())));
+                self.due.retain(|(spec, id)| self.begun.insert((spec.controller().name.clone(), id.clone())));
                 self.due.reverse();
             }
-            let (program, id) = self.due.pop()?;
+            let (spec, id) = self.due.pop()?;
             if let Some(parent) = simulation.world.find(&id) {
-                return Some((program, parent));
+                return Some((spec, parent));
             }
         }
     }

@@ -9,11 +9,14 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_core::{
-    failure::{Cause, Failure},
-    guest::{HttpRequest, HttpResponse},
-    manifest::Kind,
-    object::{Id, Key},
-    write::{Refusal, Write},
+    abi::{
+        error::{Cause, Error},
+        guest::{HttpRequest, HttpResponse},
+    },
+    object::{
+        Id, Key, Kind,
+        write::{ApiError, Write},
+    },
 };
 
 use crate::documents;
@@ -49,7 +52,7 @@ pub struct Reply {
     /// Text as it is, and anything else as JSON.
     pub body: Option<Value>,
     pub body_base64: Option<String>,
-    pub error: Option<Failure>,
+    pub error: Option<Error>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,13 +125,13 @@ impl Step {
         &self,
         request: &HttpRequest,
         asked: &mut HashMap<usize, usize>,
-    ) -> Result<HttpResponse, Failure> {
+    ) -> Result<HttpResponse, Error> {
         let replies = self.http.as_deref().unwrap_or_default();
         let Some((index, first)) = replies.iter().enumerate().find(|(_, reply)| reply.answers(request)) else {
             let (method, url) = (&request.method, without_user(&request.url));
             let url = url.split('?').next().unwrap_or_default();
             let message = format!("{method} {url}: nothing is sent offline; give a reply under `http` in case.yaml");
-            return Err(Failure::new(Cause::Unavailable, message));
+            return Err(Error::new(Cause::Unavailable, message));
         };
         let turn = *asked.entry(index).and_modify(|count| *count += 1).or_insert(1);
         let alike = replies.iter().filter(|reply| (&reply.method, &reply.url) == (&first.method, &first.url));
@@ -141,14 +144,14 @@ impl Step {
         })
     }
 
-    pub(super) fn read_failure(&self, kind: &str, key: Option<&Key>) -> Option<Failure> {
+    pub(super) fn read_failure(&self, kind: &str, key: Option<&Key>) -> Option<Error> {
         let failure = self.failure(&self.failed_reads, kind, key, if key.is_some() { "get" } else { "list" })?;
         // The pass names the object of a failed get, but leaves it to the cluster to name the kind of a failed list.
         let unnamed = key.is_none() && !failure.message.starts_with("cannot list");
         Some(if unnamed { failure.about(format!("cannot list {kind}")) } else { failure })
     }
 
-    pub(super) fn write_refusal(&self, id: &Id, write: &Write) -> Option<Refusal> {
+    pub(super) fn write_refusal(&self, id: &Id, write: &Write) -> Option<ApiError> {
         let failure = self.failure(&self.failed_writes, &id.kind, Some(&id.key), write.name())?;
         let code = match failure.cause {
             Cause::Forbidden => Some(403),
@@ -158,12 +161,12 @@ impl Step {
             Cause::Invalid => Some(422),
             _ => None,
         };
-        Some(Refusal { code, failure })
+        Some(ApiError { code, ..failure.into() })
     }
 
-    fn failure(&self, rules: &Option<Vec<Injected>>, kind: &str, key: Option<&Key>, verb: &str) -> Option<Failure> {
+    fn failure(&self, rules: &Option<Vec<Injected>>, kind: &str, key: Option<&Key>, verb: &str) -> Option<Error> {
         if self.not_installed.iter().flatten().any(|missing| missing == kind) {
-            return Some(Failure::new(Cause::NotInstalled, "the kind is not installed; apply its CRD"));
+            return Some(Error::new(Cause::NotInstalled, "the kind is not installed; apply its CRD"));
         }
         let fits = |wanted: &Option<String>, actual: Option<&str>| wanted.is_none() || wanted.as_deref() == actual;
         let rule = rules.iter().flatten().find(|rule| {
@@ -172,7 +175,7 @@ impl Step {
                 && fits(&rule.name, key.map(Key::name))
                 && key.is_none_or(|key| fits(&rule.namespace, key.namespace()))
         })?;
-        Some(Failure::new(rule.cause.clone(), &rule.message))
+        Some(Error::new(rule.cause.clone(), &rule.message))
     }
 }
 

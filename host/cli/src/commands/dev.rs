@@ -3,8 +3,8 @@
 use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use tokio::task::{JoinSet, spawn_blocking};
-use windlass_local::{Component, ControlPlane};
-use windlass_process::init_logging;
+use windlass_envtest::{Component, ControlPlane};
+use windlass_runtime::init_logging;
 
 use super::block_on;
 use crate::{
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn first_failure(plane: &ControlPlane) -> windlass_local::Error {
+async fn first_failure(plane: &ControlPlane) -> windlass_envtest::Error {
     loop {
         tokio::time::sleep(Duration::from_secs(2)).await;
         if let Err(error) = plane.check() {

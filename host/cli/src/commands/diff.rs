@@ -9,7 +9,7 @@ use windlass_authoring::live::{
     self, Installed,
     diff::{self, ObjectChange},
 };
-use windlass_core::{rights::parent_places, selector::Selector};
+use windlass_core::{object::selector::Selector, plugin::rbac::parent_places};
 
 use crate::{
     output::{Format, complain, note, show, warn},
@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
-    rehearsal: RehearsalArgs,
+    dry_run: RehearsalArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -73,11 +73,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn compare(args: &Args) -> anyhow::Result<u8> {
     let is_code = |text: &&str| text.contains(['/', ':']) || text.ends_with(".wasm") || Path::new(text).is_file();
     let Findings { parents, changes, failures } = super::block_on(async {
-        let given = args.rehearsal.given(args.plugin.as_deref().filter(is_code)).await?;
+        let given = args.dry_run.given(args.plugin.as_deref().filter(is_code)).await?;
         let cluster = args.cluster.connect().await?;
         let mut findings = Findings::default();
         for installed in choose(args, &cluster, &given).await? {
-            let prepared = args.rehearsal.prepare(&cluster, &given, installed.as_ref()).await?;
+            let prepared = args.dry_run.prepare(&cluster, &given, installed.as_ref()).await?;
             rehearse_all(args, &cluster, &prepared, &mut findings).await?;
         }
         Ok(findings)
@@ -125,12 +125,12 @@ async fn rehearse_all(
     prepared: &Prepared,
     findings: &mut Findings,
 ) -> anyhow::Result<()> {
-    let Prepared { revision, confinement, source, notes, .. } = prepared;
+    let Prepared { revision, policy, source, notes, .. } = prepared;
     note(&format!("plugin {} {}, {source}", revision.manifest().name, revision.manifest().version));
     notes.iter().for_each(|text| warn(text));
-    let namespaces = args.namespace.clone().map_or_else(|| confinement.namespaces.clone(), |only| vec![only]);
-    for program in revision.programs(&confinement.limits).map(Arc::new) {
-        let controller = program.controller();
+    let namespaces = args.namespace.clone().map_or_else(|| policy.namespaces.clone(), |only| vec![only]);
+    for spec in revision.controller_specs(&policy.limits).map(Arc::new) {
+        let controller = spec.controller();
         if !controller.runs_in(&namespaces) {
             warn(&format!("controller {} is left out: its parents are in no namespace", controller.name));
             continue;
@@ -138,10 +138,10 @@ async fn rehearse_all(
         let listed = live::list(&cluster.api, &controller.parent, parent_places(&controller.parent, &namespaces)).await;
         let mut parents = listed.with_context(|| format!("cannot list {}", controller.parent))?;
         parents.retain(|parent| {
-            parent.matches(&confinement.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))
+            parent.matches(&policy.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))
         });
         let rehearse =
-            |parent| live::rehearse(&cluster.api, &prepared.cluster, program.clone(), parent, SystemTime::now());
+            |parent| live::rehearse(&cluster.api, &prepared.cluster, spec.clone(), parent, SystemTime::now());
         let mut accounts = stream::iter(&parents).map(rehearse).buffered(PASSES_AT_ONCE);
         while let Some(account) = accounts.next().await {
             let account = account.inspect_err(|failure| findings.failures.push(failure.to_string()));
@@ -152,7 +152,7 @@ async fn rehearse_all(
             if account.parent.meta().is_paused() {
                 warn(&format!("{parent} is paused, so nothing changes for it until it is resumed"));
             }
-            let failure = match account.rehearsal.inconclusive {
+            let failure = match account.dry_run.inconclusive {
                 true => Some("inconclusive: it needs an HTTP request with side effects, which is not sent".to_owned()),
                 false => account.failure(),
             };

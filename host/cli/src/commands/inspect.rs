@@ -6,7 +6,7 @@ use anyhow::ensure;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
 use windlass_authoring::style::printable;
-use windlass_core::manifest::{Controller, Grant, Scope};
+use windlass_core::plugin::manifest::{Controller, Grant, Scope};
 
 use crate::{
     input::Packaged,

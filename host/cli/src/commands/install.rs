@@ -6,9 +6,11 @@ use anyhow::{Context, ensure};
 use serde_json::Value;
 use windlass_authoring::documents;
 use windlass_core::{
-    controller_plugin::{SecretName, Spec, USUAL_NAMESPACE, Verify},
-    install::{self, Installation},
-    manifest::Manifest,
+    crd::{
+        controller_plugin::{SecretName, Spec, USUAL_NAMESPACE, Verify},
+        install::{self, Installation},
+    },
+    plugin::manifest::Manifest,
 };
 
 use crate::{
@@ -97,7 +99,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.name.unwrap_or_else(|| manifest.name.clone());
     let installation = Installation { name, namespace: args.namespace, shard: args.shard, spec };
     let objects = install::objects(manifest, &installation)?;
-    windlass_engine::check_confinement(&installation.spec.confinement().map_err(anyhow::Error::msg)?)?;
+    windlass_engine::check_policy(&installation.spec.policy().map_err(anyhow::Error::msg)?)?;
     print(documents::to_yaml_stream(&objects))?;
     if image.is_none() {
         note(&format!(

@@ -5,9 +5,8 @@ use std::{fmt::Write, path::Path, process::ExitCode};
 use anyhow::{Context, bail};
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
-    controller_plugin::{self, ActiveController, USUAL_NAMESPACE},
-    object::{Id, Key},
-    selector::Selector,
+    crd::controller_plugin::{self, ActiveController, USUAL_NAMESPACE},
+    object::{Id, Key, selector::Selector},
 };
 use windlass_engine::release::{Coverage, release};
 use windlass_operator::Resource;
@@ -77,7 +76,7 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
         let namespaces = if args.namespaces.is_empty() { &spec.namespaces } else { &args.namespaces };
         let mut peers = Vec::new();
         let all =
-            CacheKey { kind: kind.clone(), namespace: Some(args.namespace.clone()), filter: Filter::All, whole: true };
+            CacheKey { kind: kind.clone(), namespace: Some(args.namespace.clone()), filter: Filter::All, full: true };
         api.list(&all, |peer| peers.push(Resource::new(peer.into()))).await?;
         released = resource.release_parents(api, namespaces, &Vec::from_iter(&peers), args.dry_run).await?;
     }

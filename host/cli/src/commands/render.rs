@@ -15,7 +15,7 @@ use windlass_authoring::{
     cases, documents,
     simulation::{Simulation, Step},
 };
-use windlass_core::{pointer, report::State, settings::Settings};
+use windlass_core::{abi::report::State, object::pointer, plugin::settings::Settings};
 use windlass_engine::Revision;
 
 use crate::{
@@ -149,15 +149,15 @@ fn objects(accounts: &[Account]) -> Vec<Value> {
 
 /// Whatever the objects do not show.
 fn remark_on(account: &Account, verbose: bool) {
-    let (parent, rehearsal) = (account.title(), &account.rehearsal);
+    let (parent, dry_run) = (account.title(), &account.dry_run);
     if account.parent.meta().is_paused() {
         note(&format!("{parent}: it is paused by the annotation windlass.dev/paused"));
     }
-    for line in rehearsal.logs.iter().filter(|_| verbose) {
+    for line in dry_run.logs.iter().filter(|_| verbose) {
         let fields: String = line.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
         note(&format!("{parent}: {:?}: {}{fields}", line.level, line.message));
     }
-    for event in rehearsal.events.iter().filter(|_| verbose) {
+    for event in dry_run.events.iter().filter(|_| verbose) {
         let [type_, reason, text] = ["type", "reason", "note"].map(|field| event[field].as_str().unwrap_or_default());
         note(&format!("{parent}: {type_} Event {reason}: {text}"));
     }

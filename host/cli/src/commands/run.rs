@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use windlass_process::init_logging;
+use windlass_runtime::init_logging;
 
 use super::block_on;
 use crate::{

@@ -4,11 +4,11 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::bail;
 use tokio_util::sync::CancellationToken;
-use windlass_core::{limits::parse_size, text::is_dns_label};
+use windlass_core::{plugin::limits::parse_size, text::is_dns_label};
 use windlass_engine::Host;
 use windlass_operator::Operator;
-use windlass_process::{Election, init_logging};
 use windlass_registry::Registries;
+use windlass_runtime::{Election, init_logging};
 
 use super::block_on;
 use crate::{

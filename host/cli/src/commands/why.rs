@@ -17,8 +17,7 @@ use windlass_authoring::{
 };
 use windlass_cluster::crd_kind;
 use windlass_core::{
-    manifest::Kind,
-    object::{Id, Key, Object},
+    object::{Id, Key, Kind, Object},
     text::is_object_name,
 };
 
@@ -62,7 +61,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
-    rehearsal: RehearsalArgs,
+    dry_run: RehearsalArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -75,7 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     ensure!(is_object_name(name), "{name:?} is not the name of an object");
     super::block_on(async {
-        let given = args.rehearsal.given(args.plugin.as_deref()).await?;
+        let given = args.dry_run.given(args.plugin.as_deref()).await?;
         let cluster = args.cluster.connect().await?;
         explain(&args, &cluster, &given, typed, name).await
     })?;
@@ -85,7 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, name: &str) -> anyhow::Result<()> {
     let installed = match (cluster.installed().await, &given.plugin) {
         (Err(error), Some(_)) => {
-            if args.rehearsal.settings.is_none() {
+            if args.dry_run.settings.is_none() {
                 warn(&format!("the default settings are used, since those that run cannot be found: {error}"));
             }
             Vec::new()
@@ -111,14 +110,14 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
     let now = SystemTime::now();
     let (mut passes, mut explanations) = (Vec::new(), Vec::new());
     for installed in chosen {
-        let prepared = args.rehearsal.prepare(cluster, given, installed).await?;
+        let prepared = args.dry_run.prepare(cluster, given, installed).await?;
         let problems = installed
             .iter()
             .flat_map(|it| it.problems().into_iter().map(|problem| format!("ControllerPlugin {}: {problem}", it.key)));
         let notes: Vec<_> = problems.chain(prepared.notes).collect();
-        let programs = prepared.revision.programs(&prepared.confinement.limits);
-        for program in programs.filter(|program| program.controller().parent.same_objects(kind)) {
-            let account = live::rehearse(&cluster.api, &prepared.cluster, Arc::new(program), &parent, now).await?;
+        let controller_specs = prepared.revision.controller_specs(&prepared.policy.limits);
+        for spec in controller_specs.filter(|spec| spec.controller().parent.same_objects(kind)) {
+            let account = live::rehearse(&cluster.api, &prepared.cluster, Arc::new(spec), &parent, now).await?;
             let account = account.with_context(|| format!("{id} has just been deleted"))?;
             if account.is_relevant() {
                 explanations.push(Explanation::new(&account, prepared.source.clone(), notes.clone()));
@@ -167,14 +166,13 @@ async fn save(
     folder: &Path,
 ) -> anyhow::Result<()> {
     let mut kinds = vec![account.parent_kind()];
-    kinds.extend(account.rehearsal.consulted.iter().map(|(kind, _)| kind));
+    kinds.extend(account.dry_run.consulted.iter().map(|(kind, _)| kind));
     kinds.sort();
     kinds.dedup();
     // Offline, the plugin's own CRDs shape objects and status, unless the case has the cluster's.
     let mut crds = Vec::new();
     for kind in kinds {
-        let own =
-            account.program.revision.manifest().crds.iter().find(|crd| crd["metadata"]["name"] == kind.resource());
+        let own = account.spec.revision.manifest().crds.iter().find(|crd| crd["metadata"]["name"] == kind.resource());
         if (own.is_some() || kind == account.parent_kind())
             && let Ok(Some(live)) = cluster.api.get(&crd_kind(), &Key::new("", &kind.resource())).await
             && let spec = live.object.field("spec")

@@ -8,7 +8,10 @@ use std::{
 };
 
 use super::{Key, Object, quick_hash};
-use crate::{limits::KIB, mark, selector::Selector};
+use crate::{
+    object::{mark, selector::Selector},
+    plugin::limits::KIB,
+};
 
 const SAMPLE_BYTES: usize = 16 * KIB;
 /// A sample that no longer fits is replaced only once this many objects use it, which bounds what samples cost.
@@ -21,12 +24,12 @@ type Sample = Box<[u8]>;
 pub struct Packed {
     pub key: Key,
     pub version: u64,
-    pub incarnation: u64,
+    pub uid_hash: u64,
     pub owners: Box<[u64]>,
     pub sketch: LabelSketch,
     generation: Option<i64>,
     terminating: bool,
-    whole: bool,
+    full: bool,
     metadata: Range<u32>,
     labels: Range<u32>,
     /// Where the managedFields lie in the text. The JSON comes before them.
@@ -73,12 +76,12 @@ impl Packer {
         Packed {
             key: object.key.clone(),
             version: object.version,
-            incarnation: object.incarnation,
+            uid_hash: object.uid_hash,
             owners: object.owners.clone(),
             sketch: LabelSketch::of(object.label_pairs()),
             generation: object.generation,
             terminating: object.terminating,
-            whole: object.whole,
+            full: object.full,
             metadata: object.metadata.clone(),
             labels: object.labels.clone(),
             own_fields: object.json.len() as u32..text.len() as u32,
@@ -106,15 +109,16 @@ impl Packed {
         Object {
             key: self.key.clone(),
             version: self.version,
-            incarnation: self.incarnation,
+            uid_hash: self.uid_hash,
             generation: self.generation,
             terminating: self.terminating,
-            whole: self.whole,
+            full: self.full,
             owners: self.owners.clone(),
             json: json.into(),
             metadata: self.metadata.clone(),
             labels: self.labels.clone(),
             own_fields: own_fields.into(),
+            meta: Default::default(),
         }
     }
 

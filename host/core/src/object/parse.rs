@@ -9,8 +9,8 @@ use serde::{
 use serde_json::{Value, value::RawValue};
 
 use super::{Annotations, Id, Key, Object, quick_hash};
-use crate::{
-    manifest::Kind,
+use crate::object::{
+    kind::Kind,
     mark::{self, Reading},
 };
 
@@ -114,7 +114,7 @@ fn without_last_applied(annotations: &str) -> serde_json::Result<Cow<'_, str>> {
 
 impl Object {
     /// `apiVersion` and `kind` come from `kind`, since list items and metadata answers lack them.
-    pub fn parse(text: &str, kind: &Kind, whole: bool) -> serde_json::Result<Self> {
+    pub fn parse(text: &str, kind: &Kind, full: bool) -> serde_json::Result<Self> {
         let mut document: Document<Metadata> = serde_json::from_str(text)?;
         let mut metadata = document.parsed.take().unwrap_or_default();
         let key = Key::new(metadata.typed("namespace")?, &metadata.typed::<String>("name")?);
@@ -133,7 +133,7 @@ impl Object {
         owners.sort_unstable();
         owners.dedup();
 
-        let mut json = String::with_capacity(if whole { text.len() } else { 1024 });
+        let mut json = String::with_capacity(if full { text.len() } else { 1024 });
         json.push('{');
         push_member(&mut json, "apiVersion", &serde_json::to_string(&kind.api_version)?);
         push_member(&mut json, "kind", &serde_json::to_string(&kind.kind)?);
@@ -148,7 +148,7 @@ impl Object {
         }
         json.push('}');
         let metadata_range = metadata_start..json.len() as u32;
-        for &(name, value) in document.others.iter().filter(|_| whole) {
+        for &(name, value) in document.others.iter().filter(|_| full) {
             if !matches!(name, "apiVersion" | "kind") {
                 push_member(&mut json, name, value);
             }
@@ -158,15 +158,16 @@ impl Object {
         Ok(Self {
             key,
             version: metadata.typed::<Cow<str>>("resourceVersion")?.parse().unwrap_or(0),
-            incarnation: quick_hash(metadata.typed::<String>("uid")?),
+            uid_hash: quick_hash(metadata.typed::<String>("uid")?),
             generation: metadata.typed("generation")?,
             terminating: metadata.get("deletionTimestamp").is_some(),
-            whole,
+            full,
             owners: owners.into(),
             json: json.into(),
             metadata: metadata_range,
             labels,
             own_fields: if entries.is_empty() { "".into() } else { serde_json::to_string(&entries)?.into() },
+            meta: Default::default(),
         })
     }
 

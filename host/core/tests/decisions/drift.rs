@@ -1,13 +1,15 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use windlass_core::{
-    drift::{lost_field, patch_holds, rivals},
-    intent::Intent,
-    plan::{Child, Mode},
-    pointer,
+    abi::plan::{Child, Mode},
+    children::{
+        desired::DesiredChild,
+        drift::{lost_field, patch_holds, rivals},
+    },
+    object::pointer,
 };
 
-use crate::{child, intent, live, seeded};
+use crate::{child, desired, live, seeded};
 
 const MANAGER: &str = "windlass/web/site";
 
@@ -41,7 +43,7 @@ proptest! {
 
     #[test]
     fn defaults_and_normalised_values_are_not_drift(tree in trees(), stored in trees()) {
-        let wanted = intent(child("a", "Service", tree));
+        let wanted = desired(child("a", "Service", tree));
         let mut value = wanted.body.clone();
         value["spec"] = stored["spec"].clone();
         let object = live(&wanted, value, &owned(&wanted.body, ""));
@@ -51,7 +53,7 @@ proptest! {
     #[test]
     fn any_lost_field_is_drift_unless_it_is_initial(tree in trees(), choice: prop::sample::Index, initial: bool) {
         let lost = choice.get(&leaves(&tree, String::new())).clone();
-        let wanted = intent(Child { initial: Vec::from_iter(initial.then(|| lost.clone())), ..child("a", "Service", tree) });
+        let wanted = desired(Child { initial: Vec::from_iter(initial.then(|| lost.clone())), ..child("a", "Service", tree) });
         let object = live(&wanted, wanted.body.clone(), &owned(&wanted.body, &lost));
         prop_assert_eq!(lost_field(&wanted.kind, &wanted.enforced(), &object, MANAGER), (!initial).then_some(lost));
     }
@@ -61,7 +63,7 @@ proptest! {
         let path = choice.get(&leaves(&tree, String::new())).clone();
         let mut other = tree.clone();
         pointer::put(&mut other, &path, json!("set by another"));
-        let [one, two] = [tree, other].map(|tree| intent(Child { initial: vec![path.clone()], ..child("a", "Service", tree) }));
+        let [one, two] = [tree, other].map(|tree| desired(Child { initial: vec![path.clone()], ..child("a", "Service", tree) }));
         prop_assert_eq!(&one.mark.hash, &two.mark.hash);
         prop_assert_eq!(one.body_over(&two.body), two.body);
     }
@@ -69,14 +71,14 @@ proptest! {
     #[test]
     fn a_patch_holds_exactly_while_it_is_what_was_applied(applied in trees(), other in trees(), same: bool) {
         let wanted = if same { applied.clone() } else { other };
-        let patch = |tree: &Value| intent(Child { mode: Mode::Patch, ..child("a", "Service", tree.clone()) });
+        let patch = |tree: &Value| desired(Child { mode: Mode::Patch, ..child("a", "Service", tree.clone()) });
         let object = live(&patch(&applied), patch(&applied).body, &owned(&applied, ""));
         prop_assert_eq!(patch_holds(&patch(&wanted).body, &object, MANAGER), wanted == applied);
     }
 }
 
-fn dns() -> Intent {
-    intent(child("a", "Service", json!({"spec": {"ports": [{"port": 53}, {"port": 53, "protocol": "UDP"}]}})))
+fn dns() -> DesiredChild {
+    desired(child("a", "Service", json!({"spec": {"ports": [{"port": 53}, {"port": 53, "protocol": "UDP"}]}})))
 }
 
 #[test]
@@ -100,7 +102,7 @@ fn a_list_item_is_matched_by_its_keys_with_their_defaults() {
 #[test]
 fn an_initial_value_in_a_list_is_found_by_the_items_name() {
     let spec = json!({"spec": {"ports": [{"name": "web", "nodePort": 1}]}});
-    let wanted = intent(Child { initial: vec!["/spec/ports/0/nodePort".into()], ..child("a", "Service", spec) });
+    let wanted = desired(Child { initial: vec!["/spec/ports/0/nodePort".into()], ..child("a", "Service", spec) });
     let stored = json!({"spec": {"ports": [{"name": "injected", "nodePort": 2}, {"name": "web", "nodePort": 3}]}});
     assert_eq!(wanted.body_over(&stored)["spec"]["ports"], json!([{"name": "web", "nodePort": 3}]));
 }

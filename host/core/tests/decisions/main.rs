@@ -10,14 +10,13 @@ mod status;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use windlass_core::{
-    failure::Failure,
-    intent::{Intent, Intents},
-    manifest::{Kind, Manifest},
-    mark::Owner,
-    object::{Key, Object},
-    plan::{Child, Plan},
-    scope::Reach,
-    settings::Settings,
+    abi::{
+        error::Error,
+        plan::{Child, Plan},
+    },
+    children::desired::{Desired, DesiredChild},
+    object::{Key, Kind, Object, owner::Owner},
+    plugin::{manifest::Manifest, scope::PassScope, settings::Settings},
 };
 
 fn seeded() -> Config {
@@ -33,14 +32,15 @@ fn owner(parent: &str, uid: &str) -> Owner {
 }
 
 /// As a controller that writes ConfigMaps, Secrets, claims and Services in its parent's namespace.
-fn check(children: Vec<Child>) -> Result<Intents, Failure> {
+fn check(children: Vec<Child>) -> Result<Desired, Error> {
     let writes = ["ConfigMap", "Secret", "PersistentVolumeClaim", "Service"]
         .map(|kind| json!({"resource": Kind::new("v1", kind, &format!("{}s", kind.to_lowercase()), true)}));
     let controller = json!({"name": "site", "parent": site(), "writes": writes, "patches": writes});
     let manifest = json!({"manifestVersion": 1, "name": "web", "version": "1", "controllers": [controller]});
     let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
-    let reach = Reach { parent: &Key::new("home", "p"), settings: &Settings::check(&manifest, Value::Null).unwrap() };
-    Intents::check(&Plan { children, prune_nothing: false }, &manifest.controllers[0], &owner("p", "uid"), reach, 10)
+    let reach =
+        PassScope { parent: &Key::new("home", "p"), settings: &Settings::check(&manifest, Value::Null).unwrap() };
+    Desired::check(&Plan { children, prune_nothing: false }, &manifest.controllers[0], &owner("p", "uid"), reach, 10)
 }
 
 fn child(key: &str, kind: &str, mut object: Value) -> Child {
@@ -51,13 +51,13 @@ fn child(key: &str, kind: &str, mut object: Value) -> Child {
     Child { key: key.into(), object: object.to_string(), ..Child::default() }
 }
 
-fn intent(child: Child) -> Intent {
+fn desired(child: Child) -> DesiredChild {
     check(vec![child]).unwrap().children.remove(0)
 }
 
 /// The object as a cache holds it, with `fields` applied by our manager.
-fn live(intent: &Intent, mut value: Value, fields: &Value) -> Object {
+fn live(desired: &DesiredChild, mut value: Value, fields: &Value) -> Object {
     value["metadata"]["managedFields"] =
         json!([{"manager": "windlass/web/site", "operation": "Apply", "fieldsV1": fields}]);
-    Object::from_value(&value, &intent.kind).unwrap()
+    Object::from_value(&value, &desired.kind).unwrap()
 }

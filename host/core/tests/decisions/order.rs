@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use windlass_core::order::{find_cycle, removal_order, waves};
+use windlass_core::children::order::{find_cycle, removal_order, waves};
 
 use crate::seeded;
 

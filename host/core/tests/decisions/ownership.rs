@@ -1,14 +1,15 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use windlass_core::{
-    action::{Action, Grounds, decide, may_delete},
-    mark::ANNOTATION,
-    object::{Id, Key, Object},
-    plan::{Child, Lifetime, Mode},
-    report::State,
+    abi::{
+        plan::{Child, Lifetime, Mode},
+        report::State,
+    },
+    children::decide::{Action, DeleteReason, decide, may_delete},
+    object::{Id, Key, Object, mark::ANNOTATION},
 };
 
-use crate::{child, intent, owner, seeded};
+use crate::{child, desired, owner, seeded};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Marked {
@@ -57,7 +58,7 @@ fn found() -> impl Strategy<Value = Found> {
 
 impl Found {
     fn object(&self) -> (Id, Object) {
-        let wanted = intent(child("a", "ConfigMap", json!({})));
+        let wanted = desired(child("a", "ConfigMap", json!({})));
         let (mut marker, mut id) = (owner("p", "uid"), wanted.id().clone());
         match self.marked {
             Marked::ByAnotherParent => marker = owner("q", "other"),
@@ -94,9 +95,9 @@ impl Found {
         matches!(self.marked, Marked::Not | Marked::ByCopy | Marked::Garbled) && self.controlled == Controlled::Not
     }
 
-    fn may_delete(&self, grounds: Grounds) -> bool {
+    fn may_delete(&self, grounds: DeleteReason) -> bool {
         let (id, object) = self.object();
-        may_delete(&owner("p", "uid"), &id, &object, &object.meta(), grounds).is_ok()
+        may_delete(&owner("p", "uid"), &id, &object, grounds).is_ok()
     }
 }
 
@@ -107,9 +108,9 @@ proptest! {
     fn the_host_deletes_by_itself_exactly_what_its_own_mark_allows(found in found()) {
         let proved = found.marked == Marked::ByUs && found.is_ours();
         let mortal = proved && found.lifetime != Lifetime::Forever;
-        prop_assert_eq!(found.may_delete(Grounds::Pruned), proved && found.lifetime == Lifetime::Managed);
-        prop_assert_eq!(found.may_delete(Grounds::ParentDeleted), mortal && !found.had_reference);
-        prop_assert_eq!(found.may_delete(Grounds::ParentDeselected), mortal);
+        prop_assert_eq!(found.may_delete(DeleteReason::Pruned), proved && found.lifetime == Lifetime::Managed);
+        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeleted), mortal && !found.had_reference);
+        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeselected), mortal);
     }
 
     #[test]
@@ -117,13 +118,13 @@ proptest! {
         found in found(), lifetime in lifetimes(), explicit: bool,
     ) {
         let counts = if found.marked == Marked::ByUs && !explicit { found.lifetime } else { lifetime };
-        prop_assert_eq!(found.may_delete(Grounds::Planned { lifetime, explicit }), found.is_ours() && counts != Lifetime::Forever);
+        prop_assert_eq!(found.may_delete(DeleteReason::Planned { lifetime, explicit }), found.is_ours() && counts != Lifetime::Forever);
     }
 
     #[test]
     fn an_object_is_written_only_if_it_is_ours_or_nobodys_and_adopted(found in found(), adopt: bool, create: bool) {
         let mode = if create { Mode::Create } else { Mode::Apply };
-        let wanted = intent(Child { adopt, mode, ..child("a", "ConfigMap", json!({})) });
+        let wanted = desired(Child { adopt, mode, ..child("a", "ConfigMap", json!({})) });
         let allowed = found.is_ours() || (adopt && found.is_nobodys());
         match decide(&owner("p", "uid"), &wanted, Some(&found.object().1), |_| false) {
             Action::Nothing(State::Failed(_)) => prop_assert!(!allowed && !create),
@@ -137,12 +138,12 @@ proptest! {
 
 #[test]
 fn the_stored_forms_are_fixed() {
-    let wanted = intent(child("a", "ConfigMap", json!({"data": {"k": "v"}})));
-    let intent =
+    let wanted = desired(child("a", "ConfigMap", json!({"data": {"k": "v"}})));
+    let desired =
         r#"{"apiVersion":"v1","data":{"k":"v"},"kind":"ConfigMap","metadata":{"name":"a","namespace":"home"}}"#;
     let expected = json!({
         "v": 1, "plugin": "web", "controller": "site", "parent": "example.com/Site/home/p", "child": "/ConfigMap/home/a",
-        "key": "a", "lifetime": "managed", "ownerReference": true, "hash": windlass_core::text::short_hash(intent.as_bytes()),
+        "key": "a", "lifetime": "managed", "ownerReference": true, "hash": windlass_core::text::short_hash(desired.as_bytes()),
     });
     assert_eq!(json!(wanted.mark), expected);
     let parent = windlass_core::text::short_hash(b"example.com/Site/home/p");

@@ -1,9 +1,6 @@
 use proptest::prelude::*;
 use serde_json::json;
-use windlass_core::{
-    object::{LabelSketch, Object, Packer},
-    selector::Selector,
-};
+use windlass_core::object::{LabelSketch, Object, Packer, selector::Selector};
 
 use crate::{seeded, site};
 

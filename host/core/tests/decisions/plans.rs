@@ -2,21 +2,22 @@
 
 use serde_json::{Value, json};
 use windlass_core::{
-    event::Occasion,
-    failure::Cause,
-    intent::parse_body,
-    limits::{KIB, Limits, MIB},
-    manifest::Manifest,
-    object::Object,
-    plan::{Child, Lifetime, Mode},
-    report::{Condition, Event, Report, Severity, Truth},
-    schema::StatusSchema,
-    selector::Selector,
-    settings::Settings,
-    status::Update,
+    abi::{
+        error::Cause,
+        plan::{Child, Lifetime, Mode},
+        report::{Condition, ConditionStatus, Event, EventType, Report},
+    },
+    children::desired::parse_body,
+    object::{Object, selector::Selector},
+    plugin::{
+        limits::{KIB, Limits, MIB},
+        manifest::Manifest,
+        settings::Settings,
+    },
+    status::{event::Occasion, merge::Update, schema::StatusSchema},
 };
 
-use crate::{check, child, intent, site};
+use crate::{check, child, desired, site};
 
 fn map(key: &str) -> Child {
     child(key, "ConfigMap", json!({}))
@@ -53,18 +54,18 @@ fn a_refusal_names_the_child_and_the_cause() {
 #[test]
 fn a_claim_outlives_its_parent_unless_the_plan_says_otherwise() {
     let claim = child("a", "PersistentVolumeClaim", json!({}));
-    assert!(intent(claim.clone()).body["metadata"]["ownerReferences"].is_null());
-    assert!(intent(Child { lifetime: Some(Lifetime::Parent), ..claim }).mark.owner_reference);
+    assert!(desired(claim.clone()).body["metadata"]["ownerReferences"].is_null());
+    assert!(desired(Child { lifetime: Some(Lifetime::Parent), ..claim }).mark.owner_reference);
 }
 
 #[test]
 fn an_object_that_was_read_and_handed_back_has_the_same_hash() {
-    let wanted = intent(child("a", "Secret", json!({"stringData": {"k": "v"}})));
+    let wanted = desired(child("a", "Secret", json!({"stringData": {"k": "v"}})));
     let mut read = wanted.body.clone();
     (read["metadata"]["uid"], read["metadata"]["resourceVersion"], read["status"]) =
         (json!("u"), json!("7"), json!({}));
     assert_eq!(read["data"], json!({"k": "dg=="}));
-    assert_eq!(intent(child("a", "Secret", read)).mark, wanted.mark);
+    assert_eq!(desired(child("a", "Secret", read)).mark, wanted.mark);
 }
 
 #[track_caller]
@@ -90,8 +91,9 @@ fn each_limit_of_a_plan_holds_at_its_edge() {
 
 #[test]
 fn each_limit_of_a_report_holds_at_its_edge() {
-    let condition = Condition { type_: "A".into(), status: Truth::True, reason: "R".into(), message: String::new() };
-    let event = Event { severity: Severity::Normal, reason: "R".into(), action: "A".into(), note: String::new() };
+    let condition =
+        Condition { type_: "A".into(), status: ConditionStatus::True, reason: "R".into(), message: String::new() };
+    let event = Event { type_: EventType::Normal, reason: "R".into(), action: "A".into(), note: String::new() };
     let fits = |report| Update::check(&report, true).is_ok();
     allows_up_to(64, |count| fits(Report { conditions: vec![condition.clone(); count], ..Report::default() }));
     allows_up_to(16, |count| fits(Report { events: vec![event.clone(); count], ..Report::default() }));

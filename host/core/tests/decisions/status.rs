@@ -1,9 +1,8 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use windlass_core::{
-    report::{Condition, Truth},
-    schema::StatusSchema,
-    status::Update,
+    abi::report::{Condition, ConditionStatus},
+    status::{merge::Update, schema::StatusSchema},
 };
 
 use crate::seeded;
@@ -11,7 +10,7 @@ use crate::seeded;
 fn updates(types: &'static str) -> impl Strategy<Value = Update> {
     let condition = (types, any::<bool>(), "[a-c]{0,2}").prop_map(|(type_, holds, message)| Condition {
         type_,
-        status: if holds { Truth::True } else { Truth::False },
+        status: if holds { ConditionStatus::True } else { ConditionStatus::False },
         reason: "Because".into(),
         message,
     });

@@ -4,14 +4,17 @@ use std::{collections::HashSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use windlass_core::{
-    action::Grounds,
-    failure::{Cause, Failure},
-    intent::{Intent, Intents},
-    manifest::Kind,
-    object::{Id, Object},
-    order,
-    plan::{Lifetime, Mode},
-    report::{Outcome, State},
+    abi::{
+        error::{Cause, Error},
+        plan::{Lifetime, Mode},
+        report::{Outcome, State},
+    },
+    children::{
+        decide::DeleteReason,
+        desired::{Desired, DesiredChild},
+        order,
+    },
+    object::{Id, Kind, Object},
 };
 
 use super::{Pass, removal::Removal, survey::Marked};
@@ -38,7 +41,7 @@ impl Standing {
         Self { state, object: Ok(object) }
     }
 
-    pub fn unknown(id: &Id, failure: Failure) -> Self {
+    pub fn unknown(id: &Id, failure: Error) -> Self {
         let failure = failure.about(id);
         let object = if failure.cause == Cause::NotInstalled { Ok(None) } else { Err(failure.clone()) };
         Self { state: State::Failed(failure), object }
@@ -62,7 +65,7 @@ impl Standing {
 }
 
 struct Progress<'a> {
-    intents: &'a [Intent],
+    desired_children: &'a [DesiredChild],
     standings: Vec<Option<Standing>>,
     /// Children that have left the plan.
     strays: Vec<(Marked<'a>, Standing)>,
@@ -72,19 +75,20 @@ struct Progress<'a> {
 
 impl Progress<'_> {
     fn mode(&self, index: usize) -> Mode {
-        self.intents[index].options.mode
+        self.desired_children[index].options.mode
     }
 
     /// A child that this one waits for. Among children that are all being deleted the order is the reverse.
-    fn awaited(&self, index: usize) -> Option<&Intent> {
+    fn awaited(&self, index: usize) -> Option<&DesiredChild> {
         let waits = |&&earlier: &&usize| {
             let reversed = self.mode(index) == Mode::Delete && self.mode(earlier) == Mode::Delete;
-            let required_away = self.mode(earlier) == Mode::Delete && self.intents[index].requires.contains(&earlier);
+            let required_away =
+                self.mode(earlier) == Mode::Delete && self.desired_children[index].requires.contains(&earlier);
             let succeeded =
                 self.standings[earlier].as_ref().is_some_and(|standing| standing.succeeded(self.mode(earlier)));
             !reversed && (required_away || !succeeded)
         };
-        self.intents[index].after.iter().find(waits).map(|&earlier| &self.intents[earlier])
+        self.desired_children[index].after.iter().find(waits).map(|&earlier| &self.desired_children[earlier])
     }
 
     fn all_written(&self) -> bool {
@@ -100,22 +104,23 @@ impl Progress<'_> {
 
 impl Pass {
     /// The failure, if any, is why pruning could not see everything.
-    pub(super) async fn settle_children(
-        &self,
-        plan: &Intents,
-        condemned: &mut Vec<Id>,
-    ) -> (Vec<Done>, Option<Failure>) {
-        let intents = &plan.children[..];
-        for intent in intents {
-            self.note_secret(&intent.kind, || intent.body.to_string().into());
+    pub(super) async fn settle_children(&self, plan: &Desired, condemned: &mut Vec<Id>) -> (Vec<Done>, Option<Error>) {
+        let desired_children = &plan.children[..];
+        for desired in desired_children {
+            self.note_secret(&desired.kind, || desired.body.to_string().into());
         }
-        let planned: HashSet<&Id> = intents.iter().map(Intent::id).collect();
+        let planned: HashSet<&Id> = desired_children.iter().map(DesiredChild::id).collect();
         let survey = self.marked_children(|id| !planned.contains(id)).await;
         let kept = |stray: &Marked| Standing::new(State::Kept, Some(stray.object.clone()));
         let strays =
             survey.found.into_iter().map(|stray| (kept(&stray), stray)).map(|(kept, stray)| (stray, kept)).collect();
-        let mut progress = Progress { intents, standings: vec![None; intents.len()], strays, doomed: HashSet::new() };
-        let waves = order::waves(&intents.iter().map(|intent| &intent.after[..]).collect::<Vec<_>>());
+        let mut progress = Progress {
+            desired_children,
+            standings: vec![None; desired_children.len()],
+            strays,
+            doomed: HashSet::new(),
+        };
+        let waves = order::waves(&desired_children.iter().map(|desired| &desired.after[..]).collect::<Vec<_>>());
 
         self.write_waves(&mut progress, &waves).await;
         self.find_doomed(&mut progress, &waves).await;
@@ -128,17 +133,17 @@ impl Pass {
         }
 
         let mut done = Vec::new();
-        for (index, intent) in intents.iter().enumerate() {
+        for (index, desired) in desired_children.iter().enumerate() {
             let mut standing = match progress.standings[index].clone() {
                 Some(standing) => standing,
-                None => self.blocked(intent, progress.awaited(index)).await,
+                None => self.blocked(desired, progress.awaited(index)).await,
             };
-            let asked_away = intent.options.mode == Mode::Delete && matches!(standing.state, State::Blocked(_));
+            let asked_away = desired.options.mode == Mode::Delete && matches!(standing.state, State::Blocked(_));
             if asked_away && matches!(standing.object, Ok(Some(_))) {
-                condemned.push(intent.id().clone());
+                condemned.push(desired.id().clone());
             }
-            self.restore_reference(&intent.kind, intent.id(), &mut standing).await;
-            done.push(standing.done(&intent.kind, &intent.mark.key, intent.id()));
+            self.restore_reference(&desired.kind, desired.id(), &mut standing).await;
+            done.push(standing.done(&desired.kind, &desired.mark.key, desired.id()));
         }
         for (stray, mut standing) in progress.strays {
             if stray.mark.lifetime == Lifetime::Managed && !standing.is_gone() {
@@ -160,7 +165,7 @@ impl Pass {
 
     /// Writes every child that has not been tried and waits for no other.
     async fn write_waves(&self, progress: &mut Progress<'_>, waves: &[Vec<usize>]) {
-        let intents = progress.intents;
+        let desired_children = progress.desired_children;
         for wave in waves {
             let due = |&index: &usize| {
                 progress.standings[index].is_none()
@@ -171,7 +176,7 @@ impl Pass {
                 .iter()
                 .copied()
                 .filter(due)
-                .map(|index| async move { (index, self.write_child(&intents[index]).await) });
+                .map(|index| async move { (index, self.write_child(&desired_children[index]).await) });
             let written: Vec<_> =
                 stream::iter(writes.collect::<Vec<_>>()).buffer_unordered(CHILDREN_AT_ONCE).collect().await;
             written.into_iter().for_each(|(index, standing)| progress.standings[index] = Some(standing));
@@ -183,7 +188,7 @@ impl Pass {
             if progress.standings[index].is_some() || progress.mode(index) == Mode::Delete {
                 continue;
             }
-            for &required in &progress.intents[index].requires {
+            for &required in &progress.desired_children[index].requires {
                 let going = progress.doomed.contains(&required)
                     || (progress.mode(required) == Mode::Delete && progress.awaited(required).is_none());
                 if going || self.is_absent(progress, required).await {
@@ -196,11 +201,11 @@ impl Pass {
 
     /// A deletion rests on this, so a cache's word is not enough, and an error is not absence.
     async fn is_absent(&self, progress: &Progress<'_>, index: usize) -> bool {
-        let intent = &progress.intents[index];
+        let desired = &progress.desired_children[index];
         if progress.standings[index].as_ref().is_some_and(|standing| matches!(standing.object, Ok(Some(_)))) {
             return false;
         }
-        match self.world.fetch(&intent.kind, intent.key(), None).await {
+        match self.world.fetch(&desired.kind, desired.key(), None).await {
             Ok(live) => live.is_none(),
             Err(failure) => failure.cause == Cause::NotInstalled,
         }
@@ -214,19 +219,19 @@ impl Pass {
                 progress.standings[index].as_ref().is_none_or(|standing| matches!(standing.state, State::Blocked(_)));
             untried && (asked || progress.doomed.contains(&index))
         };
-        let planned: Vec<usize> = (0..progress.intents.len()).filter(due).collect();
+        let planned: Vec<usize> = (0..progress.desired_children.len()).filter(due).collect();
         if planned.is_empty() && !prune {
             return;
         }
         let mut removals = Vec::new();
         for &index in &planned {
-            let intent = &progress.intents[index];
-            let object = self.existing(intent).await;
+            let desired = &progress.desired_children[index];
+            let object = self.existing(desired).await;
             removals.push(Removal {
-                kind: &intent.kind,
-                mark: &intent.mark,
+                kind: &desired.kind,
+                mark: &desired.mark,
                 object,
-                grounds: Some(Grounds::of(intent)),
+                grounds: Some(DeleteReason::of(desired)),
                 urgent: progress.doomed.contains(&index),
             });
         }
@@ -235,7 +240,7 @@ impl Pass {
             kind: stray.kind,
             mark: &stray.mark,
             object: Ok(Some(stray.object.clone())),
-            grounds: prune.then_some(Grounds::Pruned),
+            grounds: prune.then_some(DeleteReason::Pruned),
             urgent: false,
         }));
         let mut results = self.remove_in_order(&removals).await.into_iter();
@@ -251,30 +256,30 @@ impl Pass {
     }
 
     /// Whatever has the child's name. An older operator's child has no mark, so the marked ones are not enough.
-    pub(super) async fn existing(&self, intent: &Intent) -> Answer<Option<Arc<Object>>> {
-        let found = match self.world.child(&intent.kind, intent.key()).await {
+    pub(super) async fn existing(&self, desired: &DesiredChild) -> Answer<Option<Arc<Object>>> {
+        let found = match self.world.child(&desired.kind, desired.key()).await {
             Ok(Lookup::Found(object)) => Ok(Some(object)),
             Ok(Lookup::Absent) => Ok(None),
-            Ok(Lookup::Unmarked) => self.world.occupant(&intent.kind, intent.key()).await,
+            Ok(Lookup::Unmarked) => self.world.occupant(&desired.kind, desired.key()).await,
             Err(failure) => Err(failure),
         };
         found.or_else(|failure| if failure.cause == Cause::NotInstalled { Ok(None) } else { Err(failure) })
     }
 
-    async fn blocked(&self, intent: &Intent, awaited: Option<&Intent>) -> Standing {
-        let object = match intent.options.mode {
+    async fn blocked(&self, desired: &DesiredChild, awaited: Option<&DesiredChild>) -> Standing {
+        let object = match desired.options.mode {
             Mode::Patch => Ok(None),
-            _ => match self.world.child(&intent.kind, intent.key()).await {
-                Ok(Lookup::Found(object)) => Ok(Some(object).filter(|object| self.is_ours(intent.id(), object))),
+            _ => match self.world.child(&desired.kind, desired.key()).await {
+                Ok(Lookup::Found(object)) => Ok(Some(object).filter(|object| self.is_ours(desired.id(), object))),
                 Ok(_) => Ok(None),
-                Err(failure) => Standing::unknown(intent.id(), failure).object,
+                Err(failure) => Standing::unknown(desired.id(), failure).object,
             },
         };
         Standing { state: waiting_for(awaited), object }
     }
 }
 
-fn waiting_for(awaited: Option<&Intent>) -> State {
+fn waiting_for(awaited: Option<&DesiredChild>) -> State {
     State::Blocked(awaited.map_or("it waits for the next pass".into(), |other| {
         format!("it waits for {} (child {:?})", other.id(), other.mark.key)
     }))

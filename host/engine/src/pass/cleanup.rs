@@ -4,42 +4,44 @@
 use std::sync::Arc;
 
 use windlass_core::{
-    action::{Grounds, may_delete},
-    plan::Lifetime,
-    report::{Next, State},
+    abi::{
+        plan::Lifetime,
+        report::{Next, State},
+    },
+    children::decide::{DeleteReason, may_delete},
 };
-use windlass_sandbox::Fault;
+use windlass_sandbox::Trap;
 
-use super::{Pass, Trouble, Verdict, removal::Removal, survey::Marked, timed};
+use super::{Pass, ReconcileResult, Trouble, removal::Removal, survey::Marked, timed};
 use crate::world::Answer;
 
 impl Pass {
-    pub(super) async fn clean_up(self: &Arc<Self>, verdict: &mut Verdict) {
+    pub(super) async fn clean_up(self: &Arc<Self>, result: &mut ReconcileResult) {
         let finalizers = self.controller().finalizer_names(&self.owner.plugin);
         let held = self.parent.has_finalizer(&finalizers);
         // Without our finalizer a deletion is the garbage collector's alone, and most unselected objects never were parents.
         if !held && (self.parent.object.terminating || !self.has_traces().await) {
             return;
         }
-        let finished = match self.release(verdict, held).await {
+        let finished = match self.release(result, held).await {
             Ok(true) => self.remove_finalizers(&finalizers).await.map(|()| true),
             unfinished => unfinished,
         };
         if self.parent.is_superseded() {
             return;
         }
-        verdict.outcomes.error = finished.clone().err();
-        if verdict.trouble.is_none() {
-            verdict.trouble = verdict.failure().map(|failure| Trouble::new("CleanupFailed", failure));
+        result.outcomes.error = finished.clone().err();
+        if result.trouble.is_none() {
+            result.trouble = result.failure().map(|failure| Trouble::new("CleanupFailed", failure));
         }
         if finished == Ok(true) && self.parent.object.terminating {
             return;
         }
         // A failed deletion leaves the status as it is; only a failure of the plugin itself becomes a condition.
-        let as_condition = verdict.trouble.as_ref().is_none_or(|trouble| trouble.reason != "CleanupFailed");
-        let published = self.publish(verdict, None, as_condition).await;
-        verdict.next = match &verdict.report {
-            _ if verdict.trouble.is_some() || published.is_err() => Some(Next::Retry),
+        let as_condition = result.trouble.as_ref().is_none_or(|trouble| trouble.reason != "CleanupFailed");
+        let published = self.publish(result, None, as_condition).await;
+        result.next = match &result.report {
+            _ if result.trouble.is_some() || published.is_err() => Some(Next::Retry),
             Some(not_yet) => not_yet.next.or(Some(Next::Retry)),
             None => None,
         };
@@ -53,7 +55,7 @@ impl Pass {
     }
 
     /// Whether nothing is left to wait for.
-    async fn release(self: &Arc<Self>, verdict: &mut Verdict, held: bool) -> Answer<bool> {
+    async fn release(self: &Arc<Self>, result: &mut ReconcileResult, held: bool) -> Answer<bool> {
         self.check_parent_unchanged().await?;
         if self.is_orphaning().await? {
             tracing::info!("the parent was deleted with --cascade=orphan, so nothing is cleaned up");
@@ -66,19 +68,19 @@ impl Pass {
                 .found
                 .into_iter()
                 .filter(|it| it.mark.lifetime != Lifetime::Forever);
-            verdict.condemned = mortal.map(|child| child.mark.child).collect();
-            if let Err(fault) = self.finalize(verdict).await {
-                self.note_fault(verdict, &fault);
+            result.condemned = mortal.map(|child| child.mark.child).collect();
+            if let Err(trap) = self.finalize(result).await {
+                self.note_trap(result, &trap);
             }
-            if verdict.report.is_some() || verdict.trouble.is_some() {
+            if result.report.is_some() || result.trouble.is_some() {
                 return Ok(false);
             }
         }
         let children = self.marked_children(|_| true).await.complete()?;
-        let grounds = if self.parent.object.terminating { Grounds::ParentDeleted } else { Grounds::ParentDeselected };
-        let ours_to_delete = |child: &&Marked| {
-            may_delete(&self.owner, &child.mark.child, &child.object, &child.object.meta(), grounds) != Err(State::Kept)
-        };
+        let grounds =
+            if self.parent.object.terminating { DeleteReason::ParentDeleted } else { DeleteReason::ParentDeselected };
+        let ours_to_delete =
+            |child: &&Marked| may_delete(&self.owner, &child.mark.child, &child.object, grounds) != Err(State::Kept);
         let removals: Vec<_> = (children.iter().filter(ours_to_delete))
             .map(|child| Removal {
                 kind: child.kind,
@@ -94,7 +96,7 @@ impl Pass {
             .iter()
             .zip(standings)
             .map(|(removal, standing)| standing.done(removal.kind, &removal.mark.key, &removal.mark.child));
-        self.note_outcomes(done.collect(), verdict);
+        self.note_outcomes(done.collect(), result);
         for (kind, id, object) in self.patched_objects().await.complete()? {
             self.withdraw(kind, &id, &object).await?;
         }
@@ -116,11 +118,11 @@ impl Pass {
         Ok(false)
     }
 
-    async fn finalize(self: &Arc<Self>, verdict: &mut Verdict) -> Result<(), Fault> {
-        let mut instance = timed(&mut verdict.guest_time, self.instantiate()).await?;
-        match timed(&mut verdict.guest_time, instance.finalize()).await? {
-            Ok(not_yet) => verdict.report = not_yet,
-            Err(failure) => verdict.trouble = Some(Trouble::new("FinalizeFailed", failure)),
+    async fn finalize(self: &Arc<Self>, result: &mut ReconcileResult) -> Result<(), Trap> {
+        let mut instance = timed(&mut result.guest_time, self.instantiate()).await?;
+        match timed(&mut result.guest_time, instance.finalize()).await? {
+            Ok(not_yet) => result.report = not_yet,
+            Err(failure) => result.trouble = Some(Trouble::new("FinalizeFailed", failure)),
         }
         Ok(())
     }

@@ -1,10 +1,9 @@
 //! Records Events about the parent, each once.
 
 use windlass_core::{
-    event::{self, Occasion},
-    object::{Key, quick_hash},
-    report::Event,
-    write::Write,
+    abi::report::Event,
+    object::{Key, quick_hash, write::Write},
+    status::event::{self, Occasion},
 };
 
 use super::Pass;
@@ -44,13 +43,13 @@ impl Pass {
             let write = Write::Post { body: body.clone(), manager: self.owner.manager() };
             match self.world.write(&kind, &key_of(&body), &write).await {
                 // It has happened again in the same generation.
-                Err(refusal) if refusal.is(409) && !last_try => {
+                Err(error) if error.is(409) && !last_try => {
                     body["metadata"]["name"] = format!("{}{:08x}", key_of(&body).name(), fastrand::u32(..)).into();
                 }
-                Err(refusal) if !refusal.is(409) && !parent.terminating => {
+                Err(error) if !error.is(409) && !parent.terminating => {
                     return tracing::warn!(
                         reason = event.reason,
-                        error = self.redact(&refusal.to_string()),
+                        error = self.redact(&error.to_string()),
                         "cannot record an Event"
                     );
                 }

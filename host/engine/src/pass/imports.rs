@@ -6,19 +6,19 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use windlass_core::{
-    failure::{Cause, Failure},
-    guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
-    manifest::Kind,
-    object::{Key, Object, quick_hash},
-    redact::Redactor,
-    selector::Selector,
+    abi::{
+        error::{Cause, Error},
+        guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
+    },
+    mask::Masker,
+    object::{Key, Kind, Object, quick_hash, selector::Selector},
     text::{cut, is_object_name},
 };
 use windlass_sandbox::Imports;
 
 use super::{Pass, children::OutcomeObject};
 use crate::{
-    revision::Program,
+    revision::ControllerSpec,
     world::{Answer, Phase},
 };
 
@@ -34,29 +34,29 @@ pub(super) struct Seen {
     doubt: bool,
     /// Parsed only if there is a message to redact.
     unlearnt_secrets: Vec<Json>,
-    redactor: Redactor,
+    masker: Masker,
     pub outcome_objects: Vec<OutcomeObject>,
 }
 
 impl Seen {
-    pub fn new(program: &Program, parent: &Object) -> Self {
+    pub fn new(spec: &ControllerSpec, parent: &Object) -> Self {
         // Annotations are left out: they are how people and tools ask for one more pass.
         let content = parent.generation.map_or(parent.version, |generation| generation as u64);
-        let revision = (program.revision.plugin.digest(), program.revision.settings.json());
-        let is_secret = program.controller().parent.is("", "Secret");
+        let revision = (spec.revision.plugin.digest(), spec.revision.settings.json());
+        let is_secret = spec.controller().parent.is("", "Secret");
         Self {
             phase: Phase::Desire,
             inputs: quick_hash((revision, content, parent.labels_json())),
             versions: HashMap::new(),
             doubt: false,
             unlearnt_secrets: is_secret.then(|| parent.json().clone()).into_iter().collect(),
-            redactor: Redactor::default(),
+            masker: Masker::default(),
             outcome_objects: Vec::new(),
         }
     }
 
     pub fn saw_earlier_state_of(&self, object: &Object) -> bool {
-        self.versions.get(&object.incarnation).is_some_and(|version| *version < object.version)
+        self.versions.get(&object.uid_hash).is_some_and(|version| *version < object.version)
     }
 
     pub fn has_doubt(&self) -> bool {
@@ -80,9 +80,9 @@ impl Pass {
     pub(super) fn redact(&self, text: &str) -> String {
         let seen = &mut *self.seen.lock();
         for secret in seen.unlearnt_secrets.drain(..) {
-            seen.redactor.learn(&serde_json::from_str::<Value>(&secret).unwrap_or_default());
+            seen.masker.learn(&serde_json::from_str::<Value>(&secret).unwrap_or_default());
         }
-        seen.redactor.redact(text)
+        seen.masker.redact(text)
     }
 
     fn note_input(&self, input: impl std::hash::Hash) {
@@ -90,18 +90,18 @@ impl Pass {
         seen.inputs = seen.inputs.wrapping_add(quick_hash(input));
     }
 
-    fn note_failure(&self, failure: &Failure) {
+    fn note_failure(&self, failure: &Error) {
         self.seen.lock().doubt |= matches!(failure.cause, Cause::Unavailable | Cause::TimedOut);
     }
 
     /// None if the object has gone meanwhile.
     async fn hand_over(&self, kind: &Kind, object: Arc<Object>, metadata_only: bool) -> Answer<Option<Json>> {
-        self.note_input((object.incarnation, object.version));
-        self.seen.lock().versions.insert(object.incarnation, object.version);
+        self.note_input((object.uid_hash, object.version));
+        self.seen.lock().versions.insert(object.uid_hash, object.version);
         if metadata_only {
             return Ok(Some(object.metadata_json()));
         }
-        let whole = self.world.whole(kind, object).await.inspect_err(|why| self.note_failure(why))?;
+        let whole = self.world.full(kind, object).await.inspect_err(|why| self.note_failure(why))?;
         let json = whole.map(|whole| whole.json().clone());
         json.iter().for_each(|json| self.note_secret(kind, || json.clone()));
         Ok(json)
@@ -133,13 +133,13 @@ impl Imports for Pass {
     async fn get(&self, query: &Query, name: &str) -> Answer<Option<Json>> {
         let (kind, namespace) = self.resolve(query)?;
         if !is_object_name(name) {
-            return Err(Failure::invalid(format!("{:?} is not the name of a {}", cut(name, 100), kind.kind)));
+            return Err(Error::invalid(format!("{:?} is not the name of a {}", cut(name, 100), kind.kind)));
         }
         if query.labels.is_some() || (kind.namespaced && namespace.is_none()) {
-            return Err(Failure::invalid(format!("to get a {}, give one namespace and no selector", kind.kind)));
+            return Err(Error::invalid(format!("to get a {}, give one namespace and no selector", kind.kind)));
         }
         let (key, phase) = (Key::new(&namespace.unwrap_or_default(), name), self.seen.lock().phase);
-        let about = |why: Failure| why.about(format_args!("{} {key}", kind.kind));
+        let about = |why: Error| why.about(format_args!("{} {key}", kind.kind));
         match self.world.get(kind, &key, phase).await.inspect_err(|why| self.note_failure(why)).map_err(about)? {
             Some(object) => self.hand_over(kind, object, query.metadata_only).await.map_err(about),
             None => Ok(None),
@@ -149,20 +149,20 @@ impl Imports for Pass {
     async fn list(&self, query: &Query) -> Answer<Vec<Json>> {
         let (kind, namespace) = self.resolve(query)?;
         let selector = query.labels.as_deref().unwrap_or_default().parse::<Selector>();
-        let selector = selector.map_err(|error| Failure::invalid(error.to_string()))?;
+        let selector = selector.map_err(|error| Error::invalid(error.to_string()))?;
         let phase = self.seen.lock().phase;
         let found = self
             .world
             .list(kind, namespace.as_deref(), &selector, phase)
             .await
             .inspect_err(|why| self.note_failure(why))?;
-        let mut room = self.program.limits.memory_bytes;
+        let mut room = self.spec.limits.memory_bytes;
         let take = |mut all: Vec<Json>, json: Option<Json>| {
             let left = room.checked_sub(json.as_ref().map_or(0, |json| json.len()));
             room = left.unwrap_or(0);
             all.extend(json);
             let message = "the list is larger than the plugin's memory; select by label, or read only metadata";
-            std::future::ready(left.map(|_| all).ok_or_else(|| Failure::new(Cause::TooLarge, message).about(kind)))
+            std::future::ready(left.map(|_| all).ok_or_else(|| Error::new(Cause::TooLarge, message).about(kind)))
         };
         let bodies = stream::iter(found).map(|object| self.hand_over(kind, object, query.metadata_only));
         bodies.buffered(BODIES_AT_ONCE).try_fold(Vec::new(), take).await

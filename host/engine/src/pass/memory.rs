@@ -7,9 +7,8 @@ use std::{
 
 use serde_json::Value;
 use windlass_core::{
-    manifest::Kind,
-    object::{Key, Object},
-    pace::{self, FIGHT, Streak},
+    object::{Key, Kind, Object},
+    rate_limit::{self, FIGHT, Streak},
     text::some_of,
 };
 
@@ -17,7 +16,7 @@ use super::Trouble;
 
 #[derive(Debug, Default)]
 pub struct Memory {
-    incarnation: u64,
+    uid_hash: u64,
     /// Failed passes in a row.
     pub failures: u32,
     /// The parent has been seen to be deleted with `--cascade=orphan`, of which it keeps no sign.
@@ -48,18 +47,14 @@ pub(super) struct Rare {
 #[derive(Debug)]
 pub(super) struct Rewrites {
     pub streak: Streak,
-    pub intent: u64,
+    pub desired: u64,
     pub description: String,
 }
 
 impl Memory {
     /// Nothing carries over to a parent that was made again under the same name.
     pub fn for_parent(self, parent: &Object) -> Self {
-        if self.incarnation == parent.incarnation {
-            self
-        } else {
-            Self { incarnation: parent.incarnation, ..Self::default() }
-        }
+        if self.uid_hash == parent.uid_hash { self } else { Self { uid_hash: parent.uid_hash, ..Self::default() } }
     }
 
     pub(super) fn rare(&mut self) -> &mut Rare {
@@ -67,7 +62,7 @@ impl Memory {
     }
 
     pub(super) fn next_backoff(&self) -> Duration {
-        pace::backoff(self.failures + 1)
+        rate_limit::backoff(self.failures + 1)
     }
 
     fn fights(&self) -> impl Iterator<Item = (&Rewrites, Instant)> {

@@ -21,22 +21,22 @@ use std::{
 
 use parking_lot::Mutex;
 use windlass_core::{
-    failure::{Cause, Failure},
-    guest::Request,
-    intent::Intents,
-    manifest::{Controller, Kind},
-    mark::Owner,
-    object::{Id, Object},
-    plan::Plan,
-    report::{Next, Outcomes, Report, State},
-    scope::Reach,
+    abi::{
+        error::{Cause, Error},
+        guest::Request,
+        plan::Plan,
+        report::{Next, Outcomes, Report, State},
+    },
+    children::desired::Desired,
+    object::{Id, Kind, Object, owner::Owner},
+    plugin::{manifest::Controller, scope::PassScope},
     text::some_of,
 };
-use windlass_sandbox::{Fault, Instance, Surroundings};
+use windlass_sandbox::{Environment, Instance, Trap};
 
 pub use self::memory::Memory;
 use self::{children::Done, imports::Seen, parent::Parent};
-use crate::{revision::Program, world::World};
+use crate::{revision::ControllerSpec, world::World};
 
 /// Something that the plugin cannot report itself, so the host says it on the parent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Trouble {
 
 /// How a pass went.
 #[derive(Clone, Debug, Default)]
-pub struct Verdict {
+pub struct ReconcileResult {
     /// None means when something changes.
     pub next: Option<Next>,
     pub plan: Option<Plan>,
@@ -63,14 +63,14 @@ pub struct Verdict {
     pub report: Option<Report>,
     pub trouble: Option<Trouble>,
     /// Set if the sandbox stopped the plugin.
-    pub fault: Option<&'static str>,
+    pub trap: Option<&'static str>,
     /// The parent changed under the pass, which therefore stopped early.
     pub superseded: bool,
     pub guest_time: Duration,
     pub guest_memory: usize,
 }
 
-impl Verdict {
+impl ReconcileResult {
     /// In words, if anything failed.
     pub fn failure(&self) -> Option<String> {
         let children = self.outcomes.children.iter().filter_map(|outcome| match &outcome.state {
@@ -86,8 +86,8 @@ impl Verdict {
 
 struct Pass {
     world: Arc<dyn World>,
-    program: Arc<Program>,
-    surroundings: Surroundings,
+    spec: Arc<ControllerSpec>,
+    environment: Environment,
     owner: Owner,
     parent: Parent,
     seen: Mutex<Seen>,
@@ -97,55 +97,55 @@ struct Pass {
 /// `memory` is what the previous pass for this parent left; it is only ever an economy, and may be empty.
 pub async fn run(
     world: Arc<dyn World>,
-    program: Arc<Program>,
+    spec: Arc<ControllerSpec>,
     parent: Arc<Object>,
-    surroundings: Surroundings,
+    environment: Environment,
     memory: &mut Memory,
-) -> Verdict {
-    let mut verdict = Verdict::default();
-    let controller = program.controller();
-    let finalizers = || controller.finalizer_names(program.plugin_name());
+) -> ReconcileResult {
+    let mut result = ReconcileResult::default();
+    let controller = spec.controller();
+    let finalizers = || controller.finalizer_names(spec.plugin_name());
     let held = || parent.meta().finalizers.iter().any(|name| finalizers().contains(name));
     let parent = match parent.matches(&controller.selector) || held() {
-        true => world.whole(&controller.parent, parent).await,
+        true => world.full(&controller.parent, parent).await,
         false => Ok(Some(parent)),
     };
     let parent = match parent {
         Ok(Some(parent)) => Parent::new(parent),
-        Ok(None) => return verdict,
+        Ok(None) => return result,
         Err(failure) => {
-            verdict.outcomes.error = Some(failure);
-            return Verdict { next: Some(Next::Retry), ..verdict };
+            result.outcomes.error = Some(failure);
+            return ReconcileResult { next: Some(Next::Retry), ..result };
         }
     };
     if parent.meta.is_paused() {
-        return verdict;
+        return result;
     }
     let owner =
-        Owner::new(program.plugin_name(), &controller.name, &controller.parent, &parent.object.key, &parent.meta.uid);
+        Owner::new(spec.plugin_name(), &controller.name, &controller.parent, &parent.object.key, &parent.meta.uid);
     let leaving = parent.object.terminating || !parent.object.matches(&controller.selector);
-    let seen = Mutex::new(Seen::new(&program, &parent.object));
+    let seen = Mutex::new(Seen::new(&spec, &parent.object));
     let mut remembered = std::mem::take(memory).for_parent(&parent.object);
     remembered.orphaning |= parent.object.terminating && parent.meta.is_orphaning();
     let remembered = Mutex::new(remembered);
-    let pass = Arc::new(Pass { world, program, surroundings, owner, parent, seen, memory: remembered });
+    let pass = Arc::new(Pass { world, spec, environment, owner, parent, seen, memory: remembered });
 
     if let Err(failure) = pass.resolve_uncertain_writes().await {
-        verdict.outcomes.error = Some(failure);
-        verdict.next = Some(Next::Retry);
+        result.outcomes.error = Some(failure);
+        result.next = Some(Next::Retry);
     } else if leaving {
-        pass.clean_up(&mut verdict).await;
+        pass.clean_up(&mut result).await;
     } else {
-        pass.reconcile(&mut verdict).await;
+        pass.reconcile(&mut result).await;
     }
     if pass.parent.is_superseded() {
-        verdict = Verdict { superseded: true, next: Some(Next::Retry), ..Verdict::default() };
+        result = ReconcileResult { superseded: true, next: Some(Next::Retry), ..ReconcileResult::default() };
     }
     if pass.parent.was_seen_in_part() {
-        verdict.next = Some(Next::Retry);
+        result.next = Some(Next::Retry);
     }
     *memory = std::mem::take(&mut pass.memory.lock());
-    verdict
+    result
 }
 
 async fn timed<T>(total: &mut Duration, call: impl Future<Output = T>) -> T {
@@ -157,133 +157,133 @@ async fn timed<T>(total: &mut Duration, call: impl Future<Output = T>) -> T {
 
 impl Pass {
     fn controller(&self) -> &Controller {
-        self.program.controller()
+        self.spec.controller()
     }
 
     fn parent_kind(&self) -> &Kind {
         &self.controller().parent
     }
 
-    fn reach(&self) -> Reach<'_> {
-        Reach { parent: &self.parent.object.key, settings: &self.program.revision.settings }
+    fn reach(&self) -> PassScope<'_> {
+        PassScope { parent: &self.parent.object.key, settings: &self.spec.revision.settings }
     }
 
     fn now(&self) -> jiff::Timestamp {
-        self.surroundings.now.and_then(|now| now.try_into().ok()).unwrap_or_else(jiff::Timestamp::now)
+        self.environment.now.and_then(|now| now.try_into().ok()).unwrap_or_else(jiff::Timestamp::now)
     }
 
-    async fn instantiate(self: &Arc<Self>) -> Result<Instance, Fault> {
-        let revision = &self.program.revision;
+    async fn instantiate(self: &Arc<Self>) -> Result<Instance, Trap> {
+        let revision = &self.spec.revision;
         let request = Request {
             controller: self.controller().name.clone(),
             parent: self.parent.object.json().clone(),
             settings: revision.settings.json().clone(),
         };
-        revision.plugin.instantiate(request, &self.program.limits, self.clone(), &self.surroundings).await
+        revision.plugin.instantiate(request, &self.spec.limits, self.clone(), &self.environment).await
     }
 
-    fn note_fault(&self, verdict: &mut Verdict, fault: &Fault) {
-        verdict.fault = Some(fault.reason());
-        verdict.trouble = Some(Trouble::new(fault.reason(), fault));
+    fn note_trap(&self, result: &mut ReconcileResult, trap: &Trap) {
+        result.trap = Some(trap.reason());
+        result.trouble = Some(Trouble::new(trap.reason(), trap));
     }
 
-    async fn reconcile(self: &Arc<Self>, verdict: &mut Verdict) {
-        if let Err(fault) = self.converse(verdict).await {
-            self.note_fault(verdict, &fault);
+    async fn reconcile(self: &Arc<Self>, result: &mut ReconcileResult) {
+        if let Err(trap) = self.converse(result).await {
+            self.note_trap(result, &trap);
         }
         if self.parent.is_superseded() {
             return;
         }
         let says_nothing =
             |report: &Report| report.body.is_none() && report.conditions.is_empty() && report.events.is_empty();
-        if verdict.trouble.is_none() && verdict.report.as_ref().is_some_and(says_nothing) {
-            verdict.trouble = verdict.failure().map(|failure| Trouble::new("ReconcileFailed", failure));
+        if result.trouble.is_none() && result.report.as_ref().is_some_and(says_nothing) {
+            result.trouble = result.failure().map(|failure| Trouble::new("ReconcileFailed", failure));
         }
-        let asked = verdict.report.as_ref().and_then(|report| report.next);
+        let asked = result.report.as_ref().and_then(|report| report.next);
         let fight = self.memory.lock().fight(Instant::now());
-        let published = self.publish(verdict, fight, true).await;
-        let must_retry = published.is_err() || verdict.trouble.is_some() || self.seen.lock().has_doubt();
-        verdict.next = match asked {
+        let published = self.publish(result, fight, true).await;
+        let must_retry = published.is_err() || result.trouble.is_some() || self.seen.lock().has_doubt();
+        result.next = match asked {
             Some(Next::After(delay)) if must_retry => Some(Next::After(delay.min(self.memory.lock().next_backoff()))),
             _ if must_retry => Some(Next::Retry),
-            None if verdict.failure().is_some() => Some(Next::Retry),
+            None if result.failure().is_some() => Some(Next::Retry),
             asked => asked,
         };
         if let Err(failure) = published {
-            verdict.trouble.get_or_insert(Trouble::new("StatusNotWritten", failure));
+            result.trouble.get_or_insert(Trouble::new("StatusNotWritten", failure));
         }
     }
 
-    async fn converse(self: &Arc<Self>, verdict: &mut Verdict) -> Result<(), Fault> {
+    async fn converse(self: &Arc<Self>, result: &mut ReconcileResult) -> Result<(), Trap> {
         // `desire` may make something outside the cluster, so the finalizer has to be there first.
         let guarded = if self.controller().finalize { self.add_finalizer().await } else { Ok(()) };
         if self.parent.is_superseded() {
             return Ok(());
         }
         if let Err(failure) = guarded {
-            verdict.trouble = Some(Trouble::new("FinalizerNotAdded", failure));
+            result.trouble = Some(Trouble::new("FinalizerNotAdded", failure));
             return Ok(());
         }
-        let mut instance = timed(&mut verdict.guest_time, self.instantiate()).await?;
-        let desired = timed(&mut verdict.guest_time, instance.desire()).await?;
+        let mut instance = timed(&mut result.guest_time, self.instantiate()).await?;
+        let desired = timed(&mut result.guest_time, instance.desire()).await?;
         self.end_desire();
         match desired {
-            Ok(plan) => self.act(plan, verdict).await,
-            Err(failure) => verdict.outcomes.error = Some(self.redacted(failure)),
+            Ok(plan) => self.act(plan, result).await,
+            Err(failure) => result.outcomes.error = Some(self.redacted(failure)),
         }
         if self.parent.is_superseded() {
             return Ok(());
         }
-        match timed(&mut verdict.guest_time, instance.status(verdict.outcomes.clone())).await? {
-            Ok(report) => verdict.report = Some(report),
+        match timed(&mut result.guest_time, instance.status(result.outcomes.clone())).await? {
+            Ok(report) => result.report = Some(report),
             Err(failure) => {
                 let reason = if failure.cause == Cause::Invalid { "InvalidParent" } else { "PluginError" };
-                verdict.trouble = Some(Trouble::new(reason, failure));
+                result.trouble = Some(Trouble::new(reason, failure));
             }
         }
-        verdict.guest_memory = instance.memory_bytes();
+        result.guest_memory = instance.memory_bytes();
         Ok(())
     }
 
-    async fn act(&self, plan: Plan, verdict: &mut Verdict) {
-        let most_children = self.program.limits.children;
-        let checked = Intents::check(&plan, self.controller(), &self.owner, self.reach(), most_children);
-        verdict.plan = Some(plan);
-        let intents = match checked {
-            Ok(intents) => intents,
+    async fn act(&self, plan: Plan, result: &mut ReconcileResult) {
+        let most_children = self.spec.limits.children;
+        let checked = Desired::check(&plan, self.controller(), &self.owner, self.reach(), most_children);
+        result.plan = Some(plan);
+        let desired_children = match checked {
+            Ok(desired_children) => desired_children,
             Err(failure) => {
                 let failure = failure.about("the plan is refused");
-                verdict.trouble = Some(Trouble::new("PlanRefused", &failure));
-                verdict.outcomes.error = Some(failure);
+                result.trouble = Some(Trouble::new("PlanRefused", &failure));
+                result.outcomes.error = Some(failure);
                 return;
             }
         };
-        if intents.need_finalizer()
+        if desired_children.need_finalizer()
             && let Err(failure) = self.add_finalizer().await
         {
-            verdict.outcomes.error = Some(failure);
+            result.outcomes.error = Some(failure);
             return;
         }
-        let (done, unseen) = self.settle_children(&intents, &mut verdict.condemned).await;
-        verdict.trouble = unseen.map(|failure| Trouble::new("CannotPrune", failure));
-        self.note_outcomes(done, verdict);
-        if verdict.failure().is_none() && intents.prune && !intents.need_finalizer() {
-            verdict.trouble =
+        let (done, unseen) = self.settle_children(&desired_children, &mut result.condemned).await;
+        result.trouble = unseen.map(|failure| Trouble::new("CannotPrune", failure));
+        self.note_outcomes(done, result);
+        if result.failure().is_none() && desired_children.prune && !desired_children.need_finalizer() {
+            result.trouble =
                 self.drop_needless_finalizer().await.err().map(|why| Trouble::new("FinalizerNotRemoved", why));
         }
     }
 
-    fn note_outcomes(&self, done: Vec<Done>, verdict: &mut Verdict) {
+    fn note_outcomes(&self, done: Vec<Done>, result: &mut ReconcileResult) {
         for Done { mut outcome, object } in done {
             if let State::Failed(failure) = &mut outcome.state {
                 *failure = self.redacted(failure.clone());
             }
-            verdict.outcomes.children.push(outcome);
+            result.outcomes.children.push(outcome);
             self.seen.lock().outcome_objects.push(object);
         }
     }
 
-    fn redacted(&self, failure: Failure) -> Failure {
-        Failure { message: self.redact(&failure.message), ..failure }
+    fn redacted(&self, failure: Error) -> Error {
+        Error { message: self.redact(&failure.message), ..failure }
     }
 }

@@ -9,9 +9,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use windlass_core::{
-    failure::{Cause, Failure},
-    object::{Meta, Object},
-    write::Write,
+    abi::error::{Cause, Error},
+    object::{Meta, Object, write::Write},
 };
 
 use super::Pass;
@@ -26,15 +25,15 @@ pub(super) struct Parent {
     /// After this pass's own writes and live reads.
     latest: Mutex<Arc<Object>>,
     superseded: AtomicBool,
-    alive: OnceCell<Result<(), Failure>>,
-    unchanged: OnceCell<Result<(), Failure>>,
+    alive: OnceCell<Result<(), Error>>,
+    unchanged: OnceCell<Result<(), Error>>,
 }
 
 impl Parent {
     pub fn new(object: Arc<Object>) -> Self {
         let (alive, unchanged) = (OnceCell::new(), OnceCell::new());
         Self {
-            meta: object.meta(),
+            meta: object.meta().clone(),
             latest: Mutex::new(object.clone()),
             object,
             superseded: false.into(),
@@ -55,7 +54,7 @@ impl Parent {
     /// spec, and no event follows to say so.
     pub fn was_seen_in_part(&self) -> bool {
         let latest = self.latest();
-        self.object.whole
+        self.object.full
             && !Arc::ptr_eq(&latest, &self.object)
             && latest.generation == self.object.generation
             && latest.field("spec") != self.object.field("spec")
@@ -65,9 +64,9 @@ impl Parent {
         self.superseded.load(Ordering::Relaxed)
     }
 
-    pub fn supersede(&self) -> Failure {
+    pub fn supersede(&self) -> Error {
         self.superseded.store(true, Ordering::Relaxed);
-        Failure::new(Cause::Conflict, "the parent has changed since this pass began")
+        Error::new(Cause::Conflict, "the parent has changed since this pass began")
     }
 
     pub fn has_finalizer(&self, names: &[String]) -> bool {
@@ -84,47 +83,47 @@ fn grounds(parent: &Object) -> Value {
 
 impl Pass {
     /// Reads the parent live. The pass is superseded if it has gone, been made again, or begun to be deleted.
-    pub(super) async fn refresh_parent(&self) -> Result<Arc<Object>, Failure> {
+    pub(super) async fn refresh_parent(&self) -> Result<Arc<Object>, Error> {
         let seen = &self.parent.object;
         let live = self
             .world
             .fetch(self.parent_kind(), &seen.key, Some(seen))
             .await
             .map_err(|why| why.about(&self.owner.parent))?;
-        let same = |live: &Object| live.incarnation == seen.incarnation && live.terminating == seen.terminating;
+        let same = |live: &Object| live.uid_hash == seen.uid_hash && live.terminating == seen.terminating;
         let live = Arc::new(live.map(|live| live.object).filter(same).ok_or_else(|| self.parent.supersede())?);
         self.parent.set_latest(live.clone());
         Ok(live)
     }
 
     /// Before anything is created.
-    pub(super) async fn confirm_parent_alive(&self) -> Result<(), Failure> {
+    pub(super) async fn confirm_parent_alive(&self) -> Result<(), Error> {
         self.parent.alive.get_or_init(|| async { self.refresh_parent().await.map(drop) }).await.clone()
     }
 
     /// Before the first deletion of a pass.
-    pub(super) async fn confirm_parent_unchanged(&self) -> Result<(), Failure> {
+    pub(super) async fn confirm_parent_unchanged(&self) -> Result<(), Error> {
         self.parent.unchanged.get_or_init(|| self.check_parent_unchanged()).await.clone()
     }
 
-    pub(super) async fn check_parent_unchanged(&self) -> Result<(), Failure> {
+    pub(super) async fn check_parent_unchanged(&self) -> Result<(), Error> {
         let live = self.refresh_parent().await?;
-        let live = if self.parent.object.whole { live } else { live.without_body().into() };
+        let live = if self.parent.object.full { live } else { live.without_body().into() };
         if grounds(&live) == grounds(&self.parent.object) { Ok(()) } else { Err(self.parent.supersede()) }
     }
 
-    pub(super) async fn add_finalizer(&self) -> Result<(), Failure> {
+    pub(super) async fn add_finalizer(&self) -> Result<(), Error> {
         let name = self.controller().finalizer_name(&self.owner.plugin);
         let add = |names: &mut Vec<String>| names.extend((!names.contains(&name)).then(|| name.clone()));
         self.edit_finalizers(add).await.map_err(|why| why.about(format!("cannot add the finalizer {name}")))
     }
 
-    pub(super) async fn remove_finalizers(&self, gone: &[String]) -> Result<(), Failure> {
+    pub(super) async fn remove_finalizers(&self, gone: &[String]) -> Result<(), Error> {
         let remove = |names: &mut Vec<String>| names.retain(|name| !gone.contains(name));
         self.edit_finalizers(remove).await.map_err(|why| why.about("cannot remove the finalizer"))
     }
 
-    async fn edit_finalizers(&self, edit: impl Fn(&mut Vec<String>)) -> Result<(), Failure> {
+    async fn edit_finalizers(&self, edit: impl Fn(&mut Vec<String>)) -> Result<(), Error> {
         for _ in 0..ATTEMPTS {
             let Some(body) = self.parent.latest().meta().finalizer_patch(&edit) else { return Ok(()) };
             let write = Write::Merge { body, manager: self.owner.manager() };
@@ -133,8 +132,8 @@ impl Pass {
                     written.into_iter().for_each(|written| self.parent.set_latest(written));
                     return Ok(());
                 }
-                Err(refusal) if refusal.is_stale() => self.refresh_parent().await?,
-                Err(refusal) => return Err(refusal.failure),
+                Err(error) if error.is_stale() => self.refresh_parent().await?,
+                Err(error) => return Err(error.into()),
             };
         }
         Err(self.parent.supersede())

@@ -2,21 +2,24 @@
 
 use serde_json::Value;
 use windlass_core::{
-    failure::Cause,
-    object::quick_hash,
-    report::{Condition, Event, Severity, Truth},
-    schema::StatusSchema,
-    status::Update,
-    write::{Refusal, Write},
+    abi::{
+        error::Cause,
+        report::{Condition, ConditionStatus, Event, EventType},
+    },
+    object::{
+        quick_hash,
+        write::{ApiError, Write},
+    },
+    status::{merge::Update, schema::StatusSchema},
 };
 
-use super::{Pass, Trouble, Verdict, parent::ATTEMPTS};
+use super::{Pass, ReconcileResult, Trouble, parent::ATTEMPTS};
 use crate::world::Answer;
 
 impl Trouble {
     fn event(&self) -> Event {
         Event {
-            severity: Severity::Warning,
+            type_: EventType::Warning,
             reason: self.reason.into(),
             action: "Reconcile".into(),
             note: self.message.clone(),
@@ -28,30 +31,30 @@ impl Pass {
     /// `fight` is said like a trouble, but is no reason to retry.
     pub(super) async fn publish(
         &self,
-        verdict: &mut Verdict,
+        result: &mut ReconcileResult,
         fight: Option<Trouble>,
         as_condition: bool,
     ) -> Answer<()> {
         // The cause may be only that a cache is slow to load, which is not the parent's news.
-        if self.world.is_warming_up() && (verdict.failure().is_some() || self.seen.lock().has_doubt()) {
+        if self.world.is_warming_up() && (result.failure().is_some() || self.seen.lock().has_doubt()) {
             return Err(self.parent.supersede());
         }
-        if let Some(trouble) = &mut verdict.trouble {
+        if let Some(trouble) = &mut result.trouble {
             trouble.message = self.redact(&trouble.message);
         }
         let schema = self.world.status_schema(self.parent_kind()).await?;
         let owns_status = self.controller().owns_status;
         let (update, mut events) =
-            match verdict.report.as_ref().map(|report| (Update::check(report, owns_status), report)) {
+            match result.report.as_ref().map(|report| (Update::check(report, owns_status), report)) {
                 Some((Ok(update), report)) => (update, report.events.clone()),
                 Some((Err(failure), _)) => {
-                    verdict.trouble = Some(Trouble::new("ReportRefused", failure));
+                    result.trouble = Some(Trouble::new("ReportRefused", failure));
                     Default::default()
                 }
                 None => Default::default(),
             };
 
-        let trouble = verdict.trouble.clone().or(fight);
+        let trouble = result.trouble.clone().or(fight);
         let with_host = |update: Update, trouble| {
             if as_condition { self.with_host_condition(update, trouble, &schema) } else { update }
         };
@@ -67,11 +70,11 @@ impl Pass {
                 Ok(())
             }
             // With no report the write held only the host's condition, which a schema may refuse; the Event remains.
-            Err(refusal) if refusal.failure.cause == Cause::Invalid && verdict.report.is_none() => Ok(()),
-            Err(refusal) if refusal.failure.cause == Cause::Invalid => {
+            Err(error) if error.cause == Cause::Invalid && result.report.is_none() => Ok(()),
+            Err(error) if error.cause == Cause::Invalid => {
                 let rejected = Trouble::new(
                     "StatusRejected",
-                    self.redact(&format!("the API server rejected the status: {refusal}")),
+                    self.redact(&format!("the API server rejected the status: {error}")),
                 );
                 let said = Some(trouble.as_ref().unwrap_or(&rejected));
                 for smaller in [Update { body: None, ..update }, Update::default()] {
@@ -80,13 +83,13 @@ impl Pass {
                     }
                 }
                 events.push(rejected.event());
-                verdict.trouble.get_or_insert(rejected);
+                result.trouble.get_or_insert(rejected);
                 Ok(())
             }
-            Err(refusal) => {
+            Err(error) => {
                 // The plugin may report its Events again for as long as the status does not show them.
                 events.clear();
-                let failure = self.redacted(refusal.failure.about("cannot write the status"));
+                let failure = self.redacted(error.about("cannot write the status"));
                 events.extend(
                     (failure.cause == Cause::Forbidden).then(|| Trouble::new("StatusNotWritten", &failure).event()),
                 );
@@ -106,7 +109,7 @@ impl Pass {
             Some(Trouble { reason, message }) => {
                 update.conditions.push(Condition {
                     type_,
-                    status: Truth::False,
+                    status: ConditionStatus::False,
                     reason: reason.to_string(),
                     message: message.clone(),
                 });
@@ -117,7 +120,7 @@ impl Pass {
     }
 
     /// Returns the fields that the schema drops.
-    async fn write_status(&self, update: &Update, schema: &StatusSchema) -> Result<Vec<String>, Refusal> {
+    async fn write_status(&self, update: &Update, schema: &StatusSchema) -> Result<Vec<String>, ApiError> {
         let seen = &self.parent.object;
         let now = self.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         let print = |wanted: &Value, stored: &Value| quick_hash((wanted.to_string(), stored.to_string()));
@@ -128,7 +131,7 @@ impl Pass {
             if merged.status == stored || self.memory.lock().accepted_status == print(&merged.status, &stored) {
                 return Ok(merged.dropped);
             }
-            let (resource_version, manager) = (parent.meta().resource_version, self.owner.manager());
+            let (resource_version, manager) = (parent.meta().resource_version.clone(), self.owner.manager());
             let write = Write::Status { status: merged.status.clone(), resource_version, manager };
             match self.world.write(self.parent_kind(), &seen.key, &write).await {
                 Ok(written) => {
@@ -142,8 +145,8 @@ impl Pass {
                     return Ok(merged.dropped);
                 }
                 // The status names the generation that it is about, so it is true of a newer one too.
-                Err(refusal) if refusal.is_stale() => self.refresh_parent().await?,
-                Err(refusal) => return Err(refusal),
+                Err(error) if error.is_stale() => self.refresh_parent().await?,
+                Err(error) => return Err(error),
             };
         }
         Err(self.parent.supersede().into())

@@ -5,14 +5,20 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use serde_json::json;
 use windlass_core::{
-    action::{Grounds, may_delete},
-    failure::{Cause, Failure},
-    manifest::Kind,
-    mark::{Claim, Mark},
-    object::{Id, Object},
-    order,
-    report::{Event, Severity, State},
-    write::{Refusal, Write},
+    abi::{
+        error::{Cause, Error},
+        report::{Event, EventType, State},
+    },
+    children::{
+        decide::{DeleteReason, may_delete},
+        order,
+    },
+    object::{
+        Id, Kind, Object,
+        mark::Mark,
+        owner::Claim,
+        write::{ApiError, Write},
+    },
 };
 
 use super::{
@@ -27,14 +33,14 @@ pub(super) struct Removal<'a> {
     pub mark: &'a Mark,
     pub object: Answer<Option<Arc<Object>>>,
     /// None if it is to go, but not yet.
-    pub grounds: Option<Grounds>,
+    pub grounds: Option<DeleteReason>,
     /// It must not exist without what it requires, so it does not wait for one that may not go yet.
     pub urgent: bool,
 }
 
 impl Pass {
     pub(super) fn is_ours(&self, id: &Id, object: &Object) -> bool {
-        matches!(self.owner.claim(id, &object.meta()), Claim::Ours(_))
+        matches!(self.owner.claim(id, object.meta()), Claim::Ours(_))
     }
 
     pub(super) async fn remove_in_order(&self, removals: &[Removal<'_>]) -> Vec<Standing> {
@@ -68,9 +74,9 @@ impl Pass {
         let live = removal.object.as_ref().ok().and_then(Option::as_ref);
         match live
             .filter(|_| removal.mark.after.is_empty())
-            .map(|live| self.owner.claim(&removal.mark.child, &live.meta()))
+            .map(|live| self.owner.claim(&removal.mark.child, live.meta()))
         {
-            Some(Claim::Ours(Some(written))) => written.after,
+            Some(Claim::Ours(Some(written))) => written.after.clone(),
             _ => removal.mark.after.clone(),
         }
     }
@@ -89,27 +95,37 @@ impl Pass {
         }
     }
 
-    pub(super) async fn delete(&self, kind: &Kind, id: &Id, mut object: Arc<Object>, grounds: Grounds) -> Standing {
-        let failed = |failure: Failure, object| Standing::new(State::Failed(failure.about(id)), Some(object));
+    pub(super) async fn delete(
+        &self,
+        kind: &Kind,
+        id: &Id,
+        mut object: Arc<Object>,
+        grounds: DeleteReason,
+    ) -> Standing {
+        let failed = |failure: Error, object| Standing::new(State::Failed(failure.about(id)), Some(object));
         for _ in 0..ATTEMPTS {
             let meta = object.meta();
-            if let Err(state) = may_delete(&self.owner, id, &object, &meta, grounds) {
+            if let Err(state) = may_delete(&self.owner, id, &object, grounds) {
                 return Standing::new(state, Some(object).filter(|object| self.is_ours(id, object)));
             }
             if let Err(failure) = self.confirm_parent_unchanged().await {
                 return failed(failure, object);
             }
-            let write = Write::Delete { uid: meta.uid, resource_version: meta.resource_version };
-            let refusal = match self.world.write(kind, &id.key, &write).await {
+            let write = Write::Delete {
+                uid: meta.uid.clone(),
+                resource_version: meta.resource_version.clone(),
+                propagation: windlass_core::object::write::Propagation::Background,
+            };
+            let error = match self.world.write(kind, &id.key, &write).await {
                 Ok(None) => return Standing::new(State::Deleted, None),
                 Ok(left) => return Standing::new(State::Blocked("it is terminating".into()), left),
-                Err(refusal) if refusal.failure.cause == Cause::NotInstalled => {
+                Err(error) if error.cause == Cause::NotInstalled => {
                     return Standing::new(State::Absent, None);
                 }
-                Err(refusal) => refusal,
+                Err(error) => error,
             };
-            if !refusal.is_stale() {
-                return failed(refusal.failure, object);
+            if !error.is_stale() {
+                return failed(error.into(), object);
             }
             object = match self.world.fetch(kind, &id.key, Some(&object)).await {
                 Ok(Some(live)) => live.object.into(),
@@ -117,7 +133,7 @@ impl Pass {
                 Err(failure) => return failed(failure, object),
             };
         }
-        failed(Failure::new(Cause::Conflict, "it keeps changing, so it was not deleted"), object)
+        failed(Error::new(Cause::Conflict, "it keeps changing, so it was not deleted"), object)
     }
 
     /// Gives up the fields of one of our patch managers.
@@ -126,7 +142,7 @@ impl Pass {
         kind: &Kind,
         object: &Object,
         manager: String,
-    ) -> Result<Option<Arc<Object>>, Refusal> {
+    ) -> Result<Option<Arc<Object>>, ApiError> {
         let metadata = json!({"name": object.key.name(), "uid": object.meta().uid});
         let body = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata});
         self.world.write(kind, &object.key, &Write::Apply { body, manager, replaceable: false }).await
@@ -140,20 +156,18 @@ impl Pass {
         }
         self.confirm_parent_unchanged().await?;
         match self.apply_nothing(kind, object, self.owner.patch_manager(true)).await {
-            Err(refusal) if refusal.is_uncertain() || refusal.is(429) => Err(refusal.failure.about(id)),
-            Err(refusal) if !refusal.is_stale() => {
+            Err(error) if error.is_uncertain() || error.is(429) => Err(error.about(id)),
+            Err(error) if !error.is_stale() => {
                 self.memory.lock().rare().accepted.insert(attempt, object.version);
-                let note = format!("{id} keeps the patched fields, since removing them was refused: {refusal}");
+                let note = format!("{id} keeps the patched fields, since removing them was refused: {error}");
                 let (reason, action) = ("WithdrawRefused".into(), "Withdraw".into());
-                self.record(&Event { severity: Severity::Warning, reason, action, note: self.redact(&note) }, false)
+                self.record(&Event { type_: EventType::Warning, reason, action, note: self.redact(&note) }, false)
                     .await;
                 Ok(())
             }
             // A conflict does not say that the object has gone or been replaced; only a read does.
-            Err(refusal) => match self.world.fetch(kind, &id.key, Some(object)).await.map_err(|why| why.about(id))? {
-                Some(live) if live.object.has_manager(&self.owner.patch_manager(true)) => {
-                    Err(refusal.failure.about(id))
-                }
+            Err(error) => match self.world.fetch(kind, &id.key, Some(object)).await.map_err(|why| why.about(id))? {
+                Some(live) if live.object.has_manager(&self.owner.patch_manager(true)) => Err(error.about(id)),
                 _ => Ok(()),
             },
             Ok(_) => Ok(()),

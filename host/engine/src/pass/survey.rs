@@ -4,10 +4,9 @@ use std::{collections::HashSet, sync::Arc};
 
 use futures::future::join_all;
 use windlass_core::{
-    failure::{Cause, Failure},
-    manifest::{Grant, Kind},
-    mark::{Claim, Mark},
-    object::{Id, Object},
+    abi::error::{Cause, Error},
+    object::{Id, Kind, Object, mark::Mark, owner::Claim},
+    plugin::manifest::Grant,
 };
 
 use super::Pass;
@@ -22,7 +21,7 @@ pub(super) struct Marked<'a> {
 pub(super) struct Survey<T> {
     pub found: Vec<T>,
     /// Set if some kind could not be listed, so that there may be more.
-    pub unseen: Option<Failure>,
+    pub unseen: Option<Error>,
 }
 
 impl<T> Survey<T> {
@@ -64,8 +63,8 @@ impl Pass {
         let Survey { found, unseen } =
             self.survey(controller.writes.iter().chain(&controller.retired).collect(), false).await;
         let ours = found.into_iter().filter(|(_, id, _)| wanted(id)).filter_map(|(kind, id, object)| {
-            match self.owner.claim(&id, &object.meta()) {
-                Claim::Ours(Some(mark)) => Some(Marked { kind, object, mark }),
+            match self.owner.claim(&id, object.meta()) {
+                Claim::Ours(Some(mark)) => Some(Marked { kind, mark: Box::new(mark.clone()), object: object.clone() }),
                 _ => None,
             }
         });

@@ -4,96 +4,107 @@ use std::{sync::Arc, time::Instant};
 
 use serde_json::{Value, json};
 use windlass_core::{
-    action::{Action, Grounds, Why, decide, fingerprint},
-    drift,
-    failure::{Cause, Failure},
-    intent::Intent,
-    manifest::Kind,
-    mark::{self, Claim, Mark},
-    object::{Id, Object, quick_hash},
-    pace::{FIGHT, Streak},
-    plan::Mode,
-    report::State,
-    takeover::take_fields,
-    write::{ONLY_IF_ABSENT, Refusal, Write},
+    abi::{
+        error::{Cause, Error},
+        plan::Mode,
+        report::State,
+    },
+    children::{
+        decide::{Action, DeleteReason, Why, decide, fingerprint},
+        desired::DesiredChild,
+        drift,
+        takeover::take_fields,
+    },
+    object::{
+        Id, Kind, Object,
+        mark::{self, Mark},
+        owner::Claim,
+        quick_hash,
+        write::{ApiError, ONLY_IF_ABSENT, Write},
+    },
+    rate_limit::{FIGHT, Streak},
 };
 
 use super::{Pass, children::Standing, memory::Rewrites, parent::ATTEMPTS};
 use crate::world::{Answer, Lookup};
 
-type Written = Result<Arc<Object>, Refusal>;
+type Written = Result<Arc<Object>, ApiError>;
 
-fn gone() -> Refusal {
-    Refusal::new(409, "it was deleted during the write")
+fn gone() -> ApiError {
+    ApiError::new(409, "it was deleted during the write")
 }
 
 impl Pass {
-    pub(super) async fn write_child(&self, intent: &Intent) -> Standing {
-        self.converge(intent).await.unwrap_or_else(|failure| Standing::unknown(intent.id(), failure))
+    pub(super) async fn write_child(&self, desired: &DesiredChild) -> Standing {
+        self.converge(desired).await.unwrap_or_else(|failure| Standing::unknown(desired.id(), failure))
     }
 
-    async fn converge(&self, intent: &Intent) -> Answer<Standing> {
-        let (kind, key, mode) = (&intent.kind, intent.key(), intent.options.mode);
-        let (mut existing, mut watched) = self.look_up(intent).await?;
-        let mut refused = Failure::new(Cause::Conflict, "it keeps changing, so it was not written");
+    async fn converge(&self, desired: &DesiredChild) -> Answer<Standing> {
+        let (kind, key, mode) = (&desired.kind, desired.key(), desired.options.mode);
+        let (mut existing, mut watched) = self.look_up(desired).await?;
+        let mut refused = Error::new(Cause::Conflict, "it keeps changing, so it was not written");
         for _ in 0..=ATTEMPTS {
             if let Some(header) = existing.clone().filter(|_| mode == Mode::Patch) {
-                existing = self.world.whole(kind, header).await?;
+                existing = self.world.full(kind, header).await?;
                 existing.iter().for_each(|whole| self.note_secret(kind, || whole.json().clone()));
             }
             let accepted = |print| {
-                self.memory.lock().rare.as_ref().is_some_and(|rare| rare.accepted.get(&intent.mark.key) == Some(&print))
+                self.memory
+                    .lock()
+                    .rare
+                    .as_ref()
+                    .is_some_and(|rare| rare.accepted.get(&desired.mark.key) == Some(&print))
             };
-            let action = decide(&self.owner, intent, existing.as_deref(), accepted);
-            let rivals = self.rivals(intent, &action).await;
+            let action = decide(&self.owner, desired, existing.as_deref(), accepted);
+            let rivals = self.rivals(desired, &action).await;
             let result = match (&action, existing.clone()) {
                 (Action::Nothing(_), Some(_)) if !watched => {
                     // It is someone else's and stays so. Only a watch of its whole kind can tell when that changes.
                     (existing, watched) = (self.world.occupant(kind, key).await?, true);
                     continue;
                 }
-                (Action::Nothing(state), _) => return Ok(self.left_as(intent, state.clone(), existing)),
-                (Action::Create, _) | (_, None) => self.create(intent).await,
+                (Action::Nothing(state), _) => return Ok(self.left_as(desired, state.clone(), existing)),
+                (Action::Create, _) | (_, None) => self.create(desired).await,
                 // The plan rests on how the object was before this edit, and may be another once the plugin has seen it.
                 (Action::Update(Why::Drifted(_)), Some(live)) if self.seen.lock().saw_earlier_state_of(&live) => {
                     return Err(self.parent.supersede());
                 }
-                (Action::Update(why), Some(live)) => self.update(intent, live, why).await,
-                (Action::Remark, Some(live)) => self.remark(kind, &intent.mark, &live).await,
-                (Action::Patch, Some(live)) => self.patch(intent, &live).await,
+                (Action::Update(why), Some(live)) => self.update(desired, live, why).await,
+                (Action::Remark, Some(live)) => self.remark(kind, &desired.mark, &live).await,
+                (Action::Patch, Some(live)) => self.patch(desired, &live).await,
             };
             match result {
                 Ok(written) if written.terminating => {
                     return Ok(Standing::new(State::Blocked("it is terminating".into()), Some(written)));
                 }
                 Ok(written) => {
-                    self.note_write(intent, &action, &written, &rivals);
-                    let same = existing.is_some_and(|before| before.incarnation == written.incarnation);
+                    self.note_write(desired, &action, &written, &rivals);
+                    let same = existing.is_some_and(|before| before.uid_hash == written.uid_hash);
                     return Ok(Standing::new(if same { State::Updated } else { State::Created }, Some(written)));
                 }
                 // A create answers 404 when the namespace is missing, which reading again cannot mend.
-                Err(refusal) if refusal.is_stale() && (existing.is_some() || refusal.is(409)) => {
+                Err(error) if error.is_stale() && (existing.is_some() || error.is(409)) => {
                     existing = self.world.fetch(kind, key, existing.as_deref()).await?.map(|live| live.object.into());
-                    watched |= existing.as_ref().is_some_and(|object| self.is_watched_as_ours(intent, object));
-                    refused = refusal.failure;
+                    watched |= existing.as_ref().is_some_and(|object| self.is_watched_as_ours(desired, object));
+                    refused = error.into();
                 }
-                Err(refusal) => {
-                    if refusal.is_uncertain() && !self.parent.is_superseded() {
+                Err(error) => {
+                    if error.is_uncertain() && !self.parent.is_superseded() {
                         self.memory.lock().rare().uncertain.insert((kind.clone(), key.clone()));
                     }
-                    return Ok(self.left_as(intent, State::Failed(explained(refusal).about(intent.id())), existing));
+                    return Ok(self.left_as(desired, State::Failed(explained(error).about(desired.id())), existing));
                 }
             }
         }
-        Ok(self.left_as(intent, State::Failed(refused.about(intent.id())), existing))
+        Ok(self.left_as(desired, State::Failed(refused.about(desired.id())), existing))
     }
 
     /// What exists, and whether a change to it would wake the parent.
-    async fn look_up(&self, intent: &Intent) -> Answer<(Option<Arc<Object>>, bool)> {
-        let (kind, key) = (&intent.kind, intent.key());
-        match intent.options.mode {
+    async fn look_up(&self, desired: &DesiredChild) -> Answer<(Option<Arc<Object>>, bool)> {
+        let (kind, key) = (&desired.kind, desired.key());
+        match desired.options.mode {
             Mode::Patch => Ok((self.world.occupant(kind, key).await?, true)),
-            Mode::Keep | Mode::Delete => Ok((self.existing(intent).await?, true)),
+            Mode::Keep | Mode::Delete => Ok((self.existing(desired).await?, true)),
             Mode::Apply | Mode::Create => match self.world.child(kind, key).await? {
                 Lookup::Found(object) => Ok((Some(object), true)),
                 Lookup::Absent => Ok((None, true)),
@@ -103,153 +114,159 @@ impl Pass {
                 }
                 Lookup::Unmarked => {
                     let live = self.world.fetch(kind, key, None).await?.map(|live| Arc::new(live.object));
-                    let watched = live.as_ref().is_some_and(|object| self.is_watched_as_ours(intent, object));
+                    let watched = live.as_ref().is_some_and(|object| self.is_watched_as_ours(desired, object));
                     Ok((live, watched))
                 }
             },
         }
     }
 
-    fn is_watched_as_ours(&self, intent: &Intent, object: &Object) -> bool {
-        object.is_marked() && self.is_ours(intent.id(), object)
+    fn is_watched_as_ours(&self, desired: &DesiredChild, object: &Object) -> bool {
+        object.is_marked() && self.is_ours(desired.id(), object)
     }
 
     /// An object that is in the way is not shown to the plugin.
-    fn left_as(&self, intent: &Intent, state: State, object: Option<Arc<Object>>) -> Standing {
+    fn left_as(&self, desired: &DesiredChild, state: State, object: Option<Arc<Object>>) -> Standing {
         let foreign = |object: &Arc<Object>| {
-            let in_the_way = intent.options.mode == Mode::Apply && !matches!(state, State::Unchanged);
-            in_the_way && !self.is_ours(intent.id(), object)
+            let in_the_way = desired.options.mode == Mode::Apply && !matches!(state, State::Unchanged);
+            in_the_way && !self.is_ours(desired.id(), object)
         };
         let object = object.filter(|object| !foreign(object));
         Standing::new(state, object)
     }
 
-    async fn send(&self, intent: &Intent, write: Write) -> Written {
-        self.world.write(&intent.kind, intent.key(), &write).await?.ok_or_else(gone)
+    async fn send(&self, desired: &DesiredChild, write: Write) -> Written {
+        self.world.write(&desired.kind, desired.key(), &write).await?.ok_or_else(gone)
     }
 
-    async fn create(&self, intent: &Intent) -> Written {
+    async fn create(&self, desired: &DesiredChild) -> Written {
         self.confirm_parent_alive().await?;
-        let carried = self.memory.lock().rare.as_ref().and_then(|rare| rare.carried.get(&intent.mark.key).cloned());
-        let mut body = carried.map_or_else(|| intent.body.clone(), |carried| intent.body_over(&carried));
-        if !intent.options.initial.is_empty() {
-            self.note_secret(&intent.kind, || body.to_string().into());
+        let carried = self.memory.lock().rare.as_ref().and_then(|rare| rare.carried.get(&desired.mark.key).cloned());
+        let mut body = carried.map_or_else(|| desired.body.clone(), |carried| desired.body_over(&carried));
+        if !desired.options.initial.is_empty() {
+            self.note_secret(&desired.kind, || body.to_string().into());
         }
         let manager = self.owner.manager();
-        if intent.options.mode == Mode::Create {
-            return self.send(intent, Write::Post { body, manager }).await;
+        if desired.options.mode == Mode::Create {
+            return self.send(desired, Write::Post { body, manager }).await;
         }
         body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
-        self.send(intent, Write::Apply { body, manager, replaceable: false }).await
+        self.send(desired, Write::Apply { body, manager, replaceable: false }).await
     }
 
-    async fn update(&self, intent: &Intent, mut live: Arc<Object>, why: &Why) -> Written {
-        let adds_reference = intent.mark.owner_reference && !live.meta().refers_to(&self.owner.reference.uid);
+    async fn update(&self, desired: &DesiredChild, mut live: Arc<Object>, why: &Why) -> Written {
+        let adds_reference = desired.mark.owner_reference && !live.meta().refers_to(&self.owner.reference.uid);
         if *why == Why::TakingOver || adds_reference {
             // A reference to a parent that has gone would have the garbage collector delete the object.
             self.confirm_parent_alive().await?;
         }
-        let mut older = intent.mark.took_from.clone();
-        if let Claim::Ours(Some(mark)) = self.owner.claim(intent.id(), &live.meta()) {
+        let mut older = desired.mark.took_from.clone();
+        if let Claim::Ours(Some(mark)) = self.owner.claim(desired.id(), live.meta()) {
             older.retain(|manager| !mark.took_from.contains(manager));
         }
         if !older.is_empty() {
             live = self
-                .edit_managers(intent, live, |all| take_fields(&intent.kind, all, &older, &self.owner.manager()))
+                .edit_managers(desired, live, |all| take_fields(&desired.kind, all, &older, &self.owner.manager()))
                 .await?;
         }
-        let mut body = intent.body.clone();
-        if !intent.options.initial.is_empty() {
-            live = self.world.whole(&intent.kind, live).await?.ok_or_else(gone)?;
-            self.note_secret(&intent.kind, || live.json().clone());
-            body = intent.body_over(&live.value());
+        let mut body = desired.body.clone();
+        if !desired.options.initial.is_empty() {
+            live = self.world.full(&desired.kind, live).await?.ok_or_else(gone)?;
+            self.note_secret(&desired.kind, || live.json().clone());
+            body = desired.body_over(&live.value());
         }
-        let guarded = *why == Why::TakingOver || !intent.options.initial.is_empty();
-        let may_replace = intent.options.replace && *why == Why::Changed;
-        let mut written = match self.apply(intent, &body, &live, guarded, may_replace).await {
+        let guarded = *why == Why::TakingOver || !desired.options.initial.is_empty();
+        let may_replace = desired.options.replace && *why == Why::Changed;
+        let mut written = match self.apply(desired, &body, &live, guarded, may_replace).await {
             // An apply merges list items by key, so it cannot undo an edit to a key, such as a Service's port.
-            Err(refusal)
-                if refusal.is(422)
-                    && (matches!(why, Why::Drifted(_)) || refusal.failure.message.contains("Duplicate value")) =>
+            Err(error)
+                if error.is(422) && (matches!(why, Why::Drifted(_)) || error.message.contains("Duplicate value")) =>
             {
                 let merged = self
-                    .overwrite(intent, &body, &live)
+                    .overwrite(desired, &body, &live)
                     .await
-                    .map_err(|second| if second.is(422) { refusal } else { second })?;
-                self.apply(intent, &body, &merged, guarded, false).await?
+                    .map_err(|second| if second.is(422) { error } else { second })?;
+                self.apply(desired, &body, &merged, guarded, false).await?
             }
-            Err(refusal) if refusal.is(422) && may_replace => return self.replace(intent, live, body, refusal).await,
+            Err(error) if error.is(422) && may_replace => return self.replace(desired, live, body, error).await,
             written => written?,
         };
         let repair = self.owner.repair_manager();
         if written.has_manager(&repair) {
             let others = |all: &[Value]| Some(all.iter().filter(|entry| entry["manager"] != repair).cloned().collect());
-            written = self.edit_managers(intent, written, others).await?;
+            written = self.edit_managers(desired, written, others).await?;
         }
-        if written.meta().refers_to(&self.owner.reference.uid) != intent.mark.owner_reference {
+        if written.meta().refers_to(&self.owner.reference.uid) != desired.mark.owner_reference {
             // Another manager's reference to the parent would let the garbage collector overrule the lifetime.
-            written = self.remark(&intent.kind, &intent.mark, &written).await?;
+            written = self.remark(&desired.kind, &desired.mark, &written).await?;
         }
         Ok(written)
     }
 
     /// The UID keeps it from bringing a deleted object back.
-    async fn apply(&self, intent: &Intent, body: &Value, live: &Object, guarded: bool, replaceable: bool) -> Written {
+    async fn apply(
+        &self,
+        desired: &DesiredChild,
+        body: &Value,
+        live: &Object,
+        guarded: bool,
+        replaceable: bool,
+    ) -> Written {
         let (mut body, meta) = (body.clone(), live.meta());
-        body["metadata"]["uid"] = meta.uid.into();
+        body["metadata"]["uid"] = meta.uid.as_str().into();
         if guarded {
-            body["metadata"]["resourceVersion"] = meta.resource_version.into();
+            body["metadata"]["resourceVersion"] = meta.resource_version.as_str().into();
         }
-        self.send(intent, Write::Apply { body, manager: self.owner.manager(), replaceable }).await
+        self.send(desired, Write::Apply { body, manager: self.owner.manager(), replaceable }).await
     }
 
-    async fn overwrite(&self, intent: &Intent, body: &Value, live: &Object) -> Written {
+    async fn overwrite(&self, desired: &DesiredChild, body: &Value, live: &Object) -> Written {
         let mut body = body.clone();
         // A merge patch replaces lists, and those in metadata are shared with others.
         body["metadata"] = json!({"resourceVersion": live.meta().resource_version});
-        self.send(intent, Write::Merge { body, manager: self.owner.repair_manager() }).await
+        self.send(desired, Write::Merge { body, manager: self.owner.repair_manager() }).await
     }
 
     /// The server's words are no guide to whether a field is immutable. A dry run that fails only because the name is
     /// taken shows that the new object is valid.
-    async fn replace(&self, intent: &Intent, live: Arc<Object>, body: Value, refusal: Refusal) -> Written {
+    async fn replace(&self, desired: &DesiredChild, live: Arc<Object>, body: Value, error: ApiError) -> Written {
         let trial = Write::Post { body: body.clone(), manager: self.owner.manager() };
-        match self.world.dry_run(&intent.kind, intent.key(), &trial).await {
+        match self.world.dry_run(&desired.kind, desired.key(), &trial).await {
             Err(taken) if taken.is(409) => {}
             Err(invalid) if invalid.is(422) => return Err(invalid),
-            _ => return Err(refusal),
+            _ => return Err(error),
         }
-        if !intent.options.initial.is_empty() {
-            self.memory.lock().rare().carried.insert(intent.mark.key.clone(), body);
+        if !desired.options.initial.is_empty() {
+            self.memory.lock().rare().carried.insert(desired.mark.key.clone(), body);
         }
-        let standing = self.delete(&intent.kind, intent.id(), live, Grounds::of(intent)).await;
+        let standing = self.delete(&desired.kind, desired.id(), live, DeleteReason::of(desired)).await;
         match (standing.state, standing.object) {
-            (State::Deleted | State::Absent, _) => self.create(intent).await,
+            (State::Deleted | State::Absent, _) => self.create(desired).await,
             (State::Blocked(_), Ok(Some(left))) if left.terminating => Ok(left),
             (State::Failed(failure), _) => Err(failure.about("cannot replace it").into()),
-            _ => Err(refusal),
+            _ => Err(error),
         }
     }
 
     async fn edit_managers(
         &self,
-        intent: &Intent,
+        desired: &DesiredChild,
         known: Arc<Object>,
         edit: impl Fn(&[Value]) -> Option<Vec<Value>>,
     ) -> Written {
-        let live = self.world.fetch(&intent.kind, intent.key(), Some(&known)).await?.ok_or_else(gone)?;
-        if (live.object.incarnation, live.object.version) != (known.incarnation, known.version) {
-            return Err(Refusal::new(409, "it changed during the write"));
+        let live = self.world.fetch(&desired.kind, desired.key(), Some(&known)).await?.ok_or_else(gone)?;
+        if (live.object.uid_hash, live.object.version) != (known.uid_hash, known.version) {
+            return Err(ApiError::new(409, "it changed during the write"));
         }
         let Some(entries) = edit(&live.managed_fields()) else { return Ok(known) };
         let body = json!({"metadata": {"resourceVersion": known.meta().resource_version, "managedFields": entries}});
-        self.send(intent, Write::Merge { body, manager: self.owner.manager() }).await
+        self.send(desired, Write::Merge { body, manager: self.owner.manager() }).await
     }
 
     async fn remark(&self, kind: &Kind, mark: &Mark, live: &Object) -> Written {
         self.confirm_parent_alive().await?;
         let meta = live.meta();
-        let mut references = meta.owner_references;
+        let mut references = meta.owner_references.clone();
         references.retain(|reference| !self.owner.is_namesake(reference));
         references.extend(mark.owner_reference.then(|| self.owner.reference.clone()));
         let metadata = json!({
@@ -267,47 +284,47 @@ impl Pass {
     pub(super) async fn restore_reference(&self, kind: &Kind, id: &Id, standing: &mut Standing) {
         let (State::Kept, Ok(Some(live))) = (&standing.state, &standing.object) else { return };
         let meta = live.meta();
-        if let Claim::Ours(Some(mark)) = self.owner.claim(id, &meta)
+        if let Claim::Ours(Some(mark)) = self.owner.claim(id, meta)
             && mark.owner_reference
             && !meta.refers_to(&self.owner.reference.uid)
             && !live.terminating
         {
-            match self.remark(kind, &mark, live).await {
+            match self.remark(kind, mark, live).await {
                 Ok(written) => standing.object = Ok(Some(written)),
-                Err(refusal) if refusal.is_stale() => {}
-                Err(refusal) => standing.state = State::Failed(refusal.failure.about(id)),
+                Err(error) if error.is_stale() => {}
+                Err(error) => standing.state = State::Failed(error.about(id)),
             }
         }
     }
 
-    async fn patch(&self, intent: &Intent, live: &Object) -> Written {
-        let (mut body, withdraw) = (intent.body.clone(), intent.options.withdraw);
-        body["metadata"]["uid"] = live.meta().uid.into();
+    async fn patch(&self, desired: &DesiredChild, live: &Object) -> Written {
+        let (mut body, withdraw) = (desired.body.clone(), desired.options.withdraw);
+        body["metadata"]["uid"] = live.meta().uid.as_str().into();
         let written = self
-            .send(intent, Write::Apply { body, manager: self.owner.patch_manager(withdraw), replaceable: false })
+            .send(desired, Write::Apply { body, manager: self.owner.patch_manager(withdraw), replaceable: false })
             .await?;
         let former = self.owner.patch_manager(!withdraw);
         if written.has_manager(&former) {
-            self.apply_nothing(&intent.kind, &written, former).await?.ok_or_else(gone)
+            self.apply_nothing(&desired.kind, &written, former).await?.ok_or_else(gone)
         } else {
             Ok(written)
         }
     }
 
     /// Who took a field. That costs a read, so it is asked only once the field has been repaired before.
-    async fn rivals(&self, intent: &Intent, action: &Action) -> Vec<String> {
+    async fn rivals(&self, desired: &DesiredChild, action: &Action) -> Vec<String> {
         let repaired_before =
-            self.memory.lock().rare.as_ref().is_some_and(|rare| rare.rewrites.contains_key(&intent.mark.key));
+            self.memory.lock().rare.as_ref().is_some_and(|rare| rare.rewrites.contains_key(&desired.mark.key));
         let (Action::Update(Why::Drifted(path)), true) = (action, repaired_before) else { return Vec::new() };
-        let live = self.world.fetch(&intent.kind, intent.key(), None).await.ok().flatten();
-        live.map(|live| drift::rivals(&live.managed_fields(), &intent.body, path)).unwrap_or_default()
+        let live = self.world.fetch(&desired.kind, desired.key(), None).await.ok().flatten();
+        live.map(|live| drift::rivals(&live.managed_fields(), &desired.body, path)).unwrap_or_default()
     }
 
-    fn note_write(&self, intent: &Intent, action: &Action, written: &Object, rivals: &[String]) {
-        let (id, key) = (intent.id(), &intent.mark.key);
+    fn note_write(&self, desired: &DesiredChild, action: &Action, written: &Object, rivals: &[String]) {
+        let (id, key) = (desired.id(), &desired.mark.key);
         let mut memory = self.memory.lock();
-        if !matches!(decide(&self.owner, intent, Some(written), |_| false), Action::Nothing(_)) {
-            memory.rare().accepted.insert(key.clone(), fingerprint(&self.owner, intent, written));
+        if !matches!(decide(&self.owner, desired, Some(written), |_| false), Action::Nothing(_)) {
+            memory.rare().accepted.insert(key.clone(), fingerprint(&self.owner, desired, written));
         }
         memory.rare.iter_mut().for_each(|rare| _ = rare.carried.remove(key));
         let same_inputs = memory.same_inputs;
@@ -328,26 +345,26 @@ impl Pass {
             }
             _ => return,
         };
-        let (body, rewrites) = (quick_hash(intent.enforced().to_string()), &mut memory.rare().rewrites);
+        let (body, rewrites) = (quick_hash(desired.enforced().to_string()), &mut memory.rare().rewrites);
         let earlier =
-            rewrites.get(key).filter(|earlier| same_inputs || earlier.intent == body).map(|earlier| earlier.streak);
+            rewrites.get(key).filter(|earlier| same_inputs || earlier.desired == body).map(|earlier| earlier.streak);
         rewrites.insert(
             key.clone(),
-            Rewrites { streak: Streak::extend(earlier, FIGHT, Instant::now()), intent: body, description },
+            Rewrites { streak: Streak::extend(earlier, FIGHT, Instant::now()), desired: body, description },
         );
     }
 }
 
 /// Adds the remedy, or the right cause, where the API server's answer lacks it.
-fn explained(refusal: Refusal) -> Failure {
-    let message = &refusal.failure.message;
+fn explained(error: ApiError) -> Error {
+    let message = &error.message;
     if message.contains("failed to create typed patch object") {
-        Failure::invalid(message)
+        Error::invalid(message)
     } else if message.contains("invalid group/version") {
-        Failure::invalid(format!(
+        Error::invalid(format!(
             "{message}; an entry of metadata.managedFields names a version that is no longer served: remove that entry"
         ))
     } else {
-        refusal.failure
+        error.into()
     }
 }

@@ -6,8 +6,8 @@ use wasmtime::{
     Result, Store,
     component::{Component, InstancePre, Linker, Resource},
 };
-use windlass_core::{
-    failure::Failure,
+use windlass_core::abi::{
+    error::Error,
     guest::Request,
     plan::Plan,
     report::{Outcomes, Report},
@@ -78,7 +78,7 @@ fn lend_request(store: &mut Store<Host>) -> Result<Resource<Request>> {
 }
 
 impl Guest {
-    pub async fn desire(&self, store: &mut Store<Host>) -> Result<Result<Plan, Failure>> {
+    pub async fn desire(&self, store: &mut Store<Host>) -> Result<Result<Plan, Error>> {
         let request = lend_request(store)?;
         Ok(match self.reconciler.call_desire(&mut *store, request).await? {
             Ok(plan) => Ok(store.data_mut().table.delete(plan)?),
@@ -86,7 +86,7 @@ impl Guest {
         })
     }
 
-    pub async fn status(&self, store: &mut Store<Host>, outcomes: Outcomes) -> Result<Result<Report, Failure>> {
+    pub async fn status(&self, store: &mut Store<Host>, outcomes: Outcomes) -> Result<Result<Report, Error>> {
         let request = lend_request(store)?;
         let outcomes = lend(store, SharedOutcomes(Arc::new(outcomes)))?;
         Ok(match self.reconciler.call_status(&mut *store, request, outcomes).await? {
@@ -95,7 +95,7 @@ impl Guest {
         })
     }
 
-    pub async fn finalize(&self, store: &mut Store<Host>) -> Result<Result<Option<Report>, Failure>> {
+    pub async fn finalize(&self, store: &mut Store<Host>) -> Result<Result<Option<Report>, Error>> {
         let Some(finalizer) = &self.finalizer else { return Ok(Ok(None)) };
         let request = lend_request(store)?;
         Ok(match finalizer.call_finalize(&mut *store, request).await? {

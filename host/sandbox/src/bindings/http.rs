@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::guest::{HttpRequest, HttpResponse};
+use windlass_core::abi::guest::{HttpRequest, HttpResponse};
 
 use super::{Answer, Host, wit::http};
 

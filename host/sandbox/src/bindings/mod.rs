@@ -14,14 +14,16 @@ use wasmtime::{
 };
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use windlass_core::{
-    failure::{Cause, Failure},
-    guest::{Level, LogLine, Request},
-    limits::Limits,
+    abi::{
+        error::{Cause, Error},
+        guest::{Level, LogLine, Request},
+    },
+    plugin::limits::Limits,
 };
 
 pub(crate) use self::exports::{Guest, Linked};
 use self::generated::windlass::controller::{self as wit, logging, types};
-use crate::{Fault, Imports, Surroundings, budget::Budget, output::Output, wasi};
+use crate::{Environment, Imports, Trap, budget::Budget, output::Output, wasi};
 
 pub(crate) const INTERFACE: &str = "windlass:controller@1.0.0";
 
@@ -40,15 +42,15 @@ mod generated {
         },
         exports: { default: async },
         with: {
-            "windlass:controller/pass.request": windlass_core::guest::Request,
-            "windlass:controller/cluster.query": windlass_core::guest::Query,
-            "windlass:controller/planning.child": windlass_core::plan::Child,
-            "windlass:controller/planning.plan": windlass_core::plan::Plan,
+            "windlass:controller/pass.request": windlass_core::abi::guest::Request,
+            "windlass:controller/cluster.query": windlass_core::abi::guest::Query,
+            "windlass:controller/planning.child": windlass_core::abi::plan::Child,
+            "windlass:controller/planning.plan": windlass_core::abi::plan::Plan,
             "windlass:controller/reporting.outcome": super::reporting::OutcomeAt,
             "windlass:controller/reporting.outcomes": super::reporting::SharedOutcomes,
-            "windlass:controller/reporting.report": windlass_core::report::Report,
-            "windlass:controller/http.request": windlass_core::guest::HttpRequest,
-            "windlass:controller/http.response": windlass_core::guest::HttpResponse,
+            "windlass:controller/reporting.report": windlass_core::abi::report::Report,
+            "windlass:controller/http.request": windlass_core::abi::guest::HttpRequest,
+            "windlass:controller/http.response": windlass_core::abi::guest::HttpResponse,
         },
     });
 }
@@ -71,17 +73,17 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(request: Request, limits: &Limits, imports: Arc<dyn Imports>, surroundings: &Surroundings) -> Self {
+    pub fn new(request: Request, limits: &Limits, imports: Arc<dyn Imports>, environment: &Environment) -> Self {
         let budget = Budget::new(limits.clone());
         let output = Output::new(imports.clone(), limits.log_bytes);
         let mut table = ResourceTable::new();
         table.set_max_capacity(budget.handles());
-        Self { wasi: wasi::context(surroundings, &output), budget, request, imports, output, table }
+        Self { wasi: wasi::context(environment, &output), budget, request, imports, output, table }
     }
 
-    pub fn end_call<T>(&self, result: Result<T>) -> Result<T, Fault> {
+    pub fn end_call<T>(&self, result: Result<T>) -> Result<T, Trap> {
         let last_words = self.output.end_call();
-        result.map_err(|error| Fault::from_error(&error, &self.budget, &last_words))
+        result.map_err(|error| Trap::from_error(&error, &self.budget, &last_words))
     }
 
     fn discard<T: 'static>(&mut self, resource: Resource<T>) -> Result<()> {
@@ -94,7 +96,7 @@ impl Host {
         Ok(())
     }
 
-    fn failure(&mut self, error: types::Error) -> Result<Failure> {
+    fn failure(&mut self, error: types::Error) -> Result<Error> {
         let cause = match error.cause {
             types::Cause::NotInstalled => Cause::NotInstalled,
             types::Cause::Forbidden => Cause::Forbidden,
@@ -106,12 +108,12 @@ impl Host {
             types::Cause::TooLarge => Cause::TooLarge,
             types::Cause::Other(name) => Cause::Other(self.budget.take(name)?),
         };
-        Ok(Failure { cause, message: self.budget.take(error.message)? })
+        Ok(Error { cause, message: self.budget.take(error.message)? })
     }
 }
 
-impl From<Failure> for types::Error {
-    fn from(failure: Failure) -> Self {
+impl From<Error> for types::Error {
+    fn from(failure: Error) -> Self {
         let cause = match failure.cause {
             Cause::NotInstalled => types::Cause::NotInstalled,
             Cause::Forbidden => types::Cause::Forbidden,

@@ -1,7 +1,7 @@
 //! The interface `planning`.
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::plan::{Child, Lifetime, Mode, Plan};
+use windlass_core::abi::plan::{Child, Lifetime, Mode, Plan};
 
 use super::{Host, wit::planning};
 

@@ -1,8 +1,8 @@
 //! The interfaces `pass` and `cluster`.
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::{
-    failure::Failure,
+use windlass_core::abi::{
+    error::Error,
     guest::{Json, Namespaces, Query, Request},
 };
 
@@ -60,7 +60,7 @@ impl cluster::HostQuery for Host {
     }
 }
 
-pub(super) fn one_object(read: Result<Option<Json>, Failure>) -> Answer<Option<String>> {
+pub(super) fn one_object(read: Result<Option<Json>, Error>) -> Answer<Option<String>> {
     Ok(read.map(|object| object.as_deref().map(str::to_owned)).map_err(Into::into))
 }
 

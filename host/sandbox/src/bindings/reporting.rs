@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::report::{Condition, Event, Next, Outcome, Outcomes, Report, Severity, State, Truth};
+use windlass_core::abi::report::{
+    Condition, ConditionStatus, Event, EventType, Next, Outcome, Outcomes, Report, State,
+};
 
 use super::{
     Answer, Host,
@@ -102,9 +104,9 @@ impl reporting::HostReport for Host {
         let condition = Condition {
             type_: self.budget.take(type_)?,
             status: match status {
-                reporting::Truth::True => Truth::True,
-                reporting::Truth::False => Truth::False,
-                reporting::Truth::Unknown => Truth::Unknown,
+                reporting::Truth::True => ConditionStatus::True,
+                reporting::Truth::False => ConditionStatus::False,
+                reporting::Truth::Unknown => ConditionStatus::Unknown,
             },
             reason: self.budget.take(reason)?,
             message: self.budget.take(message)?,
@@ -131,15 +133,15 @@ impl reporting::HostReport for Host {
     fn add_event(
         &mut self,
         report: Resource<Report>,
-        severity: reporting::Severity,
+        type_: reporting::Severity,
         reason: String,
         action: String,
         note: String,
     ) -> Result<()> {
         let event = Event {
-            severity: match severity {
-                reporting::Severity::Normal => Severity::Normal,
-                reporting::Severity::Warning => Severity::Warning,
+            type_: match type_ {
+                reporting::Severity::Normal => EventType::Normal,
+                reporting::Severity::Warning => EventType::Warning,
             },
             reason: self.budget.take(reason)?,
             action: self.budget.take(action)?,

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use windlass_core::limits::Limits;
+use windlass_core::plugin::limits::Limits;
 use windlass_sandbox::{Compiler, Sandbox};
 
 use crate::{guest::*, support::*};

@@ -3,12 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use windlass_core::{
-    failure::{Cause, Failure},
-    limits::Limits,
-    plan::{Child, Mode},
-    report::{Outcome, Outcomes, State},
+    abi::{
+        error::{Cause, Error},
+        plan::{Child, Mode},
+        report::{Outcome, Outcomes, State},
+    },
+    plugin::limits::Limits,
 };
-use windlass_sandbox::Surroundings;
+use windlass_sandbox::Environment;
 
 use crate::{guest::*, support::*};
 
@@ -51,7 +53,7 @@ async fn the_guests_own_error_is_no_fault() {
         (i32.store (i32.const 20) (i32.const 5))
         (return (i32.const 0))";
     let mut instance = Subject::of(desiring(fail).with_text("taken")).await.instance(Limits::default()).await.unwrap();
-    assert_eq!(instance.desire().await, Ok(Err(Failure::new(Cause::Conflict, "taken"))));
+    assert_eq!(instance.desire().await, Ok(Err(Error::new(Cause::Conflict, "taken"))));
     assert!(instance.status(Outcomes::default()).await.unwrap().is_ok());
 }
 
@@ -61,10 +63,10 @@ async fn a_trap_tells_the_panic_message_the_same_way_each_time_even_past_the_log
     let written = "(call $write (call $stderr) (call $text (i32.const 24)) (i32.const 64)) unreachable";
     for instructions in [logged, written] {
         let subject = Subject::of(desiring(instructions).with_text("panicked at a.rs:\nno way")).await;
-        let fault = subject.desire(Limits::default()).await.unwrap_err();
-        assert_eq!(fault.reason(), "Trap");
-        assert_says(&fault, &["panicked at a.rs: no way", "unreachable"]);
-        assert_eq!(subject.desire(limits(|limits| limits.log_bytes = 0)).await, Err(fault));
+        let trap = subject.desire(Limits::default()).await.unwrap_err();
+        assert_eq!(trap.reason(), "Trap");
+        assert_says(&trap, &["panicked at a.rs: no way", "unreachable"]);
+        assert_eq!(subject.desire(limits(|limits| limits.log_bytes = 0)).await, Err(trap));
     }
 }
 
@@ -72,9 +74,9 @@ async fn a_trap_tells_the_panic_message_the_same_way_each_time_even_past_the_log
 async fn endless_recursion_is_a_trap_and_the_instance_is_not_entered_again() {
     let guest = Guest { items: "(func $deep (call $deep))".into(), ..desiring("(call $deep)") };
     let mut instance = Subject::of(guest).await.instance(Limits::default()).await.unwrap();
-    let fault = instance.desire().await.unwrap_err();
-    assert_says(&fault, &["call stack exhausted"]);
-    assert_eq!(instance.status(Outcomes::default()).await, Err(fault));
+    let trap = instance.desire().await.unwrap_err();
+    assert_says(&trap, &["call stack exhausted"]);
+    assert_eq!(instance.status(Outcomes::default()).await, Err(trap));
 }
 
 #[tokio::test]
@@ -90,7 +92,7 @@ async fn the_clock_can_be_stopped() {
         "(call $now (i32.const 64)) (if (i64.ne (i64.load (i32.const 64)) (i64.const 42)) (then unreachable))";
     let mut subject = Subject::of(desiring(trap_unless_42)).await;
     subject.desire(Limits::default()).await.unwrap_err();
-    subject.surroundings.now = Some(SystemTime::UNIX_EPOCH + Duration::from_secs(42));
+    subject.environment.now = Some(SystemTime::UNIX_EPOCH + Duration::from_secs(42));
     subject.desire(Limits::default()).await.unwrap();
 }
 
@@ -102,7 +104,7 @@ async fn randomness_repeats_only_with_a_seed() {
         (call $add (local.get $plan) (call $child (call $text (i32.const 8)) (call $nothing)))";
     let subject = Subject::of(desiring(plan_random_text)).await;
     let draw = async |random_seed| {
-        let subject = Subject { surroundings: Surroundings { now: None, random_seed }, ..subject.clone() };
+        let subject = Subject { environment: Environment { now: None, random_seed }, ..subject.clone() };
         subject.desire(Limits::default()).await.unwrap().children.remove(0).key.into_bytes()
     };
     assert_ne!(draw(None).await, draw(None).await);

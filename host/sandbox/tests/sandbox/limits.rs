@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use windlass_core::{
-    limits::{KIB, Limits, MIB},
-    report::Outcomes,
+    abi::report::Outcomes,
+    plugin::limits::{KIB, Limits, MIB},
 };
-use windlass_sandbox::Fault;
+use windlass_sandbox::Trap;
 
 use crate::{guest::*, support::*};
 
-/// Checks that the guest runs with the limit at `enough`, and ends with `fault` at one less.
-async fn needs(guest: Guest, enough: usize, limit: fn(&mut Limits) -> &mut usize, fault: fn(usize) -> Fault) {
+/// Checks that the guest runs with the limit at `enough`, and ends with `trap` at one less.
+async fn needs(guest: Guest, enough: usize, limit: fn(&mut Limits) -> &mut usize, trap: fn(usize) -> Trap) {
     let subject = Subject::of(guest).await;
     subject.desire(limits(|limits| *limit(limits) = enough)).await.unwrap();
-    assert_eq!(subject.desire(limits(|limits| *limit(limits) = enough - 1)).await, Err(fault(enough - 1)));
+    assert_eq!(subject.desire(limits(|limits| *limit(limits) = enough - 1)).await, Err(trap(enough - 1)));
 }
 
 /// The memory of a guest that does nothing: its page, and the table through which it calls the host.
@@ -28,15 +28,15 @@ async fn memory_is_counted_over_all_memories_and_tables() {
                 (drop (table.grow $table (ref.null func) (i32.const 1000)))";
     let guest = Guest { items: "(memory $second 1) (table $table 0 funcref)".into(), ..desiring(grow) };
     let enough = least_memory().await + 6 * PAGE + 1000 * size_of::<usize>();
-    needs(guest, enough, |limits| &mut limits.memory_bytes, Fault::MemoryLimit).await;
+    needs(guest, enough, |limits| &mut limits.memory_bytes, Trap::MemoryLimit).await;
 }
 
 #[tokio::test]
 async fn initial_memory_and_endless_growth_meet_the_limit() {
     let large = Guest { items: "(memory 4000)".into(), ..Guest::default() };
     for guest in [large, desiring("(loop (drop (memory.grow (i32.const 16))) (br 0))")] {
-        let fault = Subject::of(guest).await.desire(Limits::default()).await.unwrap_err();
-        assert_says(fault, &["memory limit of 128Mi", "raise the limit `memory`"]);
+        let trap = Subject::of(guest).await.desire(Limits::default()).await.unwrap_err();
+        assert_says(trap, &["memory limit of 128Mi", "raise the limit `memory`"]);
     }
 }
 
@@ -51,17 +51,17 @@ async fn an_instance_has_at_most_eight_memories() {
 async fn http_responses_count_as_memory_while_they_are_held() {
     let send = "(call $send (call $http_request (call $nothing) (call $nothing)) (i32.const 64))";
     let least = least_memory().await;
-    needs(desiring(repeat(3, send)), least + 3 * PAGE, |limits| &mut limits.memory_bytes, Fault::MemoryLimit).await;
+    needs(desiring(repeat(3, send)), least + 3 * PAGE, |limits| &mut limits.memory_bytes, Trap::MemoryLimit).await;
     let send_and_drop = desiring(repeat(3, &format!("{send} (call $drop_response (i32.load (i32.const 68)))")));
-    needs(send_and_drop, least + PAGE, |limits| &mut limits.memory_bytes, Fault::MemoryLimit).await;
+    needs(send_and_drop, least + PAGE, |limits| &mut limits.memory_bytes, Trap::MemoryLimit).await;
 }
 
 #[tokio::test]
 async fn reads_and_http_requests_are_counted() {
     let get = "(call $get (call $query (call $nothing) (call $nothing)) (call $nothing) (i32.const 64))";
-    needs(desiring(repeat(7, get)), 7, |limits| &mut limits.reads, Fault::TooManyReads).await;
+    needs(desiring(repeat(7, get)), 7, |limits| &mut limits.reads, Trap::TooManyReads).await;
     let send = "(call $send (call $http_request (call $nothing) (call $nothing)) (i32.const 64))";
-    needs(desiring(repeat(3, send)), 3, |limits| &mut limits.http_requests, Fault::TooManyHttpRequests).await;
+    needs(desiring(repeat(3, send)), 3, |limits| &mut limits.http_requests, Trap::TooManyHttpRequests).await;
 }
 
 #[tokio::test]
@@ -74,8 +74,8 @@ async fn the_plan_size_is_summed_over_all_that_is_handed_over() {
         (instance.desire().await.err(), instance.status(Outcomes::default()).await.err())
     };
     assert_eq!(pass(41 * KIB).await, (None, None));
-    assert_eq!(pass(40 * KIB).await, (None, Some(Fault::PlanTooLarge(40 * KIB))));
-    assert_eq!(pass(30 * KIB).await.0, Some(Fault::PlanTooLarge(30 * KIB)));
+    assert_eq!(pass(40 * KIB).await, (None, Some(Trap::PlanTooLarge(40 * KIB))));
+    assert_eq!(pass(30 * KIB).await.0, Some(Trap::PlanTooLarge(30 * KIB)));
 }
 
 #[tokio::test]
@@ -86,9 +86,9 @@ async fn neither_empty_things_nor_one_huge_list_get_past_the_plan_size() {
     let huge_list = "(drop (memory.grow (i32.const 1000)))
                      (call $log (i32.const 1) (call $nothing) (i32.const 65536) (i32.const 4000000))";
     for instructions in [empty_children, empty_options, huge_list] {
-        let fault =
+        let trap =
             Subject::of(desiring(instructions)).await.desire(limits(|limits| limits.plan_bytes = 64 * KIB)).await;
-        assert_eq!(fault, Err(Fault::PlanTooLarge(64 * KIB)), "{instructions}");
+        assert_eq!(trap, Err(Trap::PlanTooLarge(64 * KIB)), "{instructions}");
     }
 }
 
@@ -99,7 +99,7 @@ async fn handles_are_limited_whoever_made_them() {
         Subject::of(desiring(repeat(1020, make))).await.desire(small()).await.unwrap();
         assert_eq!(
             Subject::of(desiring(repeat(1024, make))).await.desire(small()).await,
-            Err(Fault::TooManyHandles(1024))
+            Err(Trap::TooManyHandles(1024))
         );
     }
 }
@@ -110,8 +110,8 @@ async fn one_draw_of_random_bytes_is_limited() {
         desiring(format!("(drop (memory.grow (i32.const 20))) (call $random (i64.const {bytes}) (i32.const 64))"))
     };
     Subject::of(draw(MIB)).await.desire(Limits::default()).await.unwrap();
-    let fault = Subject::of(draw(MIB + 1)).await.desire(Limits::default()).await.unwrap_err();
-    assert_says(fault, &["exceeds limit 1048576"]);
+    let trap = Subject::of(draw(MIB + 1)).await.desire(Limits::default()).await.unwrap_err();
+    assert_says(trap, &["exceeds limit 1048576"]);
 }
 
 #[tokio::test]
@@ -135,8 +135,8 @@ async fn a_spinner_ends_at_whichever_limit_comes_first_even_while_it_is_instanti
     let at_start = Guest { items: format!("(func $start {SPIN}) (start $start)"), ..Guest::default() };
     for guest in [desiring(SPIN), at_start] {
         let subject = Subject::of(guest).await;
-        assert_eq!(subject.desire(limits(|limits| limits.cpu = short)).await, Err(Fault::CpuLimit(short)));
-        assert_eq!(subject.desire(limits(|limits| limits.timeout = short)).await, Err(Fault::Timeout(short)));
+        assert_eq!(subject.desire(limits(|limits| limits.cpu = short)).await, Err(Trap::CpuLimit(short)));
+        assert_eq!(subject.desire(limits(|limits| limits.timeout = short)).await, Err(Trap::Timeout(short)));
     }
 }
 
@@ -145,7 +145,7 @@ async fn work_within_the_cpu_limit_finishes() {
     let subject = Subject::of(desiring(repeat(200_000_000, ""))).await;
     subject.desire(Limits::default()).await.unwrap();
     let short = Duration::from_millis(1);
-    assert_eq!(subject.desire(limits(|limits| limits.cpu = short)).await, Err(Fault::CpuLimit(short)));
+    assert_eq!(subject.desire(limits(|limits| limits.cpu = short)).await, Err(Trap::CpuLimit(short)));
 }
 
 #[tokio::test]
@@ -158,13 +158,13 @@ async fn the_timeout_sums_sleeps_over_calls_and_leaves_out_the_time_between_them
         instance.status(Outcomes::default()).await.map(drop)
     };
     assert_eq!(pass(Duration::from_secs(4), Duration::from_secs(4)).await, Ok(()));
-    assert_eq!(pass(Duration::from_millis(790), Duration::ZERO).await, Err(Fault::Timeout(Duration::from_millis(790))));
+    assert_eq!(pass(Duration::from_millis(790), Duration::ZERO).await, Err(Trap::Timeout(Duration::from_millis(790))));
 }
 
 #[tokio::test]
 async fn the_timeout_covers_a_read_that_never_ends() {
     let subject =
         Subject::of(desiring("(call $list (call $query (call $nothing) (call $nothing)) (i32.const 64))")).await;
-    let fault = subject.desire(limits(|limits| limits.timeout = Duration::from_millis(50))).await.unwrap_err();
-    assert_says(fault, &["time limit of 50ms"]);
+    let trap = subject.desire(limits(|limits| limits.timeout = Duration::from_millis(50))).await.unwrap_err();
+    assert_says(trap, &["time limit of 50ms"]);
 }

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 use windlass_core::{
-    limits::{COMPONENT_BYTES, Limits},
+    plugin::limits::{COMPONENT_BYTES, Limits},
     text::sha256_hex,
 };
 use windlass_sandbox::{Compiler, LoadError, Sandbox, read_manifest, with_manifest};
 
 use crate::{guest::*, support::*};
 
-async fn refusal(file: impl Into<Vec<u8>>) -> LoadError {
+async fn error(file: impl Into<Vec<u8>>) -> LoadError {
     let (sandbox, _dir) = sandbox();
     sandbox.load(file.into()).await.unwrap_err()
 }
@@ -32,12 +32,12 @@ async fn a_plugin_is_known_by_its_manifest_and_the_hash_of_its_file() {
 #[tokio::test]
 async fn other_files_are_refused() {
     let plugin = Guest::default().plugin();
-    assert_says(refusal("").await, &["not a WebAssembly component", "empty", "windlass build"]);
-    assert_says(refusal("kind: Site").await, &["not a WebAssembly component"]);
-    assert_says(refusal(&plugin[..plugin.len() - 1]).await, &["cut short"]);
-    assert_says(refusal(Guest::default().core_module()).await, &["core WebAssembly module", "--from"]);
-    assert_says(refusal(vec![0; COMPONENT_BYTES + 1]).await, &["the limit is 128 MiB"]);
-    assert!(matches!(refusal(vec![0; COMPONENT_BYTES]).await, LoadError::NotAComponent(_)));
+    assert_says(error("").await, &["not a WebAssembly component", "empty", "windlass build"]);
+    assert_says(error("kind: Site").await, &["not a WebAssembly component"]);
+    assert_says(error(&plugin[..plugin.len() - 1]).await, &["cut short"]);
+    assert_says(error(Guest::default().core_module()).await, &["core WebAssembly module", "--from"]);
+    assert_says(error(vec![0; COMPONENT_BYTES + 1]).await, &["the limit is 128 MiB"]);
+    assert!(matches!(error(vec![0; COMPONENT_BYTES]).await, LoadError::NotAComponent(_)));
 }
 
 #[test]
@@ -54,23 +54,20 @@ fn no_cut_or_changed_byte_makes_reading_panic() {
 #[tokio::test]
 async fn another_world_is_named() {
     let command = wat::parse_str(r#"(component (instance $run) (export "wasi:cli/run@0.2.0" (instance $run)))"#);
-    assert_says(
-        refusal(command.unwrap()).await,
-        &["another world", "wasi:cli/run@0.2.0", "windlass:controller/plugin"],
-    );
+    assert_says(error(command.unwrap()).await, &["another world", "wasi:cli/run@0.2.0", "windlass:controller/plugin"]);
 }
 
 #[tokio::test]
 async fn a_newer_interface_is_named_beside_what_the_host_offers() {
     let offer = "This host offers windlass:controller@1.";
     let next_major = Guest { wit_change: Some(("1.0.0", "2.0.0")), ..Guest::default() };
-    assert_says(refusal(next_major.component()).await, &["reconciler@2.0.0", offer]);
+    assert_says(error(next_major.component()).await, &["reconciler@2.0.0", offer]);
     let new_method = Guest {
         imports: r#"(import "windlass:controller/planning@1.0.0" "[method]child.withdraw" (func (param i32)))"#.into(),
         wit_change: Some(("withdraw", "teleport")),
         ..Guest::default()
     };
-    assert_says(refusal(new_method.plugin()).await, &["[method]child.teleport", offer, "upgrade Windlass"]);
+    assert_says(error(new_method.plugin()).await, &["[method]child.teleport", offer, "upgrade Windlass"]);
 }
 
 #[tokio::test]
@@ -82,18 +79,18 @@ async fn a_later_minor_version_runs_if_it_uses_nothing_new() {
 #[tokio::test]
 async fn the_manifest_must_be_there_once_and_fit_the_component() {
     let (bare, plugin) = (Guest::default().component(), Guest::default().plugin());
-    assert_says(refusal([&plugin[..], &plugin[bare.len()..]].concat()).await, &["more than one manifest"]);
-    assert_says(refusal(bare).await, &["no manifest", "windlass build"]);
-    assert_says(refusal(with_changed_manifest(|m| m["colour"] = json!(1))).await, &["unknown field `colour`"]);
+    assert_says(error([&plugin[..], &plugin[bare.len()..]].concat()).await, &["more than one manifest"]);
+    assert_says(error(bare).await, &["no manifest", "windlass build"]);
+    assert_says(error(with_changed_manifest(|m| m["colour"] = json!(1))).await, &["unknown field `colour`"]);
     let finalizing = with_changed_manifest(|m| m["controllers"][0]["finalize"] = json!(true));
-    assert_says(refusal(finalizing).await, &["controller site has `finalize: true`", "export it"]);
+    assert_says(error(finalizing).await, &["controller site has `finalize: true`", "export it"]);
 }
 
 #[tokio::test]
 async fn code_that_does_not_compile_is_refused() {
     let mut plugin = Guest::default().plugin();
     plugin.extend([99, 0]);
-    assert_says(refusal(plugin).await, &["could not be compiled", "section"]);
+    assert_says(error(plugin).await, &["could not be compiled", "section"]);
 }
 
 #[tokio::test]

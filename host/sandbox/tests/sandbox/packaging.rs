@@ -1,7 +1,7 @@
 //! From a module or component to a plugin.
 
 use serde_json::{Value, json};
-use windlass_core::{limits::Limits, report::Report};
+use windlass_core::{abi::report::Report, plugin::limits::Limits};
 
 use crate::{guest::*, support::*};
 
@@ -34,12 +34,12 @@ async fn an_older_manifest_is_replaced_and_kept_only_without_a_describer() {
 #[tokio::test]
 async fn what_cannot_be_packaged_is_explained() {
     let (sandbox, _dir) = sandbox();
-    let refusal = async |wasm| sandbox.package(wasm).await.err().unwrap();
+    let error = async |wasm| sandbox.package(wasm).await.err().unwrap();
     let for_browsers = wat::parse_str(r#"(module (import "wbg" "alert" (func)))"#).unwrap();
-    assert_says(refusal(for_browsers).await, &["cannot be made into a component", "wbg"]);
-    assert_says(refusal(wat::parse_str("(module)").unwrap()).await, &["exports nothing", "Windlass SDK"]);
-    assert_says(refusal(Guest::default().core_module()).await, &["describer"]);
-    assert_says(refusal(describing(|m| m["name"] = json!("Web")).core_module()).await, &["lower-case"]);
+    assert_says(error(for_browsers).await, &["cannot be made into a component", "wbg"]);
+    assert_says(error(wat::parse_str("(module)").unwrap()).await, &["exports nothing", "Windlass SDK"]);
+    assert_says(error(Guest::default().core_module()).await, &["describer"]);
+    assert_says(error(describing(|m| m["name"] = json!("Web")).core_module()).await, &["lower-case"]);
     let trapping = Guest { items: "(func $start unreachable) (start $start)".into(), ..describing(|_| {}) };
-    assert_says(refusal(trapping.core_module()).await, &["while stating its manifest", "unreachable"]);
+    assert_says(error(trapping.core_module()).await, &["while stating its manifest", "unreachable"]);
 }

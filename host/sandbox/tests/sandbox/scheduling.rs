@@ -3,8 +3,8 @@
 use std::{process::Command, time::Duration};
 
 use tokio::task::JoinSet;
-use windlass_core::limits::Limits;
-use windlass_sandbox::Fault;
+use windlass_core::plugin::limits::Limits;
+use windlass_sandbox::Trap;
 
 use crate::{guest::*, support::*};
 
@@ -26,7 +26,7 @@ async fn healthy_passes_finish_while_fifty_spin_and_the_spinners_still_end() {
 
     let timeout = Duration::from_millis(500);
     spin(&mut spinners, timeout);
-    assert_eq!(spinners.join_next().await.unwrap().unwrap(), Err(Fault::Timeout(timeout)));
+    assert_eq!(spinners.join_next().await.unwrap().unwrap(), Err(Trap::Timeout(timeout)));
 }
 
 #[tokio::test]

@@ -6,12 +6,14 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use windlass_core::{
-    failure::Failure,
-    guest::{HttpRequest, HttpResponse, Json, LogLine, Query, Request},
-    limits::{KIB, Limits},
-    plan::Plan,
+    abi::{
+        error::Error,
+        guest::{HttpRequest, HttpResponse, Json, LogLine, Query, Request},
+        plan::Plan,
+    },
+    plugin::limits::{KIB, Limits},
 };
-use windlass_sandbox::{Compiler, Fault, Imports, Instance, Plugin, Sandbox, Surroundings};
+use windlass_sandbox::{Compiler, Environment, Imports, Instance, Plugin, Sandbox, Trap};
 
 use crate::guest::Guest;
 
@@ -32,28 +34,28 @@ pub struct Recorder {
 
 #[async_trait]
 impl Imports for Recorder {
-    async fn get(&self, query: &Query, name: &str) -> Result<Option<Json>, Failure> {
+    async fn get(&self, query: &Query, name: &str) -> Result<Option<Json>, Error> {
         self.gets.lock().push((query.kind.clone(), name.into()));
         Ok(None)
     }
 
-    async fn list(&self, _: &Query) -> Result<Vec<Json>, Failure> {
+    async fn list(&self, _: &Query) -> Result<Vec<Json>, Error> {
         std::future::pending().await
     }
 
-    async fn child(&self, _: &str) -> Result<Option<Json>, Failure> {
+    async fn child(&self, _: &str) -> Result<Option<Json>, Error> {
         Ok(None)
     }
 
-    async fn children(&self) -> Result<Vec<(String, Json)>, Failure> {
+    async fn children(&self) -> Result<Vec<(String, Json)>, Error> {
         Ok(Vec::new())
     }
 
-    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Failure> {
+    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Error> {
         Ok(None)
     }
 
-    async fn http(&self, _: HttpRequest) -> Result<HttpResponse, Failure> {
+    async fn http(&self, _: HttpRequest) -> Result<HttpResponse, Error> {
         Ok(HttpResponse { status: 200, headers: Vec::new(), body: vec![0; PAGE] })
     }
 
@@ -66,7 +68,7 @@ impl Imports for Recorder {
 pub struct Subject {
     pub plugin: Plugin,
     pub host: Arc<Recorder>,
-    pub surroundings: Surroundings,
+    pub environment: Environment,
 }
 
 impl Subject {
@@ -76,19 +78,15 @@ impl Subject {
     }
 
     pub async fn load(sandbox: &Sandbox, plugin: Vec<u8>) -> Self {
-        Self {
-            plugin: sandbox.load(plugin).await.unwrap(),
-            host: Arc::default(),
-            surroundings: Surroundings::default(),
-        }
+        Self { plugin: sandbox.load(plugin).await.unwrap(), host: Arc::default(), environment: Environment::default() }
     }
 
-    pub async fn instance(&self, limits: Limits) -> Result<Instance, Fault> {
+    pub async fn instance(&self, limits: Limits) -> Result<Instance, Trap> {
         let request = Request { controller: "site".into(), parent: PARENT.into(), settings: "{}".into() };
-        self.plugin.instantiate(request, &limits, self.host.clone(), &self.surroundings).await
+        self.plugin.instantiate(request, &limits, self.host.clone(), &self.environment).await
     }
 
-    pub async fn desire(&self, limits: Limits) -> Result<Plan, Fault> {
+    pub async fn desire(&self, limits: Limits) -> Result<Plan, Trap> {
         Ok(self.instance(limits).await?.desire().await?.unwrap())
     }
 

@@ -8,7 +8,7 @@ use std::{future::pending, io, sync::Arc};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::{task::spawn_blocking, time::sleep};
-use windlass_local::ControlPlane;
+use windlass_envtest::ControlPlane;
 
 pub use self::{
     rule::{ApiRequest, Fault, Rule, When, on},

@@ -1,7 +1,7 @@
 //! What `windlass install` prints, as the API server takes it.
 
 use windlass_cluster_tests::*;
-use windlass_local::ServerCertificate;
+use windlass_envtest::ServerCertificate;
 
 fn install(plugin: &str, options: &[&str]) -> Output {
     windlass(&[&["install", Plugin::built(plugin).file().to_str().unwrap()], options].concat())

@@ -1,0 +1,47 @@
+//! A plan as the plugin states it, before any check.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Apply,
+    Create,
+    Keep,
+    Delete,
+    Patch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lifetime {
+    Managed,
+    Parent,
+    Forever,
+}
+
+/// The options are specified in `wit/controller.wit`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Child {
+    pub key: String,
+    /// JSON text, which may not parse.
+    pub object: String,
+    pub mode: Mode,
+    pub lifetime: Option<Lifetime>,
+    pub decline_owner_reference: bool,
+    pub after: Vec<String>,
+    pub requires: Vec<String>,
+    pub initial: Vec<String>,
+    pub adopt: bool,
+    pub take_fields_from: Vec<String>,
+    pub replace: bool,
+    pub withdraw: bool,
+    pub ordered_deletion: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub children: Vec<Child>,
+    pub prune_nothing: bool,
+}

@@ -1,0 +1,7 @@
+//! From a plan to writes: what each child should be, whether it has drifted, and in which order to act.
+
+pub mod decide;
+pub mod desired;
+pub mod drift;
+pub mod order;
+pub mod takeover;

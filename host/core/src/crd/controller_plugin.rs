@@ -1,0 +1,487 @@
+//! The ControllerPlugin resource. Doc comments here become the text of `kubectl explain`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    object::{
+        Object,
+        kind::Kind,
+        selector::{Requirement, Selector},
+    },
+    plugin::{
+        limits::Limits,
+        manifest::{Controller, Manifest},
+        origin::AllowList,
+    },
+    text::is_dns_label,
+};
+
+/// Where `windlass install` and the docs put the host.
+pub const USUAL_NAMESPACE: &str = "windlass-system";
+pub const SHARD_LABEL: &str = "windlass.dev/shard";
+/// Holds a deleted ControllerPlugin until its parents' finalizers have been released.
+pub const FINALIZER: &str = "windlass.dev/release";
+
+const DURATION: &str = r"^([0-9]+(ms|s|m|h))+$";
+const SIZE: &str = r"^[0-9]+(Ki|Mi|Gi)?$";
+const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$";
+const ORIGIN: &str = r"^https?://[^/?#@ ]+/?$";
+
+pub fn kind() -> Kind {
+    Kind::new("windlass.dev/v1alpha1", "ControllerPlugin", "controllerplugins", true)
+}
+
+/// Which plugin to run, as whom, and on which parents.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// The OCI reference of the plugin, with a tag or a digest.
+    #[schemars(length(min = 1, max = 1024), pattern(r"^\S+$"))]
+    pub image: String,
+    /// How often to ask the registry whether the tag has moved, such as 5m; at most once a second. Without it a tag is
+    /// resolved again only when the image or the keys change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub poll_interval: Option<String>,
+    /// Reach the registry without TLS.
+    #[serde(default, rename = "plainHTTP", skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+    /// Secrets in this namespace with credentials for the registry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub image_pull_secrets: Vec<SecretName>,
+    /// Signature verification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
+    /// The ServiceAccount in this namespace that the plugin acts as. The default is the name of this object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DNS_SUBDOMAIN))]
+    pub service_account_name: Option<String>,
+    /// The plugin's settings. A change is previewed as new code is.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    #[schemars(schema_with = "any_object")]
+    pub settings: Value,
+    /// Outbound HTTP, which is denied unless it is allowed here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http: Option<Http>,
+    /// What one pass may use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<LimitOverrides>,
+    /// Cover only the parents in these namespaces, and no cluster-scoped ones. The others are left as they are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(pattern(DNS_LABEL)))]
+    pub namespaces: Vec<String>,
+    /// Cover only the parents with these labels. The others are left as they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+    /// Stop reconciling and reloading. Children and finalizers stay.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// When a new revision is held for approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretName {
+    /// The name of a Secret of type kubernetes.io/dockerconfigjson.
+    #[schemars(pattern(DNS_SUBDOMAIN))]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Verify {
+    /// Public keys in PEM. The plugin must have a cosign signature by one of them.
+    #[schemars(length(min = 1, max = 32))]
+    pub keys: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Http {
+    /// Origins such as https://api.example.com or https://*.example.com:8443. A loopback or link-local address must be
+    /// written out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(pattern(ORIGIN)))]
+    pub allow: Vec<String>,
+    /// Certificates in PEM to trust beside the system's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_bundle: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LimitOverrides {
+    /// The plugin's memory. The default is 128Mi.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(SIZE))]
+    pub memory: Option<String>,
+    /// Time spent running the plugin's code. The default is 5s.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub cpu_time: Option<String>,
+    /// Time spent in the plugin, including its reads, HTTP calls and sleeps. The default is 30s.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub timeout: Option<String>,
+    /// Children in a plan. The default is 2000.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub children: Option<i32>,
+    /// Everything that the plugin hands to the host. The default is 32Mi.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(SIZE))]
+    pub plan_size: Option<String>,
+    /// Calls of get and list. The default is 10000.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub reads: Option<i32>,
+    /// Log output. The default is 64Ki.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(SIZE))]
+    pub log_size: Option<String>,
+    /// HTTP requests. The default is 100.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub http_requests: Option<i32>,
+    /// The body of an HTTP request or response. The default is 8Mi.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(SIZE))]
+    pub http_body_size: Option<String>,
+    /// Parents of one controller that are reconciled at once. The default is 16.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1024))]
+    pub workers: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LabelSelector {
+    /// Labels that must all have these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
+    /// Requirements that must all hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub match_expressions: Vec<LabelExpression>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LabelExpression {
+    /// The label.
+    pub key: String,
+    /// How the label relates to the values.
+    pub operator: LabelOperator,
+    /// For In and NotIn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum LabelOperator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    /// How many children a new revision may delete or replace, beyond what the running one would. The default is 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub max_deletions: Option<i64>,
+    /// How many children it may update, beyond what the running one would. The default is any number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub max_updates: Option<i64>,
+    /// The value of status.pendingRevision, to let that revision run whatever its preview shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approve: Option<String>,
+}
+
+/// What runs, and why the wanted revision does not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The OCI digest of the last good revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_digest: Option<String>,
+    /// The last good revision, from which the host starts again after a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active: Option<Active>,
+    /// Names the change of revision that is held. Copy it to spec.rollout.approve to let it run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_revision: Option<String>,
+    /// What the held revision would do, beyond what the running one would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Preview>,
+    /// Ready while some revision works, UpToDate when that is the spec's, and Stalled when the spec's needs a person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "conditions")]
+    pub conditions: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Active {
+    /// Names the digest together with the settings.
+    pub revision: String,
+    /// Where it was pulled from, after mirrors.
+    pub reference: String,
+    /// The name in the plugin's manifest.
+    pub plugin: String,
+    /// The version in the plugin's manifest.
+    pub version: String,
+    /// Its controllers.
+    pub controllers: Vec<ActiveController>,
+    /// The spec that it was accepted under.
+    #[schemars(schema_with = "any_object")]
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ActiveController {
+    /// The controller's name in the manifest.
+    pub name: String,
+    /// The kind of its parents: apiVersion, kind, plural and namespaced.
+    #[schemars(schema_with = "any_object")]
+    pub parent: Kind,
+    /// The finalizers that are released from its parents when the plugin is removed.
+    pub finalizers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Preview {
+    /// Parents that both revisions were run on.
+    pub parents: i64,
+    /// Children that it would create.
+    pub creates: Tally,
+    /// Children that it would update.
+    pub updates: Tally,
+    /// Children that it would delete or replace.
+    pub deletions: Tally,
+    /// Parents on which it fails and the running revision does not.
+    pub failures: Tally,
+    /// Parents for which it needs an HTTP request with side effects, or for which neither revision has a plan.
+    pub inconclusive: Tally,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    /// How many.
+    pub count: i64,
+    /// The first few.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<String>,
+}
+
+/// The parts of a spec that take effect at once, checked.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policy {
+    pub limits: Limits,
+    pub allow: AllowList,
+    pub ca_bundle: Option<String>,
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
+}
+
+impl ActiveController {
+    pub fn all_of(manifest: &Manifest) -> Vec<Self> {
+        let describe = |controller: &Controller| Self {
+            name: controller.name.clone(),
+            parent: controller.parent.clone(),
+            finalizers: controller.finalizer_names(&manifest.name),
+        };
+        manifest.controllers.iter().map(describe).collect()
+    }
+
+    pub fn holds(&self, parent: &Object) -> bool {
+        parent.meta().finalizers.iter().any(|name| self.finalizers.contains(name))
+    }
+
+    /// The finalizers of `old` that no controller of `new` would ever remove.
+    pub fn abandoned(old: &[Self], new: &[Self]) -> Vec<Self> {
+        let mut abandoned = old.to_vec();
+        for controller in &mut abandoned {
+            let heirs: Vec<_> = new.iter().filter(|heir| heir.parent.same_objects(&controller.parent)).collect();
+            controller.finalizers.retain(|name| !heirs.iter().any(|heir| heir.finalizers.contains(name)));
+        }
+        abandoned.retain(|controller| !controller.finalizers.is_empty());
+        abandoned
+    }
+}
+
+impl Spec {
+    pub fn policy(&self) -> Result<Policy, String> {
+        let mut limits = Limits::default();
+        for (name, value) in json!(self.limits).as_object().into_iter().flatten() {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            limits.set(name, &text).map_err(|error| format!("spec.limits: {error}"))?;
+        }
+        if let Some(name) = self.namespaces.iter().find(|name| !is_dns_label(name)) {
+            return Err(format!("spec.namespaces: {name:?} is not the name of a namespace"));
+        }
+        let http = self.http.clone().unwrap_or_default();
+        Ok(Policy {
+            limits,
+            allow: AllowList::parse(&http.allow).map_err(|error| format!("spec.http.allow: {error}"))?,
+            ca_bundle: http.ca_bundle,
+            namespaces: self.namespaces.clone(),
+            selector: self.parent_selector()?,
+        })
+    }
+
+    pub fn parent_selector(&self) -> Result<Selector, String> {
+        let Some(selector) = &self.selector else { return Ok(Selector::default()) };
+        let labels =
+            selector.match_labels.iter().map(|(key, value)| Requirement::new(key, Some(vec![value.clone()]), false));
+        let expressions = selector.match_expressions.iter().map(|expression| {
+            let values = Some(expression.values.clone());
+            match expression.operator {
+                LabelOperator::In => Requirement::new(&expression.key, values, false),
+                LabelOperator::NotIn => Requirement::new(&expression.key, values, true),
+                LabelOperator::Exists => Requirement::new(&expression.key, None, false),
+                LabelOperator::DoesNotExist => Requirement::new(&expression.key, None, true),
+            }
+        });
+        labels.chain(expressions).collect::<Result<_, _>>().map_err(|error| format!("spec.selector: {error}"))
+    }
+
+    pub fn poll_interval(&self) -> Result<Option<Duration>, String> {
+        let parse = |text: &String| {
+            humantime::parse_duration(text).map_err(|error| format!("spec.pollInterval: {error}; write it like 5m"))
+        };
+        Ok(self.poll_interval.as_ref().map(parse).transpose()?.map(|interval| interval.max(Duration::from_secs(1))))
+    }
+
+    pub fn keys(&self) -> &[String] {
+        self.verify.as_ref().map_or(&[], |verify| &verify.keys)
+    }
+
+    /// Whether whatever was accepted under `earlier` has a signature that this spec accepts too.
+    pub fn trusts_all_of(&self, earlier: &Self) -> bool {
+        let (ours, theirs) = (self.keys(), earlier.keys());
+        ours.is_empty() || (!theirs.is_empty() && theirs.iter().all(|key| ours.contains(key)))
+    }
+
+    /// The user that the plugin of this ControllerPlugin acts as.
+    pub fn user(&self, namespace: &str, name: &str) -> String {
+        format!("system:serviceaccount:{namespace}:{}", self.service_account_name.as_deref().unwrap_or(name))
+    }
+}
+
+impl Status {
+    /// The digest and the record of the last good revision.
+    pub fn last_good(&self) -> Option<(&str, &Active)> {
+        self.active_digest.as_deref().zip(self.active.as_ref())
+    }
+
+    /// Null if there is none of that type.
+    pub fn condition(&self, type_: &str) -> &Value {
+        self.conditions.iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+    }
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn conditions(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "array",
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["type"],
+        "items": {
+            "type": "object",
+            "required": ["type", "status"],
+            "properties": {
+                "type": {"type": "string", "description": "Ready, UpToDate or Stalled."},
+                "status": {"type": "string", "enum": ["True", "False", "Unknown"], "description": "Whether it holds."},
+                "reason": {"type": "string", "description": "The cause, for programs."},
+                "message": {"type": "string", "description": "The cause and the remedy, for people."},
+                "observedGeneration": {"type": "integer", "format": "int64", "description": "The generation judged."},
+                "lastTransitionTime": {"type": "string", "format": "date-time", "description": "When status last changed."},
+            },
+        },
+    })
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.to_value()
+}
+
+pub fn crd() -> Value {
+    let kind = kind();
+    let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": kind.resource()},
+        "spec": {
+            "group": kind.group(),
+            "scope": "Namespaced",
+            "names": {"kind": kind.kind, "plural": kind.plural, "singular": "controllerplugin", "shortNames": ["cplugin"]},
+            "versions": [{
+                "name": kind.version(),
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": [
+                    column("Ready", ".status.conditions[?(@.type==\"Ready\")].status", 0),
+                    column("Up-To-Date", ".status.conditions[?(@.type==\"UpToDate\")].status", 0),
+                    column("Reason", ".status.conditions[?(@.type==\"UpToDate\")].reason", 0),
+                    column("Version", ".status.active.version", 0),
+                    column("Image", ".spec.image", 1),
+                    column("Digest", ".status.activeDigest", 1),
+                    column("Pending", ".status.pendingRevision", 1),
+                    {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+                ],
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": "A WebAssembly controller plugin that the Windlass host in this namespace runs.",
+                    "required": ["spec"],
+                    "properties": {
+                        "apiVersion": {"type": "string"},
+                        "kind": {"type": "string"},
+                        "metadata": {"type": "object"},
+                        "spec": schema_of::<Spec>(),
+                        "status": schema_of::<Status>(),
+                    },
+                }},
+            }],
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_keys(keys: &[&str]) -> Spec {
+        let keys = keys.iter().map(|key| key.to_string()).collect();
+        Spec { verify: Some(Verify { keys }), ..Spec::default() }
+    }
+
+    #[test]
+    fn trust_outlasts_an_added_key_but_not_a_removed_or_a_first_one() {
+        assert!(with_keys(&["old", "new"]).trusts_all_of(&with_keys(&["old"])));
+        assert!(Spec::default().trusts_all_of(&with_keys(&["old"])));
+        assert!(!with_keys(&["new"]).trusts_all_of(&with_keys(&["old", "new"])));
+        assert!(!with_keys(&["new"]).trusts_all_of(&Spec::default()));
+    }
+}

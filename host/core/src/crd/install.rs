@@ -1,0 +1,288 @@
+//! The objects that `windlass install` prints: all that a plugin needs to run, and no right beyond that.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::{
+    crd::controller_plugin::{self, SHARD_LABEL, Spec},
+    plugin::{
+        manifest::{Manifest, PolicyRule},
+        rbac::{self, Permission},
+        settings::{BadSettings, Settings},
+    },
+    text::{is_dns_label, is_dns_subdomain},
+};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+/// How a plugin is to run.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    /// Of the ControllerPlugin and its ServiceAccount.
+    pub name: String,
+    /// The host's.
+    pub namespace: String,
+    pub shard: Option<String>,
+    /// Its settings are printed as given, so that a later version's defaults still apply. Its ServiceAccount is `name`.
+    pub spec: Spec,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadInstallation {
+    #[error("{value:?} cannot be the name of {what}; use lower-case letters, digits and inner hyphens")]
+    Name { what: &'static str, value: String },
+    #[error("the ServiceAccount {0:?} belongs to others, who would gain the plugin's rights; choose another --name")]
+    SharedAccount(String),
+    #[error("{0}")]
+    Spec(String),
+    #[error("{0:?} is not a poll interval; write it in ms, s, m or h, such as 5m")]
+    PollInterval(String),
+    #[error(transparent)]
+    Settings(#[from] BadSettings),
+}
+
+/// The plugin's CRDs, marked so that no GitOps tool deletes them, and every object of their kinds with them.
+pub fn crds(manifest: &Manifest) -> Vec<Value> {
+    manifest.crds.iter().cloned().map(protected).collect()
+}
+
+fn protected(mut crd: Value) -> Value {
+    // The server owns these, so a GitOps tool would report a difference for ever.
+    crd.as_object_mut().map(|crd| crd.remove("status"));
+    crd["metadata"].as_object_mut().map(|metadata| metadata.remove("creationTimestamp"));
+    let mut annotations = crd["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.insert(ARGO_OPTIONS.into(), json!("Prune=false,Delete=false,ServerSideApply=true"));
+    annotations.insert("kustomize.toolkit.fluxcd.io/prune".into(), json!("disabled"));
+    annotations.insert("helm.sh/resource-policy".into(), json!("keep"));
+    crd["metadata"]["annotations"] = annotations.into();
+    crd
+}
+
+/// Everything, in the order in which to apply it.
+pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<Value>, BadInstallation> {
+    installation.check()?;
+    let settings = Settings::check(manifest, installation.spec.settings.clone())?;
+    let Installation { name, namespace, spec: Spec { namespaces, .. }, .. } = installation;
+    let mut objects = crds(manifest);
+    objects.push(json!({
+        "apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(name, Some(namespace)),
+        "automountServiceAccountToken": false,
+    }));
+    // A colon is in no namespace or plugin name, so no two installations can arrive at the same role.
+    let role = format!("windlass:{namespace}:{name}");
+    for (place, rules) in rules_by_place(rbac::needed(manifest, &settings, namespaces)) {
+        objects.extend(grant(installation, &role, place.as_deref(), &rules));
+    }
+    for place in extra_places(manifest, &settings, namespaces) {
+        let [mut extra, binding] =
+            grant(installation, &format!("{role}:extra"), place.as_deref(), &manifest.extra_rules);
+        extra["metadata"]["annotations"] = json!({
+            "kubernetes.io/description": "Extra rules that the plugin asks for, to grant them in Roles. Review them."
+        });
+        objects.extend([extra, binding]);
+    }
+    objects.push(installation.controller_plugin());
+    Ok(objects)
+}
+
+impl Installation {
+    fn check(&self) -> Result<(), BadInstallation> {
+        let check = |what, value: &String, fits: fn(&str) -> bool| {
+            if fits(value) { Ok(()) } else { Err(BadInstallation::Name { what, value: value.clone() }) }
+        };
+        check("a ControllerPlugin", &self.name, is_dns_label)?;
+        if ["default", "windlass"].contains(&self.name.as_str()) {
+            return Err(BadInstallation::SharedAccount(self.name.clone()));
+        }
+        self.spec
+            .namespaces
+            .iter()
+            .chain([&self.namespace])
+            .try_for_each(|name| check("a namespace", name, is_dns_label))?;
+        self.spec.image_pull_secrets.iter().try_for_each(|secret| check("a Secret", &secret.name, is_dns_subdomain))?;
+        self.shard.iter().try_for_each(|name| check("a shard", name, is_dns_label))?;
+        self.spec.policy().map_err(BadInstallation::Spec)?;
+        // The CRD takes fewer spellings than the parser does.
+        let is_interval = |text: &str| {
+            let mut units = text.split(|each: char| each.is_ascii_digit());
+            units.all(|unit| ["", "ms", "s", "m", "h"].contains(&unit))
+                && humantime::parse_duration(text).is_ok_and(|interval| !interval.is_zero())
+        };
+        match self.spec.poll_interval.as_ref().filter(|text| !is_interval(text)) {
+            Some(text) => Err(BadInstallation::PollInterval(text.clone())),
+            None => Ok(()),
+        }
+    }
+
+    fn controller_plugin(&self) -> Value {
+        let mut metadata = metadata(&self.name, Some(&self.namespace));
+        // Argo CD prunes later waves first, so the plugin still has the rights to release its finalizers.
+        metadata["annotations"] =
+            json!({"argocd.argoproj.io/sync-wave": "1", ARGO_OPTIONS: "SkipDryRunOnMissingResource=true"});
+        if let Some(shard) = &self.shard {
+            metadata["labels"][SHARD_LABEL] = json!(shard);
+        }
+        let mut spec = Spec { service_account_name: Some(self.name.clone()), ..self.spec.clone() };
+        spec.namespaces.sort();
+        spec.namespaces.dedup();
+        let kind = controller_plugin::kind();
+        json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec})
+    }
+}
+
+fn metadata(name: &str, namespace: Option<&str>) -> Value {
+    let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/part-of": "windlass"}});
+    if let Some(namespace) = namespace {
+        metadata["namespace"] = json!(namespace);
+    }
+    metadata
+}
+
+/// A role and its binding, for one namespace or for the whole cluster.
+fn grant(installation: &Installation, name: &str, place: Option<&str>, rules: &[PolicyRule]) -> [Value; 2] {
+    let kind = if place.is_some() { "Role" } else { "ClusterRole" };
+    let (version, metadata) = (format!("{RBAC}/v1"), metadata(name, place));
+    [
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules}),
+        json!({
+            "apiVersion": version, "kind": format!("{kind}Binding"), "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": installation.name, "namespace": installation.namespace}],
+        }),
+    ]
+}
+
+/// Resources of one group that have the same verbs share a rule.
+fn rules_by_place(rights: BTreeSet<Permission>) -> BTreeMap<Option<String>, Vec<PolicyRule>> {
+    let mut verbs = BTreeMap::<_, Vec<String>>::new();
+    for right in rights {
+        verbs.entry((right.namespace, right.group, right.resource)).or_default().push(right.verb.into());
+    }
+    let mut places = BTreeMap::<_, Vec<PolicyRule>>::new();
+    for ((place, group, resource), verbs) in verbs {
+        let (rules, api_groups) = (places.entry(place).or_default(), vec![group]);
+        match rules.iter_mut().find(|rule| rule.api_groups == api_groups && rule.verbs == verbs) {
+            Some(rule) => rule.resources.push(resource),
+            None => rules.push(PolicyRule { api_groups, resources: vec![resource], resource_names: vec![], verbs }),
+        }
+    }
+    places
+}
+
+/// Where the extra rules are held: where the plugin writes RBAC objects or, if it writes none, where its parents are.
+fn extra_places(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -> BTreeSet<Option<String>> {
+    let mut places = BTreeSet::new();
+    if manifest.extra_rules.is_empty() {
+        return places;
+    }
+    let running = || manifest.controllers.iter().filter(|controller| controller.runs_in(namespaces));
+    for controller in running() {
+        let written = controller.writes.iter().chain(&controller.patches);
+        for grant in written.filter(|grant| grant.resource.group() == RBAC) {
+            places.extend(rbac::places(grant, &controller.parent, settings, namespaces));
+        }
+    }
+    if places.is_empty() {
+        places.extend(running().flat_map(|each| rbac::parent_places(&each.parent, namespaces)));
+    }
+    if places.contains(&None) { BTreeSet::from([None]) } else { places }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::kind::Kind;
+
+    fn manifest() -> Manifest {
+        let manifest = json!({
+            "manifestVersion": 1, "name": "web", "version": "1",
+            "settingsSchema": {"properties": {"gateways": {"type": "string", "default": "edge"}}},
+            "crds": [{
+                "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "status": {},
+                "metadata": {"name": "sites.example.com", "annotations": {"origin": "generator"}},
+            }],
+            "extraRules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}],
+            "controllers": [{
+                "name": "site", "parent": Kind::new("example.com/v1", "Site", "sites", true),
+                "reads": [
+                    {"resource": Kind::new("v1", "Node", "nodes", false)},
+                    {"resource": Kind::new("v1", "Secret", "secrets", true), "scope": {"setting": "gateways"}},
+                ],
+                "writes": [
+                    {"resource": Kind::new("v1", "Service", "services", true)},
+                    {"resource": Kind::new("v1", "ConfigMap", "configmaps", true)},
+                    {"resource": Kind::new("rbac.authorization.k8s.io/v1", "Role", "roles", true)},
+                ],
+            }],
+        });
+        Manifest::parse(manifest.to_string().as_bytes()).unwrap()
+    }
+
+    fn installation(namespace: &str, name: &str, namespaces: &[&str]) -> Installation {
+        let namespaces = namespaces.iter().map(|name| name.to_string()).collect();
+        let spec = Spec { namespaces, ..Spec::default() };
+        Installation { name: name.into(), namespace: namespace.into(), shard: None, spec }
+    }
+
+    /// What the roles called `name` allow, in the words of `Permission`.
+    fn granted(objects: &[Value], name: &str) -> BTreeSet<(Option<String>, String, String, String)> {
+        let mut granted = BTreeSet::new();
+        for role in objects.iter().filter(|object| object["metadata"]["name"] == name && object["rules"].is_array()) {
+            let place = role["metadata"]["namespace"].as_str().map(String::from);
+            for rule in serde_json::from_value::<Vec<PolicyRule>>(role["rules"].clone()).unwrap() {
+                for (resource, verb) in rule.resources.iter().flat_map(|r| rule.verbs.iter().map(move |v| (r, v))) {
+                    granted.insert((place.clone(), rule.api_groups.join(","), resource.clone(), verb.clone()));
+                }
+            }
+        }
+        granted
+    }
+
+    #[test]
+    fn the_roles_grant_exactly_what_is_needed() {
+        for namespaces in [&[][..], &["a"], &["a", "edge"]] {
+            let (manifest, installation) = (manifest(), installation("ops", "web", namespaces));
+            let settings = Settings::check(&manifest, Value::Null).unwrap();
+            let needed = rbac::needed(&manifest, &settings, &installation.spec.namespaces).into_iter();
+            let needed = needed.map(|right| (right.namespace, right.group, right.resource, right.verb.into()));
+            assert_eq!(granted(&objects(&manifest, &installation).unwrap(), "windlass:ops:web"), needed.collect());
+        }
+    }
+
+    #[test]
+    fn extra_rules_have_a_role_of_their_own_only_where_roles_are_written() {
+        let objects = objects(&manifest(), &installation("ops", "web", &["a"])).unwrap();
+        let expected = (Some("a".into()), String::new(), "pods".into(), "get".into());
+        assert_eq!(granted(&objects, "windlass:ops:web:extra"), BTreeSet::from([expected]));
+    }
+
+    #[test]
+    fn installations_with_similar_names_share_no_role() {
+        let roles = |namespace, name| -> BTreeSet<String> {
+            let objects = objects(&manifest(), &installation(namespace, name, &[])).unwrap();
+            objects.iter().filter(|o| o["rules"].is_array()).map(|o| o["metadata"]["name"].to_string()).collect()
+        };
+        assert!(roles("a-b", "c").is_disjoint(&roles("a", "b-c")));
+        assert!(roles("a", "b").is_disjoint(&roles("a", "b-extra")));
+    }
+
+    #[test]
+    fn crds_are_never_pruned_and_keep_their_own_annotations() {
+        let crd = &crds(&manifest())[0];
+        let annotations = &crd["metadata"]["annotations"];
+        assert_eq!(annotations["origin"], "generator");
+        assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+        assert!(annotations[ARGO_OPTIONS].as_str().unwrap().contains("Prune=false,Delete=false"));
+        assert!(crd.get("status").is_none());
+    }
+
+    #[test]
+    fn bad_names_and_shared_accounts_are_refused() {
+        let error = |installation| objects(&manifest(), &installation).unwrap_err().to_string();
+        assert!(error(installation("Ops", "web", &[])).contains("\"Ops\" cannot be the name of a namespace"));
+        assert!(error(installation("ops", "web", &["a b"])).contains("\"a b\""));
+        assert!(error(installation("ops", "windlass", &[])).contains("--name"));
+    }
+}

@@ -1,0 +1,5 @@
+//! The ControllerPlugin: its schema, its installation and its rollout.
+
+pub mod controller_plugin;
+pub mod install;
+pub mod rollout;

@@ -1,0 +1,88 @@
+//! JSON pointers into an intent, and the matching places in a live object.
+
+use serde_json::Value;
+
+pub fn join(pointer: &str, segment: &str) -> String {
+    let mut joined = pointer.to_owned();
+    push(&mut joined, segment);
+    joined
+}
+
+pub(crate) fn push(pointer: &mut String, segment: &str) {
+    pointer.push('/');
+    for c in segment.chars() {
+        match c {
+            '~' => pointer.push_str("~0"),
+            '/' => pointer.push_str("~1"),
+            _ => pointer.push(c),
+        }
+    }
+}
+
+pub(crate) fn unescape(segment: &str) -> String {
+    segment.replace("~1", "/").replace("~0", "~")
+}
+
+/// The live value for `pointer` into `desired`. A list item with a `name` is found by that, since others may have added
+/// items before it.
+pub fn counterpart<'a>(pointer: &str, desired: &Value, live: &'a Value) -> Option<&'a Value> {
+    let (mut desired, mut live) = (desired, live);
+    for segment in pointer.split('/').skip(1).map(unescape) {
+        if let Value::Array(items) = live {
+            let index: usize = segment.parse().ok()?;
+            desired = &desired[index];
+            live = match desired.get("name") {
+                Some(name) if name.is_string() => items.iter().find(|item| item["name"] == *name)?,
+                _ => items.get(index)?,
+            };
+        } else {
+            (desired, live) = (&desired[&segment], live.get(&segment)?);
+        }
+    }
+    Some(live)
+}
+
+/// Sets the value, making the objects on the way to it. Does nothing if the way leads through anything else.
+pub fn put(target: &mut Value, pointer: &str, value: Value) {
+    let mut place = target;
+    for segment in pointer.split('/').skip(1).map(unescape) {
+        place = match place {
+            Value::Null | Value::Object(_) => &mut place[segment],
+            Value::Array(items) => match segment.parse().ok().and_then(|index: usize| items.get_mut(index)) {
+                Some(item) => item,
+                None => return,
+            },
+            _ => return,
+        };
+    }
+    *place = value;
+}
+
+/// Removes a field. A list item stays, since removing it would move the others.
+pub fn remove(target: &mut Value, pointer: &str) {
+    if let Some((above, last)) = pointer.rsplit_once('/')
+        && let Some(Value::Object(fields)) = target.pointer_mut(above)
+    {
+        fields.remove(&unescape(last));
+    }
+}
+
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// Levels of objects and arrays.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

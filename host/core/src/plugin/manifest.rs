@@ -1,0 +1,271 @@
+//! What a plugin declares about itself. `docs/manifest.md` is the reference.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    object::{kind::Kind, selector::Selector},
+    plugin::limits::MANIFEST_BYTES,
+    text::{is_dns_label, is_dns_subdomain, is_qualified_name},
+};
+
+/// The custom section of the outermost component that holds the manifest.
+pub const SECTION: &str = "windlass-manifest";
+const VERSION: u64 = 1;
+/// Two such names and a hash must fit the 128 characters of a field manager.
+const NAME_BYTES: usize = 40;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Manifest {
+    pub manifest_version: u64,
+    pub name: String,
+    pub version: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// A JSON Schema. Without one the plugin takes no settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings_schema: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crds: Vec<Value>,
+    /// Rights that the plugin must hold only because it grants them in Roles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_rules: Vec<PolicyRule>,
+    pub controllers: Vec<Controller>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Controller {
+    pub name: String,
+    pub parent: Kind,
+    #[serde(default, skip_serializing_if = "Selector::is_empty")]
+    pub selector: Selector,
+    #[serde(default)]
+    pub owns_status: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Grant>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<Grant>,
+    /// Kinds whose objects belong to others and are only patched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Grant>,
+    /// Kinds that an earlier version wrote, whose children are still cleaned up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Grant>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finalizer: Option<String>,
+    /// Finalizers of an older operator or version, which are removed once clean-up is done.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub old_finalizers: Vec<String>,
+    /// Whether the `finalize` export is to be called.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finalize: bool,
+    /// The `reportingController` of Events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event_source: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub resource: Kind,
+    #[serde(default)]
+    pub scope: Scope,
+}
+
+/// The namespaces in which a namespaced kind may be used.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Scope {
+    /// The parent's, or any if the parent is cluster-scoped.
+    #[default]
+    Parent,
+    /// The one that this top-level setting names.
+    Setting(String),
+    Any,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PolicyRule {
+    pub api_groups: Vec<String>,
+    pub resources: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resource_names: Vec<String>,
+    pub verbs: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the plugin's manifest is not usable: {0}")]
+pub struct BadManifest(String);
+
+fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), BadManifest> {
+    if holds { Ok(()) } else { Err(BadManifest(problem())) }
+}
+
+fn check_name(what: &str, name: &str) -> Result<(), BadManifest> {
+    require(is_dns_label(name) && name.len() <= NAME_BYTES, || {
+        format!("the {what} name {name:?} must be 1 to {NAME_BYTES} lower-case letters, digits or inner hyphens")
+    })
+}
+
+impl Manifest {
+    pub fn parse(json: &[u8]) -> Result<Self, BadManifest> {
+        require(json.len() <= MANIFEST_BYTES, || {
+            format!("it has {} bytes and the limit is {MANIFEST_BYTES}; ship large CRDs separately", json.len())
+        })?;
+        let value: Value = serde_json::from_slice(json)
+            .map_err(|error| BadManifest(format!("it is not JSON ({error}); rebuild with `windlass build`")))?;
+        let version = &value["manifestVersion"];
+        require(version == VERSION, || {
+            format!("its manifestVersion is {version} and this host reads {VERSION}; upgrade Windlass or rebuild")
+        })?;
+        let manifest: Self = serde_path_to_error::deserialize(value).map_err(|error| {
+            BadManifest(format!("{error}; correct it and rebuild, or upgrade Windlass if the plugin is newer"))
+        })?;
+        manifest.check()?;
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Result<(), BadManifest> {
+        check_name("plugin", &self.name)?;
+        require(!self.controllers.is_empty(), || "it has no controller; declare at least one".into())?;
+        if let Some(schema) = &self.settings_schema {
+            jsonschema::validator_for(schema)
+                .map_err(|error| BadManifest(format!("settingsSchema is not a self-contained JSON Schema: {error}")))?;
+        }
+        for (index, crd) in self.crds.iter().enumerate() {
+            // `windlass install` prints these for an administrator to apply, and kubectl takes anything with `items` as a list.
+            let known = |field: &String| ["apiVersion", "kind", "metadata", "spec", "status"].contains(&field.as_str());
+            let plain = crd.as_object().is_some_and(|fields| fields.keys().all(known));
+            let typed = crd["apiVersion"] == "apiextensions.k8s.io/v1" && crd["kind"] == "CustomResourceDefinition";
+            let name = crd["metadata"]["name"].as_str();
+            require(plain && typed && name.is_some_and(|name| name != "controllerplugins.windlass.dev"), || {
+                format!("crds[{index}] is not a named v1 CustomResourceDefinition of the plugin's own; remove it")
+            })?;
+        }
+        let (mut names, mut finalizers) = (HashSet::new(), HashSet::new());
+        for controller in &self.controllers {
+            let name = &controller.name;
+            controller.check(self.settings_schema.as_ref())?;
+            require(names.insert(name), || format!("two controllers are called {name}; rename one"))?;
+            require(finalizers.insert((controller.parent.resource(), controller.finalizer_name(&self.name))), || {
+                format!("controller {name} shares its finalizer with another on the same kind; give each its own")
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn controller(&self, name: &str) -> Option<&Controller> {
+        self.controllers.iter().find(|controller| controller.name == name)
+    }
+}
+
+impl Controller {
+    fn check(&self, settings_schema: Option<&Value>) -> Result<(), BadManifest> {
+        check_name("controller", &self.name)?;
+        check_kind(&self.parent)?;
+        for grant in self.grants() {
+            check_kind(&grant.resource)?;
+            if let Scope::Setting(setting) = &grant.scope {
+                require(settings_schema.is_some_and(|schema| schema["properties"].get(setting).is_some()), || {
+                    format!("the scope of {} names the setting {setting:?}; add it to the settings", grant.resource)
+                })?;
+            }
+        }
+        for name in self.finalizer.iter().chain(&self.old_finalizers).chain(&self.event_source) {
+            require(is_qualified_name(name), || format!("{name:?} must be a name such as example.com/cleanup"))?;
+        }
+        Ok(())
+    }
+
+    pub fn grants(&self) -> impl Iterator<Item = &Grant> {
+        self.reads.iter().chain(&self.writes).chain(&self.patches).chain(&self.retired)
+    }
+
+    /// A cluster-scoped parent is in no namespace, so a plugin that is confined to some does not cover it.
+    pub fn runs_in(&self, namespaces: &[String]) -> bool {
+        self.parent.namespaced || namespaces.is_empty()
+    }
+
+    pub fn finalizer_name(&self, plugin: &str) -> String {
+        self.finalizer.clone().unwrap_or_else(|| format!("{}/cleanup", domain(plugin, &self.name)))
+    }
+
+    /// The finalizer and the older ones.
+    pub fn finalizer_names(&self, plugin: &str) -> Vec<String> {
+        self.old_finalizers.iter().cloned().chain([self.finalizer_name(plugin)]).collect()
+    }
+
+    /// The type of the condition in which the host reports trouble with this controller.
+    pub fn host_condition(&self, plugin: &str) -> String {
+        host_condition(plugin, &self.name)
+    }
+
+    pub fn event_source(&self, plugin: &str) -> String {
+        self.event_source.clone().unwrap_or_else(|| format!("{plugin}.windlass.dev/{}", self.name))
+    }
+}
+
+/// A domain that only one controller uses. It is stored on parents, so it must never change.
+fn domain(plugin: &str, controller: &str) -> String {
+    if controller == plugin { format!("{plugin}.windlass.dev") } else { format!("{controller}.{plugin}.windlass.dev") }
+}
+
+/// `Controller::host_condition` for a controller that is known only by name.
+pub fn host_condition(plugin: &str, controller: &str) -> String {
+    format!("{}/Reconciled", domain(plugin, controller))
+}
+
+fn check_kind(kind: &Kind) -> Result<(), BadManifest> {
+    let group_fits = !kind.api_version.contains('/') || is_dns_subdomain(kind.group());
+    let kind_fits = is_dns_label(&kind.kind.to_ascii_lowercase());
+    require(group_fits && kind_fits && is_dns_label(kind.version()) && is_dns_label(&kind.plural), || {
+        format!("{kind:?} does not name a kind; write it as apiVersion apps/v1, kind Deployment, plural deployments")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parse(change: impl FnOnce(&mut Value)) -> Result<Manifest, String> {
+        let parent = json!({"apiVersion": "example.com/v1", "kind": "Site", "plural": "sites", "namespaced": true});
+        let mut manifest = json!({
+            "manifestVersion": 1, "name": "web", "version": "1", "controllers": [{"name": "site", "parent": parent}]
+        });
+        change(&mut manifest);
+        Manifest::parse(manifest.to_string().as_bytes()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn stored_names_are_fixed() {
+        let manifest = parse(|_| {}).unwrap();
+        assert_eq!(manifest.controllers[0].finalizer_name("web"), "site.web.windlass.dev/cleanup");
+        assert_eq!(manifest.controllers[0].host_condition("site"), "site.windlass.dev/Reconciled");
+    }
+
+    #[test]
+    fn each_mistake_is_named() {
+        let refused = |change: fn(&mut Value), words: &str| {
+            let message = parse(change).unwrap_err();
+            assert!(message.contains(words), "{message}");
+        };
+        refused(|m| m["controllers"][0]["wrties"] = json!([]), "unknown field `wrties`");
+        refused(|m| m["manifestVersion"] = json!(2), "upgrade Windlass");
+        refused(|m| m["name"] = json!("Web"), "lower-case");
+        refused(|m| m["controllers"] = json!([]), "no controller");
+        refused(|m| m["controllers"][0]["parent"]["plural"] = json!("../x"), "does not name a kind");
+        refused(|m| m["controllers"][0]["selector"] = json!("a b"), "not a label requirement");
+        refused(
+            |m| m["crds"] = json!([{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "x"}, "items": []}]),
+            "crds[0]",
+        );
+        refused(|m| m["settingsSchema"] = json!({"type": 3}), "settingsSchema");
+    }
+}

@@ -1,0 +1,92 @@
+//! The rights that a manifest needs. `windlass install` grants exactly these, and a reload checks them.
+
+use std::{collections::BTreeSet, fmt};
+
+use crate::{
+    object::kind::Kind,
+    plugin::{
+        manifest::{Grant, Manifest, Scope},
+        settings::Settings,
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Permission {
+    /// None for all namespaces, and for a cluster-scoped resource.
+    pub namespace: Option<String>,
+    pub group: String,
+    /// With its subresource, if any: `deployments/status`.
+    pub resource: String,
+    pub verb: &'static str,
+}
+
+const READ: &[&str] = &["get", "list", "watch"];
+
+/// `namespaces` are those whose parents the plugin covers; none means all. The manifest's extra rules are not included.
+pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -> BTreeSet<Permission> {
+    let mut rights = BTreeSet::new();
+    let mut add = |places: &[Option<String>], group: &str, resource: &str, verbs: &[&'static str]| {
+        for (namespace, verb) in places.iter().flat_map(|place| verbs.iter().map(move |verb| (place.clone(), *verb))) {
+            rights.insert(Permission { namespace, group: group.into(), resource: resource.into(), verb });
+        }
+    };
+    for controller in manifest.controllers.iter().filter(|controller| controller.runs_in(namespaces)) {
+        let parent = &controller.parent;
+        let homes = parent_places(parent, namespaces);
+        add(&homes, parent.group(), &parent.plural, &["get", "list", "watch", "patch"]);
+        add(&homes, parent.group(), &format!("{}/status", parent.plural), &["patch"]);
+        if !controller.writes.is_empty() {
+            // An owner reference that blocks deletion needs this where the API server enforces it.
+            add(&homes, parent.group(), &format!("{}/finalizers", parent.plural), &["update"]);
+        }
+        let event_places = if parent.namespaced { homes.clone() } else { vec![Some("default".into())] };
+        add(&event_places, "events.k8s.io", "events", &["get", "create"]);
+        let uses: [(&[Grant], &[&str]); 4] = [
+            (&controller.reads, &[]),
+            (&controller.writes, &["create", "patch", "delete"]),
+            (&controller.patches, &["patch"]),
+            (&controller.retired, &["delete"]),
+        ];
+        for (grants, verbs) in uses {
+            for grant in grants {
+                let places = places(grant, parent, settings, namespaces);
+                add(&places, grant.resource.group(), &grant.resource.plural, &[READ, verbs].concat());
+            }
+        }
+    }
+    let everywhere = rights.clone();
+    rights.retain(|right| {
+        right.namespace.is_none() || !everywhere.contains(&Permission { namespace: None, ..right.clone() })
+    });
+    rights
+}
+
+/// Where parents are watched. None stands for the whole cluster.
+pub fn parent_places(parent: &Kind, namespaces: &[String]) -> Vec<Option<String>> {
+    if parent.namespaced && !namespaces.is_empty() {
+        namespaces.iter().cloned().map(Some).collect()
+    } else {
+        vec![None]
+    }
+}
+
+/// Where a granted kind is watched. None stands for the whole cluster.
+pub fn places(grant: &Grant, parent: &Kind, settings: &Settings, namespaces: &[String]) -> Vec<Option<String>> {
+    match &grant.scope {
+        Scope::Parent if grant.resource.namespaced => parent_places(parent, namespaces),
+        Scope::Setting(name) if grant.resource.namespaced => vec![Some(settings.namespace(name).to_owned())],
+        _ => vec![None],
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (plural, subresource) = self.resource.split_at(self.resource.find('/').unwrap_or(self.resource.len()));
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{} {plural}{dot}{}{subresource}", self.verb, self.group)?;
+        match &self.namespace {
+            Some(namespace) => write!(f, " in namespace {namespace}"),
+            None => write!(f, " in all namespaces"),
+        }
+    }
+}

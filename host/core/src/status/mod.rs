@@ -1,0 +1,5 @@
+//! From a report to the parent's status and Events.
+
+pub mod event;
+pub mod merge;
+pub mod schema;

@@ -1,0 +1,88 @@
+//! One controller's metrics.
+
+use std::time::{Duration, Instant};
+
+use windlass_core::abi::report::{Next, State};
+
+use super::queue::Queue;
+use crate::{
+    metrics::{Labels, Metrics, Sampled},
+    pass::ReconcileResult,
+    revision::ControllerSpec,
+};
+
+pub(super) struct Instruments {
+    labels: Labels,
+    /// controller-runtime's queue metrics have the controller's name twice.
+    queue_labels: Labels,
+}
+
+impl Instruments {
+    /// Counters start at zero, so that a rate is there before the first failure.
+    pub fn new(spec: &ControllerSpec, metrics: &Metrics) -> Self {
+        let (plugin, controller) = (spec.plugin_name(), &spec.controller().name);
+        let name = if plugin == controller { plugin.to_owned() } else { format!("{plugin}/{controller}") };
+        let labels = vec![("controller", name.clone())];
+        let instruments = Self { queue_labels: vec![("controller", name.clone()), ("name", name)], labels };
+        for result in ["success", "error", "requeue", "requeue_after"] {
+            drop(metrics.reconciles.get_or_create(&instruments.with("result", result)));
+        }
+        drop(metrics.sandbox_faults.get_or_create(&instruments.with("reason", "Trap")));
+        [&metrics.errors, &metrics.writes, &metrics.skipped_writes]
+            .iter()
+            .for_each(|family| drop(family.get_or_create(&instruments.labels)));
+        [&metrics.queue_adds, &metrics.queue_retries]
+            .iter()
+            .for_each(|family| drop(family.get_or_create(&instruments.queue_labels)));
+        instruments
+    }
+
+    fn with(&self, name: &'static str, value: &str) -> Labels {
+        [&self.labels[..], &[(name, value.to_owned())]].concat()
+    }
+
+    pub fn count_pass(
+        &self,
+        metrics: &Metrics,
+        result: &ReconcileResult,
+        writes: u64,
+        waited: Duration,
+        took: Duration,
+    ) {
+        let label = match result.next {
+            _ if result.failure().is_some() => "error",
+            Some(Next::Retry) => "requeue",
+            Some(Next::After(_)) => "requeue_after",
+            Some(Next::WhenChanged) | None => "success",
+        };
+        let skipped = result.outcomes.children.iter().filter(|outcome| outcome.state == State::Unchanged).count();
+        metrics.reconciles.get_or_create(&self.with("result", label)).inc();
+        metrics.errors.get_or_create(&self.labels).inc_by((label == "error").into());
+        metrics.queue_retries.get_or_create(&self.queue_labels).inc_by((result.next == Some(Next::Retry)).into());
+        metrics.writes.get_or_create(&self.labels).inc_by(writes);
+        metrics.skipped_writes.get_or_create(&self.labels).inc_by(skipped as u64);
+        metrics.reconcile_time.get_or_create(&self.labels).observe(took.as_secs_f64());
+        metrics.queue_work.get_or_create(&self.queue_labels).observe(took.as_secs_f64());
+        metrics.queue_wait.get_or_create(&self.queue_labels).observe(waited.as_secs_f64());
+        if !result.guest_time.is_zero() {
+            metrics.sandbox_time.get_or_create(&self.labels).observe(result.guest_time.as_secs_f64());
+        }
+        if result.guest_memory > 0 {
+            metrics.sandbox_memory.get_or_create(&self.labels).observe(result.guest_memory as f64);
+        }
+        if let Some(reason) = result.trap {
+            metrics.sandbox_faults.get_or_create(&self.with("reason", reason)).inc();
+        }
+    }
+
+    pub fn sample(&self, metrics: &Metrics, sampled: &Sampled, queue: &mut Queue, workers: usize) {
+        let ages: Vec<f64> = queue.ages(Instant::now()).iter().map(Duration::as_secs_f64).collect();
+        metrics.queue_adds.get_or_create(&self.queue_labels).inc_by(std::mem::take(&mut queue.adds));
+        sampled.workers.get_or_create(&self.labels).inc_by(workers as f64);
+        sampled.active_workers.get_or_create(&self.labels).inc_by(ages.len() as f64);
+        sampled.queue_depth.get_or_create(&self.queue_labels).inc_by(queue.depth() as f64);
+        sampled.queue_unfinished.get_or_create(&self.queue_labels).inc_by(ages.iter().sum());
+        let longest = sampled.queue_longest.get_or_create(&self.queue_labels);
+        longest.set(ages.into_iter().fold(longest.get(), f64::max));
+    }
+}

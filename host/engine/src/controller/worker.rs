@@ -1,0 +1,360 @@
+//! One running controller. It outlasts reloads: a swap changes only what the next pass runs, so the queue keeps every
+//! wake and still gives each parent one pass at a time.
+
+use std::{
+    collections::{HashMap, HashSet},
+    panic::AssertUnwindSafe,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use parking_lot::{Mutex, RwLock};
+use tokio::{sync::Notify, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use windlass_cluster::{Cache, Listener};
+use windlass_core::{
+    abi::{
+        error::{Cause, Error},
+        report::{Next, State},
+    },
+    object::{
+        Key, Object,
+        mark::{self, Reading},
+    },
+    rate_limit,
+    status::merge,
+};
+use windlass_sandbox::Environment;
+
+use super::{
+    Informers, LiveWorld,
+    instruments::Instruments,
+    queue::{Finish, Job, OwnWrite, Priority, Queue, Stage},
+    reads::ReadIndex,
+};
+use crate::{
+    metrics::{Sample, Sampled},
+    pass::{self, Memory, ReconcileResult},
+};
+
+/// A pass that nothing asks for, in case an event was lost in a way that nobody has thought of. It writes nothing.
+const RESYNC: Duration = Duration::from_secs(10 * 3600);
+const SHORTEST_DELAY: Duration = Duration::from_millis(100);
+/// How long passes under way may take to finish when the controller stops.
+const GRACE: Duration = Duration::from_secs(20);
+/// Caches that load sooner than this make live reads pointless.
+const SLOW_START: Duration = Duration::from_millis(100);
+const KIND_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+/// Nothing announces the end of congestion.
+const CONGESTION_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+
+pub(crate) struct Controller {
+    informers: RwLock<Arc<Informers>>,
+    queue: Mutex<Queue>,
+    reads: Arc<Mutex<ReadIndex>>,
+    work_arrived: Notify,
+    /// Why reads of each cache fail, as last seen.
+    failing: Mutex<HashMap<u64, Cause>>,
+    /// Why it has not begun.
+    waiting: Mutex<Option<Error>>,
+    /// Incarnations of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
+    orphaning: Mutex<HashSet<u64>>,
+    instruments: Instruments,
+}
+
+impl Controller {
+    pub fn new(informers: Arc<Informers>) -> Arc<Self> {
+        let controller = Arc::new(Self {
+            instruments: Instruments::new(&informers.spec, &informers.host.metrics),
+            informers: RwLock::new(informers.clone()),
+            queue: Mutex::default(),
+            reads: Arc::default(),
+            work_arrived: Notify::new(),
+            failing: Mutex::default(),
+            waiting: Mutex::default(),
+            orphaning: Mutex::default(),
+        });
+        informers.host.enrol(Arc::downgrade(&controller) as Weak<dyn Sample>);
+        controller.attach(&informers);
+        controller
+    }
+
+    pub fn informers(&self) -> Arc<Informers> {
+        self.informers.read().clone()
+    }
+
+    fn attach(self: &Arc<Self>, informers: &Informers) {
+        informers.listen(Arc::downgrade(self) as Weak<dyn Listener>);
+        let failing = informers
+            .all()
+            .into_iter()
+            .filter_map(|informer| Some((informer.cache().id, informer.availability()?.err()?.cause)));
+        *self.failing.lock() = failing.collect();
+    }
+
+    pub fn swap(self: &Arc<Self>, informers: Arc<Informers>) {
+        informers.inherit(&self.informers());
+        self.attach(&informers);
+        *self.informers.write() = informers;
+        self.sweep();
+    }
+
+    /// Waits for the passes that are under way now.
+    pub async fn passes_ended(&self) {
+        let since = Instant::now();
+        while self.queue.lock().has_pass_from_before(since) {
+            tokio::time::sleep(SHORTEST_DELAY).await;
+        }
+    }
+
+    pub fn waiting(&self) -> Option<Error> {
+        self.waiting.lock().clone().or_else(|| self.informers().parents_unreadable())
+    }
+
+    fn wake(&self, key: &Key, priority: Priority, echo: Option<OwnWrite>) {
+        self.queue.lock().wake(key, priority, echo, Instant::now());
+        self.work_arrived.notify_one();
+    }
+
+    fn sweep(&self) {
+        let informers = self.informers();
+        for parent in informers.parents_last_seen() {
+            self.wake(&parent.key, priority_of(&informers, &parent), None);
+        }
+    }
+
+    fn enter(&self, stage: Stage) {
+        self.queue.lock().stage = stage;
+        self.work_arrived.notify_one();
+        self.sweep();
+    }
+
+    pub async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let mut passes = JoinSet::new();
+        stop.run_until_cancelled(async {
+            self.wait_until_able().await;
+            tokio::join!(self.warm_up(), self.dispatch(&mut passes))
+        })
+        .await;
+        if tokio::time::timeout(GRACE, async { while passes.join_next().await.is_some() {} }).await.is_err() {
+            tracing::warn!(passes = passes.len(), "abandoning passes that did not finish in time");
+            passes.shutdown().await;
+            *self.informers().host.last_abandoned.lock() = Some(Instant::now());
+        }
+    }
+
+    async fn wait_until_able(&self) {
+        while let Err(failure) = self.informers().check_parent_kind().await {
+            if self.waiting.lock().replace(failure.clone()).as_ref() != Some(&failure) {
+                let spec = &self.informers().spec;
+                tracing::warn!(plugin = spec.plugin_name(), controller = spec.controller().name, error = %failure, "controller waiting");
+            }
+            tokio::time::sleep(KIND_CHECK_INTERVAL).await;
+        }
+        self.waiting.lock().take();
+    }
+
+    /// Loading the caches of a large cluster takes many seconds, and an edit does not wait for that.
+    async fn warm_up(&self) {
+        let informers = self.informers();
+        let mut loaded = std::pin::pin!(informers.warm_up());
+        if tokio::time::timeout(SLOW_START, &mut loaded).await.is_err() {
+            self.enter(Stage::EditsOnly);
+            loaded.await;
+        }
+        self.enter(Stage::Open);
+    }
+
+    async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {
+        loop {
+            let (workers, congested) = {
+                let informers = self.informers();
+                (informers.spec.limits.workers, informers.host.api.is_congested())
+            };
+            let look_again = Instant::now() + if congested { CONGESTION_CHECK_INTERVAL } else { RESYNC };
+            let next_timer = {
+                let mut queue = self.queue.lock();
+                queue.congested = congested;
+                while let Some(job) = queue.take(workers, Instant::now()) {
+                    passes.spawn(self.clone().work(job));
+                }
+                queue.next_timer().map_or(look_again, |timer| timer.min(look_again))
+            };
+            tokio::select! {
+                () = self.work_arrived.notified() => {}
+                () = tokio::time::sleep_until(next_timer.into()) => {}
+                Some(_) = passes.join_next() => {}
+            }
+        }
+    }
+
+    async fn work(self: Arc<Self>, job: Job) {
+        let (informers, key) = (self.informers(), job.key.clone());
+        let span = tracing::info_span!(
+            parent: None,
+            "pass",
+            plugin = informers.spec.plugin_name(),
+            controller = informers.spec.controller().name,
+            namespace = key.namespace(),
+            name = key.name(),
+            pass_id = format!("{:016x}", fastrand::u64(..)),
+        );
+        // A fault of the host's own must not leave the parent marked as under way for ever.
+        let finish = AssertUnwindSafe(Box::pin(self.pass(informers, job)).instrument(span))
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| Finish {
+                memory: Some(Memory::default()),
+                again_at: Some(Instant::now() + rate_limit::backoff(u32::MAX)),
+                own_writes: Vec::new(),
+            });
+        self.queue.lock().finish(&key, finish, Instant::now());
+    }
+
+    async fn pass(&self, informers: Arc<Informers>, Job { key, mut memory, waited }: Job) -> Finish {
+        let started = Instant::now();
+        let parent = match informers.parent(&key).await {
+            Ok(Some(parent)) => parent,
+            Ok(None) => {
+                self.reads.lock().keep_only(&key, &HashMap::new());
+                return Finish::default();
+            }
+            // The cache's return wakes every parent; the timer covers one that was only slow to load.
+            Err(_) => {
+                return Finish {
+                    memory: Some(memory),
+                    again_at: Some(started + rate_limit::backoff(u32::MAX)),
+                    ..Finish::default()
+                };
+            }
+        };
+        memory = memory.for_parent(&parent);
+        memory.orphaning |= self.orphaning.lock().contains(&parent.uid_hash);
+        let world = Arc::new(LiveWorld::subscribed(informers.clone(), self.reads.clone(), key.clone()));
+        let result =
+            pass::run(world.clone(), informers.spec.clone(), parent, Environment::default(), &mut memory).await;
+        let (trace, failure) = (world.take_trace(), result.failure());
+        if failure.is_none() && !result.superseded {
+            self.reads.lock().keep_only(&key, &trace.reads);
+        }
+        let retrying = failure.is_some() || result.next == Some(Next::Retry);
+        memory.failures = if retrying { memory.failures.saturating_add(1) } else { 0 };
+        let delay = match result.next {
+            Some(Next::Retry) if result.superseded => rate_limit::backoff(1),
+            Some(Next::Retry) => rate_limit::backoff(memory.failures),
+            Some(Next::After(delay)) => delay.clamp(SHORTEST_DELAY, RESYNC),
+            Some(Next::WhenChanged) | None => RESYNC.mul_f64(0.9 + fastrand::f64() / 10.0),
+        };
+        log(&result, failure, trace.writes_sent);
+        self.instruments.count_pass(&informers.host.metrics, &result, trace.writes_sent, waited, started.elapsed());
+        Finish { memory: Some(memory), again_at: Some(Instant::now() + delay), own_writes: trace.own_writes }
+    }
+}
+
+fn log(result: &ReconcileResult, failure: Option<String>, writes: u64) {
+    for outcome in result.outcomes.children.iter().filter(|outcome| outcome.state == State::Deleted) {
+        tracing::info!(kind = outcome.kind, child = outcome.name, "child deleted");
+    }
+    match failure {
+        Some(error) => tracing::warn!(error, "pass failed"),
+        None if writes > 0 => tracing::info!(writes, "reconciled"),
+        None => tracing::debug!("nothing to do"),
+    }
+}
+
+/// Parents that visibly changed while nobody was watching go first.
+fn priority_of(informers: &Informers, parent: &Object) -> Priority {
+    let (controller, status) = (informers.spec.controller(), parent.field("status"));
+    let behind =
+        controller.owns_status && merge::is_behind(&status, parent.generation) && parent.matches(&controller.selector);
+    match (behind, status.is_null()) {
+        _ if parent.terminating => Priority::Change,
+        (true, false) => Priority::Edit,
+        (true, true) => Priority::Change,
+        (false, _) => Priority::Sweep,
+    }
+}
+
+/// Some built-in kinds have no generation.
+fn is_edit(old: &Object, new: &Object) -> bool {
+    let respecified = || !new.full || old.field("spec") != new.field("spec");
+    old.generation != new.generation
+        || old.terminating != new.terminating
+        || (new.generation.is_none() && respecified())
+}
+
+impl Sample for Controller {
+    fn sample(&self, sampled: &Sampled) {
+        let informers = self.informers();
+        self.instruments.sample(
+            &informers.host.metrics,
+            sampled,
+            &mut self.queue.lock(),
+            informers.spec.limits.workers,
+        );
+    }
+}
+
+impl Listener for Controller {
+    fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>) {
+        let states: Vec<&Object> = old.into_iter().chain(new).collect();
+        let Some(latest) = states.last() else { return };
+        let informers = self.informers();
+        let (plugin, controller) = (informers.spec.plugin_name(), informers.spec.controller());
+        let echo = Some((latest.uid_hash, new.map_or(0, |new| new.version)));
+        if informers.holds_parents(cache.id) && states.iter().any(|parent| informers.covers(parent)) {
+            if new.is_none() {
+                self.orphaning.lock().remove(&latest.uid_hash);
+            } else if latest.terminating && latest.meta().is_orphaning() {
+                self.orphaning.lock().insert(latest.uid_hash);
+            }
+            let edited = old.zip(new).is_some_and(|(old, new)| is_edit(old, new));
+            self.wake(&latest.key, if edited { Priority::Edit } else { Priority::Change }, echo);
+        }
+        if cache.id == informers.host.schemas.crds().cache().id && latest.key.name() == controller.parent.resource() {
+            self.sweep();
+        }
+        let mut woken = None;
+        for child in states.iter().filter(|child| child.label(mark::LABEL) == Some(plugin)) {
+            if woken.replace(&child.owners) != Some(&child.owners)
+                && let Reading::Mark(mark) = child.meta().mark()
+                && mark.controller == controller.name
+                && informers.may_cover(&mark.parent.key)
+                && mark.child.key == child.key
+                && mark.child.kind == cache.key.kind.kind
+            {
+                self.wake(&mark.parent.key, Priority::Change, echo);
+            }
+        }
+        let readers = self.reads.lock().concerned(cache.id, &states);
+        for (parent, by_desire) in readers {
+            self.wake(&parent, Priority::Change, echo.filter(|_| !by_desire));
+        }
+    }
+
+    fn loading(&self, cache: &Cache, object: &Object) {
+        let informers = self.informers();
+        if informers.holds_parents(cache.id)
+            && informers.covers(object)
+            && priority_of(&informers, object) == Priority::Edit
+        {
+            self.wake(&object.key, Priority::Edit, None);
+        }
+    }
+
+    fn availability_changed(&self, cache: &Cache) {
+        let informers = self.informers();
+        let ours = informers.all().into_iter().find(|informer| informer.cache().id == cache.id);
+        let Some(availability) = ours.and_then(|informer| informer.availability()) else { return };
+        let cause = availability.err().map(|failure| failure.cause);
+        let before = match &cause {
+            Some(cause) => self.failing.lock().insert(cache.id, cause.clone()),
+            None => self.failing.lock().remove(&cache.id),
+        };
+        if before != cause || informers.holds_parents(cache.id) {
+            self.sweep();
+        }
+    }
+}

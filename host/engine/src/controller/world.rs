@@ -1,0 +1,223 @@
+//! The cluster as one pass sees it.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use windlass_cluster::{Filter, Informer, Live};
+use windlass_core::{
+    abi::guest::{HttpRequest, HttpResponse, Level, LogLine},
+    object::{
+        Key, Kind, Object, quick_hash,
+        selector::Selector,
+        write::{ApiError, Write},
+    },
+    status::schema::StatusSchema,
+};
+
+use super::{
+    Informers,
+    queue::OwnWrite,
+    reads::{Read, ReadId, ReadIndex},
+};
+use crate::world::{Answer, Lookup, Phase, World};
+
+pub(crate) struct LiveWorld {
+    informers: Arc<Informers>,
+    /// None in a preview, which nothing needs to wake.
+    subscriber: Option<(Arc<Mutex<ReadIndex>>, Key)>,
+    trace: Mutex<Trace>,
+}
+
+#[derive(Default)]
+pub(super) struct Trace {
+    pub reads: HashMap<ReadId, bool>,
+    pub own_writes: Vec<OwnWrite>,
+    pub writes_sent: u64,
+}
+
+impl LiveWorld {
+    pub(crate) fn unsubscribed(informers: Arc<Informers>) -> Self {
+        Self { informers, subscriber: None, trace: Mutex::default() }
+    }
+
+    pub(super) fn subscribed(informers: Arc<Informers>, index: Arc<Mutex<ReadIndex>>, parent: Key) -> Self {
+        Self { subscriber: Some((index, parent)), ..Self::unsubscribed(informers) }
+    }
+
+    pub(super) fn take_trace(&self) -> Trace {
+        std::mem::take(&mut self.trace.lock())
+    }
+
+    /// Before the read, so that no change falls between the two.
+    fn subscribe(&self, read: Read, by_desire: bool) {
+        if let Some((index, parent)) = &self.subscriber {
+            *self.trace.lock().reads.entry(read.id).or_default() |= by_desire;
+            index.lock().add(parent, read, by_desire);
+        }
+    }
+
+    async fn watch_one(&self, informer: &Informer, key: &Key, by_desire: bool) -> Answer<Option<Arc<Object>>> {
+        self.subscribe(Read::get(informer.cache().id, key), by_desire);
+        self.qualified(&informer.cache().key.kind, self.informers.get(informer, key).await).await
+    }
+
+    async fn owned_by(&self, by_key: Vec<Arc<Informer>>, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let mut found = Vec::new();
+        for informer in by_key {
+            found.extend(self.qualified(&informer.cache().key.kind, self.owned_in(&informer, owner).await).await?);
+        }
+        Ok(found)
+    }
+
+    async fn owned_in(&self, informer: &Informer, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let held = &informer.cache().key;
+        let home = self.subscriber.as_ref().and_then(|(_, parent)| parent.namespace());
+        let home = home.filter(|_| held.namespace.is_none() && self.informers.stays_at_home(&held.kind));
+        match self.informers.read_ahead(informer, home, None).await? {
+            Some(all) => Ok(all.into_iter().filter(|object| object.owners.contains(&owner)).collect()),
+            None => informer.owned_by(owner).await,
+        }
+    }
+
+    async fn qualified<T>(&self, kind: &Kind, answer: Answer<T>) -> Answer<T> {
+        match answer {
+            Err(failure) => Err(Box::pin(self.informers.host.schemas.qualify(kind, failure)).await),
+            found => found,
+        }
+    }
+}
+
+#[async_trait]
+impl World for LiveWorld {
+    async fn get(&self, kind: &Kind, key: &Key, phase: Phase) -> Answer<Option<Arc<Object>>> {
+        self.watch_one(&*self.informers.for_reads(kind, key.namespace())?, key, phase == Phase::Desire).await
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        phase: Phase,
+    ) -> Answer<Vec<Arc<Object>>> {
+        let informer = self.informers.for_reads(kind, namespace)?;
+        self.subscribe(Read::list(informer.cache().id, namespace, selector), phase == Phase::Desire);
+        match self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
+            Some(all) => Ok(all.into_iter().filter(|object| object.matches(selector)).collect()),
+            None => self.qualified(kind, informer.list(namespace, selector).await).await,
+        }
+    }
+
+    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
+        let informer = self.informers.for_children(kind, key.namespace())?;
+        let owner = self.subscriber.as_ref().map(|(_, parent)| self.informers.owner_index(parent));
+        let is_own =
+            |object: &Arc<Object>| owner.is_some_and(|owner| object.owners.contains(&owner)) && object.is_marked();
+        // A change to a child of our own finds the parent by its mark; anything else needs a subscription.
+        if let Some(object) = self.qualified(kind, self.informers.get(&informer, key).await).await?.filter(is_own) {
+            return Ok(Lookup::Found(object));
+        }
+        let wide = self.informers.wide_if_open(kind, key.namespace());
+        let informer = wide.unwrap_or(informer);
+        Ok(match self.watch_one(&informer, key, false).await? {
+            Some(object) => Lookup::Found(object),
+            None if informer.cache().key.filter == Filter::All => Lookup::Absent,
+            None => Lookup::Unmarked,
+        })
+    }
+
+    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
+        self.watch_one(&*self.informers.wide(kind, key.namespace())?, key, false).await
+    }
+
+    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        self.owned_by(self.informers.all_for_children(kind), owner).await
+    }
+
+    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        self.owned_by(self.informers.all_for_patches(kind), owner).await
+    }
+
+    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
+        let caches = &self.informers.host.caches;
+        if let Some(full) = if object.full { Some(object.clone()) } else { caches.body_of(&object) } {
+            return Ok(Some(full));
+        }
+        let full = self.fetch(kind, &object.key, Some(&object)).await?.map(|live| Arc::new(live.object));
+        full.iter().for_each(|full| caches.keep_body(full.clone()));
+        Ok(full)
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.informers.is_warming_up()
+    }
+
+    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
+        self.informers.host.schemas.status_of(kind).await
+    }
+
+    async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
+        let live = self.qualified(kind, self.informers.api.get(kind, key).await.map_err(Into::into)).await?;
+        match (&live, known) {
+            (Some(live), _) => self.informers.host.caches.observe(kind, &live.object),
+            (None, Some(known)) => self.informers.host.caches.forget(kind, key, known.uid_hash),
+            (None, None) => {}
+        }
+        Ok(live)
+    }
+
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        self.trace.lock().writes_sent += 1;
+        let written = self.informers.api.write(kind, key, write, false).await;
+        self.informers.denied.fetch_or(written.as_ref().is_err_and(|error| error.is(403)), Ordering::Relaxed);
+        let written = match written {
+            Ok(written) => written.map(Arc::new),
+            Err(error) => {
+                return Err(ApiError {
+                    code: error.code,
+                    ..self.informers.host.schemas.qualify(kind, error.into()).await.into()
+                });
+            }
+        };
+        let caches = &self.informers.host.caches;
+        match (&written, write) {
+            (Some(object), _) => {
+                caches.observe(kind, object);
+                self.trace.lock().own_writes.push((object.uid_hash, object.version));
+                if kind.holds_data() && self.informers.for_reads(kind, key.namespace()).is_ok() {
+                    caches.keep_body(object.clone());
+                }
+            }
+            (None, Write::Delete { uid, .. }) => {
+                self.trace.lock().own_writes.push((quick_hash(uid), 0));
+                caches.forget(kind, key, quick_hash(uid));
+            }
+            (None, _) => {}
+        }
+        tracing::debug!(kind = kind.kind, object = %key, write = write.name(), "wrote");
+        Ok(written)
+    }
+
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        Ok(self.informers.api.write(kind, key, write, true).await?.map(Arc::new))
+    }
+
+    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
+        self.informers.http.send(request).await
+    }
+
+    fn log(&self, LogLine { level, message, fields }: LogLine) {
+        let fields = fields.into_iter().map(|(name, value)| (name, value.into())).collect::<serde_json::Map<_, _>>();
+        let fields = (!fields.is_empty()).then(|| tracing::field::display(serde_json::Value::from(fields)));
+        match level {
+            Level::Debug => tracing::debug!(target: "plugin", fields, "{message}"),
+            Level::Info => tracing::info!(target: "plugin", fields, "{message}"),
+            Level::Warn => tracing::warn!(target: "plugin", fields, "{message}"),
+            Level::Error => tracing::error!(target: "plugin", fields, "{message}"),
+        }
+    }
+}

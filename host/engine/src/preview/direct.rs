@@ -1,0 +1,163 @@
+//! The live cluster through plain requests, for a command that runs a few passes and ends. It needs no right to watch,
+//! and looks beyond a parent's namespace only where the manifest does.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+use windlass_cluster::{Api, CacheKey, Filter, Live, Schemas};
+use windlass_core::{
+    abi::{
+        error::{Cause, Error},
+        guest::{HttpRequest, HttpResponse, LogLine},
+    },
+    crd::controller_plugin::Policy,
+    object::{
+        Key, Kind, Object,
+        selector::Selector,
+        write::{ApiError, Write},
+    },
+    plugin::{manifest::Grant, rbac},
+    status::schema::StatusSchema,
+};
+
+use crate::{
+    http::Http,
+    revision::ControllerSpec,
+    world::{Answer, Lookup, Phase, World},
+};
+
+type Listing = Answer<Arc<Vec<Arc<Object>>>>;
+
+/// Each list is asked for once, and shared by all passes.
+pub struct Direct {
+    api: Api,
+    schemas: Schemas,
+    http: Http,
+    namespaces: Vec<String>,
+    lists: Mutex<HashMap<CacheKey, Arc<OnceCell<Listing>>>>,
+}
+
+impl Direct {
+    /// Objects are read, and writes tried, as `api`. Schemas are read as `user`, since a plugin has no right to them.
+    pub fn new(api: Api, user: Api, policy: &Policy) -> Result<Self, Error> {
+        Ok(Self {
+            api,
+            schemas: Schemas::new(user, Arc::default()),
+            http: Http::new(policy)?,
+            namespaces: policy.namespaces.clone(),
+            lists: Mutex::default(),
+        })
+    }
+
+    async fn listed(&self, kind: &Kind, namespace: Option<String>, filter: Filter) -> Listing {
+        let what = CacheKey { kind: kind.clone(), namespace, filter, full: !kind.holds_data() };
+        let cell = self.lists.lock().entry(what.clone()).or_default().clone();
+        let load = || async {
+            let mut objects = Vec::new();
+            let listed = self.api.list(&what, |object| objects.push(Arc::new(object))).await;
+            listed.map(|_| Arc::new(objects)).map_err(|error| cannot_list(kind, error))
+        };
+        cell.get_or_init(load).await.clone()
+    }
+}
+
+/// In the words of the host's caches, so that a status which quotes the failure does not seem to change.
+fn cannot_list(kind: &Kind, error: ApiError) -> Error {
+    error.about(format!("cannot list {kind}"))
+}
+
+pub(super) struct DirectWorld {
+    pub cluster: Arc<Direct>,
+    pub spec: Arc<ControllerSpec>,
+    pub parent: Key,
+}
+
+impl DirectWorld {
+    async fn one(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
+        match self.cluster.api.get(kind, key).await {
+            Ok(live) => Ok(live.map(|live| live.object.into())),
+            Err(error) if error.cause == Cause::NotInstalled => Err(cannot_list(kind, error)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn owned(&self, grants: &[&[Grant]], kind: &Kind, filter: Filter, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let homes = self.parent.namespace().map_or_else(|| self.cluster.namespaces.clone(), |home| vec![home.into()]);
+        let mut found = Vec::new();
+        for grant in grants.concat().iter().filter(|grant| grant.resource == *kind) {
+            let (parent, settings) = (&self.spec.controller().parent, &self.spec.revision.settings);
+            for place in rbac::places(grant, parent, settings, &homes) {
+                let objects = self.cluster.listed(kind, place, filter).await?;
+                found.extend(objects.iter().filter(|object| object.owners.contains(&owner)).cloned());
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl World for DirectWorld {
+    async fn get(&self, kind: &Kind, key: &Key, _: Phase) -> Answer<Option<Arc<Object>>> {
+        self.one(kind, key).await
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        _: Phase,
+    ) -> Answer<Vec<Arc<Object>>> {
+        let objects = self.cluster.listed(kind, namespace.map(str::to_owned), Filter::All).await?;
+        Ok(objects.iter().filter(|object| object.matches(selector)).cloned().collect())
+    }
+
+    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
+        Ok(self.one(kind, key).await?.map_or(Lookup::Absent, Lookup::Found))
+    }
+
+    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
+        self.one(kind, key).await
+    }
+
+    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let controller = self.spec.controller();
+        self.owned(&[&controller.writes, &controller.retired], kind, Filter::Marked, owner).await
+    }
+
+    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        self.owned(&[&self.spec.controller().patches], kind, Filter::All, owner).await
+    }
+
+    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
+        if object.full { Ok(Some(object)) } else { self.one(kind, &object.key).await }
+    }
+
+    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
+        match self.cluster.schemas.status_of(kind).await {
+            // Few users may read CRDs, and the dry run shapes the status anyway.
+            Err(failure) if failure.cause == Cause::Forbidden => Ok(StatusSchema::open().into()),
+            answer => answer,
+        }
+    }
+
+    async fn fetch(&self, kind: &Kind, key: &Key, _: Option<&Object>) -> Answer<Option<Live>> {
+        Ok(self.cluster.api.get(kind, key).await?)
+    }
+
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        self.dry_run(kind, key, write).await
+    }
+
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        Ok(self.cluster.api.write(kind, key, write, true).await?.map(Arc::new))
+    }
+
+    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
+        self.cluster.http.send(request).await
+    }
+
+    fn log(&self, _: LogLine) {}
+}

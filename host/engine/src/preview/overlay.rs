@@ -1,0 +1,266 @@
+//! A world that lays a pass's writes over another world in place of sending them, and notes what the pass does.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use windlass_cluster::Live;
+use windlass_core::{
+    abi::{
+        error::{Cause, Error},
+        guest::{HttpRequest, HttpResponse, LogLine},
+    },
+    object::{
+        Id, Key, Kind, Object,
+        selector::Selector,
+        write::{ApiError, Write},
+    },
+    status::{event, schema::StatusSchema},
+};
+
+use super::{Asked, Change, DryRun, Read, handover, simulate::simulate};
+use crate::world::{Answer, Lookup, Phase, World};
+
+pub(super) struct Overlay {
+    base: Arc<dyn World>,
+    ask_base: bool,
+    /// True if the base only pretends to send HTTP requests.
+    harmless: bool,
+    changes: Mutex<BTreeMap<Id, Change>>,
+    consulted: Mutex<BTreeMap<Id, (Kind, Arc<Object>)>>,
+    /// The managedFields that the pass would have given an object.
+    managers: Mutex<BTreeMap<Id, Vec<Value>>>,
+    notes: Mutex<DryRun>,
+}
+
+impl Overlay {
+    pub fn new(base: Arc<dyn World>, ask_base: bool, harmless: bool) -> Self {
+        Self {
+            base,
+            ask_base,
+            harmless,
+            changes: Mutex::default(),
+            consulted: Mutex::default(),
+            managers: Mutex::default(),
+            notes: Mutex::default(),
+        }
+    }
+
+    pub fn finish(&self) -> DryRun {
+        let changes = std::mem::take(&mut *self.changes.lock()).into_values().collect();
+        let consulted = std::mem::take(&mut *self.consulted.lock()).into_values().collect();
+        DryRun { changes, consulted, ..std::mem::take(&mut self.notes.lock()) }
+    }
+
+    /// The outer option says whether the pass has changed it.
+    fn staged(&self, kind: &Kind, key: &Key) -> Option<Option<Arc<Object>>> {
+        self.changes.lock().get(&Id::new(kind, key)).map(|change| change.after.clone())
+    }
+
+    fn consult<'a>(&self, kind: &Kind, objects: impl IntoIterator<Item = &'a Arc<Object>>) {
+        let mut consulted = self.consulted.lock();
+        for object in objects {
+            let known = consulted.entry(Id::new(kind, &object.key)).or_insert_with(|| (kind.clone(), object.clone()));
+            if object.full {
+                known.1 = object.clone();
+            }
+        }
+    }
+
+    fn noted<T>(&self, kind: &Kind, key: Option<&Key>, answer: Answer<T>) -> Answer<T> {
+        answer.inspect_err(|why| self.notes.lock().unreadable.push((kind.clone(), key.cloned(), why.clone())))
+    }
+
+    fn one(&self, kind: &Kind, key: &Key, from_base: Option<Arc<Object>>) -> Option<Arc<Object>> {
+        self.consult(kind, &from_base);
+        self.staged(kind, key).unwrap_or(from_base)
+    }
+
+    fn many(&self, kind: &Kind, mut found: Vec<Arc<Object>>, belongs: impl Fn(&Object) -> bool) -> Vec<Arc<Object>> {
+        self.consult(kind, &found);
+        let changes = self.changes.lock();
+        found.retain(|object| !changes.contains_key(&Id::new(kind, &object.key)));
+        let staged =
+            changes.values().filter(|change| change.kind.same_objects(kind)).filter_map(|change| change.after.clone());
+        found.extend(staged.filter(|object| belongs(object)));
+        found.sort_by(|a, b| a.key.cmp(&b.key));
+        found
+    }
+
+    /// What the pass took the object to be when it decided to write.
+    async fn current(&self, kind: &Kind, key: &Key, write: &Write) -> Answer<Option<Arc<Object>>> {
+        if let Some(staged) = self.staged(kind, key) {
+            return Ok(staged);
+        }
+        let known = self.consulted.lock().get(&Id::new(kind, key)).map(|(_, object)| object.clone());
+        match known {
+            Some(object) if !self.ask_base && matches!(write, Write::Delete { .. }) => Ok(Some(object)),
+            Some(object) => self.full(kind, object).await,
+            None => Ok(self.fetch(kind, key, None).await?.map(|live| live.object.into())),
+        }
+    }
+
+    async fn work_out(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        write: &Write,
+        before: Option<&Object>,
+    ) -> Result<Option<Arc<Object>>, ApiError> {
+        let decisive = matches!(write, Write::Apply { replaceable: true, .. });
+        // A dry run cannot build on an earlier one.
+        if (self.ask_base || decisive) && self.staged(kind, key).is_none() {
+            match self.base.dry_run(kind, key, write).await {
+                Err(error) if error.is(404) && before.is_none() && self.makes_namespace(key) => {}
+                Ok(Some(applied)) => return Ok(Some(self.handed_over(kind, write, before, applied).await)),
+                answer => return answer,
+            }
+        }
+        Ok(simulate(kind, key, before, write)?.map(Arc::new))
+    }
+
+    async fn handed_over(
+        &self,
+        kind: &Kind,
+        write: &Write,
+        before: Option<&Object>,
+        applied: Arc<Object>,
+    ) -> Arc<Object> {
+        let entries = self.managers.lock().remove(&Id::new(kind, &applied.key));
+        let (Write::Apply { manager, .. }, Some(before), Some(entries)) = (write, before, entries) else {
+            return applied;
+        };
+        let remaining = handover::without_dropped_fields(&applied, &entries, manager);
+        // Many of the dropped fields are defaults, which only the API server can put back.
+        let patch = Write::Merge { body: handover::merge_patch(&before.value(), &remaining), manager: manager.clone() };
+        self.base.dry_run(kind, &applied.key, &patch).await.ok().flatten().unwrap_or(applied)
+    }
+
+    fn makes_namespace(&self, key: &Key) -> bool {
+        self.changes.lock().keys().any(|id| id.kind == "Namespace" && Some(id.key.name()) == key.namespace())
+    }
+}
+
+#[async_trait]
+impl World for Overlay {
+    async fn get(&self, kind: &Kind, key: &Key, phase: Phase) -> Answer<Option<Arc<Object>>> {
+        let found =
+            self.noted(kind, Some(key), self.base.get(kind, key, phase).await).map(|found| self.one(kind, key, found));
+        let answer = found.clone().map(Vec::from_iter);
+        self.notes.lock().reads.push(Read { kind: kind.clone(), asked: Asked::Get(key.clone()), answer });
+        found
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        phase: Phase,
+    ) -> Answer<Vec<Arc<Object>>> {
+        let belongs =
+            |object: &Object| (namespace.is_none() || object.key.namespace() == namespace) && object.matches(selector);
+        let answer = self
+            .noted(kind, None, self.base.list(kind, namespace, selector, phase).await)
+            .map(|found| self.many(kind, found, belongs));
+        let asked = Asked::List { namespace: namespace.map(str::to_owned), selector: selector.clone() };
+        self.notes.lock().reads.push(Read { kind: kind.clone(), asked, answer: answer.clone() });
+        answer
+    }
+
+    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
+        let found = match self.noted(kind, Some(key), self.base.child(kind, key).await)? {
+            Lookup::Found(object) => Some(object),
+            Lookup::Unmarked if self.staged(kind, key).is_none() => return Ok(Lookup::Unmarked),
+            Lookup::Absent | Lookup::Unmarked => None,
+        };
+        Ok(self.one(kind, key, found).map_or(Lookup::Absent, Lookup::Found))
+    }
+
+    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
+        Ok(self.one(kind, key, self.noted(kind, Some(key), self.base.occupant(kind, key).await)?))
+    }
+
+    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let found = self.noted(kind, None, self.base.marked(kind, owner).await)?;
+        Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
+    }
+
+    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+        let found = self.noted(kind, None, self.base.patched(kind, owner).await)?;
+        Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
+    }
+
+    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
+        match self.staged(kind, &object.key) {
+            Some(staged) => Ok(staged),
+            None => {
+                let whole = self.base.full(kind, object.clone()).await;
+                self.noted(kind, Some(&object.key), whole).inspect(|whole| self.consult(kind, whole))
+            }
+        }
+    }
+
+    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
+        self.base.status_schema(kind).await
+    }
+
+    async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
+        if *kind == event::kind() {
+            return Ok(None);
+        }
+        match self.staged(kind, key) {
+            Some(staged) => Ok(staged.map(|object| Live::from(Object::clone(&object)))),
+            None => {
+                let live = self.noted(kind, Some(key), self.base.fetch(kind, key, known).await)?;
+                self.consult(kind, &live.as_ref().map(|live| Arc::new(live.object.clone())));
+                Ok(live)
+            }
+        }
+    }
+
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        if let (true, Write::Post { body, .. }) = (*kind == event::kind(), write) {
+            self.notes.lock().events.push(body.clone());
+            return Ok(None);
+        }
+        let (id, before) = (Id::new(kind, key), self.current(kind, key, write).await?);
+        if let Write::Merge { body, .. } = write
+            && let Some(entries) = body["metadata"]["managedFields"].as_array()
+        {
+            // It changes no value, and staging it would keep the apply that follows from a dry run.
+            self.managers.lock().insert(id, entries.clone());
+            return Ok(before);
+        }
+        let after = self.work_out(kind, key, write, before.as_deref()).await;
+        match &after {
+            Ok(after) => {
+                let unchanged = || Change { kind: kind.clone(), id: id.clone(), before, after: None };
+                self.changes.lock().entry(id.clone()).or_insert_with(unchanged).after = after.clone();
+            }
+            Err(error) if error.is_stale() && (before.is_some() || error.is(409)) => {}
+            Err(error) => self.notes.lock().refused.push((id, write.name(), error.clone().into())),
+        }
+        after
+    }
+
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+        self.base.dry_run(kind, key, write).await
+    }
+
+    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
+        let answer = if request.has_side_effects() && !self.harmless {
+            self.notes.lock().inconclusive = true;
+            Err(Error::new(Cause::Unavailable, "a request with side effects is not sent in a preview"))
+        } else {
+            self.base.http(request.clone()).await
+        };
+        self.notes.lock().calls.push((request, answer.clone()));
+        answer
+    }
+
+    fn log(&self, line: LogLine) {
+        self.notes.lock().logs.push(line);
+    }
+}

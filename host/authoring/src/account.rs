@@ -82,7 +82,7 @@ impl Account {
     pub fn errors(&self) -> Vec<String> {
         let result = &self.dry_run.result;
         let error = result.outcomes.error.as_ref().map(ToString::to_string);
-        let trouble = result.trouble.as_ref().map(|trouble| format!("{}: {}", trouble.reason, trouble.message));
+        let trouble = result.error.as_ref().map(|trouble| format!("{}: {}", trouble.reason, trouble.message));
         let error = error.filter(|error| trouble.as_ref().is_none_or(|trouble| !trouble.contains(error)));
         error.into_iter().chain(trouble).collect()
     }

@@ -246,7 +246,7 @@ async fn install_crds(host: &Host, revision: &Revision) -> anyhow::Result<()> {
     let kind = windlass_cluster::crd_kind();
     for crd in &revision.manifest().crds {
         let key = Key::new("", crd["metadata"]["name"].as_str().unwrap_or_default());
-        let write = Write::Apply { body: crd.clone(), manager: "windlass-dev".into(), replaceable: false };
+        let write = Write::Apply { body: crd.clone(), manager: "windlass-dev".into() };
         let mut stored = host
             .api
             .write(&kind, &key, &write, false)

@@ -20,7 +20,8 @@ pub struct Rule {
 }
 
 /// Writes of one child for which the plugin's inputs give no reason.
-pub const FIGHT: Rule = Rule { tolerated: 5, calm: Duration::from_secs(10), longest_delay: Duration::from_secs(20) };
+pub const CONTESTED: Rule =
+    Rule { tolerated: 5, calm: Duration::from_secs(10), longest_delay: Duration::from_secs(20) };
 /// Passes that write, back to back, for one generation of a parent.
 pub const BUSY: Rule = Rule { tolerated: 30, calm: Duration::from_millis(500), longest_delay: Duration::from_secs(2) };
 
@@ -63,9 +64,9 @@ mod tests {
     #[test]
     fn a_streak_slows_after_its_tolerance_and_ends_in_calm() {
         let now = Instant::now();
-        let after = |writes| (0..writes).fold(None, |streak, _| Some(Streak::extend(streak, FIGHT, now))).unwrap();
-        assert_eq!(after(5).slowed_until(FIGHT), None);
-        assert_eq!(after(7).slowed_until(FIGHT), Some(now + Duration::from_secs(1)));
-        assert_eq!(Streak::extend(Some(after(7)), FIGHT, after(7).ends(FIGHT)).slowed_until(FIGHT), None);
+        let after = |writes| (0..writes).fold(None, |streak, _| Some(Streak::extend(streak, CONTESTED, now))).unwrap();
+        assert_eq!(after(5).slowed_until(CONTESTED), None);
+        assert_eq!(after(7).slowed_until(CONTESTED), Some(now + Duration::from_secs(1)));
+        assert_eq!(Streak::extend(Some(after(7)), CONTESTED, after(7).ends(CONTESTED)).slowed_until(CONTESTED), None);
     }
 }

@@ -1,6 +1,8 @@
 //! Joins the sandbox and the cluster: passes, queues and reloads.
 
+mod client;
 mod controller;
+mod guest;
 mod host;
 mod http;
 mod metrics;
@@ -8,10 +10,10 @@ mod pass;
 pub mod preview;
 pub mod release;
 mod revision;
-mod world;
 
+pub use client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
 pub use controller::{Informers, PluginRuntime, Running};
 pub use host::Host;
 pub use http::check_policy;
-pub use pass::{ReconcileResult, Trouble};
+pub use pass::ReconcileResult;
 pub use revision::{ControllerSpec, Revision};

@@ -51,10 +51,11 @@ async fn compare(
             None => Effects::default(),
         };
         let dry_run = dry_run_live(pending, parent.clone(), &options).await;
-        let after = Effects { inconclusive: dry_run.inconclusive || dry_run.result.superseded, ..dry_run.effects(&id) };
+        let after =
+            Effects { inconclusive: dry_run.inconclusive || dry_run.result.stale.is_some(), ..dry_run.effects(&id) };
         let unedited = pending.parent(&key).await?.is_some_and(|now| now.generation == parent.generation);
         last = Some((id.clone(), before, after));
-        if unedited && !dry_run.result.superseded {
+        if unedited && dry_run.result.stale.is_none() {
             break;
         }
     }

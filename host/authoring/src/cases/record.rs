@@ -37,7 +37,7 @@ pub(super) fn of_pass(account: &Account) -> Value {
         "next": account.next(),
         "status": status,
     });
-    if account.dry_run.result.trap.is_some() {
+    if account.dry_run.result.trap().is_some() {
         for list in ["/status/conditions", "/events"] {
             let entries = record.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
             for text in entries.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {

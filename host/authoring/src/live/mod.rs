@@ -49,7 +49,7 @@ pub async fn rehearse(
         let Some(live) = api.get(&spec.controller().parent, &parent.key).await? else { return Ok(None) };
         let parent = Arc::new(live.object);
         let dry_run = dry_run_direct(cluster, spec.clone(), parent.clone(), &options).await;
-        if !dry_run.result.superseded {
+        if dry_run.result.stale.is_none() {
             return Ok(Some(Account { spec, parent, dry_run }));
         }
     }

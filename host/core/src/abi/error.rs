@@ -33,6 +33,11 @@ impl Error {
         Self::new(Cause::Invalid, message)
     }
 
+    /// Whether trying again may succeed with nothing else changed.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.cause, Cause::Unavailable | Cause::TimedOut)
+    }
+
     /// Puts what was being worked on in front of the message.
     pub fn about(self, subject: impl std::fmt::Display) -> Self {
         Self { cause: self.cause, message: format!("{subject}: {}", self.message) }

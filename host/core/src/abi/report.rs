@@ -94,3 +94,10 @@ pub struct Report {
     pub events: Vec<Event>,
     pub next: Option<Next>,
 }
+
+impl Report {
+    /// Whether it puts nothing on the parent.
+    pub fn is_silent(&self) -> bool {
+        self.body.is_none() && self.conditions.is_empty() && self.events.is_empty()
+    }
+}

@@ -20,7 +20,7 @@ pub enum Action {
     Create,
     Update(Why),
     /// Correct the mark, label and owner reference of a child whose content is never changed.
-    Remark,
+    CorrectMetadata,
     Patch,
 }
 
@@ -66,10 +66,10 @@ pub fn decide(
         }
         (Mode::Create, Claim::Ours(Some(mark))) => {
             let findable = live.is_marked() || mark.lifetime == Lifetime::Forever;
-            if *mark == desired.mark && reference_fits && findable { unchanged } else { Action::Remark }
+            if *mark == desired.mark && reference_fits && findable { unchanged } else { Action::CorrectMetadata }
         }
-        (Mode::Create, Claim::Ours(None)) => Action::Remark,
-        (Mode::Create, Claim::Unowned) if desired.options.adopt => Action::Remark,
+        (Mode::Create, Claim::Ours(None)) => Action::CorrectMetadata,
+        (Mode::Create, Claim::Unowned) if desired.options.adopt => Action::CorrectMetadata,
         (Mode::Create, _) => unchanged,
         (Mode::Apply, Claim::Theirs(whose)) => conflict(desired.id(), &format!("belongs to {whose}; use another name")),
         (Mode::Apply, Claim::Unowned) if !desired.options.adopt => conflict(

@@ -105,7 +105,7 @@ fn holds(set: &FieldSet, wanted: &Value, live: &Value) -> bool {
 }
 
 /// The managers that own the field at `path` of `desired` or a part of it.
-pub fn rivals(managed_fields: &[Value], desired: &Value, path: &str) -> Vec<String> {
+pub fn managers_of(managed_fields: &[Value], desired: &Value, path: &str) -> Vec<String> {
     let owns = |entry: &&Value| {
         let root = FieldSet::deserialize(&entry["fieldsV1"]).ok();
         let (mut set, mut wanted) = (root.as_ref(), desired);

@@ -3,5 +3,8 @@
 pub mod decide;
 pub mod desired;
 pub mod drift;
+pub mod op;
 pub mod order;
+pub mod result;
+pub mod schedule;
 pub mod takeover;

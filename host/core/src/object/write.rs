@@ -11,11 +11,10 @@ pub enum Write {
         body: Value,
         manager: String,
     },
-    /// A forced server-side apply. `replaceable` says that a refusal may lead to deletion, which a preview must know.
+    /// A forced server-side apply.
     Apply {
         body: Value,
         manager: String,
-        replaceable: bool,
     },
     /// A JSON merge patch.
     Merge {

@@ -4,7 +4,7 @@ use windlass_core::{
     abi::plan::{Child, Mode},
     children::{
         desired::DesiredChild,
-        drift::{lost_field, patch_holds, rivals},
+        drift::{lost_field, managers_of, patch_holds},
     },
     object::pointer,
 };
@@ -96,7 +96,7 @@ fn a_list_item_is_matched_by_its_keys_with_their_defaults() {
 
     let editor = json!({"manager": "editor", "fieldsV1": {"f:spec": {"f:ports": {tcp: node}}}});
     let bystander = json!({"manager": "bystander", "fieldsV1": {"f:spec": {"f:type": {}}}});
-    assert_eq!(rivals(&[editor, bystander], &wanted.body, "/spec/ports/0/port"), ["editor"]);
+    assert_eq!(managers_of(&[editor, bystander], &wanted.body, "/spec/ports/0/port"), ["editor"]);
 }
 
 #[test]

@@ -130,7 +130,7 @@ proptest! {
             Action::Nothing(State::Failed(_)) => prop_assert!(!allowed && !create),
             Action::Nothing(state) => prop_assert!(create && state == State::Unchanged),
             Action::Update(_) => prop_assert!(allowed && !create),
-            Action::Remark => prop_assert!(allowed && create),
+            Action::CorrectMetadata => prop_assert!(allowed && create),
             other => prop_assert!(false, "{other:?}"),
         }
     }

@@ -64,13 +64,13 @@ impl Instruments {
         metrics.reconcile_time.get_or_create(&self.labels).observe(took.as_secs_f64());
         metrics.queue_work.get_or_create(&self.queue_labels).observe(took.as_secs_f64());
         metrics.queue_wait.get_or_create(&self.queue_labels).observe(waited.as_secs_f64());
-        if !result.guest_time.is_zero() {
-            metrics.sandbox_time.get_or_create(&self.labels).observe(result.guest_time.as_secs_f64());
+        if !result.guest.time.is_zero() {
+            metrics.sandbox_time.get_or_create(&self.labels).observe(result.guest.time.as_secs_f64());
         }
-        if result.guest_memory > 0 {
-            metrics.sandbox_memory.get_or_create(&self.labels).observe(result.guest_memory as f64);
+        if result.guest.memory > 0 {
+            metrics.sandbox_memory.get_or_create(&self.labels).observe(result.guest.memory as f64);
         }
-        if let Some(reason) = result.trap {
+        if let Some(reason) = result.trap() {
             metrics.sandbox_faults.get_or_create(&self.with("reason", reason)).inc();
         }
     }

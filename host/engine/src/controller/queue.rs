@@ -10,7 +10,7 @@ use windlass_core::{
     rate_limit::{BUSY, Streak},
 };
 
-use crate::pass::Memory;
+use crate::pass::ParentState;
 
 /// One in this many passes goes to the routine lane if it is waiting, so that a stream of changes cannot starve timers.
 const ROUTINE_TURN: u32 = 8;
@@ -50,7 +50,7 @@ struct Entry {
     busy: Option<Streak>,
     /// Writes of the last pass that it overwrote itself, which a lagging watch will still report.
     overtaken: Box<[OwnWrite]>,
-    memory: Memory,
+    state: ParentState,
 }
 
 struct UnderWay {
@@ -62,14 +62,14 @@ struct UnderWay {
 
 pub(crate) struct Job {
     pub key: Key,
-    pub memory: Memory,
+    pub state: ParentState,
     pub waited: Duration,
 }
 
 #[derive(Default)]
 pub(crate) struct Finish {
     /// None if the parent has gone.
-    pub memory: Option<Memory>,
+    pub state: Option<ParentState>,
     pub again_at: Option<Instant>,
     pub own_writes: Vec<OwnWrite>,
 }
@@ -165,8 +165,8 @@ impl Queue {
         self.depth -= 1;
         self.set_timer(&key, None);
         self.under_way.insert(key.clone(), UnderWay { priority, started: now, wakes: HashSet::new() });
-        let memory = std::mem::take(&mut self.entries.get_mut(&key)?.memory);
-        Some(Job { key, memory, waited: now - since })
+        let state = std::mem::take(&mut self.entries.get_mut(&key)?.state);
+        Some(Job { key, state, waited: now - since })
     }
 
     fn pauses_for_congestion(&self, now: Instant) -> bool {
@@ -190,8 +190,8 @@ impl Queue {
 
     pub fn finish(&mut self, key: &Key, finish: Finish, now: Instant) {
         let Some(pass) = self.under_way.remove(key) else { return };
-        match (finish.memory, self.entries.get_mut(key)) {
-            (Some(memory), Some(entry)) => {
+        match (finish.state, self.entries.get_mut(key)) {
+            (Some(state), Some(entry)) => {
                 if !finish.own_writes.is_empty() {
                     entry.busy = Some(Streak::extend(entry.busy, BUSY, now));
                     let last: HashMap<u64, u64> = finish.own_writes.iter().copied().collect();
@@ -202,9 +202,9 @@ impl Queue {
                         .filter(|(object, version)| last[object] != *version)
                         .collect();
                 }
-                entry.slowed_until = memory.slowed_until().max(entry.busy.and_then(|busy| busy.slowed_until(BUSY)));
-                let again_at = [finish.again_at, memory.fight_ends()].into_iter().flatten().min();
-                entry.memory = memory;
+                entry.slowed_until = state.slowed_until().max(entry.busy.and_then(|busy| busy.slowed_until(BUSY)));
+                let again_at = [finish.again_at, state.contest_ends()].into_iter().flatten().min();
+                entry.state = state;
                 self.set_timer(key, again_at);
             }
             _ => _ = self.entries.remove(key),
@@ -243,7 +243,7 @@ mod tests {
     }
 
     fn wrote(own_writes: Vec<OwnWrite>) -> Finish {
-        Finish { memory: Some(Memory::default()), again_at: None, own_writes }
+        Finish { state: Some(ParentState::default()), again_at: None, own_writes }
     }
 
     #[test]

@@ -26,17 +26,17 @@ use windlass_core::{
     rate_limit,
     status::merge,
 };
-use windlass_sandbox::Environment;
 
 use super::{
-    Informers, LiveWorld,
+    Informers, LiveClient,
     instruments::Instruments,
     queue::{Finish, Job, OwnWrite, Priority, Queue, Stage},
     reads::ReadIndex,
 };
 use crate::{
+    client::Client,
     metrics::{Sample, Sampled},
-    pass::{self, Memory, ReconcileResult},
+    pass::{self, Options, ParentState, ReconcileResult},
 };
 
 /// A pass that nothing asks for, in case an event was lost in a way that nobody has thought of. It writes nothing.
@@ -206,14 +206,14 @@ impl Controller {
             .catch_unwind()
             .await
             .unwrap_or_else(|_| Finish {
-                memory: Some(Memory::default()),
+                state: Some(ParentState::default()),
                 again_at: Some(Instant::now() + rate_limit::backoff(u32::MAX)),
                 own_writes: Vec::new(),
             });
         self.queue.lock().finish(&key, finish, Instant::now());
     }
 
-    async fn pass(&self, informers: Arc<Informers>, Job { key, mut memory, waited }: Job) -> Finish {
+    async fn pass(&self, informers: Arc<Informers>, Job { key, mut state, waited }: Job) -> Finish {
         let started = Instant::now();
         let parent = match informers.parent(&key).await {
             Ok(Some(parent)) => parent,
@@ -224,32 +224,34 @@ impl Controller {
             // The cache's return wakes every parent; the timer covers one that was only slow to load.
             Err(_) => {
                 return Finish {
-                    memory: Some(memory),
+                    state: Some(state),
                     again_at: Some(started + rate_limit::backoff(u32::MAX)),
                     ..Finish::default()
                 };
             }
         };
-        memory = memory.for_parent(&parent);
-        memory.orphaning |= self.orphaning.lock().contains(&parent.uid_hash);
-        let world = Arc::new(LiveWorld::subscribed(informers.clone(), self.reads.clone(), key.clone()));
+        state.belong_to(&parent);
+        state.orphaning |= self.orphaning.lock().contains(&parent.uid_hash);
+        let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), key.clone()));
         let result =
-            pass::run(world.clone(), informers.spec.clone(), parent, Environment::default(), &mut memory).await;
-        let (trace, failure) = (world.take_trace(), result.failure());
-        if failure.is_none() && !result.superseded {
+            pass::run(Client::new(client.clone()), informers.spec.clone(), parent, &Options::default(), &mut state)
+                .await;
+        let trace = client.take_trace();
+        let failure = result.failure();
+        if failure.is_none() && result.stale.is_none() {
             self.reads.lock().keep_only(&key, &trace.reads);
         }
         let retrying = failure.is_some() || result.next == Some(Next::Retry);
-        memory.failures = if retrying { memory.failures.saturating_add(1) } else { 0 };
+        state.failures = if retrying { state.failures.saturating_add(1) } else { 0 };
         let delay = match result.next {
-            Some(Next::Retry) if result.superseded => rate_limit::backoff(1),
-            Some(Next::Retry) => rate_limit::backoff(memory.failures),
+            Some(Next::Retry) if result.stale.is_some() => rate_limit::backoff(1),
+            Some(Next::Retry) => rate_limit::backoff(state.failures),
             Some(Next::After(delay)) => delay.clamp(SHORTEST_DELAY, RESYNC),
             Some(Next::WhenChanged) | None => RESYNC.mul_f64(0.9 + fastrand::f64() / 10.0),
         };
         log(&result, failure, trace.writes_sent);
         self.instruments.count_pass(&informers.host.metrics, &result, trace.writes_sent, waited, started.elapsed());
-        Finish { memory: Some(memory), again_at: Some(Instant::now() + delay), own_writes: trace.own_writes }
+        Finish { state: Some(state), again_at: Some(Instant::now() + delay), own_writes: trace.own_writes }
     }
 }
 

@@ -1,44 +1,68 @@
-//! The parent during a pass: confirming it with a live read, and its finalizers.
+//! The parent during a pass, and the live reads that confirm it.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
 };
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use windlass_core::{
-    abi::error::{Cause, Error},
-    object::{Meta, Object, write::Write},
+    children::op::Op,
+    object::Object,
+    status::{conclude::Circumstances, error::Stale},
 };
 
-use super::Pass;
+use super::{
+    error::{ATTEMPTS, StepResult},
+    state::ParentState,
+};
+use crate::{client::context::Context, guest::Guest};
 
-/// Tries at a write that is guarded by a resourceVersion.
-pub(super) const ATTEMPTS: usize = 4;
+/// What every stage of a pass is given.
+pub(super) struct Pass {
+    pub context: Arc<Context>,
+    pub parent: Parent,
+    /// Fixed in an offline test.
+    pub now: Option<jiff::Timestamp>,
+}
+
+impl Pass {
+    pub fn now(&self) -> jiff::Timestamp {
+        self.now.unwrap_or_else(jiff::Timestamp::now)
+    }
+
+    pub fn circumstances(&self, guest: &Guest, state: &mut ParentState) -> Circumstances {
+        Circumstances {
+            owns_status: self.context.controller().owns_status,
+            warming_up: self.context.reader.is_warming_up(),
+            transient_read_error: guest.reads().transient_error,
+            contested: state.contested(Instant::now()),
+        }
+    }
+}
 
 pub(super) struct Parent {
+    context: Arc<Context>,
     /// As the plugin sees it.
     pub object: Arc<Object>,
-    pub meta: Meta,
     /// After this pass's own writes and live reads.
     latest: Mutex<Arc<Object>>,
-    superseded: AtomicBool,
-    alive: OnceCell<Result<(), Error>>,
-    unchanged: OnceCell<Result<(), Error>>,
+    had_status: OnceLock<bool>,
+    alive: OnceCell<StepResult<()>>,
+    unchanged: OnceCell<StepResult<()>>,
 }
 
 impl Parent {
-    pub fn new(object: Arc<Object>) -> Self {
-        let (alive, unchanged) = (OnceCell::new(), OnceCell::new());
+    pub fn new(context: Arc<Context>, object: Arc<Object>) -> Self {
         Self {
-            meta: object.meta().clone(),
+            context,
             latest: Mutex::new(object.clone()),
             object,
-            superseded: false.into(),
-            alive,
-            unchanged,
+            had_status: OnceLock::new(),
+            alive: OnceCell::new(),
+            unchanged: OnceCell::new(),
         }
     }
 
@@ -46,8 +70,8 @@ impl Parent {
         self.latest.lock().clone()
     }
 
-    pub fn set_latest(&self, object: Arc<Object>) {
-        *self.latest.lock() = object;
+    pub fn had_status(&self) -> bool {
+        *self.had_status.get_or_init(|| !self.object.field("status").is_null())
     }
 
     /// Just after a CRD changes, a watch still prunes by the old schema. The answer to our own write then has the whole
@@ -60,82 +84,57 @@ impl Parent {
             && latest.field("spec") != self.object.field("spec")
     }
 
-    pub fn is_superseded(&self) -> bool {
-        self.superseded.load(Ordering::Relaxed)
+    /// Reads the parent live. The pass is stale if the parent has gone, been created again, or begun to be deleted.
+    async fn refresh(&self) -> StepResult<Arc<Object>> {
+        let seen = &self.object;
+        let live = self.context.fetch(&self.context.controller().parent, &seen.key, Some(seen)).await;
+        match live.map_err(|error| error.about(&self.context.owner.parent))? {
+            Some(live) if live.uid_hash == seen.uid_hash && live.terminating == seen.terminating => {
+                *self.latest.lock() = live.clone();
+                Ok(live)
+            }
+            _ => Err(Stale::Parent.into()),
+        }
     }
 
-    pub fn supersede(&self) -> Error {
-        self.superseded.store(true, Ordering::Relaxed);
-        Error::new(Cause::Conflict, "the parent has changed since this pass began")
+    /// Comes before anything is created. One read serves the whole pass.
+    pub async fn confirm_alive(&self) -> StepResult<()> {
+        self.alive.get_or_init(|| async { self.refresh().await.map(drop) }).await.clone()
     }
 
-    pub fn has_finalizer(&self, names: &[String]) -> bool {
-        self.latest().meta().finalizers.iter().any(|name| names.contains(name))
-    }
-}
-
-/// What a plan or a deletion can follow from.
-fn grounds(parent: &Object) -> Value {
-    let metadata = parent.field("metadata");
-    let content = parent.generation.map_or_else(|| metadata["resourceVersion"].clone(), Value::from);
-    json!([content, parent.field("spec"), metadata["labels"], metadata["annotations"], parent.meta().is_orphaning()])
-}
-
-impl Pass {
-    /// Reads the parent live. The pass is superseded if it has gone, been made again, or begun to be deleted.
-    pub(super) async fn refresh_parent(&self) -> Result<Arc<Object>, Error> {
-        let seen = &self.parent.object;
-        let live = self
-            .world
-            .fetch(self.parent_kind(), &seen.key, Some(seen))
-            .await
-            .map_err(|why| why.about(&self.owner.parent))?;
-        let same = |live: &Object| live.uid_hash == seen.uid_hash && live.terminating == seen.terminating;
-        let live = Arc::new(live.map(|live| live.object).filter(same).ok_or_else(|| self.parent.supersede())?);
-        self.parent.set_latest(live.clone());
-        Ok(live)
+    /// Comes before the first deletion of a pass.
+    pub async fn confirm_unchanged(&self) -> StepResult<()> {
+        self.unchanged.get_or_init(|| self.check_unchanged()).await.clone()
     }
 
-    /// Before anything is created.
-    pub(super) async fn confirm_parent_alive(&self) -> Result<(), Error> {
-        self.parent.alive.get_or_init(|| async { self.refresh_parent().await.map(drop) }).await.clone()
+    pub async fn check_unchanged(&self) -> StepResult<()> {
+        let live = self.refresh().await?;
+        let live = if self.object.full { live } else { live.without_body().into() };
+        if inputs(&live) == inputs(&self.object) { Ok(()) } else { Err(Stale::Parent.into()) }
     }
 
-    /// Before the first deletion of a pass.
-    pub(super) async fn confirm_parent_unchanged(&self) -> Result<(), Error> {
-        self.parent.unchanged.get_or_init(|| self.check_parent_unchanged()).await.clone()
-    }
-
-    pub(super) async fn check_parent_unchanged(&self) -> Result<(), Error> {
-        let live = self.refresh_parent().await?;
-        let live = if self.parent.object.full { live } else { live.without_body().into() };
-        if grounds(&live) == grounds(&self.parent.object) { Ok(()) } else { Err(self.parent.supersede()) }
-    }
-
-    pub(super) async fn add_finalizer(&self) -> Result<(), Error> {
-        let name = self.controller().finalizer_name(&self.owner.plugin);
-        let add = |names: &mut Vec<String>| names.extend((!names.contains(&name)).then(|| name.clone()));
-        self.edit_finalizers(add).await.map_err(|why| why.about(format!("cannot add the finalizer {name}")))
-    }
-
-    pub(super) async fn remove_finalizers(&self, gone: &[String]) -> Result<(), Error> {
-        let remove = |names: &mut Vec<String>| names.retain(|name| !gone.contains(name));
-        self.edit_finalizers(remove).await.map_err(|why| why.about("cannot remove the finalizer"))
-    }
-
-    async fn edit_finalizers(&self, edit: impl Fn(&mut Vec<String>)) -> Result<(), Error> {
+    /// Sends the write that `op` makes from the latest state of the parent, and again from a newer one after a
+    /// conflict. Returns whether anything was sent.
+    pub async fn write(&self, mut op: impl FnMut(&Object) -> Option<Op>) -> StepResult<bool> {
         for _ in 0..ATTEMPTS {
-            let Some(body) = self.parent.latest().meta().finalizer_patch(&edit) else { return Ok(()) };
-            let write = Write::Merge { body, manager: self.owner.manager() };
-            match self.world.write(self.parent_kind(), &self.parent.object.key, &write).await {
-                Ok(written) => {
-                    written.into_iter().for_each(|written| self.parent.set_latest(written));
-                    return Ok(());
+            let Some(op) = op(&self.latest()) else { return Ok(false) };
+            match self.context.execute(&self.context.controller().parent, &self.object.key, op).await {
+                Ok(Some(written)) => {
+                    *self.latest.lock() = written;
+                    return Ok(true);
                 }
-                Err(error) if error.is_stale() => self.refresh_parent().await?,
+                Ok(None) => return Ok(true),
+                Err(error) if error.is_stale() => self.refresh().await?,
                 Err(error) => return Err(error.into()),
             };
         }
-        Err(self.parent.supersede())
+        Err(Stale::Retries.into())
     }
+}
+
+/// The parts of a parent that a plan or a deletion can depend on.
+fn inputs(parent: &Object) -> Value {
+    let metadata = parent.field("metadata");
+    let content = parent.generation.map_or_else(|| metadata["resourceVersion"].clone(), Value::from);
+    json!([content, parent.field("spec"), metadata["labels"], metadata["annotations"], parent.meta().is_orphaning()])
 }

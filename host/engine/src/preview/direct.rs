@@ -10,7 +10,7 @@ use windlass_cluster::{Api, CacheKey, Filter, Live, Schemas};
 use windlass_core::{
     abi::{
         error::{Cause, Error},
-        guest::{HttpRequest, HttpResponse, LogLine},
+        guest::{HttpRequest, HttpResponse},
     },
     crd::controller_plugin::Policy,
     object::{
@@ -23,9 +23,9 @@ use windlass_core::{
 };
 
 use crate::{
+    client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written},
     http::Http,
     revision::ControllerSpec,
-    world::{Answer, Lookup, Phase, World},
 };
 
 type Listing = Answer<Arc<Vec<Arc<Object>>>>;
@@ -68,13 +68,13 @@ fn cannot_list(kind: &Kind, error: ApiError) -> Error {
     error.about(format!("cannot list {kind}"))
 }
 
-pub(super) struct DirectWorld {
+pub(super) struct DirectReader {
     pub cluster: Arc<Direct>,
     pub spec: Arc<ControllerSpec>,
     pub parent: Key,
 }
 
-impl DirectWorld {
+impl DirectReader {
     async fn one(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
         match self.cluster.api.get(kind, key).await {
             Ok(live) => Ok(live.map(|live| live.object.into())),
@@ -83,7 +83,7 @@ impl DirectWorld {
         }
     }
 
-    async fn owned(&self, grants: &[&[Grant]], kind: &Kind, filter: Filter, owner: u64) -> Answer<Vec<Arc<Object>>> {
+    async fn listed(&self, grants: &[&[Grant]], kind: &Kind, filter: Filter, owner: u64) -> Answer<Vec<Arc<Object>>> {
         let homes = self.parent.namespace().map_or_else(|| self.cluster.namespaces.clone(), |home| vec![home.into()]);
         let mut found = Vec::new();
         for grant in grants.concat().iter().filter(|grant| grant.resource == *kind) {
@@ -98,9 +98,9 @@ impl DirectWorld {
 }
 
 #[async_trait]
-impl World for DirectWorld {
-    async fn get(&self, kind: &Kind, key: &Key, _: Phase) -> Answer<Option<Arc<Object>>> {
-        self.one(kind, key).await
+impl Reader for DirectReader {
+    async fn get(&self, kind: &Kind, key: &Key, _: Lookup) -> Answer<Found> {
+        Ok(self.one(kind, key).await?.into())
     }
 
     async fn list(
@@ -114,21 +114,14 @@ impl World for DirectWorld {
         Ok(objects.iter().filter(|object| object.matches(selector)).cloned().collect())
     }
 
-    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
-        Ok(self.one(kind, key).await?.map_or(Lookup::Absent, Lookup::Found))
-    }
-
-    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
-        self.one(kind, key).await
-    }
-
-    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
         let controller = self.spec.controller();
-        self.owned(&[&controller.writes, &controller.retired], kind, Filter::Marked, owner).await
-    }
-
-    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        self.owned(&[&self.spec.controller().patches], kind, Filter::All, owner).await
+        match ownership {
+            Ownership::Children => {
+                self.listed(&[&controller.writes, &controller.retired], kind, Filter::Marked, owner).await
+            }
+            Ownership::Patches => self.listed(&[&controller.patches], kind, Filter::All, owner).await,
+        }
     }
 
     async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
@@ -147,17 +140,14 @@ impl World for DirectWorld {
         Ok(self.cluster.api.get(kind, key).await?)
     }
 
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
-        self.dry_run(kind, key, write).await
-    }
-
-    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
         Ok(self.cluster.api.write(kind, key, write, true).await?.map(Arc::new))
     }
+}
 
+#[async_trait]
+impl Outbound for DirectReader {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         self.cluster.http.send(request).await
     }
-
-    fn log(&self, _: LogLine) {}
 }

@@ -19,12 +19,12 @@ use windlass_core::{
 use windlass_sandbox::Environment;
 
 pub use self::{direct::Direct, offline::Offline, simulate::merged};
-use self::{direct::DirectWorld, overlay::Overlay};
+use self::{direct::DirectReader, overlay::Overlay};
 use crate::{
-    controller::{Informers, LiveWorld},
-    pass::{self, Memory, ReconcileResult},
+    client::Client,
+    controller::{Informers, LiveClient},
+    pass::{self, ParentState, ReconcileResult},
     revision::ControllerSpec,
-    world::World,
 };
 
 #[derive(Clone, Default)]
@@ -80,7 +80,7 @@ pub struct DryRun {
 
 /// Writes nothing, and sends no HTTP request that has side effects.
 pub async fn dry_run_live(informers: &Arc<Informers>, parent: Arc<Object>, options: &Options) -> DryRun {
-    let overlay = Overlay::new(Arc::new(LiveWorld::unsubscribed(informers.clone())), options.ask_server, false);
+    let overlay = Overlay::new(Arc::new(LiveClient::unsubscribed(informers.clone())), options.ask_server, false);
     dry_run(overlay, informers.spec.clone(), parent, options).await
 }
 
@@ -91,24 +91,25 @@ pub async fn dry_run_direct(
     parent: Arc<Object>,
     options: &Options,
 ) -> DryRun {
-    let world = DirectWorld { cluster: cluster.clone(), spec: spec.clone(), parent: parent.key.clone() };
-    dry_run(Overlay::new(Arc::new(world), options.ask_server, false), spec, parent, options).await
+    let reader = DirectReader { cluster: cluster.clone(), spec: spec.clone(), parent: parent.key.clone() };
+    dry_run(Overlay::new(Arc::new(reader), options.ask_server, false), spec, parent, options).await
 }
 
 /// `Offline::absorb` then makes the changes real, for a further pass to see.
 pub async fn dry_run_offline(
-    world: &Arc<Offline>,
+    cluster: &Arc<Offline>,
     spec: Arc<ControllerSpec>,
     parent: Arc<Object>,
     options: &Options,
 ) -> DryRun {
-    dry_run(Overlay::new(world.clone() as Arc<dyn World>, true, true), spec, parent, options).await
+    dry_run(Overlay::new(cluster.clone(), true, true), spec, parent, options).await
 }
 
 async fn dry_run(overlay: Overlay, spec: Arc<ControllerSpec>, parent: Arc<Object>, options: &Options) -> DryRun {
     let overlay = Arc::new(overlay);
+    let options = pass::Options { environment: options.environment.clone(), ..pass::Options::default() };
     let result =
-        Box::pin(pass::run(overlay.clone(), spec, parent, options.environment.clone(), &mut Memory::default())).await;
+        Box::pin(pass::run(Client::new(overlay.clone()), spec, parent, &options, &mut ParentState::default())).await;
     DryRun { result, ..overlay.finish() }
 }
 
@@ -121,7 +122,7 @@ impl DryRun {
                 && result.outcomes.children.is_empty()
                 && (result.plan.is_none() || result.outcomes.error.is_some()),
             inconclusive: self.inconclusive,
-            condemned: result.condemned.iter().cloned().collect(),
+            condemned: result.pending_deletions.iter().cloned().collect(),
             ..Effects::default()
         };
         for Change { id, before, after, .. } in self.changes.iter().filter(|change| change.id != *parent) {

@@ -1,4 +1,4 @@
-//! A cluster of objects in memory. It never changes during a pass: a `Overlay` over it holds the writes.
+//! A cluster of objects in memory. It never changes during a pass: an `Overlay` over it holds the writes.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -9,7 +9,7 @@ use windlass_cluster::Live;
 use windlass_core::{
     abi::{
         error::{Cause, Error},
-        guest::{HttpRequest, HttpResponse, LogLine},
+        guest::{HttpRequest, HttpResponse},
     },
     object::{
         Id, Key, Kind, Object,
@@ -20,7 +20,7 @@ use windlass_core::{
 };
 
 use super::{Change, simulate::simulate};
-use crate::world::{Answer, Lookup, Phase, World};
+use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
 
 type Hook<I, O> = Box<dyn Fn(I) -> O + Send + Sync>;
 
@@ -92,9 +92,9 @@ impl Offline {
 }
 
 #[async_trait]
-impl World for Offline {
-    async fn get(&self, kind: &Kind, key: &Key, _: Phase) -> Answer<Option<Arc<Object>>> {
-        self.one(kind, key)
+impl Reader for Offline {
+    async fn get(&self, kind: &Kind, key: &Key, _: Lookup) -> Answer<Found> {
+        Ok(self.one(kind, key)?.into())
     }
 
     async fn list(
@@ -109,20 +109,8 @@ impl World for Offline {
         })
     }
 
-    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
-        Ok(self.one(kind, key)?.map_or(Lookup::Absent, Lookup::Found))
-    }
-
-    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
-        self.one(kind, key)
-    }
-
-    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
+    async fn owned(&self, kind: &Kind, owner: u64, _: Ownership) -> Answer<Vec<Arc<Object>>> {
         self.many(kind, |object| object.owners.contains(&owner))
-    }
-
-    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        self.marked(kind, owner).await
     }
 
     async fn full(&self, _: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
@@ -138,11 +126,7 @@ impl World for Offline {
         Ok(self.one(kind, key)?.map(|object| Object::clone(&object).into()))
     }
 
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
-        self.dry_run(kind, key, write).await
-    }
-
-    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
         (self.fail_write)((Id::new(kind, key), write.clone())).map_or(Ok(()), Err)?;
         let existing = self.objects.read().get(&Id::new(kind, key)).cloned();
         if let (Write::Delete { .. }, Some(held)) =
@@ -154,10 +138,11 @@ impl World for Offline {
         }
         Ok(simulate(kind, key, existing.as_deref(), write)?.map(Arc::new))
     }
+}
 
+#[async_trait]
+impl Outbound for Offline {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         (self.answer_http)(request)
     }
-
-    fn log(&self, _: LogLine) {}
 }

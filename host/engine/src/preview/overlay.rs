@@ -1,4 +1,4 @@
-//! A world that lays a pass's writes over another world in place of sending them, and notes what the pass does.
+//! A client that lays a pass's writes over a reader in place of sending them, and notes what the pass does.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,19 +11,22 @@ use windlass_core::{
         error::{Cause, Error},
         guest::{HttpRequest, HttpResponse, LogLine},
     },
+    children::op::Op,
+    object::owner::Owner,
     object::{
         Id, Key, Kind, Object,
         selector::Selector,
         write::{ApiError, Write},
     },
-    status::{event, schema::StatusSchema},
+    status::schema::StatusSchema,
 };
 
 use super::{Asked, Change, DryRun, Read, handover, simulate::simulate};
-use crate::world::{Answer, Lookup, Phase, World};
+use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written};
 
 pub(super) struct Overlay {
-    base: Arc<dyn World>,
+    base: Arc<dyn Reader>,
+    outbound: Arc<dyn Outbound>,
     ask_base: bool,
     /// True if the base only pretends to send HTTP requests.
     harmless: bool,
@@ -35,9 +38,10 @@ pub(super) struct Overlay {
 }
 
 impl Overlay {
-    pub fn new(base: Arc<dyn World>, ask_base: bool, harmless: bool) -> Self {
+    pub fn new(base: Arc<impl Reader + Outbound + 'static>, ask_base: bool, harmless: bool) -> Self {
         Self {
-            base,
+            base: base.clone(),
+            outbound: base,
             ask_base,
             harmless,
             changes: Mutex::default(),
@@ -89,13 +93,13 @@ impl Overlay {
     }
 
     /// What the pass took the object to be when it decided to write.
-    async fn current(&self, kind: &Kind, key: &Key, write: &Write) -> Answer<Option<Arc<Object>>> {
+    async fn current(&self, kind: &Kind, key: &Key, op: &Op) -> Answer<Option<Arc<Object>>> {
         if let Some(staged) = self.staged(kind, key) {
             return Ok(staged);
         }
         let known = self.consulted.lock().get(&Id::new(kind, key)).map(|(_, object)| object.clone());
         match known {
-            Some(object) if !self.ask_base && matches!(write, Write::Delete { .. }) => Ok(Some(object)),
+            Some(object) if !self.ask_base && matches!(op, Op::Delete { .. }) => Ok(Some(object)),
             Some(object) => self.full(kind, object).await,
             None => Ok(self.fetch(kind, key, None).await?.map(|live| live.object.into())),
         }
@@ -107,10 +111,10 @@ impl Overlay {
         key: &Key,
         write: &Write,
         before: Option<&Object>,
-    ) -> Result<Option<Arc<Object>>, ApiError> {
-        let decisive = matches!(write, Write::Apply { replaceable: true, .. });
+        may_replace: bool,
+    ) -> Written {
         // A dry run cannot build on an earlier one.
-        if (self.ask_base || decisive) && self.staged(kind, key).is_none() {
+        if (self.ask_base || may_replace) && self.staged(kind, key).is_none() {
             match self.base.dry_run(kind, key, write).await {
                 Err(error) if error.is(404) && before.is_none() && self.makes_namespace(key) => {}
                 Ok(Some(applied)) => return Ok(Some(self.handed_over(kind, write, before, applied).await)),
@@ -143,12 +147,16 @@ impl Overlay {
 }
 
 #[async_trait]
-impl World for Overlay {
-    async fn get(&self, kind: &Kind, key: &Key, phase: Phase) -> Answer<Option<Arc<Object>>> {
-        let found =
-            self.noted(kind, Some(key), self.base.get(kind, key, phase).await).map(|found| self.one(kind, key, found));
-        let answer = found.clone().map(Vec::from_iter);
-        self.notes.lock().reads.push(Read { kind: kind.clone(), asked: Asked::Get(key.clone()), answer });
+impl Reader for Overlay {
+    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup) -> Answer<Found> {
+        let found = self.noted(kind, Some(key), self.base.get(kind, key, lookup).await).map(|found| match found {
+            Found::Unmarked if self.staged(kind, key).is_none() => Found::Unmarked,
+            found => self.one(kind, key, found.object()).into(),
+        });
+        if let Lookup::Plugin(_) = lookup {
+            let answer = found.clone().map(|found| Vec::from_iter(found.object()));
+            self.notes.lock().reads.push(Read { kind: kind.clone(), asked: Asked::Get(key.clone()), answer });
+        }
         found
     }
 
@@ -169,26 +177,8 @@ impl World for Overlay {
         answer
     }
 
-    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
-        let found = match self.noted(kind, Some(key), self.base.child(kind, key).await)? {
-            Lookup::Found(object) => Some(object),
-            Lookup::Unmarked if self.staged(kind, key).is_none() => return Ok(Lookup::Unmarked),
-            Lookup::Absent | Lookup::Unmarked => None,
-        };
-        Ok(self.one(kind, key, found).map_or(Lookup::Absent, Lookup::Found))
-    }
-
-    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
-        Ok(self.one(kind, key, self.noted(kind, Some(key), self.base.occupant(kind, key).await)?))
-    }
-
-    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        let found = self.noted(kind, None, self.base.marked(kind, owner).await)?;
-        Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
-    }
-
-    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        let found = self.noted(kind, None, self.base.patched(kind, owner).await)?;
+    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
+        let found = self.noted(kind, None, self.base.owned(kind, owner, ownership).await)?;
         Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
     }
 
@@ -196,8 +186,8 @@ impl World for Overlay {
         match self.staged(kind, &object.key) {
             Some(staged) => Ok(staged),
             None => {
-                let whole = self.base.full(kind, object.clone()).await;
-                self.noted(kind, Some(&object.key), whole).inspect(|whole| self.consult(kind, whole))
+                let full = self.base.full(kind, object.clone()).await;
+                self.noted(kind, Some(&object.key), full).inspect(|full| self.consult(kind, full))
             }
         }
     }
@@ -207,9 +197,6 @@ impl World for Overlay {
     }
 
     async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
-        if *kind == event::kind() {
-            return Ok(None);
-        }
         match self.staged(kind, key) {
             Some(staged) => Ok(staged.map(|object| Live::from(Object::clone(&object)))),
             None => {
@@ -220,20 +207,38 @@ impl World for Overlay {
         }
     }
 
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
-        if let (true, Write::Post { body, .. }) = (*kind == event::kind(), write) {
-            self.notes.lock().events.push(body.clone());
-            return Ok(None);
-        }
-        let (id, before) = (Id::new(kind, key), self.current(kind, key, write).await?);
-        if let Write::Merge { body, .. } = write
-            && let Some(entries) = body["metadata"]["managedFields"].as_array()
-        {
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
+        self.base.dry_run(kind, key, write).await
+    }
+}
+
+#[async_trait]
+impl Outbound for Overlay {
+    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
+        let answer = if request.has_side_effects() && !self.harmless {
+            self.notes.lock().inconclusive = true;
+            Err(Error::new(Cause::Unavailable, "a request with side effects is not sent in a preview"))
+        } else {
+            self.outbound.http(request.clone()).await
+        };
+        self.notes.lock().calls.push((request, answer.clone()));
+        answer
+    }
+}
+
+#[async_trait]
+impl Writer for Overlay {
+    async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written {
+        let id = Id::new(kind, key);
+        let before = self.current(kind, key, &op).await?;
+        if let Op::TakeFields { entries, .. } = op {
             // It changes no value, and staging it would keep the apply that follows from a dry run.
-            self.managers.lock().insert(id, entries.clone());
+            self.managers.lock().insert(id, entries);
             return Ok(before);
         }
-        let after = self.work_out(kind, key, write, before.as_deref()).await;
+        let may_replace = matches!(op, Op::Update { may_replace: true, .. });
+        let write = op.into_write(owner);
+        let after = self.work_out(kind, key, &write, before.as_deref(), may_replace).await;
         match &after {
             Ok(after) => {
                 let unchanged = || Change { kind: kind.clone(), id: id.clone(), before, after: None };
@@ -245,19 +250,13 @@ impl World for Overlay {
         after
     }
 
-    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
-        self.base.dry_run(kind, key, write).await
+    async fn record(&self, _: &Owner, _: &Key, event: Value) -> Result<(), ApiError> {
+        self.notes.lock().events.push(event);
+        Ok(())
     }
 
-    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        let answer = if request.has_side_effects() && !self.harmless {
-            self.notes.lock().inconclusive = true;
-            Err(Error::new(Cause::Unavailable, "a request with side effects is not sent in a preview"))
-        } else {
-            self.base.http(request.clone()).await
-        };
-        self.notes.lock().calls.push((request, answer.clone()));
-        answer
+    async fn is_recorded(&self, _: &Key) -> Answer<bool> {
+        Ok(false)
     }
 
     fn log(&self, line: LogLine) {

@@ -7,14 +7,18 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::Value;
 use windlass_cluster::{Filter, Informer, Live};
 use windlass_core::{
     abi::guest::{HttpRequest, HttpResponse, Level, LogLine},
+    children::op::Op,
+    object::owner::Owner,
     object::{
         Key, Kind, Object, quick_hash,
         selector::Selector,
         write::{ApiError, Write},
     },
+    status::event,
     status::schema::StatusSchema,
 };
 
@@ -23,9 +27,9 @@ use super::{
     queue::OwnWrite,
     reads::{Read, ReadId, ReadIndex},
 };
-use crate::world::{Answer, Lookup, Phase, World};
+use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written};
 
-pub(crate) struct LiveWorld {
+pub(crate) struct LiveClient {
     informers: Arc<Informers>,
     /// None in a preview, which nothing needs to wake.
     subscriber: Option<(Arc<Mutex<ReadIndex>>, Key)>,
@@ -39,7 +43,7 @@ pub(super) struct Trace {
     pub writes_sent: u64,
 }
 
-impl LiveWorld {
+impl LiveClient {
     pub(crate) fn unsubscribed(informers: Arc<Informers>) -> Self {
         Self { informers, subscriber: None, trace: Mutex::default() }
     }
@@ -65,14 +69,6 @@ impl LiveWorld {
         self.qualified(&informer.cache().key.kind, self.informers.get(informer, key).await).await
     }
 
-    async fn owned_by(&self, by_key: Vec<Arc<Informer>>, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        let mut found = Vec::new();
-        for informer in by_key {
-            found.extend(self.qualified(&informer.cache().key.kind, self.owned_in(&informer, owner).await).await?);
-        }
-        Ok(found)
-    }
-
     async fn owned_in(&self, informer: &Informer, owner: u64) -> Answer<Vec<Arc<Object>>> {
         let held = &informer.cache().key;
         let home = self.subscriber.as_ref().and_then(|(_, parent)| parent.namespace());
@@ -83,94 +79,25 @@ impl LiveWorld {
         }
     }
 
-    async fn qualified<T>(&self, kind: &Kind, answer: Answer<T>) -> Answer<T> {
-        match answer {
-            Err(failure) => Err(Box::pin(self.informers.host.schemas.qualify(kind, failure)).await),
-            found => found,
-        }
-    }
-}
-
-#[async_trait]
-impl World for LiveWorld {
-    async fn get(&self, kind: &Kind, key: &Key, phase: Phase) -> Answer<Option<Arc<Object>>> {
-        self.watch_one(&*self.informers.for_reads(kind, key.namespace())?, key, phase == Phase::Desire).await
-    }
-
-    async fn list(
-        &self,
-        kind: &Kind,
-        namespace: Option<&str>,
-        selector: &Selector,
-        phase: Phase,
-    ) -> Answer<Vec<Arc<Object>>> {
-        let informer = self.informers.for_reads(kind, namespace)?;
-        self.subscribe(Read::list(informer.cache().id, namespace, selector), phase == Phase::Desire);
-        match self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
-            Some(all) => Ok(all.into_iter().filter(|object| object.matches(selector)).collect()),
-            None => self.qualified(kind, informer.list(namespace, selector).await).await,
-        }
-    }
-
-    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Lookup> {
+    async fn child(&self, kind: &Kind, key: &Key) -> Answer<Found> {
         let informer = self.informers.for_children(kind, key.namespace())?;
         let owner = self.subscriber.as_ref().map(|(_, parent)| self.informers.owner_index(parent));
         let is_own =
             |object: &Arc<Object>| owner.is_some_and(|owner| object.owners.contains(&owner)) && object.is_marked();
         // A change to a child of our own finds the parent by its mark; anything else needs a subscription.
         if let Some(object) = self.qualified(kind, self.informers.get(&informer, key).await).await?.filter(is_own) {
-            return Ok(Lookup::Found(object));
+            return Ok(Found::Object(object));
         }
         let wide = self.informers.wide_if_open(kind, key.namespace());
         let informer = wide.unwrap_or(informer);
         Ok(match self.watch_one(&informer, key, false).await? {
-            Some(object) => Lookup::Found(object),
-            None if informer.cache().key.filter == Filter::All => Lookup::Absent,
-            None => Lookup::Unmarked,
+            Some(object) => Found::Object(object),
+            None if informer.cache().key.filter == Filter::All => Found::Absent,
+            None => Found::Unmarked,
         })
     }
 
-    async fn occupant(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
-        self.watch_one(&*self.informers.wide(kind, key.namespace())?, key, false).await
-    }
-
-    async fn marked(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        self.owned_by(self.informers.all_for_children(kind), owner).await
-    }
-
-    async fn patched(&self, kind: &Kind, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        self.owned_by(self.informers.all_for_patches(kind), owner).await
-    }
-
-    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
-        let caches = &self.informers.host.caches;
-        if let Some(full) = if object.full { Some(object.clone()) } else { caches.body_of(&object) } {
-            return Ok(Some(full));
-        }
-        let full = self.fetch(kind, &object.key, Some(&object)).await?.map(|live| Arc::new(live.object));
-        full.iter().for_each(|full| caches.keep_body(full.clone()));
-        Ok(full)
-    }
-
-    fn is_warming_up(&self) -> bool {
-        self.informers.is_warming_up()
-    }
-
-    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
-        self.informers.host.schemas.status_of(kind).await
-    }
-
-    async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
-        let live = self.qualified(kind, self.informers.api.get(kind, key).await.map_err(Into::into)).await?;
-        match (&live, known) {
-            (Some(live), _) => self.informers.host.caches.observe(kind, &live.object),
-            (None, Some(known)) => self.informers.host.caches.forget(kind, key, known.uid_hash),
-            (None, None) => {}
-        }
-        Ok(live)
-    }
-
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
         self.trace.lock().writes_sent += 1;
         let written = self.informers.api.write(kind, key, write, false).await;
         self.informers.denied.fetch_or(written.as_ref().is_err_and(|error| error.is(403)), Ordering::Relaxed);
@@ -202,12 +129,106 @@ impl World for LiveWorld {
         Ok(written)
     }
 
-    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Result<Option<Arc<Object>>, ApiError> {
-        Ok(self.informers.api.write(kind, key, write, true).await?.map(Arc::new))
+    async fn qualified<T>(&self, kind: &Kind, answer: Answer<T>) -> Answer<T> {
+        match answer {
+            Err(failure) => Err(Box::pin(self.informers.host.schemas.qualify(kind, failure)).await),
+            found => found,
+        }
+    }
+}
+
+#[async_trait]
+impl Reader for LiveClient {
+    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup) -> Answer<Found> {
+        let informer = match lookup {
+            Lookup::Plugin(_) => self.informers.for_reads(kind, key.namespace())?,
+            Lookup::Any => self.informers.wide(kind, key.namespace())?,
+            Lookup::Child => return self.child(kind, key).await,
+        };
+        Ok(self.watch_one(&informer, key, lookup == Lookup::Plugin(Phase::Desire)).await?.into())
     }
 
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        phase: Phase,
+    ) -> Answer<Vec<Arc<Object>>> {
+        let informer = self.informers.for_reads(kind, namespace)?;
+        self.subscribe(Read::list(informer.cache().id, namespace, selector), phase == Phase::Desire);
+        match self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
+            Some(all) => Ok(all.into_iter().filter(|object| object.matches(selector)).collect()),
+            None => self.qualified(kind, informer.list(namespace, selector).await).await,
+        }
+    }
+
+    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
+        let informers = match ownership {
+            Ownership::Children => self.informers.all_for_children(kind),
+            Ownership::Patches => self.informers.all_for_patches(kind),
+        };
+        let mut found = Vec::new();
+        for informer in informers {
+            found.extend(self.qualified(kind, self.owned_in(&informer, owner).await).await?);
+        }
+        Ok(found)
+    }
+
+    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
+        let caches = &self.informers.host.caches;
+        if let Some(full) = if object.full { Some(object.clone()) } else { caches.body_of(&object) } {
+            return Ok(Some(full));
+        }
+        let full = self.fetch(kind, &object.key, Some(&object)).await?.map(|live| Arc::new(live.object));
+        if let Some(full) = &full {
+            caches.keep_body(full.clone());
+        }
+        Ok(full)
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.informers.is_warming_up()
+    }
+
+    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
+        self.informers.host.schemas.status_of(kind).await
+    }
+
+    async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
+        let live = self.qualified(kind, self.informers.api.get(kind, key).await.map_err(Into::into)).await?;
+        match (&live, known) {
+            (Some(live), _) => self.informers.host.caches.observe(kind, &live.object),
+            (None, Some(known)) => self.informers.host.caches.forget(kind, key, known.uid_hash),
+            (None, None) => {}
+        }
+        Ok(live)
+    }
+
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
+        Ok(self.informers.api.write(kind, key, write, true).await?.map(Arc::new))
+    }
+}
+
+#[async_trait]
+impl Outbound for LiveClient {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         self.informers.http.send(request).await
+    }
+}
+
+#[async_trait]
+impl Writer for LiveClient {
+    async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written {
+        self.write(kind, key, &op.into_write(owner)).await
+    }
+
+    async fn record(&self, owner: &Owner, key: &Key, body: Value) -> Result<(), ApiError> {
+        self.write(&event::kind(), key, &Write::Post { body, manager: owner.manager() }).await.map(drop)
+    }
+
+    async fn is_recorded(&self, key: &Key) -> Answer<bool> {
+        Ok(self.informers.api.get(&event::kind(), key).await?.is_some())
     }
 
     fn log(&self, LogLine { level, message, fields }: LogLine) {

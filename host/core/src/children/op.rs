@@ -1,0 +1,123 @@
+//! What a pass means by each write. A new kind of write starts as a variant here.
+
+use serde_json::{Value, json};
+
+use super::decide::DeleteReason;
+use crate::object::{
+    Kind, Object,
+    owner::Owner,
+    write::{ONLY_IF_ABSENT, Propagation, Write},
+};
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// Creates a child by server-side apply. It is refused if the name is taken.
+    Create {
+        body: Value,
+    },
+    /// Creates a child that is never updated.
+    Post {
+        body: Value,
+    },
+    /// Applies a child that exists. With `may_replace`, a refusal can lead to `Replace`.
+    Update {
+        body: Value,
+        may_replace: bool,
+    },
+    /// A merge patch for a change that server-side apply cannot make. An `Update` follows it.
+    Repair {
+        patch: Value,
+    },
+    /// Sets `managedFields`, and changes no value. The next `Update` removes the fields that it takes and does not state.
+    TakeFields {
+        entries: Vec<Value>,
+        resource_version: String,
+    },
+    /// A merge patch that sets a child's mark, label and owner reference.
+    Mark {
+        patch: Value,
+    },
+    /// Applies fields to an object that belongs to someone else.
+    Patch {
+        body: Value,
+        withdraw: bool,
+    },
+    /// Removes the fields of the `Patch` that had this value of `withdraw`.
+    Withdraw {
+        identity: Value,
+        withdraw: bool,
+    },
+    /// Deletes a child so that it can be created again.
+    Replace {
+        preconditions: Preconditions,
+        propagation: Propagation,
+    },
+    Delete {
+        preconditions: Preconditions,
+        reason: DeleteReason,
+    },
+    /// A merge patch of the parent.
+    AddFinalizer {
+        patch: Value,
+    },
+    /// A merge patch of the parent.
+    RemoveFinalizers {
+        patch: Value,
+    },
+    Status {
+        status: Value,
+        resource_version: String,
+    },
+}
+
+/// Limits a deletion to the very state of the object that was checked.
+#[derive(Clone, Debug)]
+pub struct Preconditions {
+    uid: String,
+    resource_version: String,
+}
+
+impl Preconditions {
+    pub fn of(object: &Object) -> Self {
+        Self { uid: object.meta().uid.clone(), resource_version: object.meta().resource_version.clone() }
+    }
+
+    fn delete(self, propagation: Propagation) -> Write {
+        Write::Delete { uid: self.uid, resource_version: self.resource_version, propagation }
+    }
+}
+
+impl Op {
+    pub fn withdraw(kind: &Kind, object: &Object, withdraw: bool) -> Self {
+        let metadata = json!({"name": object.key.name(), "uid": object.meta().uid});
+        let identity = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata});
+        Self::Withdraw { identity, withdraw }
+    }
+
+    /// The request that carries it out.
+    pub fn into_write(self, owner: &Owner) -> Write {
+        let manager = owner.manager();
+        match self {
+            Self::Create { mut body } => {
+                body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
+                Write::Apply { body, manager }
+            }
+            Self::Post { body } => Write::Post { body, manager },
+            Self::Update { body, .. } => Write::Apply { body, manager },
+            Self::Repair { patch } => Write::Merge { body: patch, manager: owner.repair_manager() },
+            Self::TakeFields { entries, resource_version } => {
+                let body = json!({"metadata": {"resourceVersion": resource_version, "managedFields": entries}});
+                Write::Merge { body, manager }
+            }
+            Self::Mark { patch } | Self::AddFinalizer { patch } | Self::RemoveFinalizers { patch } => {
+                Write::Merge { body: patch, manager }
+            }
+            Self::Patch { body, withdraw } | Self::Withdraw { identity: body, withdraw } => {
+                Write::Apply { body, manager: owner.patch_manager(withdraw) }
+            }
+            Self::Replace { preconditions, propagation } => preconditions.delete(propagation),
+            Self::Delete { preconditions, .. } => preconditions.delete(Propagation::Background),
+            Self::Status { status, resource_version } => Write::Status { status, resource_version, manager },
+        }
+    }
+}

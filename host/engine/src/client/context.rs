@@ -1,0 +1,147 @@
+//! A client that acts for one parent: it finds what the parent owns, and knows the Secrets that have passed through it.
+
+use std::{collections::HashSet, sync::Arc};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use windlass_core::{
+    abi::{
+        error::{Cause, Error},
+        guest::Json,
+    },
+    children::{op::Op, result::OwnedChild},
+    mask::Masker,
+    object::{
+        Id, Key, Kind, Object,
+        owner::{Claim, Owner},
+    },
+    plugin::{
+        manifest::{Controller, Grant},
+        scope::PassScope,
+    },
+};
+
+use super::traits::{Answer, Client, Ownership, Reader, Writer, Written};
+use crate::revision::ControllerSpec;
+
+pub(crate) struct Context {
+    pub reader: Arc<dyn Reader>,
+    pub writer: Arc<dyn Writer>,
+    pub spec: Arc<ControllerSpec>,
+    pub owner: Owner,
+    /// The Secrets wait as text, and are parsed only if there is a message to mask.
+    secrets: Mutex<(Vec<Json>, Masker)>,
+}
+
+pub(crate) struct Listed<T> {
+    pub found: Vec<T>,
+    /// Set if a kind could not be listed, so that there may be more.
+    pub error: Option<Error>,
+}
+
+impl<T> Listed<T> {
+    pub fn complete(self) -> Answer<Vec<T>> {
+        self.error.map_or(Ok(self.found), Err)
+    }
+}
+
+impl Context {
+    pub fn new(Client { reader, writer }: Client, spec: Arc<ControllerSpec>, parent: &Object) -> Self {
+        let controller = spec.controller();
+        let owner =
+            Owner::new(spec.plugin_name(), &controller.name, &controller.parent, &parent.key, &parent.meta().uid);
+        let context = Self { reader, writer, spec, owner, secrets: Mutex::default() };
+        context.note_secret(&context.controller().parent, || parent.json().clone());
+        context
+    }
+
+    pub fn controller(&self) -> &Controller {
+        self.spec.controller()
+    }
+
+    pub fn scope(&self) -> PassScope<'_> {
+        PassScope { parent: &self.owner.parent.key, settings: &self.spec.revision.settings }
+    }
+
+    pub fn owns(&self, id: &Id, object: &Object) -> bool {
+        matches!(self.owner.claim(id, object.meta()), Claim::Ours(_))
+    }
+
+    pub async fn execute(&self, kind: &Kind, key: &Key, op: Op) -> Written {
+        self.writer.execute(&self.owner, kind, key, op).await
+    }
+
+    /// A live read.
+    pub async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Arc<Object>>> {
+        Ok(self.reader.fetch(kind, key, known).await?.map(|live| live.object.into()))
+    }
+
+    /// The object with its body, or none if it has gone meanwhile.
+    pub async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
+        let full = self.reader.full(kind, object).await?;
+        if let Some(full) = &full {
+            self.note_secret(kind, || full.json().clone());
+        }
+        Ok(full)
+    }
+
+    pub fn note_secret(&self, kind: &Kind, json: impl FnOnce() -> Json) {
+        if kind.is("", "Secret") {
+            self.secrets.lock().0.push(json());
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        let (unparsed, masker) = &mut *self.secrets.lock();
+        for secret in unparsed.drain(..) {
+            masker.learn(&serde_json::from_str(&secret).unwrap_or_default());
+        }
+        masker.redact(text)
+    }
+
+    /// The objects that carry this parent's mark. Only the marks of the `wanted` ones are parsed.
+    pub async fn children(&self, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
+        let controller = self.controller();
+        let grants = controller.writes.iter().chain(&controller.retired).collect();
+        let Listed { found, error } = self.owned(grants, Ownership::Children).await;
+        let mut children = Vec::new();
+        for (kind, id, object) in found.into_iter().filter(|(_, id, _)| wanted(id)) {
+            if let Claim::Ours(Some(mark)) = self.owner.claim(&id, object.meta()) {
+                children.push(OwnedChild { kind: kind.clone(), mark: mark.clone(), object: object.clone() });
+            }
+        }
+        Listed { found: children, error }
+    }
+
+    /// The objects with a patch of this parent's that is to be withdrawn one day.
+    pub async fn patched(&self) -> Listed<(&Kind, Id, Arc<Object>)> {
+        let mut listed = self.owned(self.controller().patches.iter().collect(), Ownership::Patches).await;
+        listed.found.retain(|(_, _, object)| object.has_manager(&self.owner.patch_manager(true)));
+        listed
+    }
+
+    /// Gives each object once, even if its kind is declared at two versions. It looks only where the manifest reaches,
+    /// because a mark that is forged elsewhere must not direct a deletion there.
+    async fn owned<'a>(&self, grants: Vec<&'a Grant>, ownership: Ownership) -> Listed<(&'a Kind, Id, Arc<Object>)> {
+        let owner = self.owner.index();
+        // While the caches load, each list is a request.
+        let lists = Vec::from_iter(grants.iter().map(|grant| self.reader.owned(&grant.resource, owner, ownership)));
+        let mut listed = Listed { found: Vec::new(), error: None };
+        let mut ids = HashSet::new();
+        for (grant, list) in grants.into_iter().zip(join_all(lists).await) {
+            match list {
+                Ok(objects) => {
+                    for object in objects {
+                        let id = Id::new(&grant.resource, &object.key);
+                        if self.scope().covers(grant, object.key.namespace()) && ids.insert(id.clone()) {
+                            listed.found.push((&grant.resource, id, object));
+                        }
+                    }
+                }
+                Err(error) if error.cause == Cause::NotInstalled => {}
+                Err(error) => listed.error = listed.error.or(Some(error)),
+            }
+        }
+        listed
+    }
+}

@@ -1,0 +1,125 @@
+//! The two halves of a client: one that changes nothing, and one for every effect.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use windlass_cluster::Live;
+use windlass_core::{
+    abi::{
+        error::Error,
+        guest::{HttpRequest, HttpResponse, LogLine},
+    },
+    children::op::Op,
+    object::{
+        Key, Kind, Object,
+        owner::Owner,
+        selector::Selector,
+        write::{ApiError, Write},
+    },
+    status::schema::StatusSchema,
+};
+
+pub type Answer<T> = Result<T, Error>;
+/// The object after a write, or none if it has gone.
+pub type Written = Result<Option<Arc<Object>>, ApiError>;
+
+/// Which of the plugin's calls a read belongs to. A pass's own write wakes the parent only if `desire` read the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Desire,
+    Status,
+}
+
+/// Who looks an object up, which decides the cache that answers. A later change to the object wakes the parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    Plugin(Phase),
+    /// The host, for a planned child. It opens no wider watch, so it may see only marked objects.
+    Child,
+    /// The host, for whatever has the name, marked or not.
+    Any,
+}
+
+#[derive(Clone, Debug)]
+pub enum Found {
+    Object(Arc<Object>),
+    Absent,
+    /// No marked object has the name, and the cache holds no others. Only `Lookup::Child` gives this.
+    Unmarked,
+}
+
+impl Found {
+    pub fn object(self) -> Option<Arc<Object>> {
+        match self {
+            Self::Object(object) => Some(object),
+            Self::Absent | Self::Unmarked => None,
+        }
+    }
+}
+
+impl From<Option<Arc<Object>>> for Found {
+    fn from(object: Option<Arc<Object>>) -> Self {
+        object.map_or(Self::Absent, Self::Object)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ownership {
+    Children,
+    /// Objects with a patch that is to be withdrawn.
+    Patches,
+}
+
+/// An object from a cache may hold only metadata, and `full` completes it.
+#[async_trait]
+pub trait Reader: Send + Sync {
+    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup) -> Answer<Found>;
+    /// A list by the plugin. A later change to it wakes the parent.
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        phase: Phase,
+    ) -> Answer<Vec<Arc<Object>>>;
+    /// The objects that a cache has under `Owner::index`. That is a hint, and no proof of ownership.
+    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>>;
+    /// None if it has gone meanwhile.
+    async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>>;
+    /// A live read. `known` is what a cache said, which is forgotten if the object has gone.
+    async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>>;
+    /// What the API server would answer to the write.
+    async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written;
+    async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>>;
+    /// Whether the caches are loading for the first time, after which every parent gets another pass.
+    fn is_warming_up(&self) -> bool {
+        false
+    }
+}
+
+#[async_trait]
+pub trait Outbound: Send + Sync {
+    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse>;
+}
+
+#[async_trait]
+pub trait Writer: Outbound {
+    async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written;
+    /// Creates an Event.
+    async fn record(&self, owner: &Owner, key: &Key, event: Value) -> Result<(), ApiError>;
+    async fn is_recorded(&self, key: &Key) -> Answer<bool>;
+    fn log(&self, line: LogLine);
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub reader: Arc<dyn Reader>,
+    pub writer: Arc<dyn Writer>,
+}
+
+impl Client {
+    pub fn new(both: Arc<impl Reader + Writer + 'static>) -> Self {
+        Self { reader: both.clone(), writer: both }
+    }
+}

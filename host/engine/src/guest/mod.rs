@@ -1,0 +1,7 @@
+//! The plugin's side of a pass: calling its exports, and answering its imports.
+
+mod exports;
+mod imports;
+
+pub use self::exports::Usage;
+pub(crate) use self::{exports::Guest, imports::ReadSet};

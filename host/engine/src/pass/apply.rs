@@ -1,0 +1,222 @@
+//! Carries out the steps that the schedule gives, until it gives none.
+
+use std::time::Instant;
+
+use futures::{StreamExt, stream};
+use windlass_core::{
+    abi::{
+        error::{Cause, Error},
+        plan::{Lifetime, Mode},
+        report::State,
+    },
+    children::{
+        decide::DeleteReason,
+        desired::{Desired, DesiredChild},
+        result::{AppliedChild, ChildResult, Existing, OwnedChild},
+        schedule::{Schedule, Step},
+    },
+    status::{
+        conclude::Attempt,
+        error::{Reason, Stale},
+    },
+};
+
+use super::{
+    delete::{delete, withdraw_patches},
+    error::{StepError, unless_stale},
+    finalizer,
+    parent::Pass,
+    state::ParentState,
+    update::restore_reference,
+    write::{ChildWrite, find, write_child},
+};
+use crate::{
+    client::{Lookup, context::Listed},
+    guest::ReadSet,
+};
+
+const CHILDREN_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Applied {
+    pub attempt: Attempt,
+    /// In the order of the attempt's outcomes.
+    pub children: Vec<AppliedChild>,
+}
+
+impl Applied {
+    /// For a pass that has no plan to apply. The plugin is told why.
+    pub fn failed(error: Error) -> Self {
+        let mut applied = Self::default();
+        applied.attempt.outcomes.error = Some(error);
+        applied
+    }
+
+    pub fn refused(error: Error) -> Self {
+        let mut applied = Self::failed(error.clone());
+        applied.attempt.error = Some(Reason::PlanRefused.because(error));
+        applied
+    }
+
+    pub fn push(&mut self, child: AppliedChild) {
+        self.attempt.outcomes.children.push(child.outcome.clone());
+        self.children.push(child);
+    }
+}
+
+pub(super) async fn apply(
+    pass: &Pass,
+    desired: &Desired,
+    stale: Listed<OwnedChild>,
+    reads: &ReadSet,
+    state: &mut ParentState,
+) -> Applied {
+    state.note_inputs(reads.hash);
+    if desired.need_finalizer() {
+        match finalizer::add(pass).await {
+            Ok(()) => {}
+            Err(StepError::Api(error)) => return Applied::failed(error.into()),
+            Err(stale) => return Applied { attempt: stale.into_attempt(Reason::FinalizerNotAdded), children: vec![] },
+        }
+    }
+    let prune = desired.prune && stale.error.is_none();
+    let reason = prune.then_some(DeleteReason::Pruned);
+    let mut schedule = Schedule::new(&pass.context.owner, &desired.children, &stale.found, reason);
+    let ran = run_schedule(pass, &mut schedule, &desired.children, reads, state).await;
+
+    let mut applied = collect(pass, &schedule, &desired.children, ran).await;
+    applied.attempt.error = stale.error.map(|error| Reason::CannotPrune.because(error));
+    if schedule.may_prune() && applied.attempt.stale.is_none() {
+        let is_planned = |id: &_| desired.children.iter().any(|child| child.id() == id);
+        match withdraw_patches(pass, |id| !is_planned(id), state).await {
+            Ok(warnings) => applied.attempt.warnings = warnings,
+            Err(error) => applied.attempt.interrupt(error.into_attempt(Reason::CannotPrune)),
+        }
+    }
+    let succeeded = applied.attempt.stale.is_none() && applied.attempt.failure().is_none();
+    if succeeded
+        && desired.prune
+        && !desired.need_finalizer()
+        && let Err(error) = finalizer::remove_if_needless(pass, state).await
+    {
+        applied.attempt.interrupt(error.into_attempt(Reason::FinalizerNotRemoved));
+    }
+    applied
+}
+
+/// What one step has shown.
+enum Stepped {
+    Written(ChildWrite),
+    Absent(bool),
+    Found(Existing),
+    Deleted(ChildResult),
+}
+
+/// The schedule keeps the results of the steps that ran before the pass turned out to be stale.
+pub(super) async fn run_schedule(
+    pass: &Pass,
+    schedule: &mut Schedule<'_>,
+    planned: &[DesiredChild],
+    reads: &ReadSet,
+    state: &mut ParentState,
+) -> Result<(), Stale> {
+    loop {
+        let steps = schedule.next();
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let running = Vec::from_iter(steps.iter().map(|step| run_step(pass, schedule, planned, *step, reads, state)));
+        let results: Vec<_> = stream::iter(running).buffer_unordered(CHILDREN_AT_ONCE).collect().await;
+        let stale = results.iter().find_map(|result| result.as_ref().err().copied());
+        for (index, stepped) in results.into_iter().flatten() {
+            let progress = &mut schedule.progress[index];
+            match stepped {
+                Stepped::Written(write) => {
+                    state.note_write(&planned[index], write.note, Instant::now());
+                    progress.result = Some(write.result);
+                }
+                Stepped::Absent(absent) => progress.absent = Some(absent),
+                Stepped::Found(existing) => progress.existing = Some(existing),
+                Stepped::Deleted(result) => {
+                    progress.result = Some(result);
+                    progress.deleting = true;
+                }
+            }
+        }
+        if let Some(stale) = stale {
+            return Err(stale);
+        }
+    }
+}
+
+async fn run_step(
+    pass: &Pass,
+    schedule: &Schedule<'_>,
+    planned: &[DesiredChild],
+    step: Step,
+    reads: &ReadSet,
+    state: &ParentState,
+) -> Result<(usize, Stepped), Stale> {
+    Ok(match step {
+        Step::Write(index) => (index, Stepped::Written(write_child(pass, &planned[index], reads, state).await?)),
+        Step::CheckAbsent(index) => {
+            // An error is not absence.
+            let absent = match pass.context.fetch(&planned[index].kind, planned[index].key(), None).await {
+                Ok(live) => live.is_none(),
+                Err(error) => error.cause == Cause::NotInstalled,
+            };
+            (index, Stepped::Absent(absent))
+        }
+        Step::Find(index) => (index, Stepped::Found(find(&pass.context, &planned[index]).await)),
+        Step::Delete(index, reason) => {
+            let (kind, mark) = schedule.child(index);
+            let result = match schedule.progress[index].existing.clone().unwrap_or(Ok(None)) {
+                Ok(Some(object)) => delete(pass, kind, &mark.child, object, reason).await?,
+                Ok(None) => ChildResult::new(State::Absent, None),
+                Err(error) => ChildResult::unknown(&mark.child, error),
+            };
+            (index, Stepped::Deleted(result))
+        }
+    })
+}
+
+/// Gives every child its outcome, whether or not a step has reached it.
+async fn collect(pass: &Pass, schedule: &Schedule<'_>, planned: &[DesiredChild], ran: Result<(), Stale>) -> Applied {
+    let mut applied = Applied::default();
+    applied.attempt.stale = ran.err();
+    for (index, (state, existing)) in schedule.finish().into_iter().enumerate() {
+        let (kind, mark) = schedule.child(index);
+        let object = match existing {
+            Some(existing) => existing,
+            None => own_object(pass, &planned[index]).await,
+        };
+        let mut result = ChildResult { state, object };
+        let is_to_go = match planned.get(index) {
+            Some(child) => child.options.mode == Mode::Delete && matches!(result.state, State::Blocked(_)),
+            None => mark.lifetime == Lifetime::Managed,
+        };
+        if is_to_go && result.exists() {
+            applied.attempt.pending_deletions.push(mark.child.clone());
+        }
+        if let (State::Kept, Ok(Some(live)), None) = (&result.state, &result.object, applied.attempt.stale) {
+            match unless_stale(restore_reference(pass, kind, &mark.child, live.clone()).await) {
+                Ok(Ok(object)) => result.object = Ok(Some(object)),
+                Ok(Err(error)) => result.state = State::Failed(error.about(&mark.child)),
+                Err(stale) => applied.attempt.stale = Some(stale),
+            }
+        }
+        applied.push(result.applied(kind, mark));
+    }
+    applied
+}
+
+/// The object of a child that is still waiting for its turn, if it is ours.
+async fn own_object(pass: &Pass, child: &DesiredChild) -> Existing {
+    if child.options.mode == Mode::Patch {
+        return Ok(None);
+    }
+    match pass.context.reader.get(&child.kind, child.key(), Lookup::Child).await {
+        Ok(found) => Ok(found.object().filter(|object| pass.context.owns(child.id(), object))),
+        Err(error) => ChildResult::unknown(child.id(), error).object,
+    }
+}

@@ -1,0 +1,98 @@
+//! For a parent that is being deleted or has left the selector. It works from the marks alone and never calls `desire`,
+//! so it succeeds even when the plan can no longer be made.
+
+use windlass_core::{
+    abi::{plan::Lifetime, report::State},
+    children::{
+        decide::{DeleteReason, may_delete},
+        result::ChildResult,
+        schedule::Schedule,
+    },
+    status::{conclude::Attempt, error::Reason},
+};
+
+use super::{
+    apply::{Applied, run_schedule},
+    delete::withdraw_patches,
+    error::StepResult,
+    finalizer,
+    parent::Pass,
+    state::ParentState,
+};
+use crate::guest::{Guest, ReadSet};
+
+pub(super) async fn clean_up(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Attempt {
+    let attempt = release(pass, guest, state).await.unwrap_or_else(|error| error.into_attempt(Reason::CleanupFailed));
+    Attempt { cleaning_up: true, ..attempt }
+}
+
+async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> StepResult<Attempt> {
+    let context = &pass.context;
+    let finalizers = context.controller().finalizer_names(&context.owner.plugin);
+    pass.parent.check_unchanged().await?;
+    if is_orphaning(pass, state).await? {
+        tracing::info!("the parent was deleted with --cascade=orphan, so nothing is cleaned up");
+        finalizer::remove(pass, &finalizers).await?;
+        return Ok(Attempt::default());
+    }
+    if context.controller().finalize && finalizer::is_held(context, &pass.parent.object) {
+        let unfinished = match guest.finalize().await {
+            Ok(None) => None,
+            Ok(report) => Some(Attempt { report, ..Attempt::default() }),
+            Err(error) => Some(Attempt::failed(error)),
+        };
+        if let Some(attempt) = unfinished {
+            let mut children = context.children(|_| true).await.found;
+            children.retain(|child| child.mark.lifetime != Lifetime::Forever);
+            return Ok(Attempt {
+                pending_deletions: children.into_iter().map(|it| it.mark.child).collect(),
+                ..attempt
+            });
+        }
+    }
+
+    let mut attempt = delete_children(pass, state).await?;
+    let all_gone =
+        attempt.outcomes.children.iter().all(|it| matches!(it.state, State::Deleted | State::Absent | State::Kept));
+    if attempt.stale.is_none() {
+        let finished: StepResult<()> = async {
+            attempt.warnings = withdraw_patches(pass, |_| true, state).await?;
+            if all_gone { finalizer::remove(pass, &finalizers).await } else { Ok(()) }
+        }
+        .await;
+        if let Err(error) = finished {
+            attempt.interrupt(error.into_attempt(Reason::CleanupFailed));
+        }
+    }
+    Ok(attempt)
+}
+
+async fn delete_children(pass: &Pass, state: &mut ParentState) -> StepResult<Attempt> {
+    let owner = &pass.context.owner;
+    let reason =
+        if pass.parent.object.terminating { DeleteReason::ParentDeleted } else { DeleteReason::ParentDeselected };
+    let mut children = pass.context.children(|_| true).await.complete()?;
+    children.retain(|child| may_delete(owner, &child.mark.child, &child.object, reason) != Err(State::Kept));
+    let mut schedule = Schedule::new(owner, &[], &children, Some(reason));
+    let mut applied = Applied::default();
+    applied.attempt.stale = run_schedule(pass, &mut schedule, &[], &ReadSet::default(), state).await.err();
+    for (child, (state, object)) in children.iter().zip(schedule.finish()) {
+        applied.push(ChildResult { state, object: object.unwrap_or(Ok(None)) }.applied(&child.kind, &child.mark));
+    }
+    Ok(applied.attempt)
+}
+
+/// The `orphan` finalizer may be gone before we look, but the references that it stripped still show. The garbage
+/// collector strips them all first, so one live read is enough.
+async fn is_orphaning(pass: &Pass, state: &ParentState) -> StepResult<bool> {
+    if !pass.parent.object.terminating || state.orphaning {
+        return Ok(pass.parent.object.terminating);
+    }
+    let children = pass.context.children(|_| true).await.complete()?;
+    for child in children.iter().filter(|child| child.mark.owner_reference) {
+        if let Some(live) = pass.context.fetch(&child.kind, &child.object.key, Some(&child.object)).await? {
+            return Ok(live.meta().controller().is_none());
+        }
+    }
+    Ok(false)
+}

@@ -28,7 +28,7 @@ fn is_secret(object: &Value) -> bool {
 
 impl SecretValues {
     /// Does nothing unless `object` is a Secret.
-    pub(crate) fn learn(&mut self, object: &Value) {
+    pub fn learn(&mut self, object: &Value) {
         if !is_secret(object) {
             return;
         }
@@ -58,7 +58,7 @@ impl SecretValues {
     }
 
     /// Stops looking for copies of the values that occur in `text`, which is public. A Secret often holds a name.
-    pub(crate) fn exempt(&mut self, text: &str) {
+    pub fn exempt(&mut self, text: &str) {
         self.spellings.retain(|spelling, _| !text.contains(spelling.as_str()));
     }
 
@@ -67,7 +67,7 @@ impl SecretValues {
     }
 
     /// Masks every string in `value`, and all the data of each Secret in it.
-    pub(crate) fn mask(&self, value: &mut Value) {
+    pub fn mask(&self, value: &mut Value) {
         rewrite(value, &|text| self.mask_text(text), &|_| MASK.to_owned());
     }
 
@@ -78,7 +78,7 @@ impl SecretValues {
     }
 
     /// The differences between two states of an object. A changed value shows as changed, but masked on both sides.
-    pub(crate) fn masked_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
+    pub fn masked_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
         let secret = is_secret(before) || is_secret(after);
         let mut changes = difference::between(before, after);
         let (references, earlier_references) = (secret_references(after), secret_references(before));

@@ -2,16 +2,19 @@
 
 mod allocator;
 mod cache;
+mod changes;
 mod commands;
 mod connect;
+mod dry_run;
 mod hosting;
 mod input;
+mod live;
 mod outbound;
 mod output;
 mod plugin_files;
 mod project_watch;
-mod rehearsing;
 mod remote;
+mod style;
 
 use std::process::ExitCode;
 

@@ -4,11 +4,10 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::Context;
 use serde_json::Value;
-use windlass_authoring::{
-    documents,
-    style::{BAD, NOTICE, printable},
-};
+use windlass_authoring::documents;
 use windlass_core::plugin::manifest::PolicyRule;
+
+use crate::style::{BAD, NOTICE, printable};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

@@ -10,34 +10,34 @@ use windlass_core::{
     object::pointer,
 };
 
-use crate::account::{Account, Child, mark_of, stated, unmark};
+use crate::pass::{Child, FinishedPass, mark_of, stated, unmark};
 
 /// In an expectation, stands for whatever value is there.
 pub(super) const ANY: &str = "<any>";
 
-pub(super) fn of_pass(account: &Account) -> Value {
-    let parent = account.parent_after();
+pub(super) fn of_pass(pass: &FinishedPass) -> Value {
+    let parent = pass.parent_after();
     let gone = parent.terminating && parent.meta().finalizers.is_empty();
     let mut status = if gone { Value::Null } else { parent.field("status") };
     if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
         conditions.iter_mut().for_each(|condition| pointer::remove(condition, "/lastTransitionTime"));
     }
-    let children = account.children();
-    let children = children.iter().map(|child| (child.name.clone(), of_child(account, child)));
+    let children = pass.children();
+    let children = children.iter().map(|child| (child.name.clone(), of_child(pass, child)));
     let event = |event: &Value| json!({"type": event["type"], "reason": event["reason"], "note": event["note"]});
     // A trap's later lines are a backtrace, which differs from build to build.
-    let errors: Vec<_> = account.errors().iter().map(|error| first_line(error)).collect();
+    let errors: Vec<_> = pass.errors().iter().map(|error| first_line(error)).collect();
     let mut record = json!({
         "children": children.collect::<Map<_, _>>(),
         "errors": errors,
-        "events": account.dry_run.events.iter().map(event).collect::<Vec<_>>(),
+        "events": pass.dry_run.events.iter().map(event).collect::<Vec<_>>(),
         "finalizers": parent.meta().finalizers,
         "gone": gone.then_some(true),
-        "http": account.dry_run.calls.iter().map(|(request, _)| of_request(request)).collect::<Vec<_>>(),
-        "next": account.next(),
+        "http": pass.dry_run.calls.iter().map(|(request, _)| of_request(request)).collect::<Vec<_>>(),
+        "next": pass.next(),
         "status": status,
     });
-    if account.dry_run.result.trap().is_some() {
+    if pass.dry_run.result.trap().is_some() {
         for list in ["/status/conditions", "/events"] {
             let entries = record.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
             for text in entries.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {
@@ -52,13 +52,13 @@ fn first_line(text: &str) -> String {
     text.lines().next().unwrap_or_default().to_owned()
 }
 
-fn of_child(account: &Account, child: &Child) -> Value {
+fn of_child(pass: &FinishedPass, child: &Child) -> Value {
     let mut record = json!({"state": child.outcome.state.name(), "message": child.message()});
     if let (State::Created | State::Updated, Some(object)) = (&child.outcome.state, child.object) {
         let mut value = stated(object);
         unmark(&mut value);
         pointer::remove(&mut value, "/status");
-        let (meta, parent) = (object.meta(), account.parent.meta().uid.clone());
+        let (meta, parent) = (object.meta(), pass.parent.meta().uid.clone());
         let others = meta.owner_references.iter().filter(|reference| reference.uid != parent);
         value["metadata"]["ownerReferences"] = json!(others.collect::<Vec<_>>());
         value["metadata"] = without_empty(value["metadata"].take());
@@ -87,8 +87,8 @@ fn without_empty(mut value: Value) -> Value {
 }
 
 /// The part of a plan that must follow from the pass's inputs alone. What is written only once may be random.
-pub(super) fn of_plan(account: &Account) -> Value {
-    let children = account.desired_children().into_iter().map(|desired| {
+pub(super) fn of_plan(pass: &FinishedPass) -> Value {
+    let children = pass.desired_children().into_iter().map(|desired| {
         let options = &desired.options;
         let mut object = if options.mode == Mode::Create { Value::Null } else { desired.enforced().into_owned() };
         unmark(&mut object);

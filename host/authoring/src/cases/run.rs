@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use super::record;
 use crate::{
-    account::{Account, stated, unmark},
     difference::{self, FieldChange},
+    pass::{FinishedPass, stated, unmark},
     simulation::{Simulation, Step},
 };
 
@@ -49,20 +49,20 @@ async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
     for number in 1..=ROUNDS {
         let (mut round, mut writers) = (simulation.begin_round(), Vec::new());
         while let Some((spec, parent)) = round.next(simulation) {
-            let pass = |seed| simulation.rehearse(spec.clone(), parent.clone(), seed, Duration::ZERO);
-            let account = pass(seed + number).await;
-            if unrepeatable.is_none() && account.dry_run.result.plan.is_some() {
-                unrepeatable = compare_plans(&account, &pass(seed + number + TWIN_SEED).await);
+            let run = |seed| simulation.dry_run(spec.clone(), parent.clone(), seed, Duration::ZERO);
+            let pass = run(seed + number).await;
+            if unrepeatable.is_none() && pass.dry_run.result.plan.is_some() {
+                unrepeatable = compare_plans(&pass, &run(seed + number + TWIN_SEED).await);
             }
-            simulation.absorb(&account);
-            let writes = !account.dry_run.changes.is_empty();
-            if number == 1 && account.is_relevant() {
-                record.insert(account.title(), record::of_pass(&account));
-                played.failures.extend(account.failure().filter(|_| played.records.is_empty()));
+            simulation.absorb(&pass);
+            let writes = !pass.dry_run.changes.is_empty();
+            if number == 1 && pass.is_relevant() {
+                record.insert(pass.title(), record::of_pass(&pass));
+                played.failures.extend(pass.failure().filter(|_| played.records.is_empty()));
             } else if writes {
-                record.insert(format!("{}, pass {number}", account.title()), record::of_pass(&account));
+                record.insert(format!("{}, pass {number}", pass.title()), record::of_pass(&pass));
             }
-            writers.extend(writes.then_some(account));
+            writers.extend(writes.then_some(pass));
         }
         let Some(writer) = writers.first() else {
             played.flaws.extend(follow_the_clock(simulation, seed).await);
@@ -77,7 +77,7 @@ async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
     played.records.push(record.into());
 }
 
-fn compare_plans(one: &Account, other: &Account) -> Option<Flaw> {
+fn compare_plans(one: &FinishedPass, other: &FinishedPass) -> Option<Flaw> {
     let changes = difference::between(&record::of_plan(one), &record::of_plan(other));
     let remedy = "sort what comes from a hash map, and put random values under `initial` or in a `create` child";
     let summary = format!("the plan for {} differs between two runs on the same input; {remedy}", one.title());
@@ -88,9 +88,9 @@ fn compare_plans(one: &Account, other: &Account) -> Option<Flaw> {
 async fn follow_the_clock(simulation: &Simulation, seed: u64) -> Option<Flaw> {
     let mut round = simulation.begin_round();
     while let Some((spec, parent)) = round.next(simulation) {
-        let pass = |seconds| simulation.rehearse(spec.clone(), parent.clone(), seed, Duration::from_secs(seconds));
-        let sooner = pass(1).await;
-        if sooner.child_changes().next().is_some() && compare_plans(&sooner, &pass(2).await).is_some() {
+        let run = |seconds| simulation.dry_run(spec.clone(), parent.clone(), seed, Duration::from_secs(seconds));
+        let sooner = run(1).await;
+        if sooner.child_changes().next().is_some() && compare_plans(&sooner, &run(2).await).is_some() {
             let summary = format!("{} never settles: its children change with every second", sooner.title());
             return Some(Flaw { summary, changes: written(&sooner) });
         }
@@ -98,9 +98,9 @@ async fn follow_the_clock(simulation: &Simulation, seed: u64) -> Option<Flaw> {
     None
 }
 
-fn written(account: &Account) -> Vec<FieldChange> {
+fn written(pass: &FinishedPass) -> Vec<FieldChange> {
     let mut changes = Vec::new();
-    for change in &account.dry_run.changes {
+    for change in &pass.dry_run.changes {
         let [mut before, mut after] =
             [&change.before, &change.after].map(|it| it.as_deref().map_or(Value::Null, stated));
         unmark(&mut before);

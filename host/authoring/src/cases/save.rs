@@ -14,8 +14,8 @@ use windlass_core::{
 
 use super::{Case, Error, Report, at, record::ANY};
 use crate::{
-    account::Account,
     documents::{to_yaml, to_yaml_stream},
+    pass::FinishedPass,
     secrets::SecretValues,
     simulation::{Injected, Reply, Step, without_user},
 };
@@ -25,15 +25,15 @@ const DULL_HEADERS: [&str; 3] = ["connection", "content-length", "date"];
 
 /// Writes the case into `folder`, which must be empty or new, and runs it to record the expectation. `base` gives the
 /// time and the limits, and `crds` those of the cluster that differ from the plugin's.
-pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path) -> Result<Report, Error> {
+pub async fn save(pass: &FinishedPass, base: Step, crds: Vec<Value>, folder: &Path) -> Result<Report, Error> {
     fs::create_dir_all(folder).map_err(at(folder))?;
     if fs::read_dir(folder).map_err(at(folder))?.next().is_some() {
         return Err(at(folder)("this folder is not empty; name a new one for the case"));
     }
-    let (secrets, dry_run, parent) = (account.secrets(), &account.dry_run, account.parent_id());
+    let (secrets, dry_run, parent) = (pass.secrets(), &pass.dry_run, pass.parent_id());
     let others = dry_run.consulted.iter().filter(|(kind, object)| Id::new(kind, &object.key) != parent);
     // The host's own entries in managedFields stay: without them every child would look edited.
-    let objects = [&account.parent].into_iter().chain(others.map(|(_, object)| object));
+    let objects = [&pass.parent].into_iter().chain(others.map(|(_, object)| object));
     let mut objects: Vec<_> = objects.map(|object| object.value_with_fields()).collect();
     objects.iter_mut().for_each(|object| secrets.replace(object));
     objects.extend(crds);
@@ -48,7 +48,7 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
         let rule = injected(&id.kind, Some(&id.key), verb, failure);
         failed_writes.extend(Some(rule).filter(|rule| !failed_writes.contains(rule)));
     }
-    let manifest = account.spec.revision.manifest();
+    let manifest = pass.spec.revision.manifest();
     let mut step = json!(Step {
         description: Some(format!("{parent} as plugin {} {} found it.", manifest.name, manifest.version)),
         only: Some(vec![parent.to_string()]),
@@ -60,7 +60,7 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
         ..base
     });
     pointer::drop_nulls(&mut step);
-    let mut settings = account.spec.revision.settings.value().clone();
+    let mut settings = pass.spec.revision.settings.value().clone();
     secrets.replace(&mut step);
     secrets.replace(&mut settings);
 
@@ -69,7 +69,7 @@ pub async fn save(account: &Account, base: Step, crds: Vec<Value>, folder: &Path
         let path = folder.join(format!("{stem}.yaml"));
         fs::write(&path, content).map_err(at(&path))?;
     }
-    Case { folder: folder.to_owned() }.run_and_edit(&account.spec.revision.plugin, true, hide_credentials).await
+    Case { folder: folder.to_owned() }.run_and_edit(&pass.spec.revision.plugin, true, hide_credentials).await
 }
 
 fn holds_credentials(header: &str) -> bool {

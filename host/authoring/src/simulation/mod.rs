@@ -25,7 +25,7 @@ use windlass_sandbox::Environment;
 pub use self::step::Step;
 pub(crate) use self::step::{Injected, Reply, without_user};
 use self::{admission::Admission, step::Target};
-use crate::{account::Account, documents};
+use crate::{documents, pass::FinishedPass};
 
 const DEFAULT_TIME: &str = "2025-01-01T00:00:00Z";
 /// How many generations of parents that are children of parents one round follows.
@@ -138,35 +138,35 @@ impl Simulation {
     }
 
     /// One pass for each parent, each seeing the writes of those before it.
-    pub async fn run_round(&self, seed: u64) -> Vec<Account> {
-        let (mut round, mut accounts) = (self.begin_round(), Vec::new());
+    pub async fn run_round(&self, seed: u64) -> Vec<FinishedPass> {
+        let (mut round, mut passes) = (self.begin_round(), Vec::new());
         while let Some((spec, parent)) = round.next(self) {
-            let account = self.rehearse(spec, parent, seed, Duration::ZERO).await;
-            self.absorb(&account);
-            accounts.extend(Some(account).filter(Account::is_relevant));
+            let pass = self.dry_run(spec, parent, seed, Duration::ZERO).await;
+            self.absorb(&pass);
+            passes.extend(Some(pass).filter(FinishedPass::is_relevant));
         }
-        accounts
+        passes
     }
 
     /// A pass whose writes are not kept, at `later` after the step's time.
-    pub(crate) async fn rehearse(
+    pub(crate) async fn dry_run(
         &self,
         spec: Arc<ControllerSpec>,
         parent: Arc<Object>,
         seed: u64,
         later: Duration,
-    ) -> Account {
+    ) -> FinishedPass {
         // Two parents must not be given the same random values.
         let own = parent.key.to_string().bytes().fold(seed, |seed, byte| seed.wrapping_mul(257) ^ u64::from(byte));
         let environment = Environment { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
         let options = Options { environment, ask_server: true };
         self.replies_given.lock().clear();
         let dry_run = dry_run_offline(&self.world, spec.clone(), parent.clone(), &options).await;
-        Account { spec, parent, dry_run }
+        FinishedPass { spec, parent, dry_run }
     }
 
-    pub(crate) fn absorb(&self, account: &Account) {
-        self.write(&account.dry_run.changes);
+    pub(crate) fn absorb(&self, pass: &FinishedPass) {
+        self.write(&pass.dry_run.changes);
     }
 
     fn now(&self) -> jiff::Timestamp {

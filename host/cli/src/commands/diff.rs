@@ -5,15 +5,15 @@ use std::{path::Path, process::ExitCode, sync::Arc, time::SystemTime};
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
 use serde_json::json;
-use windlass_authoring::live::{
-    self, Installed,
-    diff::{self, ObjectChange},
-};
 use windlass_core::{object::selector::Selector, plugin::rbac::parent_places};
 
 use crate::{
+    dry_run::{Cluster, ClusterArgs, DryRunArgs, Given, Prepared},
+    live::{
+        self, Installed,
+        diff::{self, ObjectChange},
+    },
     output::{Format, complain, note, show, warn},
-    rehearsing::{Cluster, ClusterArgs, Given, Prepared, RehearsalArgs},
 };
 
 const PASSES_AT_ONCE: usize = 8;
@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
-    dry_run: RehearsalArgs,
+    dry_run: DryRunArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -78,7 +78,7 @@ fn compare(args: &Args) -> anyhow::Result<u8> {
         let mut findings = Findings::default();
         for installed in choose(args, &cluster, &given).await? {
             let prepared = args.dry_run.prepare(&cluster, &given, installed.as_ref()).await?;
-            rehearse_all(args, &cluster, &prepared, &mut findings).await?;
+            dry_run_all(args, &cluster, &prepared, &mut findings).await?;
         }
         Ok(findings)
     })?;
@@ -119,7 +119,7 @@ async fn choose(args: &Args, cluster: &Cluster, given: &Given) -> anyhow::Result
     }
 }
 
-async fn rehearse_all(
+async fn dry_run_all(
     args: &Args,
     cluster: &Cluster,
     prepared: &Prepared,
@@ -140,21 +140,20 @@ async fn rehearse_all(
         parents.retain(|parent| {
             parent.matches(&policy.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))
         });
-        let rehearse =
-            |parent| live::rehearse(&cluster.api, &prepared.cluster, spec.clone(), parent, SystemTime::now());
-        let mut accounts = stream::iter(&parents).map(rehearse).buffered(PASSES_AT_ONCE);
-        while let Some(account) = accounts.next().await {
-            let account = account.inspect_err(|failure| findings.failures.push(failure.to_string()));
-            let Some(account) = account.ok().flatten().filter(|account| account.is_relevant()) else { continue };
-            let (secrets, parent) = (account.secrets(), account.title());
+        let dry_run = |parent| live::dry_run(&cluster.api, &prepared.cluster, spec.clone(), parent, SystemTime::now());
+        let mut passes = stream::iter(&parents).map(dry_run).buffered(PASSES_AT_ONCE);
+        while let Some(pass) = passes.next().await {
+            let pass = pass.inspect_err(|failure| findings.failures.push(failure.to_string()));
+            let Some(pass) = pass.ok().flatten().filter(|pass| pass.is_relevant()) else { continue };
+            let (secrets, parent) = (pass.secrets(), pass.title());
             findings.parents += 1;
-            findings.changes.extend(diff::changes(&account, &secrets));
-            if account.parent.meta().is_paused() {
+            findings.changes.extend(diff::changes(&pass, &secrets));
+            if pass.parent.meta().is_paused() {
                 warn(&format!("{parent} is paused, so nothing changes for it until it is resumed"));
             }
-            let failure = match account.dry_run.inconclusive {
+            let failure = match pass.dry_run.inconclusive {
                 true => Some("inconclusive: it needs an HTTP request with side effects, which is not sent".to_owned()),
-                false => account.failure(),
+                false => pass.failure(),
             };
             findings.failures.extend(failure.map(|failure| format!("{parent}: {}", secrets.mask_text(&failure))));
         }

@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
-use windlass_authoring::style::printable;
 use windlass_core::plugin::manifest::{Controller, Grant, Scope};
 
 use crate::{
     input::Packaged,
     output::{Format, describe_rule, print},
     remote::{Access, Verification},
+    style::printable,
 };
 
 const EXAMPLES: &str = "\

@@ -11,8 +11,8 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
 use windlass_authoring::{
-    account::{Account, stated},
     cases, documents,
+    pass::{FinishedPass, stated},
     simulation::{Simulation, Step},
 };
 use windlass_core::{abi::report::State, object::pointer, plugin::settings::Settings};
@@ -87,24 +87,24 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     step.settings = None;
     let sandbox = args.cache.sandbox()?;
-    let accounts = super::block_on(async {
+    let passes = super::block_on(async {
         let plugin = sandbox.load(component).await.with_context(|| args.plugin.display().to_string())?;
         let mut simulation = Simulation::load(Revision { plugin, settings }, &files, &args.namespace)?;
         simulation
             .take_step(&step)
             .map_err(|cause| anyhow!("{}: {cause}", args.case.clone().unwrap_or_default().display()))?;
         simulation.warnings.iter().for_each(|warning| warn(warning));
-        let accounts = simulation.run_round(args.seed).await;
-        ensure!(!accounts.is_empty(), simulation.lack_of_parents());
-        Ok(accounts)
+        let passes = simulation.run_round(args.seed).await;
+        ensure!(!passes.is_empty(), simulation.lack_of_parents());
+        Ok(passes)
     })?;
-    let objects = objects(&accounts);
+    let objects = objects(&passes);
     match args.output {
         Format::Yaml => print(documents::to_yaml_stream(&objects))?,
         Format::Json => Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
     }
-    accounts.iter().for_each(|account| remark_on(account, args.verbose));
-    Ok(if accounts.iter().any(|account| account.failure().is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    passes.iter().for_each(|pass| remark_on(pass, args.verbose));
+    Ok(if passes.iter().any(|pass| pass.failure().is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn files(args: &Args) -> anyhow::Result<Vec<PathBuf>> {
@@ -131,12 +131,12 @@ fn files(args: &Args) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 /// Each parent's children and then the parent. An object that several passes touch is printed once, as it ends up.
-fn objects(accounts: &[Account]) -> Vec<Value> {
+fn objects(passes: &[FinishedPass]) -> Vec<Value> {
     let (mut objects, mut places) = (Vec::new(), HashMap::new());
-    for account in accounts {
-        let mut parent = account.parent_after().value();
+    for pass in passes {
+        let mut parent = pass.parent_after().value();
         pointer::remove(&mut parent, "/metadata/resourceVersion");
-        let children = account.children().into_iter().filter_map(|child| child.object.map(|object| stated(object)));
+        let children = pass.children().into_iter().filter_map(|child| child.object.map(|object| stated(object)));
         for object in children.chain([parent]) {
             let metadata = &object["metadata"];
             let id = json!([object["apiVersion"], object["kind"], metadata["namespace"], metadata["name"]]);
@@ -148,9 +148,9 @@ fn objects(accounts: &[Account]) -> Vec<Value> {
 }
 
 /// Whatever the objects do not show.
-fn remark_on(account: &Account, verbose: bool) {
-    let (parent, dry_run) = (account.title(), &account.dry_run);
-    if account.parent.meta().is_paused() {
+fn remark_on(pass: &FinishedPass, verbose: bool) {
+    let (parent, dry_run) = (pass.title(), &pass.dry_run);
+    if pass.parent.meta().is_paused() {
         note(&format!("{parent}: it is paused by the annotation windlass.dev/paused"));
     }
     for line in dry_run.logs.iter().filter(|_| verbose) {
@@ -161,7 +161,7 @@ fn remark_on(account: &Account, verbose: bool) {
         let [type_, reason, text] = ["type", "reason", "note"].map(|field| event[field].as_str().unwrap_or_default());
         note(&format!("{parent}: {type_} Event {reason}: {text}"));
     }
-    for child in account.children() {
+    for child in pass.children() {
         match &child.outcome.state {
             State::Deleted => note(&format!("{parent}: {} is deleted", child.name)),
             State::Blocked(why) => note(&format!("{parent}: {} is blocked: {why}", child.name)),
@@ -169,5 +169,5 @@ fn remark_on(account: &Account, verbose: bool) {
             _ => {}
         }
     }
-    account.errors().iter().for_each(|error| complain(&format!("{parent}: {error}")));
+    pass.errors().iter().for_each(|error| complain(&format!("{parent}: {error}")));
 }

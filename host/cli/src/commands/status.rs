@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use futures::future::join_all;
 use serde_json::json;
-use windlass_authoring::live::status::{self, PluginStatus};
 
 use crate::{
+    dry_run::ClusterArgs,
+    live::status::{self, PluginStatus},
     output::{Format, note, show},
-    rehearsing::ClusterArgs,
 };
 
 const EXAMPLES: &str = "\

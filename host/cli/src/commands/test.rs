@@ -10,11 +10,15 @@ use anyhow::{Context, bail, ensure};
 use windlass_authoring::{
     build::{Options, Project},
     cases::{Case, Report, Verdict},
-    difference,
-    style::{BAD, DIM, GOOD, NOTICE, printable},
 };
 
-use crate::{cache::CacheOptions, input::read_component, output::show};
+use crate::{
+    cache::CacheOptions,
+    changes,
+    input::read_component,
+    output::show,
+    style::{BAD, DIM, GOOD, NOTICE, printable},
+};
 
 const EXAMPLES: &str = "\
 A case is a folder with objects.yaml and expected.yaml, and perhaps settings.yaml and case.yaml.
@@ -102,13 +106,13 @@ fn describe(name: &str, report: &Report) -> String {
         Verdict::NoExpectation => text += "  there is no expected.yaml; write it with --update, and then review it\n",
         Verdict::Flawed(flaws) => {
             for flaw in flaws {
-                let _ = write!(text, "  {}\n{}", printable(&flaw.summary), difference::render(&flaw.changes, "    "));
+                let _ = write!(text, "  {}\n{}", printable(&flaw.summary), changes::render(&flaw.changes, "    "));
             }
         }
         Verdict::Differs(steps) => {
-            for (title, changes) in steps {
+            for (title, fields) in steps {
                 let legend = format!("({BAD}- expected{BAD:#}, {GOOD}+ actual{GOOD:#})");
-                let _ = write!(text, "  {} {legend}\n{}", printable(title), difference::render(changes, "    "));
+                let _ = write!(text, "  {} {legend}\n{}", printable(title), changes::render(fields, "    "));
             }
             text += "  If the plugin is right, accept this with --update.\n";
         }

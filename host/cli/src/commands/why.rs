@@ -10,9 +10,8 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::json;
 use windlass_authoring::{
-    account::{Account, mark_of},
     cases,
-    live::{self, Installed, why::Explanation},
+    pass::{FinishedPass, mark_of},
     simulation::Step,
 };
 use windlass_cluster::crd_kind;
@@ -22,8 +21,9 @@ use windlass_core::{
 };
 
 use crate::{
+    dry_run::{Cluster, ClusterArgs, DryRunArgs, Given},
+    live::{self, Installed, why::Explanation},
     output::{Format, note, show, warn},
-    rehearsing::{Cluster, ClusterArgs, Given, RehearsalArgs},
 };
 
 const EXAMPLES: &str = "\
@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
-    dry_run: RehearsalArgs,
+    dry_run: DryRunArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -117,22 +117,22 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
         let notes: Vec<_> = problems.chain(prepared.notes).collect();
         let controller_specs = prepared.revision.controller_specs(&prepared.policy.limits);
         for spec in controller_specs.filter(|spec| spec.controller().parent.same_objects(kind)) {
-            let account = live::rehearse(&cluster.api, &prepared.cluster, Arc::new(spec), &parent, now).await?;
-            let account = account.with_context(|| format!("{id} has just been deleted"))?;
-            if account.is_relevant() {
-                explanations.push(Explanation::new(&account, prepared.source.clone(), notes.clone()));
-                passes.push((account, installed));
+            let pass = live::dry_run(&cluster.api, &prepared.cluster, Arc::new(spec), &parent, now).await?;
+            let pass = pass.with_context(|| format!("{id} has just been deleted"))?;
+            if pass.is_relevant() {
+                explanations.push(Explanation::new(&pass, prepared.source.clone(), notes.clone()));
+                passes.push((pass, installed));
             }
         }
     }
-    let failing = passes.iter().find(|(account, _)| account.failure().is_some());
-    let Some((account, installed)) = failing.or(passes.first()) else { return Err(uncovered(&id, &parent, given)) };
+    let failing = passes.iter().find(|(pass, _)| pass.failure().is_some());
+    let Some((pass, installed)) = failing.or(passes.first()) else { return Err(uncovered(&id, &parent, given)) };
     match args.output {
         Some(format) => format.print(&json!({"passes": explanations}))?,
         None => show(&explanations.iter().map(Explanation::render).collect::<Vec<_>>().join("\n"))?,
     }
     match &args.save {
-        Some(folder) => save(cluster, account, *installed, now, folder).await,
+        Some(folder) => save(cluster, pass, *installed, now, folder).await,
         None => Ok(()),
     }
 }
@@ -160,20 +160,20 @@ fn uncovered(id: &Id, object: &Object, given: &Given) -> anyhow::Error {
 
 async fn save(
     cluster: &Cluster,
-    account: &Account,
+    pass: &FinishedPass,
     installed: Option<&Installed>,
     now: SystemTime,
     folder: &Path,
 ) -> anyhow::Result<()> {
-    let mut kinds = vec![account.parent_kind()];
-    kinds.extend(account.dry_run.consulted.iter().map(|(kind, _)| kind));
+    let mut kinds = vec![pass.parent_kind()];
+    kinds.extend(pass.dry_run.consulted.iter().map(|(kind, _)| kind));
     kinds.sort();
     kinds.dedup();
     // Offline, the plugin's own CRDs shape objects and status, unless the case has the cluster's.
     let mut crds = Vec::new();
     for kind in kinds {
-        let own = account.spec.revision.manifest().crds.iter().find(|crd| crd["metadata"]["name"] == kind.resource());
-        if (own.is_some() || kind == account.parent_kind())
+        let own = pass.spec.revision.manifest().crds.iter().find(|crd| crd["metadata"]["name"] == kind.resource());
+        if (own.is_some() || kind == pass.parent_kind())
             && let Ok(Some(live)) = cluster.api.get(&crd_kind(), &Key::new("", &kind.resource())).await
             && let spec = live.object.field("spec")
             && own.is_none_or(|own| own["spec"]["versions"] != spec["versions"])
@@ -185,15 +185,15 @@ async fn save(
     }
     let limits = serde_json::from_value(json!(installed.map(|it| &it.spec.limits)))?;
     let base = Step { time: Some(now.try_into()?), limits, ..Step::default() };
-    let report = cases::save(account, base, crds, folder).await?;
+    let report = cases::save(pass, base, crds, folder).await?;
     note(&format!(
         "Saved a case in {}. Secret values are replaced; look it over before you share it.",
         folder.display()
     ));
     // A trap's later lines are a backtrace.
     let first_line = |failure: &String| failure.lines().next().unwrap_or_default().to_owned();
-    let mut live = json!(account.failure().as_ref().map(first_line));
-    account.secrets().replace(&mut live);
+    let mut live = json!(pass.failure().as_ref().map(first_line));
+    pass.secrets().replace(&mut live);
     match (live.as_str(), report.failures.first().map(first_line)) {
         (Some(live), Some(offline)) if live == offline => note(&format!("It fails in the same way offline: {offline}")),
         (None, None) => {}

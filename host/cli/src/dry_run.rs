@@ -4,13 +4,13 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;
-use windlass_authoring::{documents, live::Installed};
+use windlass_authoring::documents;
 use windlass_cluster::{Api, Options};
 use windlass_core::{crd::controller_plugin::Policy, plugin::settings::Settings};
 use windlass_engine::{Revision, preview::Direct};
 use windlass_sandbox::Plugin;
 
-use crate::{cache::CacheOptions, connect::Connection, outbound::HttpOptions, remote::Access};
+use crate::{cache::CacheOptions, connect::Connection, live::Installed, outbound::HttpOptions, remote::Access};
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
@@ -49,7 +49,7 @@ impl Cluster {
 }
 
 #[derive(clap::Args)]
-pub struct RehearsalArgs {
+pub struct DryRunArgs {
     /// A YAML or JSON file with the settings [default: those that the plugin runs with]
     #[arg(long, value_name = "FILE")]
     pub settings: Option<PathBuf>,
@@ -80,7 +80,7 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
-impl RehearsalArgs {
+impl DryRunArgs {
     pub async fn given(&self, file_or_image: Option<&str>) -> anyhow::Result<Given> {
         let settings = self.settings.as_deref().map(documents::read_value).transpose()?;
         let Some(file_or_image) = file_or_image else { return Ok(Given { plugin: None, settings }) };

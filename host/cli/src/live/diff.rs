@@ -4,15 +4,15 @@ use std::fmt::Write;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use windlass_authoring::{
+    difference::FieldChange,
+    pass::{FinishedPass, mark_of, stated, unmark},
+    secrets::SecretValues,
+};
 use windlass_core::object::{Object, mark, pointer};
 use windlass_engine::preview::Change;
 
-use crate::{
-    account::{Account, mark_of, stated, unmark},
-    difference::{self, FieldChange},
-    secrets::SecretValues,
-    style::{BAD, DIM, GOOD, NOTICE, printable},
-};
+use crate::style::{BAD, DIM, GOOD, NOTICE, printable};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,9 +34,9 @@ pub struct ObjectChange {
 }
 
 /// The children's changes and then the parent's, without those that only update the host's hash of the plan.
-pub fn changes(account: &Account, secrets: &SecretValues) -> Vec<ObjectChange> {
-    let parent = account.parent_id();
-    let own = account.dry_run.changes.iter().filter(|change| change.id == parent);
+pub fn changes(pass: &FinishedPass, secrets: &SecretValues) -> Vec<ObjectChange> {
+    let parent = pass.parent_id();
+    let own = pass.dry_run.changes.iter().filter(|change| change.id == parent);
     let describe = |Change { id, before, after, .. }: &Change| {
         let (action, fields) = match (before, after) {
             (None, None) => return None,
@@ -57,7 +57,7 @@ pub fn changes(account: &Account, secrets: &SecretValues) -> Vec<ObjectChange> {
         let change = ObjectChange { action, object: id.to_string(), parent: parent.to_string(), fields };
         (action != Action::Update || !change.fields.is_empty()).then_some(change)
     };
-    account.child_changes().chain(own).filter_map(describe).collect()
+    pass.child_changes().chain(own).filter_map(describe).collect()
 }
 
 /// Of the mark, only what decides the child's fate is shown.
@@ -85,7 +85,7 @@ pub fn render(changes: &[ObjectChange], indent: &str) -> String {
         if change.parent != change.object {
             let _ = write!(text, " {DIM}(for {}){DIM:#}", printable(&change.parent));
         }
-        let _ = write!(text, "\n{}", difference::render(&change.fields, &format!("{indent}  ")));
+        let _ = write!(text, "\n{}", crate::changes::render(&change.fields, &format!("{indent}  ")));
     }
     text
 }

@@ -12,7 +12,7 @@ use windlass_core::{
     text::cut,
 };
 
-use super::{Installed, explain};
+use super::{condition::explain, installed::Installed, requests::list};
 use crate::style::{NOTICE, printable, table};
 
 const MESSAGE_BYTES: usize = 160;
@@ -63,7 +63,7 @@ impl PluginStatus {
                 continue;
             }
             let host_condition = manifest::host_condition(plugin.plugin_name().unwrap_or_default(), &controller.name);
-            match super::list(api, kind, parent_places(kind, &namespaces)).await {
+            match list(api, kind, parent_places(kind, &namespaces)).await {
                 Ok(objects) => parents.extend(
                     objects
                         .iter()

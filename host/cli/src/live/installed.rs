@@ -8,6 +8,8 @@ use windlass_core::{
     object::{Key, Kind, Object},
 };
 
+use super::{condition::explain, requests::list};
+
 #[derive(Clone)]
 pub struct Installed {
     pub key: Key,
@@ -22,7 +24,7 @@ impl Installed {
         let places = namespace.map_or(vec![None, Some(USUAL_NAMESPACE), Some(own)], |only| vec![Some(only)]);
         let mut denied = None;
         for place in places {
-            match super::list(api, &controller_plugin::kind(), vec![place.map(str::to_owned)]).await {
+            match list(api, &controller_plugin::kind(), vec![place.map(str::to_owned)]).await {
                 Ok(objects) => return objects.iter().map(Self::parse).collect(),
                 Err(error) if error.cause == Cause::NotInstalled => return Ok(Vec::new()),
                 Err(error) if error.is(403) => denied = denied.or(Some(error.into())),
@@ -80,7 +82,7 @@ impl Installed {
         let unmet = ["Ready", "UpToDate"].map(|type_| self.status.condition(type_)).into_iter();
         let is_amiss = |condition: &Value| matches!(condition["reason"].as_str(), Some("Degraded" | "Unverified"));
         let unmet = unmet.filter(|it| !it.is_null() && (it["status"] != "True" || is_amiss(it)));
-        let mut problems: Vec<_> = unmet.map(super::explain).collect();
+        let mut problems: Vec<_> = unmet.map(explain).collect();
         problems.dedup();
         problems
     }

@@ -1,4 +1,4 @@
-//! A rehearsed pass, put together for people: each child with its outcome and its object.
+//! A dry run of a pass, put together for people: each child with its outcome and its object.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -21,7 +21,7 @@ use windlass_engine::{
 
 use crate::secrets::SecretValues;
 
-pub struct Account {
+pub struct FinishedPass {
     pub spec: Arc<ControllerSpec>,
     /// As it was before the pass.
     pub parent: Arc<Object>,
@@ -38,12 +38,12 @@ pub struct Child<'a> {
     pub object: Option<&'a Arc<Object>>,
 }
 
-impl Account {
+impl FinishedPass {
     pub fn parent_kind(&self) -> &Kind {
         &self.spec.controller().parent
     }
 
-    pub(crate) fn parent_id(&self) -> Id {
+    pub fn parent_id(&self) -> Id {
         Id::new(self.parent_kind(), &self.parent.key)
     }
 
@@ -62,7 +62,7 @@ impl Account {
         change.and_then(|change| change.after.as_ref()).unwrap_or(&self.parent)
     }
 
-    pub(crate) fn child_changes(&self) -> impl Iterator<Item = &Change> {
+    pub fn child_changes(&self) -> impl Iterator<Item = &Change> {
         let id = self.parent_id();
         self.dry_run.changes.iter().filter(move |change| change.id != id)
     }
@@ -88,7 +88,7 @@ impl Account {
     }
 
     /// None if only a change brings another pass.
-    pub(crate) fn next(&self) -> Option<String> {
+    pub fn next(&self) -> Option<String> {
         match self.dry_run.result.next? {
             Next::WhenChanged => None,
             Next::After(delay) => Some(format!("after {}", humantime::format_duration(delay))),
@@ -97,7 +97,7 @@ impl Account {
     }
 
     /// The plan as the host understood it. Empty if there was none or it was refused.
-    pub(crate) fn desired_children(&self) -> Vec<DesiredChild> {
+    pub fn desired_children(&self) -> Vec<DesiredChild> {
         let (spec, key) = (&self.spec, &self.parent.key);
         let controller = spec.controller();
         let uid = self.parent.meta().uid.clone();
@@ -164,7 +164,7 @@ impl Account {
 
 impl Child<'_> {
     /// Why it failed or is blocked.
-    pub(crate) fn message(&self) -> Option<&str> {
+    pub fn message(&self) -> Option<&str> {
         match &self.outcome.state {
             State::Blocked(why) => Some(why),
             State::Failed(failure) => {
@@ -193,7 +193,7 @@ pub fn stated(object: &Object) -> Value {
 }
 
 /// Removes the label and the annotation by which the host knows its children.
-pub(crate) fn unmark(object: &mut Value) {
+pub fn unmark(object: &mut Value) {
     for (map, name) in [("/metadata/labels", mark::LABEL), ("/metadata/annotations", mark::ANNOTATION)] {
         pointer::remove(object, &pointer::join(map, name));
         if object.pointer(map).and_then(Value::as_object).is_some_and(|map| map.is_empty()) {

@@ -4,6 +4,7 @@ use std::{collections::HashMap, fmt::Write};
 
 use serde::Serialize;
 use serde_json::Value;
+use windlass_authoring::pass::FinishedPass;
 use windlass_core::{
     abi::guest::{HttpRequest, Level},
     text::some_of,
@@ -11,13 +12,10 @@ use windlass_core::{
 use windlass_engine::preview::{Asked, Read};
 
 use super::{
+    condition::explain,
     diff::{self, ObjectChange},
-    explain,
 };
-use crate::{
-    account::Account,
-    style::{BAD, BOLD, DIM, GOOD, NOTICE, Tree, printable},
-};
+use crate::style::{BAD, BOLD, DIM, GOOD, NOTICE, Tree, printable};
 
 /// A longer chain of `after` goes on at the top level.
 const TREE_DEPTH: usize = 12;
@@ -80,21 +78,21 @@ struct Log {
 }
 
 impl Explanation {
-    pub fn new(account: &Account, source: String, mut notes: Vec<String>) -> Self {
-        let (secrets, dry_run) = (account.secrets(), &account.dry_run);
+    pub fn new(pass: &FinishedPass, source: String, mut notes: Vec<String>) -> Self {
+        let (secrets, dry_run) = (pass.secrets(), &pass.dry_run);
         let mask = |text: &str| secrets.mask_text(text);
-        if account.parent.meta().is_paused() {
+        if pass.parent.meta().is_paused() {
             notes.push("the parent is paused, so no pass runs; remove its annotation windlass.dev/paused".into());
-        } else if account.parent.terminating {
-            let finalizers = account.parent.meta().finalizers.join(", ");
+        } else if pass.parent.terminating {
+            let finalizers = pass.parent.meta().finalizers.join(", ");
             notes.push(format!("the parent is being deleted, and waits for these finalizers: {finalizers}"));
         }
         if dry_run.inconclusive {
             notes.push("an HTTP request with side effects was not sent, so a real pass may go further".into());
         }
-        let mut conditions = account.parent.field("status")["conditions"].as_array().cloned().unwrap_or_default();
+        let mut conditions = pass.parent.field("status")["conditions"].as_array().cloned().unwrap_or_default();
         conditions.iter_mut().for_each(|condition| secrets.mask(condition));
-        let children = account.children().into_iter().map(|child| ChildState {
+        let children = pass.children().into_iter().map(|child| ChildState {
             key: mask(&child.outcome.key),
             state: child.outcome.state.name(),
             message: child.message().map(mask),
@@ -119,22 +117,22 @@ impl Explanation {
             let fields = line.fields.iter().map(|(name, value)| format!(" {name}={value}"));
             Log { level: line.level, message: mask(&fields.fold(line.message.clone(), |text, field| text + &field)) }
         });
-        let manifest = account.spec.revision.manifest();
+        let manifest = pass.spec.revision.manifest();
         Self {
-            parent: account.parent_id().to_string(),
+            parent: pass.parent_id().to_string(),
             plugin: manifest.name.clone(),
             version: manifest.version.clone(),
-            controller: account.spec.controller().name.clone(),
+            controller: pass.spec.controller().name.clone(),
             source,
             notes,
             conditions,
             children: children.collect(),
             reads,
             http: http.collect(),
-            writes: diff::changes(account, &secrets),
+            writes: diff::changes(pass, &secrets),
             logs: logs.collect(),
-            errors: account.errors().iter().map(|error| mask(error)).collect(),
-            next: account.next().unwrap_or_else(|| "when something changes".to_owned()),
+            errors: pass.errors().iter().map(|error| mask(error)).collect(),
+            next: pass.next().unwrap_or_else(|| "when something changes".to_owned()),
         }
     }
 

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();
-pub(crate) const BOLD: Style = Style::new().bold();
+pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
 /// Text from a plugin or a cluster as one line that cannot steer the terminal.
@@ -22,7 +22,7 @@ pub fn printable(text: &str) -> String {
     })
 }
 
-pub(crate) struct Tree {
+pub struct Tree {
     pub label: String,
     pub branches: Vec<Tree>,
 }
@@ -46,7 +46,7 @@ impl fmt::Display for Tree {
 }
 
 /// Columns as `kubectl get` lays them out.
-pub(crate) fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
     let rows = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell)));
     let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));

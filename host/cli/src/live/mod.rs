@@ -1,0 +1,15 @@
+//! Looking at a live cluster with the user's own credentials. Nothing here writes to it.
+
+mod condition;
+pub mod diff;
+mod discovery;
+mod installed;
+mod requests;
+pub mod status;
+pub mod why;
+
+pub use self::{
+    discovery::resolve_kind,
+    installed::Installed,
+    requests::{dry_run, list},
+};

@@ -149,6 +149,11 @@ impl Cache {
         self.store.read().was_ever_listed()
     }
 
+    /// Of the latest list or watch event; 0 before the first.
+    pub fn resource_version(&self) -> u64 {
+        self.store.read().watched_to()
+    }
+
     /// Objects and bytes.
     pub fn size(&self) -> (usize, usize) {
         self.store.read().size()

@@ -64,6 +64,10 @@ impl Store {
         self.listed
     }
 
+    pub fn watched_to(&self) -> u64 {
+        self.watched_to
+    }
+
     /// Objects and bytes.
     pub fn size(&self) -> (usize, usize) {
         (self.objects.len(), self.bytes)

@@ -106,6 +106,8 @@ impl Host {
             let (labels, (objects, bytes)) = (vec![("resource", cache.key.kind.resource())], cache.size());
             sampled.cache_objects.get_or_create(&labels).inc_by(objects as f64);
             sampled.cache_bytes.get_or_create(&labels).inc_by(bytes as f64);
+            let version = sampled.cache_version.get_or_create(&labels);
+            version.set(version.get().max(cache.resource_version() as f64));
             let staleness = sampled.cache_staleness.get_or_create(&labels);
             staleness.set(staleness.get().max(cache.staleness().as_secs_f64()));
         }

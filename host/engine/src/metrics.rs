@@ -45,6 +45,8 @@ pub struct Sampled {
     pub queue_depth: Gauges,
     pub queue_unfinished: Gauges,
     pub queue_longest: Gauges,
+    pub next_pass: Gauges,
+    pub cache_version: Gauges,
     pub cache_objects: Gauges,
     pub cache_bytes: Gauges,
     pub cache_staleness: Gauges,
@@ -59,6 +61,15 @@ fn seconds() -> Histograms {
     let buckets =
         || Histogram::new([0.0005, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0]);
     Family::new_with_constructor(buckets)
+}
+
+/// Gauges that start at infinity, for keeping the least of several values.
+fn minimum() -> Gauges {
+    Family::new_with_constructor(|| {
+        let gauge = Gauge::default();
+        gauge.set(f64::INFINITY);
+        gauge
+    })
 }
 
 impl Metrics {
@@ -101,6 +112,8 @@ impl Metrics {
                     "Summed age of passes under way",
                 ),
                 queue_longest: add(r, gauge(), "workqueue_longest_running_processor_seconds", "Age of the oldest pass"),
+                next_pass: add(r, minimum(), "windlass_next_pass_seconds", "Time until the next scheduled pass"),
+                cache_version: add(r, gauge(), "windlass_cache_resource_version", "How far the watches have come"),
                 cache_objects: add(r, gauge(), "windlass_cache_objects", "Objects in caches"),
                 cache_bytes: add(r, gauge(), "windlass_cache_bytes", "Text held in caches"),
                 cache_staleness: add(r, gauge(), "windlass_cache_staleness_seconds", "Time without a working watch"),
@@ -127,7 +140,13 @@ impl Sampled {
             [&self.active_workers, &self.workers, &self.queue_depth, &self.queue_unfinished, &self.queue_longest];
         queues
             .into_iter()
-            .chain([&self.cache_objects, &self.cache_bytes, &self.cache_staleness])
+            .chain([
+                &self.next_pass,
+                &self.cache_version,
+                &self.cache_objects,
+                &self.cache_bytes,
+                &self.cache_staleness,
+            ])
             .for_each(Family::clear);
     }
 }

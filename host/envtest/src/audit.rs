@@ -7,8 +7,8 @@ pub enum Audit {
     Off,
     /// One line for each finished request, and one more when a watch starts.
     Metadata,
-    /// A line on arrival too, so that a reader can tell when the log has caught up, and the bodies of writes by
-    /// everyone but the administrator.
+    /// A line on arrival too, and the bodies of writes. Of the administrator's requests only those for `/version` are
+    /// logged, by which a reader can tell that the log has caught up.
     Bodies,
 }
 
@@ -20,7 +20,8 @@ impl Audit {
             Self::Metadata => json!([own, {"level": "Metadata", "omitStages": ["RequestReceived"]}]),
             Self::Bodies => json!([
                 own,
-                {"level": "Metadata", "users": [crate::ADMINISTRATOR], "omitStages": ["RequestReceived"]},
+                {"level": "Metadata", "users": [crate::ADMINISTRATOR], "nonResourceURLs": ["/version"], "omitStages": ["RequestReceived"]},
+                {"level": "None", "users": [crate::ADMINISTRATOR]},
                 {"level": "Request", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
                 {"level": "Metadata"},
             ]),

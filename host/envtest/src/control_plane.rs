@@ -27,6 +27,8 @@ pub struct Options {
     /// Flags that follow the built-in ones.
     pub api_server_flags: Vec<String>,
     pub controller_manager_flags: Vec<String>,
+    /// Variables for all three servers, which inherit none.
+    pub environment: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -167,6 +169,7 @@ impl ControlPlane {
             let mut command = Command::new(&program);
             // etcd takes settings from the environment, and all three would take a proxy from it.
             command.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64").current_dir(self.scratch.path());
+            command.envs(self.options.environment.iter().cloned());
             command.args(self.flags(component)).stdout(log.try_clone()?).stderr(log);
             let process = self.scratch.spawn(&mut command).map_err(|source| Error::Spawn { program, source })?;
             self.processes.lock().insert(component, process);

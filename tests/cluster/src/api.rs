@@ -2,11 +2,14 @@
 
 use std::{ffi::OsStr, fmt, path::PathBuf, process::Command, sync::Arc};
 
+use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 use windlass_envtest::User;
 
-use crate::{Object, Output, cluster::Cluster, command, eventually, eventually_within, run, secs, temp_file};
+use crate::{
+    Object, Output, cluster::Cluster, command, eventually, eventually_within, idle::Changes, run, secs, temp_file,
+};
 
 const JSON: &str = "application/json";
 const MERGE: &str = "application/merge-patch+json";
@@ -40,6 +43,8 @@ impl fmt::Display for Refusal {
 pub struct Api {
     pub(crate) cluster: Arc<Cluster>,
     pub namespace: String,
+    /// Shared by every `Api` of one test.
+    pub(crate) changes: Arc<Mutex<Changes>>,
     token: String,
     manager: String,
 }
@@ -63,7 +68,7 @@ pub(crate) fn encode(text: &str) -> String {
 impl Api {
     pub(crate) fn new(cluster: Arc<Cluster>, namespace: &str) -> Self {
         let token = cluster.plane.administrator().token.clone();
-        Self { cluster, namespace: namespace.into(), token, manager: "test".into() }
+        Self { cluster, namespace: namespace.into(), changes: Arc::default(), token, manager: "test".into() }
     }
 
     /// The same in another namespace; with "", lists cover all namespaces.
@@ -81,8 +86,8 @@ impl Api {
 
     /// Any request. `path` may have a query, and `body` is a content type with its JSON.
     pub fn request(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Value, Refusal> {
-        let method = Method::from_bytes(method.as_bytes()).unwrap();
-        let mut request = self.cluster.http.request(method, self.cluster.plane.url() + path).bearer_auth(&self.token);
+        let verb = Method::from_bytes(method.as_bytes()).unwrap();
+        let mut request = self.cluster.http.request(verb, self.cluster.plane.url() + path).bearer_auth(&self.token);
         request = request.header("user-agent", &self.manager);
         if matches!(path, "/api" | "/apis") {
             request = request.header("accept", DISCOVERY);
@@ -96,6 +101,7 @@ impl Api {
         let text = response.text().map_err(unanswered)?;
         let value = serde_json::from_str(&text).unwrap_or(Value::String(text));
         if status.is_success() {
+            self.changes.lock().note_request(method, path, &value);
             return Ok(value);
         }
         let message = value["message"].as_str().map_or_else(|| value.to_string(), String::from);
@@ -361,6 +367,7 @@ impl Api {
 
     /// As the function [`command`], with `KUBECONFIG` set for this user and namespace.
     pub fn command(&self, program: &str) -> Command {
+        self.changes.lock().note_indirect();
         let mut command = command(program);
         command.env("KUBECONFIG", self.kubeconfig());
         command
@@ -368,11 +375,18 @@ impl Api {
 
     #[track_caller]
     pub fn kubectl(&self, arguments: &[impl AsRef<OsStr>]) -> Output {
-        run(self.command("kubectl").args(arguments))
+        self.run("kubectl", arguments)
     }
 
     #[track_caller]
     pub fn windlass(&self, arguments: &[impl AsRef<OsStr>]) -> Output {
-        run(self.command("windlass").args(arguments))
+        self.run("windlass", arguments)
+    }
+
+    #[track_caller]
+    fn run(&self, program: &str, arguments: &[impl AsRef<OsStr>]) -> Output {
+        let output = run(self.command(program).args(arguments));
+        self.changes.lock().note_indirect();
+        output
     }
 }

@@ -94,18 +94,16 @@ impl AuditLog {
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line).unwrap() > 0 && line.ends_with(b"\n") {
             self.read_to += line.len() as u64;
-            let text = String::from_utf8_lossy(&line);
-            // Most lines are the tests' own polling. A killed server can leave half a line.
-            if (!text.contains(r#""user":{"username":"admin""#) || text.contains(MARKER))
-                && let Ok(event) = serde_json::from_str(&text)
-            {
-                self.note(&event);
+            // A killed server can leave half a line.
+            if let Ok(event) = serde_json::from_slice(&line) {
+                self.note(event);
             }
             line.clear();
         }
     }
 
-    fn note(&mut self, event: &Value) {
+    fn note(&mut self, mut event: Value) {
+        let body = event["requestObject"].take();
         let text = |pointer| event.text(pointer).to_owned();
         if event.text("/requestURI").starts_with(MARKER) {
             self.markers.insert(text("/requestURI"));
@@ -121,7 +119,7 @@ impl AuditLog {
             user: text("/user/username"),
             impersonated: text("/impersonatedUser/username"),
             uri: text("/requestURI"),
-            body: event["requestObject"].clone(),
+            body,
             received: text("/requestReceivedTimestamp"),
             answered: text("/stageTimestamp"),
         };

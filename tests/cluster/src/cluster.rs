@@ -77,7 +77,9 @@ impl Cluster {
         let administrators: Vec<_> = numbers().map(|n| User::administrator(&format!("host-{n}")).unwrap()).collect();
         let guests: Vec<_> = numbers().map(|n| User::new(&format!("guest-{n}"), &[]).unwrap()).collect();
         let users = [administrators.as_slice(), &guests].concat();
-        let plane = ControlPlane::start(Options { audit: Audit::Bodies, users, ..Options::default() })
+        // The servers share few cores with the tests, and there is memory to spare.
+        let environment = vec![("GOGC".into(), "400".into())];
+        let plane = ControlPlane::start(Options { audit: Audit::Bodies, users, environment, ..Options::default() })
             .unwrap_or_else(|error| panic!("{error}"));
         let cluster = Arc::new(Self {
             unused_administrators: Mutex::new(administrators),

@@ -1,17 +1,16 @@
 //! The real `windlass` binary as a child process.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
-    hash::{DefaultHasher, Hash, Hasher},
     path::PathBuf,
     process::Command,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -20,9 +19,12 @@ use serde_json::Value;
 use windlass_envtest::{User, free_port};
 
 use crate::{
-    Api, Call, Output, Plugin, Process, Proxy, command, eventually, eventually_within, patience, replace_file, repo,
-    secs, temp_dir, temp_file,
+    Api, CONTROLLER_PLUGIN, Call, Object, Output, Plugin, Process, Proxy, command, eventually, eventually_within,
+    idle::Scrape, patience, replace_file, repo, secs, temp_dir, temp_file,
 };
+
+/// How long a host must not write to count as settled. It spans the first retries of a failed pass.
+const CALM: Duration = Duration::from_millis(1500);
 
 #[must_use = "call `start` or `spawn`"]
 pub struct HostBuilder {
@@ -37,6 +39,7 @@ pub struct HostBuilder {
     arguments: Vec<OsString>,
     environment: Vec<(String, String)>,
     wrapper: Vec<String>,
+    watches_disturbed: Arc<AtomicBool>,
 }
 
 impl HostBuilder {
@@ -53,6 +56,7 @@ impl HostBuilder {
             arguments: Vec::new(),
             environment: Vec::new(),
             wrapper: Vec::new(),
+            watches_disturbed: Arc::default(),
             api,
         }
     }
@@ -111,6 +115,7 @@ impl HostBuilder {
 
     pub fn through(mut self, proxy: &Proxy) -> Self {
         self.server = proxy.url();
+        self.watches_disturbed = proxy.has_disturbed_watches.clone();
         self
     }
 
@@ -123,26 +128,20 @@ impl HostBuilder {
     /// Starts it and waits until it is ready.
     #[track_caller]
     pub fn start(self) -> Host {
-        // Only one host at a time may meet a plugin that this process has not seen compiled.
-        static COMPILED: Mutex<BTreeMap<u64, Arc<Mutex<bool>>>> = Mutex::new(BTreeMap::new());
-        let hash = |(plugin, _): &(Plugin, _)| {
-            let mut hasher = DefaultHasher::new();
-            plugin.bytes.hash(&mut hasher);
-            hasher.finish()
-        };
-        let hashes: BTreeSet<_> = self.plugins.iter().map(hash).collect();
-        let flags: Vec<_> = hashes.iter().map(|hash| COMPILED.lock().entry(*hash).or_default().clone()).collect();
-        let firsts: Vec<_> = flags.iter().map(|flag| flag.lock()).filter(|compiled| !**compiled).collect();
         let host = self.spawn();
         host.wait_ready();
-        firsts.into_iter().for_each(|mut compiled| *compiled = true);
         host
     }
 
     /// Starts it and returns at once.
     #[track_caller]
     pub fn spawn(self) -> Host {
-        let host = Host { options: self, runs: Arc::default(), writes_taken: AtomicUsize::new(0) };
+        let host = Host {
+            options: self,
+            runs: Arc::default(),
+            writes_taken: AtomicUsize::new(0),
+            restarted: AtomicBool::new(false),
+        };
         host.respawn();
         host
     }
@@ -190,6 +189,8 @@ pub struct Host {
     options: HostBuilder,
     runs: Arc<Mutex<Vec<Arc<Run>>>>,
     writes_taken: AtomicUsize,
+    /// Until the passes that follow a restart have been waited for.
+    restarted: AtomicBool,
 }
 
 impl Host {
@@ -225,8 +226,11 @@ impl Host {
     #[track_caller]
     pub fn respawn(&self) {
         let mut runs = self.runs.lock();
-        runs.last().inspect(|run| run.process.kill());
-        let (health, metrics) = (free_port().unwrap(), free_port().unwrap());
+        if let Some(run) = runs.last() {
+            run.process.kill();
+        }
+        let health = free_port().unwrap();
+        let metrics = free_port().unwrap();
         runs.push(Arc::new(Run {
             process: Process::spawn(&mut self.options.command(health, metrics)),
             health,
@@ -234,7 +238,8 @@ impl Host {
         }));
     }
 
-    /// Stops it in order if it runs, starts it again, and waits until it is ready.
+    /// Stops it in order if it runs, starts it again, and waits until it is ready. That is before its first pass, so
+    /// the next [`Self::settle`] or [`Self::assert_quiet`] begins by waiting for the first passes.
     #[track_caller]
     pub fn restart(&self) {
         if self.is_running() {
@@ -242,6 +247,7 @@ impl Host {
         }
         self.respawn();
         self.wait_ready();
+        self.restarted.store(true, Ordering::Relaxed);
     }
 
     /// Sends SIGTERM and asserts that it exits with 0.
@@ -295,24 +301,26 @@ impl Host {
     #[track_caller]
     pub fn replace_plugin(&self, plugin: &Plugin) {
         replace_file(&self.plugin_file(&plugin.name), &plugin.bytes);
+        self.options.api.changes.lock().note_indirect();
     }
 
     /// Replaces a settings file that was given at the start, and does not wait.
     #[track_caller]
     pub fn replace_settings(&self, plugin: &str, settings: Value) {
         replace_file(&self.options.settings[plugin], settings.to_string());
+        self.options.api.changes.lock().note_indirect();
     }
 
     /// Replaces the plugin's file and waits until the new one runs.
     #[track_caller]
     pub fn reload(&self, plugin: &Plugin) {
-        self.reload_by(&plugin.name, || self.replace_plugin(plugin));
+        self.reload_by(&plugin.name, || replace_file(&self.plugin_file(&plugin.name), &plugin.bytes));
     }
 
     /// Replaces the plugin's settings and waits until it runs with them.
     #[track_caller]
     pub fn reload_settings(&self, plugin: &str, settings: Value) {
-        self.reload_by(plugin, || self.replace_settings(plugin, settings));
+        self.reload_by(plugin, || replace_file(&self.options.settings[plugin], settings.to_string()));
     }
 
     #[track_caller]
@@ -332,10 +340,6 @@ impl Host {
         self.fetch(self.run().health, path).ok().map(|response| response.status().as_u16())
     }
 
-    pub fn health_url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.run().health)
-    }
-
     pub fn metrics_url(&self) -> String {
         format!("http://127.0.0.1:{}", self.run().metrics)
     }
@@ -348,10 +352,7 @@ impl Host {
     /// The sum of the samples of this name whose labels hold all of the words.
     #[track_caller]
     pub fn metric(&self, name: &str, words: &[&str]) -> f64 {
-        let named = |line: &&str| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' ']));
-        let metrics = self.metrics();
-        let samples = metrics.lines().filter(named).filter(|line| words.iter().all(|word| line.contains(word)));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        Scrape(self.metrics()).values(name, words).sum()
     }
 
     /// Every request so far, over all restarts.
@@ -373,13 +374,14 @@ impl Host {
         writes.split_off(self.writes_taken.swap(writes.len(), Ordering::Relaxed))
     }
 
-    /// Waits until 1.5 s pass with no write, and then does [`Self::take_writes`]. Wait for the expected state first:
-    /// a slow host is silent too.
+    /// Waits until it will make no write for 1.5 s, and then does [`Self::take_writes`]. An idle host takes no time.
+    /// Wait for the expected state first: a host that is stuck is silent too.
     #[track_caller]
     pub fn settle(&self) -> Vec<Call> {
+        self.wait_for_first_passes();
         let mut seen = self.writes().len();
         eventually("the host to stop writing", || {
-            thread::sleep(Duration::from_millis(1500));
+            self.wait_idle(CALM);
             let writes = self.writes();
             let new = &writes[std::mem::replace(&mut seen, writes.len())..];
             if new.is_empty() { Ok(()) } else { Err(format!("its latest writes: {new:#?}")) }
@@ -387,21 +389,82 @@ impl Host {
         self.take_writes()
     }
 
-    /// Waits this long, then asserts that it runs and has made no write since the last [`Self::settle`] or
-    /// [`Self::take_writes`]. So whatever the test did in between, such as a restart, is covered.
+    /// Lets it do all that it would in this time, then asserts that it runs and has made no write since the last
+    /// [`Self::settle`] or [`Self::take_writes`]. So whatever the test did in between, such as a restart, is covered.
     #[track_caller]
     pub fn assert_quiet(&self, duration: Duration) {
-        thread::sleep(duration);
+        self.wait_for_first_passes();
+        self.wait_idle(duration);
         assert!(self.is_running(), "the host has ended");
         let writes = self.take_writes();
         assert!(writes.is_empty(), "the host should have been quiet and wrote {writes:#?}");
+    }
+
+    /// Returns true once the host is seen to have nothing left to do within `window` from now, or else false at its end.
+    pub fn wait_idle(&self, window: Duration) -> bool {
+        let end = Instant::now() + window;
+        let mut earlier = None;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            let idle = self.scrape(left).filter(|scrape| self.is_idle(scrape, left, window));
+            // A scrape is no snapshot, so work on its way from a cache to a queue shows only in the next one.
+            let counts = idle.map(|scrape| (scrape.passes(), scrape.sum("rest_client_requests_total")));
+            if counts.is_some() && counts == earlier {
+                return true;
+            }
+            earlier = counts;
+            thread::sleep(left.min(Duration::from_millis(if counts.is_some() { 50 } else { 100 })));
+        }
+        false
+    }
+
+    fn is_idle(&self, scrape: &Scrape, time: Duration, window: Duration) -> bool {
+        let options = &self.options;
+        let runs_all = || match options.serves {
+            true => self.controller_plugins().is_some_and(|plugins| {
+                scrape.controllers() >= plugins.len() && plugins.iter().all(|plugin| scrape.is_done_with(plugin))
+            }),
+            false => scrape.controllers() >= options.plugins.len(),
+        };
+        let has_heard_all = options.api.changes.lock().have_reached(scrape, window);
+        has_heard_all && !options.watches_disturbed.load(Ordering::Relaxed) && scrape.rests_for(time) && runs_all()
+    }
+
+    #[track_caller]
+    fn wait_for_first_passes(&self) {
+        if !self.restarted.swap(false, Ordering::Relaxed) || !self.is_running() {
+            return;
+        }
+        let is_ready = |plugin: &Value| plugin.condition("Ready").is_some_and(|ready| ready["status"] == "True");
+        eventually("the first passes after the restart", || {
+            let runs_nothing =
+                self.options.serves && self.controller_plugins().is_some_and(|all| !all.iter().any(is_ready));
+            runs_nothing
+                || self.scrape(patience()).is_some_and(|scrape| {
+                    let has_no_parents = scrape.controllers() > 0 && scrape.rests_for(secs(3600));
+                    (scrape.passes() > 0.0 && !scrape.is_busy()) || has_no_parents
+                })
+        });
+    }
+
+    fn scrape(&self, timeout: Duration) -> Option<Scrape> {
+        let request = self.options.api.cluster.http.get(self.metrics_url() + "/metrics").timeout(timeout);
+        request.send().and_then(|response| response.text()).ok().map(Scrape)
+    }
+
+    /// None while the API server is away.
+    fn controller_plugins(&self) -> Option<Vec<Value>> {
+        let api = &self.options.api;
+        Some(api.request("GET", &api.path(CONTROLLER_PLUGIN, ""), None).ok()?.items("/items").to_vec())
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
         let runs = self.runs.lock();
-        for run in runs.iter().filter(|_| !thread::panicking()) {
+        if thread::panicking() {
+            return;
+        }
+        for run in runs.iter() {
             // A plugin's panic is logged as JSON; only the host's own starts a line like this.
             let panicked = |line: &str| line.starts_with("thread '") && line.contains("panicked at");
             assert!(!run.process.log().lines().any(panicked), "the host panicked");

@@ -6,6 +6,7 @@ mod cluster;
 mod command;
 mod files;
 mod host;
+mod idle;
 mod object;
 mod operator;
 mod plugin;

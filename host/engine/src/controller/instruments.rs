@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use windlass_core::abi::report::{Next, State};
 
-use super::queue::Queue;
+use super::queue::{Queue, Stage};
 use crate::{
     metrics::{Labels, Metrics, Sampled},
     pass::ReconcileResult,
@@ -82,6 +82,13 @@ impl Instruments {
         sampled.active_workers.get_or_create(&self.labels).inc_by(ages.len() as f64);
         sampled.queue_depth.get_or_create(&self.queue_labels).inc_by(queue.depth() as f64);
         sampled.queue_unfinished.get_or_create(&self.queue_labels).inc_by(ages.iter().sum());
+        if queue.stage != Stage::Open || queue.depth() > 0 {
+            sampled.next_pass.get_or_create(&self.labels).set(0.0);
+        } else {
+            let wait = queue.next_timer().map(|timer| timer.saturating_duration_since(Instant::now()));
+            let next = sampled.next_pass.get_or_create(&self.labels);
+            next.set(wait.map_or(f64::INFINITY, |wait| wait.as_secs_f64()).min(next.get()));
+        }
         let longest = sampled.queue_longest.get_or_create(&self.queue_labels);
         longest.set(ages.into_iter().fold(longest.get(), f64::max));
     }

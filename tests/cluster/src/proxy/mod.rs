@@ -3,7 +3,14 @@
 mod rule;
 mod watch;
 
-use std::{future::pending, io, sync::Arc};
+use std::{
+    future::pending,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
@@ -26,6 +33,8 @@ const NOT_FORWARDED: [&str; 5] = ["host", "connection", "content-length", "trans
 pub struct Proxy {
     server: Server,
     state: Arc<State>,
+    /// Once a watch has been held back or interrupted, its events may arrive at any time.
+    pub(crate) has_disturbed_watches: Arc<AtomicBool>,
 }
 
 struct State {
@@ -42,7 +51,11 @@ impl Proxy {
         let state =
             Arc::new(State { upstream: plane.url(), client, rules: Mutex::default(), watches: Mutex::default() });
         let shared = state.clone();
-        Self { server: Server::start(None, move |request| shared.clone().handle(request)), state }
+        Self {
+            server: Server::start(None, move |request| shared.clone().handle(request)),
+            state,
+            has_disturbed_watches: Arc::default(),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -50,6 +63,7 @@ impl Proxy {
     }
 
     pub fn add(&self, when: When, fault: Fault) -> Rule {
+        self.has_disturbed_watches.fetch_or(fault.is_for_events(), Ordering::Relaxed);
         let rule = Rule::new(when, fault);
         self.state.rules.lock().push(rule.clone());
         rule
@@ -80,6 +94,7 @@ impl Proxy {
 
     /// Interrupts the matching watches that are open now, and returns how many there were.
     pub fn interrupt(&self, when: When, interruption: Interruption) -> usize {
+        self.has_disturbed_watches.store(true, Ordering::Relaxed);
         let watches = self.state.open_watches();
         watches.iter().filter(|watch| when.fits(&watch.request) && watch.interrupt.send(interruption).is_ok()).count()
     }

@@ -37,6 +37,34 @@ fn the_audit_log_has_each_users_writes_at_once() {
 }
 
 #[test]
+fn an_idle_host_is_not_waited_for_and_one_with_work_ahead_is() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let host = t.host().plugin("probe").through(&proxy).start();
+    let passes = || host.metric("controller_runtime_reconcile_total", &[]);
+    let probe = json!({"apiVersion": "test.windlass.dev/v1", "kind": "Probe", "metadata": {"name": "p"}, "spec": {}});
+    t.create(probe);
+    assert!(host.wait_idle(patience()));
+    assert!(t.get("Probe", "p").condition("Ready").is_some());
+
+    let before = passes();
+    t.touch("Probe", "p");
+    assert!(host.wait_idle(patience()));
+    assert!(passes() > before, "a change on its way through the watch was not waited for");
+
+    // A failed write leaves the queue empty until its retry.
+    proxy.add(on("write", "probes/status").once(), Fault::Status(403));
+    let edited = t.patch("Probe", "p", json!({"spec": {"body": {"count": 7}}}));
+    assert!(host.wait_idle(patience()));
+    assert_eq!(t.get("Probe", "p")["status"]["observedGeneration"], edited["metadata"]["generation"]);
+
+    host.restart();
+    host.take_writes();
+    host.assert_quiet(secs(0));
+    assert!(passes() > 0.0, "quiet was asserted before the first pass");
+}
+
+#[test]
 fn the_proxy_spoils_requests_as_told() {
     let t = Test::shared();
     let (proxy, user) = (t.proxy(), t.administrator());

@@ -31,7 +31,6 @@ fn server_defaults_of_pods_and_claim_templates_are_not_drift() {
     writes.sort();
     assert_eq!(writes, ["patch pods pod", "patch scripts/status p", "patch statefulsets set"]);
     host.restart();
-    eventually("a pass", || passes(&host) > 0);
     host.assert_quiet(secs(1));
     assert_eq!(live(), before);
 }

@@ -67,12 +67,12 @@ impl<'a> Round<'a> {
         fresh.apply_all(self.parents.values().map(|parent| parent.object(&self.prefix)));
         let mut writes = Vec::new();
         eventually("the state of a fresh install, and quiet", || {
-            thread::sleep(secs(1));
+            host.wait_idle(secs(1));
             self.check_invariants();
             self.is_as_planned(fresh)?;
             self.snapshot(t).equals(&self.snapshot(fresh))?;
             writes.extend(host.take_writes());
-            thread::sleep(secs(2));
+            host.wait_idle(secs(2));
             let late = host.take_writes();
             writes.extend(late.iter().cloned());
             if late.is_empty() { self.snapshot(t).equals(&self.snapshot(fresh)) } else { Err(format!("{late:?}")) }

@@ -1,6 +1,7 @@
 //! The `windlass` command.
 
 mod allocator;
+mod apply;
 mod cache;
 mod changes;
 mod commands;

@@ -22,10 +22,18 @@ impl HttpOptions {
     pub fn added_to(&self, base: Option<Http>) -> anyhow::Result<Option<Http>> {
         AllowList::parse(&self.allow_http).context("--allow-http")?;
         let mut http = base.unwrap_or_default();
-        http.allow.extend(self.allow_http.iter().cloned());
+        for origin in &self.allow_http {
+            if !http.allow.contains(origin) {
+                http.allow.push(origin.clone());
+            }
+        }
         if let Some(file) = &self.http_ca {
-            let earlier = http.ca_bundle.take().map(|pem| pem + "\n").unwrap_or_default();
-            http.ca_bundle = Some(earlier + &read_pem(file)?);
+            let pem = read_pem(file)?;
+            http.ca_bundle = Some(match http.ca_bundle {
+                Some(earlier) if earlier.contains(&pem) => earlier,
+                Some(earlier) => format!("{earlier}\n{pem}"),
+                None => pem,
+            });
         }
         Ok(Some(http).filter(|http| *http != Http::default()))
     }

@@ -93,6 +93,11 @@ impl Artifact {
     }
 }
 
+/// The digest that `windlass push` gives this component in any registry.
+pub fn digest_when_pushed(component: &[u8], plugin: &Manifest) -> Option<String> {
+    Artifact::new(component, plugin).ok().map(|artifact| digest_of(&artifact.manifest))
+}
+
 /// Sorted, whichever features another crate turns on in serde_json.
 fn canonical(mut value: Value) -> Vec<u8> {
     value.sort_all_objects();

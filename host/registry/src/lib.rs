@@ -17,6 +17,7 @@ use oci_client::manifest::OciDescriptor;
 use rustls::pki_types::CertificateDer;
 
 pub use self::{
+    artifact::digest_when_pushed,
     config::Config,
     credentials::Credentials,
     error::Error,

@@ -1,19 +1,24 @@
-//! `windlass install`: prints the objects that run a plugin.
+//! `windlass install`: prints the objects that run a plugin, or checks the cluster and applies them.
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_authoring::documents;
+use windlass_cluster::Api;
 use windlass_core::{
     crd::{
         controller_plugin::{SecretName, Spec, USUAL_NAMESPACE, Verify},
-        install::{self, Installation},
+        install::{self, BadInstallation, Installation},
     },
+    object::Key,
     plugin::manifest::Manifest,
 };
 
 use crate::{
+    apply::{Changes, Installed},
+    connect::Connection,
+    input::Packaged,
     outbound::HttpOptions,
     output::{describe_rule, note, print},
     remote::{Access, Verification},
@@ -21,11 +26,20 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  # Run a published plugin
-  windlass install registry.example.com/team/website:1.0 --settings settings.yaml | kubectl apply --server-side -f -
+  # Install a published plugin
+  windlass install registry.example.com/team/website:1.0 --settings settings.yaml --apply
+
+  # Upgrade it, keeping its settings
+  windlass install registry.example.com/team/website:1.1 --apply
 
   # Only its CRDs, for `windlass run`
-  windlass install website.wasm --crds-only | kubectl apply --server-side -f -";
+  windlass install website.wasm --crds-only --apply
+
+  # Print everything, with no cluster, for GitOps
+  windlass install registry.example.com/team/website:1.0 --settings settings.yaml >website.yaml";
+
+const NEEDS_IMAGE: &str =
+    "the host pulls from a registry; publish the file with `windlass push` and give its reference with --image";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -33,13 +47,28 @@ pub struct Args {
     /// A plugin's .wasm file, or its reference in a registry
     #[arg(value_name = "FILE-or-REF")]
     plugin: String,
+    /// Check the cluster, then apply the objects instead of printing them; what no option names is kept
+    #[arg(long)]
+    apply: bool,
+    /// Only check
+    #[arg(long, requires = "apply")]
+    dry_run: bool,
+    /// Keep nothing of the installed ControllerPlugin's spec and shard
+    #[arg(long, requires = "apply")]
+    reset: bool,
+    /// A field that stored objects may lose to the new CRD, such as Website.spec.theme
+    #[arg(long, value_name = "KIND.PATH", requires = "apply")]
+    allow_pruning: Vec<String>,
+    /// Leave the plugin's CRDs out
+    #[arg(long, conflicts_with = "crds_only")]
+    skip_crds: bool,
     /// The namespace of the host
     #[arg(short, long, value_name = "NS", default_value = USUAL_NAMESPACE)]
     namespace: String,
     /// The plugin's settings, in YAML or JSON
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
-    /// Print only the plugin's CRDs
+    /// Only the plugin's CRDs
     #[arg(long)]
     crds_only: bool,
     /// The reference that the host is to pull [default: REF]
@@ -66,50 +95,202 @@ pub struct Args {
     access: Access,
     #[command(flatten)]
     verification: Verification,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let keys = args.verification.keys()?;
-    let plugin = super::block_on(args.access.open(&args.plugin, keys.clone()))?;
-    let manifest = &plugin.manifest;
-    if args.crds_only {
-        if manifest.crds.is_empty() {
-            note(&format!("note: plugin {} brings no CRDs", manifest.name));
+    super::block_on(async {
+        let plugin = args.access.open(&args.plugin, args.verification.keys()?).await?;
+        if args.crds_only && plugin.manifest.crds.is_empty() {
+            note(&format!("note: plugin {} brings no CRDs", plugin.manifest.name));
         }
-        print(documents::to_yaml_stream(&install::crds(manifest)))?;
-        return Ok(ExitCode::SUCCESS);
+        if args.apply {
+            apply(&args, &plugin).await?;
+        } else {
+            print_objects(&args, &plugin)?;
+        }
+        if !args.crds_only {
+            note_what_to_review(&plugin.manifest);
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+impl Args {
+    /// None for a file with no `--image`.
+    fn image(&self, plugin: &Packaged) -> anyhow::Result<Option<String>> {
+        let image = self.image.clone().or(plugin.origin.is_some().then(|| self.plugin.clone()));
+        ensure!(image.as_ref().is_none_or(|image| windlass_registry::is_reference(image)), {
+            "--image is not a reference; write it as registry.example.com/team/plugin:1.0"
+        });
+        Ok(image)
     }
-    let image = args.image.or(plugin.origin.is_some().then_some(args.plugin));
-    ensure!(image.as_ref().is_none_or(|image| windlass_registry::is_reference(image)), {
-        "--image is not a reference; write it as registry.example.com/team/plugin:1.0"
-    });
-    let settings = args.settings.as_deref().map(documents::read_value).transpose().context("--settings")?;
-    let spec = Spec {
+
+    fn name<'a>(&'a self, manifest: &'a Manifest) -> &'a str {
+        self.name.as_deref().unwrap_or(&manifest.name)
+    }
+
+    fn crds(&self, manifest: &Manifest) -> Vec<Value> {
+        if self.skip_crds { Vec::new() } else { install::crds(manifest) }
+    }
+
+    /// What is installed, or nothing, with the options put over it.
+    fn spec(&self, image: String, mut spec: Spec) -> anyhow::Result<Spec> {
+        // That one registry has no TLS says nothing of another.
+        let same_registry = spec.image.split('/').next() == image.split('/').next();
+        spec.plain_http = self.access.plain_http || (spec.plain_http && same_registry);
+        spec.image = image;
+        spec.poll_interval = self.poll_interval.clone().or(spec.poll_interval);
+        spec.http = self.http.added_to(spec.http)?;
+        if let Some(file) = &self.settings {
+            spec.settings = documents::read_value(file).context("--settings")?;
+        }
+        if !self.pull_secret.is_empty() {
+            spec.image_pull_secrets = self.pull_secret.iter().map(|name| SecretName { name: name.clone() }).collect();
+        }
+        let keys = self.verification.keys()?;
+        if !keys.is_empty() {
+            spec.verify = Some(Verify { keys });
+        }
+        if !self.namespaces.is_empty() {
+            spec.namespaces = self.namespaces.clone();
+        }
+        Ok(spec)
+    }
+
+    /// All but the CRDs. The ControllerPlugin comes last.
+    fn objects(&self, manifest: &Manifest, spec: Spec, shard: Option<String>) -> anyhow::Result<Vec<Value>> {
+        let installation =
+            Installation { name: self.name(manifest).into(), namespace: self.namespace.clone(), shard, spec };
+        let mut objects = match install::objects(manifest, &installation) {
+            Err(BadInstallation::Settings(error))
+                if self.settings.is_none() && !installation.spec.settings.is_null() =>
+            {
+                return Err(error)
+                    .context("the installed settings do not suit this version; give others with --settings");
+            }
+            objects => objects?,
+        };
+        windlass_engine::check_policy(&installation.spec.policy().map_err(anyhow::Error::msg)?)?;
+        objects.retain(|object| object["kind"] != "CustomResourceDefinition");
+        Ok(objects)
+    }
+}
+
+fn print_objects(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
+    let manifest = &plugin.manifest;
+    let mut objects = args.crds(manifest);
+    if !args.crds_only {
+        let given = args.image(plugin)?;
         // The .invalid domain never resolves.
-        image: image.clone().unwrap_or_else(|| format!("replace-me.invalid/{}:latest", manifest.name)),
-        plain_http: args.access.plain_http,
-        poll_interval: args.poll_interval,
-        image_pull_secrets: args.pull_secret.into_iter().map(|name| SecretName { name }).collect(),
-        verify: (!keys.is_empty()).then_some(Verify { keys }),
-        settings: settings.unwrap_or(Value::Null),
-        http: args.http.added_to(None)?,
-        namespaces: args.namespaces,
-        ..Spec::default()
+        let image = given.clone().unwrap_or_else(|| format!("replace-me.invalid/{}:latest", manifest.name));
+        objects.extend(args.objects(manifest, args.spec(image.clone(), Spec::default())?, args.shard.clone())?);
+        if given.is_none() {
+            note(&format!("note: spec.image is the placeholder {image}, since {NEEDS_IMAGE}"));
+        }
+    }
+    print(documents::to_yaml_stream(&objects))
+}
+
+async fn apply(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
+    let api = Api::new(args.connection.config().await?, Default::default())?;
+    let mut changes = Changes::new(&api);
+    let checked = async {
+        for crd in args.crds(&plugin.manifest) {
+            changes.add_crd(&plugin.manifest, crd, &args.allow_pruning).await?;
+        }
+        let notes = if args.crds_only { Vec::new() } else { add_plugin(args, plugin, &api, &mut changes).await? };
+        changes.check().await?;
+        anyhow::Ok(notes)
     };
-    let name = args.name.unwrap_or_else(|| manifest.name.clone());
-    let installation = Installation { name, namespace: args.namespace, shard: args.shard, spec };
-    let objects = install::objects(manifest, &installation)?;
-    windlass_engine::check_policy(&installation.spec.policy().map_err(anyhow::Error::msg)?)?;
-    print(documents::to_yaml_stream(&objects))?;
-    if image.is_none() {
-        note(&format!(
-            "note: spec.image is the placeholder {}, since the host pulls from a registry; publish the file with \
-             `windlass push` and give its reference with --image",
-            installation.spec.image
+    let notes = checked.await.context("nothing was changed")?;
+    if args.dry_run {
+        print("every check passed (dry run)\n")?;
+    } else {
+        changes.apply().await?;
+    }
+    for text in notes {
+        note(&format!("note: {text}"));
+    }
+    Ok(())
+}
+
+/// Adds the RBAC and the ControllerPlugin, and returns what the user should know of them.
+async fn add_plugin(
+    args: &Args,
+    plugin: &Packaged,
+    api: &Api,
+    changes: &mut Changes<'_>,
+) -> anyhow::Result<Vec<String>> {
+    let manifest = &plugin.manifest;
+    let name = args.name(manifest);
+    let image = args.image(plugin)?.context(NEEDS_IMAGE)?;
+    let installed = Installed::find(api, &Key::new(&args.namespace, name)).await?;
+    let kept = if args.reset { None } else { installed.as_ref() };
+    let mut spec = args.spec(image, kept.map(|kept| kept.spec.clone()).unwrap_or_default())?;
+    if let (Some(installed), Some(origin), None) = (&installed, &plugin.origin, &args.image) {
+        pin_if_moved(&mut spec, installed, &origin.digest);
+    }
+    let shard = args.shard.clone().or(kept.and_then(Installed::shard));
+    let mut objects = args.objects(manifest, spec, shard)?;
+    let mut resource = objects.pop().expect("the ControllerPlugin comes last");
+    if let Some(kept) = kept {
+        use_account(kept.spec.service_account_name.as_deref(), name, &mut objects, &mut resource);
+    }
+
+    let digest = match &plugin.origin {
+        Some(origin) => origin.digest.clone(),
+        None => windlass_registry::digest_when_pushed(&plugin.component, manifest).unwrap_or_default(),
+    };
+    let may_revoke = installed.as_ref().is_none_or(|it| it.has_finished_rollout(&digest, &resource["spec"]));
+    let mut keeps_rights = false;
+    for object in objects {
+        keeps_rights |= changes.add_rbac(object, may_revoke).await?;
+    }
+    let mut notes = Vec::new();
+    if keeps_rights {
+        notes.push(format!(
+            "the roles keep rights that only the earlier revision needs; run this command again once {name} is \
+             UpToDate, to take them away"
         ));
     }
-    note_what_to_review(manifest);
-    Ok(ExitCode::SUCCESS)
+    if installed.as_ref().is_some_and(|it| json!(it.spec)["namespaces"] != resource["spec"]["namespaces"]) {
+        notes.push(format!(
+            "roles called windlass:{}:{name} stay where the plugin no longer runs, since it still finalizes the \
+             parents there; delete them once those have gone",
+            args.namespace
+        ));
+    }
+    changes.add_controller_plugin(resource, installed.as_ref());
+    Ok(notes)
+}
+
+/// With no poll interval the host resolves a tag only when `spec.image` changes, so a tag that has moved needs its digest.
+fn pin_if_moved(spec: &mut Spec, installed: &Installed, digest: &str) {
+    let pinned = format!("{}@{digest}", spec.image);
+    let has_moved = installed
+        .status
+        .last_good()
+        .is_some_and(|(running, active)| active.spec.image == spec.image && running != digest);
+    if spec.poll_interval.is_none() && !spec.image.contains('@') && (has_moved || installed.spec.image == pinned) {
+        spec.image = pinned;
+    }
+}
+
+/// Keeps the ControllerPlugin's choice of ServiceAccount, and binds the roles to that one.
+fn use_account(account: Option<&str>, name: &str, rbac: &mut Vec<Value>, resource: &mut Value) {
+    let Some(spec) = resource["spec"].as_object_mut() else { return };
+    match account {
+        Some(account) => spec.insert("serviceAccountName".into(), account.into()),
+        None => spec.remove("serviceAccountName"),
+    };
+    if let Some(account) = account.filter(|account| *account != name) {
+        rbac.retain(|object| object["kind"] != "ServiceAccount");
+        for subject in rbac.iter_mut().filter_map(|object| object.pointer_mut("/subjects/0/name")) {
+            *subject = account.into();
+        }
+    }
 }
 
 fn note_what_to_review(manifest: &Manifest) {

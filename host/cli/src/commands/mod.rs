@@ -52,7 +52,7 @@ pub enum Command {
     Pull(pull::Args),
     /// Show what a plugin declares: controllers, kinds, settings and CRDs.
     Inspect(inspect::Args),
-    /// Print the CRDs, RBAC and ControllerPlugin that run a plugin.
+    /// Install or upgrade a plugin, or print the objects that run it.
     Install(install::Args),
     /// Print a completion script for a shell.
     Completions(completions::Args),

@@ -2,4 +2,6 @@
 
 pub mod controller_plugin;
 pub mod install;
+pub mod pruning;
+pub mod reinstall;
 pub mod rollout;

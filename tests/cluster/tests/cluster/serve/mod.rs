@@ -3,6 +3,7 @@
 mod artifacts;
 mod identity;
 mod install;
+mod install_apply;
 mod least_privilege;
 mod lifecycle;
 mod pulls;

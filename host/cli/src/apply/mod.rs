@@ -1,0 +1,201 @@
+//! `windlass install --apply`: every change is worked out and checked before the first is made.
+
+mod crds;
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use serde_json::{Value, json};
+use windlass_cluster::{Api, crd_kind};
+use windlass_core::{
+    abi::error::Cause,
+    crd::{
+        controller_plugin::{self, SHARD_LABEL, Spec, Status},
+        reinstall::{keep_granted, merge_patch},
+    },
+    object::{Key, Kind, Object, write::Write},
+    plugin::manifest::Manifest,
+};
+
+use crate::output::{note, print};
+
+const MANAGER: &str = "windlass-install";
+const ESTABLISHED_WITHIN: Duration = Duration::from_secs(60);
+
+/// The ControllerPlugin that is in the cluster.
+pub struct Installed {
+    object: Object,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+impl Installed {
+    pub async fn find(api: &Api, key: &Key) -> anyhow::Result<Option<Self>> {
+        let object = match api.get(&controller_plugin::kind(), key).await {
+            Ok(Some(live)) => live.object,
+            Ok(None) => return Ok(None),
+            Err(error) if error.cause == Cause::NotInstalled => {
+                bail!("the cluster has no ControllerPlugin CRD; install the host first, or give --crds-only")
+            }
+            Err(error) => return Err(error).with_context(|| format!("cannot read the ControllerPlugin {key}")),
+        };
+        ensure!(!object.terminating, "the ControllerPlugin {key} is being deleted; install again once it has gone");
+        let unreadable = || format!("cannot understand the ControllerPlugin {key}; use the host's version of windlass");
+        let spec = serde_json::from_value(object.field("spec")).with_context(unreadable)?;
+        let status = serde_json::from_value::<Option<Status>>(object.field("status")).with_context(unreadable)?;
+        Ok(Some(Self { object, spec, status: status.unwrap_or_default() }))
+    }
+
+    pub fn shard(&self) -> Option<String> {
+        self.object.label(SHARD_LABEL).map(String::from)
+    }
+
+    /// Whether this digest runs under this spec, so that no other revision has a use for the plugin's roles.
+    pub fn has_finished_rollout(&self, digest: &str, spec: &Value) -> bool {
+        let up_to_date = self.status.condition("UpToDate");
+        json!(self.spec) == *spec
+            && self.status.active_digest.as_deref() == Some(digest)
+            && up_to_date["status"] == "True"
+            && up_to_date["observedGeneration"].as_i64() == self.object.generation
+    }
+}
+
+struct Change {
+    kind: Kind,
+    key: Key,
+    write: Write,
+    /// None if the object is new.
+    live_version: Option<u64>,
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind.kind, self.key)
+    }
+}
+
+/// The writes of one installation, in order.
+pub struct Changes<'a> {
+    api: &'a Api,
+    changes: Vec<Change>,
+}
+
+fn identify(object: &Value) -> (Kind, Key) {
+    let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    // This holds for every kind that `install` prints.
+    let plural = text("/kind").to_lowercase() + "s";
+    let namespace = text("/metadata/namespace");
+    let kind = Kind::new(text("/apiVersion"), text("/kind"), &plural, !namespace.is_empty());
+    (kind, Key::new(namespace, text("/metadata/name")))
+}
+
+impl<'a> Changes<'a> {
+    pub fn new(api: &'a Api) -> Self {
+        Self { api, changes: Vec::new() }
+    }
+
+    async fn live(&self, object: &Value) -> anyhow::Result<Option<Object>> {
+        let (kind, key) = identify(object);
+        let live = self.api.get(&kind, &key).await.with_context(|| format!("cannot read {} {key}", kind.kind))?;
+        Ok(live.map(|live| live.object))
+    }
+
+    fn push_apply(&mut self, body: Value, live: Option<&Object>) {
+        let (kind, key) = identify(&body);
+        let write = Write::Apply { body, manager: MANAGER.into(), replaceable: false };
+        self.changes.push(Change { kind, key, write, live_version: live.map(|live| live.version) });
+    }
+
+    /// `allow_pruning` names the fields, as `KIND.PATH`, that stored objects may lose.
+    pub async fn add_crd(&mut self, manifest: &Manifest, crd: Value, allow_pruning: &[String]) -> anyhow::Result<()> {
+        let live = self.live(&crd).await?;
+        if let Some(live) = &live {
+            ensure!(!live.terminating, "the CRD {} is being deleted; install again once it has gone", live.key);
+            let value = live.value();
+            if crds::belongs_to_another_project(manifest, &crd, &value) {
+                note(&format!(
+                    "note: the CRD {} came from elsewhere and is no parent's, so it stays as it is",
+                    live.key
+                ));
+                return Ok(());
+            }
+            crds::check(self.api, &value, &crd, allow_pruning).await?;
+        }
+        self.push_apply(crd, live.as_ref());
+        Ok(())
+    }
+
+    /// A ServiceAccount, a role or a binding. Returns whether it keeps rights that the new revision does not need.
+    pub async fn add_rbac(&mut self, mut object: Value, may_revoke: bool) -> anyhow::Result<bool> {
+        let live = self.live(&object).await?;
+        let has_kept = !may_revoke && live.as_ref().is_some_and(|live| keep_granted(&mut object, &live.value()));
+        self.push_apply(object, live.as_ref());
+        Ok(has_kept)
+    }
+
+    /// One that exists gets a merge patch: an apply could not remove a setting that another manager has set.
+    pub fn add_controller_plugin(&mut self, object: Value, installed: Option<&Installed>) {
+        let Some(installed) = installed else { return self.push_apply(object, None) };
+        let (kind, key) = identify(&object);
+        let shard = &object["metadata"]["labels"][SHARD_LABEL];
+        let body = json!({
+            "metadata": {"uid": installed.object.meta().uid, "labels": {SHARD_LABEL: shard}},
+            "spec": merge_patch(&json!(installed.spec), &object["spec"]),
+        });
+        let write = Write::Merge { body, manager: MANAGER.into() };
+        self.changes.push(Change { kind, key, write, live_version: Some(installed.object.version) });
+    }
+
+    /// Has the API server try each write without storing it.
+    pub async fn check(&self) -> anyhow::Result<()> {
+        for change in &self.changes {
+            match self.api.write(&change.kind, &change.key, &change.write, true).await {
+                // Unless the user may bind any role, the server looks for the role, which a dry run has not made.
+                Err(error) if error.is(404) && self.binds_new_role(change) => {}
+                answer => _ = answer.with_context(|| format!("the API server refuses {change}"))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn binds_new_role(&self, binding: &Change) -> bool {
+        self.changes.iter().any(|role| {
+            binding.kind.kind.strip_suffix("Binding") == Some(&role.kind.kind)
+                && role.key == binding.key
+                && role.live_version.is_none()
+        })
+    }
+
+    pub async fn apply(&self) -> anyhow::Result<()> {
+        for change in &self.changes {
+            let written = self.api.write(&change.kind, &change.key, &change.write, false).await;
+            let written = written.with_context(|| format!("cannot write {change}; run the command again to finish"))?;
+            if change.kind.same_objects(&crd_kind()) {
+                self.wait_until_established(change).await?;
+            }
+            let outcome = match change.live_version {
+                None => "created",
+                before if before == written.map(|object| object.version) => "unchanged",
+                _ => "configured",
+            };
+            print(format!("{change} {outcome}\n"))?;
+        }
+        Ok(())
+    }
+
+    async fn wait_until_established(&self, crd: &Change) -> anyhow::Result<()> {
+        let deadline = tokio::time::Instant::now() + ESTABLISHED_WITHIN;
+        loop {
+            let status = self.api.get(&crd.kind, &crd.key).await?.map(|live| live.object.field("status"));
+            for condition in status.iter().filter_map(|status| status["conditions"].as_array()).flatten() {
+                match (condition["type"].as_str(), condition["status"].as_str()) {
+                    (Some("NamesAccepted"), Some("False")) => bail!("{crd} is not served: {}", condition["message"]),
+                    (Some("Established"), Some("True")) => return Ok(()),
+                    _ => {}
+                }
+            }
+            ensure!(tokio::time::Instant::now() < deadline, "{crd} is not served yet; run the command again to finish");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+}

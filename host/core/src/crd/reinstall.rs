@@ -1,0 +1,76 @@
+//! How `windlass install --apply` changes objects that exist already.
+
+use serde_json::{Map, Value};
+
+/// The merge patch that turns `old` into `new`. It names nothing that stays the same.
+pub fn merge_patch(old: &Value, new: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
+    let mut patch: Map<_, _> =
+        old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null)).collect();
+    for (name, value) in new.iter().filter(|(name, value)| old.get(*name) != Some(value)) {
+        patch.insert(name.clone(), merge_patch(old.get(name).unwrap_or(&Value::Null), value));
+    }
+    patch.into()
+}
+
+/// Adds to a role or a binding whatever the live one grants beyond it, and returns whether there was any.
+pub fn keep_granted(new: &mut Value, live: &Value) -> bool {
+    let mut has_kept = false;
+    for field in ["rules", "subjects"] {
+        let Some(entries) = new.get_mut(field).and_then(Value::as_array_mut) else { continue };
+        for entry in list(&live[field]) {
+            if !entries.contains(entry) && !allow_all_of(entries, entry) {
+                entries.push(entry.clone());
+                has_kept = true;
+            }
+        }
+    }
+    has_kept
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn allow_all_of(rules: &[Value], wanted: &Value) -> bool {
+    let allows = |group, resource, verb| {
+        rules.iter().any(|rule| {
+            list(&rule["apiGroups"]).contains(group)
+                && list(&rule["resources"]).contains(resource)
+                && list(&rule["verbs"]).contains(verb)
+                && (rule["resourceNames"].is_null() || rule["resourceNames"] == wanted["resourceNames"])
+        })
+    };
+    let [groups, resources, verbs] = ["apiGroups", "resources", "verbs"].map(|field| list(&wanted[field]));
+    !resources.is_empty()
+        && groups.iter().all(|group| resources.iter().all(|it| verbs.iter().all(|verb| allows(group, it, verb))))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_patch_removes_what_has_gone_at_any_depth_and_repeats_nothing() {
+        let old = json!({"image": "a", "settings": {"gone": 1, "same": 2}, "suspend": true});
+        let new = json!({"image": "a", "settings": {"same": 2, "added": {"x": 1}}});
+        assert_eq!(merge_patch(&old, &new), json!({"settings": {"gone": null, "added": {"x": 1}}, "suspend": null}));
+        assert_eq!(merge_patch(&old, &old), json!({}));
+    }
+
+    #[test]
+    fn only_rules_that_grant_more_are_kept_and_only_once() {
+        let rule = |resources: &[&str]| json!({"apiGroups": [""], "resources": resources, "verbs": ["get"]});
+        let wanted = json!({"rules": [rule(&["pods", "services"])]});
+        assert!(!keep_granted(&mut wanted.clone(), &json!({"rules": [rule(&["pods"])]})));
+
+        let mut first = wanted.clone();
+        assert!(keep_granted(&mut first, &json!({"rules": [rule(&["pods", "secrets"])]})));
+        assert_eq!(first["rules"][1], rule(&["pods", "secrets"]));
+        let mut second = wanted;
+        assert!(keep_granted(&mut second, &first));
+        assert_eq!(second, first);
+    }
+}

@@ -95,7 +95,7 @@ impl Host {
         controllers.push(controller);
     }
 
-    /// In the OpenMetrics text format.
+    /// In Prometheus's text format.
     pub fn scrape(&self) -> String {
         // Held throughout, so that one scrape does not see another's cleared gauges.
         let controllers = self.controllers.lock();

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::Incoming;
-use hyper::header::{ACCEPT, ALLOW, CONTENT_TYPE, HeaderValue};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use prometheus_client::{encoding::prometheus_text, registry::Registry};
 use tokio::sync::Semaphore;
 
-use crate::{Error, exposition, spawn_apart, usage};
+use crate::{Error, process_metrics::ProcessMetrics, spawn_apart};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REQUEST_BYTES: usize = 32 * 1024;
@@ -23,7 +24,7 @@ const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the endpoints report on. A failed check's text is the body of its 503.
 pub trait Observed: Send + Sync + 'static {
-    /// OpenMetrics text, with or without its end marker.
+    /// In Prometheus's text format.
     fn metrics(&self) -> String;
     fn live(&self) -> Result<(), String>;
     fn ready(&self) -> Result<(), String>;
@@ -108,9 +109,11 @@ fn answer(port: Port, request: &Request<Incoming>, observed: &dyn Observed) -> R
         (Port::Probes, "/readyz") => check(observed.ready()),
         (Port::Probes, _) => plain(StatusCode::NOT_FOUND, "this port serves /healthz and /readyz"),
         (Port::Metrics, "/metrics") => {
-            let accept = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
-            let (content_type, body) = exposition::negotiate(accept, &[&observed.metrics(), &usage::metrics()]);
-            respond(StatusCode::OK, content_type, body)
+            let mut body = observed.metrics();
+            let mut process = Registry::default();
+            process.register_collector(Box::new(ProcessMetrics));
+            prometheus_text::encode(&mut body, &process).expect("writing to a string cannot fail");
+            respond(StatusCode::OK, prometheus_text::CONTENT_TYPE, body)
         }
         (Port::Metrics, _) => plain(StatusCode::NOT_FOUND, "this port serves /metrics"),
     }
@@ -138,7 +141,7 @@ mod tests {
 
     impl Observed for Loading {
         fn metrics(&self) -> String {
-            "# EOF\n".to_owned()
+            String::new()
         }
 
         fn live(&self) -> Result<(), String> {

@@ -4,12 +4,11 @@
 
 mod election;
 mod endpoints;
-mod exposition;
 mod log_line;
 mod logging;
+mod process_metrics;
 mod signals;
 mod traces;
-mod usage;
 
 use std::io;
 

@@ -33,6 +33,13 @@ fn prometheus_scrapes_every_metric_that_the_alerts_and_the_manual_name() {
         &classic,
         &["windlass_plugin_ready{controllerplugin=\"script\"} 1", "windlass_plugin_stalled{controllerplugin="],
     );
+    let value = |name| op.host.metric(name, &[]);
+    let now = jiff::Timestamp::now().as_second() as f64;
+    assert!((now - 3600.0..now + 2.0).contains(&value("process_start_time_seconds")));
+    assert!((1e6..1e10).contains(&value("process_resident_memory_bytes")));
+    assert!(value("process_virtual_memory_bytes") > value("process_resident_memory_bytes"));
+    assert!((3.0..value("process_max_fds")).contains(&value("process_open_fds")));
+    assert!((2.0..1000.0).contains(&value("process_threads")) && value("process_cpu_seconds_total") > 0.0);
     let manual = std::fs::read_to_string(repo("docs/observability.md")).unwrap();
     for name in classic.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(manual.contains(&format!("`{name}`")), "docs/observability.md lacks {name}");

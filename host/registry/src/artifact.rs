@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use oci_client::manifest::{
-    IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest,
-};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmparser::{Parser, Payload};
 use windlass_core::{
@@ -12,11 +10,29 @@ use windlass_core::{
     text::sha256_hex,
 };
 
-use crate::Error;
+use crate::error::Error;
 
+pub(crate) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
+const CONTAINER_CONFIG_TYPES: [&str; 2] =
+    ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
 const TITLE: &str = "org.opencontainers.image.title";
+
+#[derive(Deserialize)]
+pub(crate) struct ImageManifest {
+    config: Descriptor,
+    pub layers: Vec<Descriptor>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Descriptor {
+    pub media_type: String,
+    pub digest: String,
+    pub size: i64,
+    pub annotations: Option<BTreeMap<String, String>>,
+}
 
 pub(crate) fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", sha256_hex(bytes))
@@ -28,28 +44,27 @@ pub(crate) fn digest_hex(digest: &str) -> Option<&str> {
     digest.strip_prefix("sha256:").filter(is_hex)
 }
 
-pub(crate) fn is_intact(bytes: &[u8], descriptor: &OciDescriptor) -> bool {
+pub(crate) fn is_intact(bytes: &[u8], descriptor: &Descriptor) -> bool {
     usize::try_from(descriptor.size) == Ok(bytes.len()) && digest_of(bytes) == descriptor.digest
 }
 
 /// The layer that holds the component. The types that oras and older Wasm tools give it are accepted too.
-pub(crate) fn component_layer(image: &str, manifest: &[u8]) -> Result<OciDescriptor, Error> {
+pub(crate) fn component_layer(image: &str, manifest: &[u8]) -> Result<Descriptor, Error> {
     let refuse = |what: &str| Error::NotAPlugin { image: image.into(), what: what.into() };
     let value: Value = serde_json::from_slice(manifest).unwrap_or_default();
     if value["manifests"].is_array() {
         return Err(refuse("an image index (a multi-platform container image)"));
     }
-    let manifest: OciImageManifest =
+    let manifest: ImageManifest =
         serde_json::from_value(value).map_err(|_| refuse("something other than an OCI image manifest"))?;
-    let is_component = |layer: &OciDescriptor| {
+    let is_component = |layer: &Descriptor| {
         let title = layer.annotations.as_ref().and_then(|annotations| annotations.get(TITLE));
         layer.media_type == LAYER_TYPE
             || layer.media_type.ends_with("+wasm")
             || title.is_some_and(|title| title.ends_with(".wasm"))
     };
     let mut components = manifest.layers.into_iter().filter(is_component);
-    let is_container =
-        [IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE].contains(&&*manifest.config.media_type);
+    let is_container = CONTAINER_CONFIG_TYPES.contains(&&*manifest.config.media_type);
     match (components.next(), components.next()) {
         (None, _) if is_container => Err(refuse("a container image")),
         (None, _) => Err(refuse("an artifact with no application/wasm layer")),
@@ -65,7 +80,6 @@ pub(crate) fn component_layer(image: &str, manifest: &[u8]) -> Result<OciDescrip
 pub(crate) struct Artifact {
     pub manifest: Vec<u8>,
     pub config: Vec<u8>,
-    pub layer_digest: String,
 }
 
 impl Artifact {
@@ -82,14 +96,14 @@ impl Artifact {
             annotations.insert("org.opencontainers.image.description", &plugin.description);
         }
         let manifest = canonical(json!({
-            "schemaVersion": 2, "mediaType": OCI_IMAGE_MEDIA_TYPE, "annotations": annotations,
+            "schemaVersion": 2, "mediaType": MANIFEST_TYPE, "annotations": annotations,
             "config": {"mediaType": CONFIG_TYPE, "digest": digest_of(&config), "size": config.len()},
             "layers": [{
                 "mediaType": LAYER_TYPE, "digest": layer_digest, "size": component.len(),
                 "annotations": {TITLE: format!("{}.wasm", plugin.name)},
             }],
         }));
-        Ok(Self { manifest, config, layer_digest })
+        Ok(Self { manifest, config })
     }
 }
 
@@ -147,7 +161,7 @@ mod tests {
     #[test]
     fn other_things_are_named_for_what_they_are() {
         let refused = |result: Result<String, String>, words| assert!(result.unwrap_err().contains(words), "{words}");
-        refused(layer_of(IMAGE_CONFIG_MEDIA_TYPE, &[("tar", "", 8)]), "is a container image");
+        refused(layer_of(CONTAINER_CONFIG_TYPES[0], &[("tar", "", 8)]), "is a container image");
         refused(layer_of("chart", &[("tar", "", 8)]), "no application/wasm layer");
         refused(layer_of(CONFIG_TYPE, &[(LAYER_TYPE, "", 8), (LAYER_TYPE, "", 8)]), "several");
         refused(layer_of(CONFIG_TYPE, &[(LAYER_TYPE, "", 1 << 40)]), "larger than the limit");

@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use oci_client::Reference;
+use oci_spec::distribution::Reference;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, Deserializer};
 
 use crate::{
-    Error,
+    error::Error,
     reference::{is_reference, names_registry, parse},
 };
 

@@ -1,46 +1,29 @@
 //! Which logins apply to a repository.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use docker_credential::{CredentialRetrievalError as Retrieval, DockerCredential};
-use oci_client::Reference;
-use serde::Deserialize;
-use serde_json::Value;
+use oci_spec::distribution::Reference;
 
-use crate::Error;
-
-/// Long enough for a person to unlock a keychain.
-const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
+use crate::{
+    docker_config::{DockerConfig, Login, split_key, user_logins},
+    error::Error,
+};
 
 /// The default is anonymous. There is no `Debug`, so that none can be logged.
 #[derive(Clone, Default)]
 pub struct Credentials {
     entries: Arc<[(Pattern, Login)]>,
-    ask_docker: bool,
+    from_environment: bool,
 }
 
-#[derive(Clone, PartialEq)]
-pub(crate) enum Login {
-    Anonymous,
-    Password {
-        user: String,
-        password: String,
-    },
-    /// An OAuth refresh token.
-    Identity(String),
+pub(crate) struct Logins {
+    /// The most specific first. There is always one.
+    pub to_try: Vec<Login>,
+    /// Why a login may be missing, which matters only if the registry refuses the rest.
+    pub problem: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Entry {
-    auth: Option<String>,
-    username: Option<String>,
-    password: Option<String>,
-    identitytoken: Option<String>,
-}
-
-/// A key of a Docker config: a host whose labels may hold `*`, a port, and the start of a repository's name.
+/// A key of a pull Secret: a host whose labels may hold `*`, a port, and the start of a repository's name.
 struct Pattern {
     host: String,
     path: String,
@@ -51,7 +34,6 @@ impl Credentials {
     pub fn from_docker_configs(configs: &[Vec<u8>]) -> Result<Self, Error> {
         let mut entries = Vec::new();
         for (index, config) in configs.iter().enumerate() {
-            // The parser's own message would quote the Secret.
             entries.extend(parse(config).ok_or_else(|| {
                 Error::Credentials(format!(
                     "pull Secret {} of {} is not a Docker config; make it with `kubectl create secret docker-registry`",
@@ -61,90 +43,42 @@ impl Credentials {
             })?);
         }
         entries.sort_by_key(|(pattern, _)| (pattern.host.contains('*'), std::cmp::Reverse(pattern.path.len())));
-        Ok(Self { entries: entries.into(), ask_docker: false })
+        Ok(Self { entries: entries.into(), from_environment: false })
     }
 
     /// The user's own logins: Docker's config and its credential helpers, then Podman's.
     pub fn from_environment() -> Self {
-        Self { ask_docker: true, ..Self::default() }
+        Self { from_environment: true, ..Self::default() }
     }
 
-    /// The logins to try, the most specific first. There is always one.
-    pub(crate) async fn logins(&self, image: &Reference) -> Result<Vec<Login>, Error> {
-        if self.ask_docker {
-            let registry = image.registry().to_owned();
-            let asked =
-                tokio::time::timeout(HELPER_TIMEOUT, tokio::task::spawn_blocking(move || ask_docker(&registry)));
-            let silent = || Error::Credentials("Docker's credential helper did not answer; check that it works".into());
-            return Ok(vec![asked.await.ok().and_then(Result::ok).ok_or_else(silent)??]);
-        }
-        let mut logins = Vec::new();
-        for (_, login) in self.entries.iter().filter(|(pattern, _)| pattern.covers(image)) {
-            if !logins.contains(login) {
-                logins.push(login.clone());
-            }
-        }
-        Ok(if logins.is_empty() { vec![Login::Anonymous] } else { logins })
-    }
-}
-
-fn ask_docker(registry: &str) -> Result<Login, Error> {
-    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    let lookups = [
-        (docker_credential::get_credential as fn(&str) -> _, server),
-        (docker_credential::get_podman_credential, registry),
-    ];
-    for (lookup, server) in lookups {
-        let problem = match lookup(server) {
-            Ok(DockerCredential::UsernamePassword(user, password)) if user.is_empty() && password.is_empty() => {
-                continue;
-            }
-            Ok(DockerCredential::UsernamePassword(user, password)) => return Ok(Login::Password { user, password }),
-            Ok(DockerCredential::IdentityToken(token)) => return Ok(Login::Identity(token)),
-            // A missing file is reported as one that cannot be read.
-            Err(Retrieval::NoCredentialConfigured | Retrieval::ConfigNotFound | Retrieval::ConfigReadError) => continue,
-            Err(Retrieval::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => continue,
-            Err(Retrieval::HelperFailure { helper, .. }) => format!("{helper} failed"),
-            Err(other) => other.to_string().to_lowercase(),
+    pub(crate) async fn logins(&self, image: &Reference) -> Logins {
+        let (found, problem) = if self.from_environment {
+            user_logins(image.registry(), image.repository()).await
+        } else {
+            let matching = self.entries.iter().filter(|(pattern, _)| pattern.covers(image));
+            (matching.map(|(_, login)| login.clone()).collect(), None)
         };
-        return Err(Error::Credentials(format!(
-            "{problem}; check Docker's config.json and log in to {registry} again"
-        )));
+        let mut to_try = Vec::new();
+        for login in found {
+            if !to_try.contains(&login) {
+                to_try.push(login);
+            }
+        }
+        if to_try.is_empty() {
+            to_try.push(Login::Anonymous);
+        }
+        Logins { to_try, problem }
     }
-    Ok(Login::Anonymous)
 }
 
 fn parse(config: &[u8]) -> Option<Vec<(Pattern, Login)>> {
-    let mut config: serde_json::Map<String, Value> = serde_json::from_slice(config).ok()?;
-    // The older form is the map of registries alone.
-    let is_newer = ["auths", "credsStore", "credHelpers"].iter().any(|field| config.contains_key(*field));
-    let auths = if is_newer { config.remove("auths").unwrap_or_default() } else { config.into() };
-    let mut entries = Vec::new();
-    for (key, entry) in serde_json::from_value::<Option<BTreeMap<String, Entry>>>(auths).ok()?.unwrap_or_default() {
-        let given = |field: Option<String>| field.filter(|text| !text.is_empty());
-        let login = match (given(entry.identitytoken), given(entry.auth), given(entry.password)) {
-            (Some(token), _, _) => Login::Identity(token),
-            (None, Some(auth), _) => {
-                let auth = auth.replace(['\r', '\n'], "");
-                let pair = String::from_utf8(STANDARD_NO_PAD.decode(auth.trim_end_matches('=')).ok()?).ok()?;
-                let (user, password) = pair.split_once(':')?;
-                Login::Password { user: user.into(), password: password.into() }
-            }
-            (None, None, Some(password)) => Login::Password { user: entry.username.unwrap_or_default(), password },
-            (None, None, None) => continue,
-        };
-        entries.push((Pattern::new(&key), login));
-    }
-    Some(entries)
+    DockerConfig::parse_secret(config)?.entries().map(|(key, login)| Some((Pattern::new(key), login?))).collect()
 }
 
 impl Pattern {
     fn new(key: &str) -> Self {
-        let key = key.split_once("://").map_or(key, |(_, rest)| rest);
-        let (host, path) = key.split_once('/').unwrap_or((key, ""));
-        let path = path.strip_prefix("v1/").or(path.strip_prefix("v2/")).unwrap_or(path);
-        let host = if matches!(host, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { host };
-        Self { host: host.to_ascii_lowercase(), path: path.into() }
+        let (host, path) = split_key(key);
+        Self { host, path: path.into() }
     }
 
     fn covers(&self, image: &Reference) -> bool {
@@ -153,7 +87,8 @@ impl Pattern {
             (name.split('.').collect(), port)
         }
         let registry = image.registry().to_ascii_lowercase();
-        let ((globs, wanted_port), (labels, port)) = (split(&self.host), split(&registry));
+        let (globs, wanted_port) = split(&self.host);
+        let (labels, port) = split(&registry);
         wanted_port == port
             && globs.len() == labels.len()
             && globs.iter().zip(labels).all(|(glob, label)| glob_matches(glob, label))
@@ -170,7 +105,7 @@ fn glob_matches(glob: &str, label: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -178,7 +113,7 @@ mod tests {
         let configs: Vec<_> = configs.iter().map(|config| config.to_string().into_bytes()).collect();
         let logins = Credentials::from_docker_configs(&configs).unwrap().logins(&image.parse().unwrap()).await;
         let user = |login| if let Login::Password { user, .. } = login { Some(user) } else { None };
-        logins.unwrap().into_iter().filter_map(user).collect()
+        logins.to_try.into_iter().filter_map(user).collect()
     }
 
     #[test]

@@ -1,20 +1,23 @@
 //! Plugins as OCI artifacts: push, pull, verify and store.
 
 mod artifact;
+mod challenge;
 mod config;
 mod credentials;
+mod docker_config;
 mod error;
+mod manifest_cache;
 mod push;
 mod reference;
 mod search;
 mod session;
 mod signature;
 mod store;
+mod tls;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
-use oci_client::manifest::OciDescriptor;
-use rustls::pki_types::CertificateDer;
+use windlass_core::plugin::manifest::Manifest;
 
 pub use self::{
     artifact::digest_when_pushed,
@@ -22,27 +25,26 @@ pub use self::{
     credentials::Credentials,
     error::Error,
     reference::{is_reference, names_registry},
+    session::Progress,
     signature::Keys,
 };
-use self::{session::Session, signature::Signature, store::Store};
+use self::{
+    artifact::{Artifact, Descriptor},
+    session::{Client, Session},
+    signature::Signature,
+    store::Store,
+};
 
 const USER_AGENT: &str = concat!("windlass/", env!("CARGO_PKG_VERSION"));
-
-/// Called with the bytes of a plugin that have been transferred, and its size.
-pub type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
+/// For a command. The host tries again by itself, with a longer backoff.
+const RETRIES: u32 = 3;
 
 /// Every registry, and the cache of what was pulled. It holds no credentials.
 #[derive(Clone)]
 pub struct Registries {
-    shared: Arc<Shared>,
+    client: Arc<Client>,
     store: Option<Arc<Store>>,
     progress: Progress,
-}
-
-struct Shared {
-    config: Config,
-    certificates: Vec<CertificateDer<'static>>,
-    http: reqwest::Client,
 }
 
 /// Where a plugin comes from, and on what terms.
@@ -64,7 +66,7 @@ pub struct Resolved {
     /// Of the OCI manifest.
     pub digest: String,
     manifest: Vec<u8>,
-    layer: OciDescriptor,
+    layer: Descriptor,
     signature: Option<Signature>,
 }
 
@@ -73,26 +75,28 @@ impl Registries {
     /// `cache_bytes`.
     pub fn new(config: Config, cache_dir: PathBuf, cache_bytes: u64) -> Result<Self, Error> {
         let store = Store::open(cache_dir.join("artifacts"), cache_bytes)?;
-        Ok(Self { store: Some(Arc::new(store)), ..Self::without_cache(config)? })
+        Ok(Self { store: Some(Arc::new(store)), ..Self::with_retries(config, 0)? })
     }
 
+    /// For a command.
     pub fn without_cache(config: Config) -> Result<Self, Error> {
+        Self::with_retries(config, RETRIES)
+    }
+
+    fn with_retries(config: Config, retries: u32) -> Result<Self, Error> {
         config.check()?;
-        let certificates = config.certificates()?;
-        // Fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let extra = || certificates.iter().flat_map(|der| reqwest::Certificate::from_der(der));
-        let builder = || {
-            let builder = reqwest::Client::builder().user_agent(USER_AGENT).referer(false);
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls::client_config(config.certificates()?))
+            .user_agent(USER_AGENT)
+            .referer(false)
+            .connect_timeout(config.timeout)
             // An idle connection keeps a read buffer of up to 400 kB.
-            let builder = builder.pool_max_idle_per_host(1).pool_idle_timeout(Duration::from_secs(10));
-            builder.connect_timeout(config.timeout).read_timeout(config.timeout)
-        };
-        // The first fails on a system with no CA certificates, where the extra ones and plain HTTP must still work.
-        let http = builder().tls_certs_merge(extra()).build().or_else(|_| builder().tls_certs_only(extra()).build());
-        let http = http.map_err(|error| Error::Config(error.to_string()))?;
-        Ok(Self { shared: Arc::new(Shared { config, certificates, http }), store: None, progress: Arc::new(|_, _| {}) })
+            .pool_max_idle_per_host(1)
+            .pool_idle_timeout(Duration::from_secs(10))
+            .build()
+            .map_err(|error| Error::Config(error.to_string()))?;
+        let client = Arc::new(Client { config, http, manifests: Default::default(), retries });
+        Ok(Self { client, store: None, progress: Arc::new(|_, _| {}) })
     }
 
     pub fn with_progress(self, progress: Progress) -> Self {
@@ -106,7 +110,7 @@ impl Registries {
 
     async fn resolve_at(&self, source: &Source, digest: Option<&str>) -> Result<Resolved, Error> {
         let keys = Keys::parse(&source.keys)?;
-        let mut session = self.session(source).await?;
+        let mut session = self.session(source)?;
         if let Some(digest) = digest {
             session.image = session.image.clone_with_digest(digest.into());
         }
@@ -126,13 +130,16 @@ impl Registries {
     /// The component that was resolved, wherever its tag points by now. It comes from the cache if it is intact there
     /// and came from the same repository.
     pub async fn pull(&self, source: &Source, resolved: &Resolved) -> Result<Vec<u8>, Error> {
-        let mut session = self.session(source).await?;
-        let (digest, repository) = (resolved.digest.clone(), session.repository());
+        let mut session = self.session(source)?;
+        let digest = resolved.digest.clone();
+        let repository = session.repository();
         if let Some(cached) = self.on_disk(move |store| store.component(&digest, Some(&repository))).await.flatten() {
             return Ok(cached);
         }
         let component = Arc::new(session.blob(&resolved.layer, Some(&self.progress)).await?);
-        let (repository, manifest, copy) = (session.repository(), resolved.manifest.clone(), component.clone());
+        let repository = session.repository();
+        let manifest = resolved.manifest.clone();
+        let copy = component.clone();
         self.on_disk(move |store| store.put(&repository, &manifest, &copy)).await;
         self.keep_signature(resolved).await;
         Ok(Arc::unwrap_or_clone(component))
@@ -145,7 +152,8 @@ impl Registries {
         if artifact::digest_hex(digest).is_none() {
             return Err(Error::Reference { image: digest.into(), cause: "it is not a sha256 digest".into() });
         }
-        let (keys, wanted) = (Keys::parse(&source.keys)?, digest.to_owned());
+        let keys = Keys::parse(&source.keys)?;
+        let wanted = digest.to_owned();
         let cached = self.on_disk(move |store| {
             let trusted = keys.is_empty() || store.signatures(&wanted).iter().any(|each| keys.verify(each, &wanted));
             trusted.then(|| store.component(&wanted, None)).flatten()
@@ -163,12 +171,30 @@ impl Registries {
         }
     }
 
-    async fn session(&self, source: &Source) -> Result<Session<'_>, Error> {
-        let Shared { config, http, .. } = &*self.shared;
+    /// Gives the reference by digest. `plugin` is the manifest inside `component`.
+    pub async fn push(&self, target: &Source, component: Vec<u8>, plugin: &Manifest) -> Result<String, Error> {
+        let refuse = |cause: &str| Error::Reference { image: target.image.clone(), cause: cause.into() };
+        let artifact = Artifact::new(&component, plugin).map_err(|error| Error::NotAPlugin {
+            image: "the file".into(),
+            what: format!("malformed Wasm ({error})"),
+        })?;
+        let mut session = self.session(target)?;
+        if session.image.digest().is_some() {
+            return Err(refuse("a push takes a tag, not a digest"));
+        }
+        if self.client.config.locate(&target.image)?.1 {
+            return Err(refuse("it is mirrored, and a push never goes to a mirror"));
+        }
+        let digest = artifact::digest_of(&artifact.manifest);
+        push::push(&mut session, artifact, component, &self.progress).await?;
+        Ok(format!("{}@{digest}", session.repository()))
+    }
+
+    fn session(&self, source: &Source) -> Result<Session<'_>, Error> {
+        let config = &self.client.config;
         let (image, mirrored) = config.locate(&source.image)?;
         let is_listed = config.plain_http.iter().any(|host| host.eq_ignore_ascii_case(image.registry()));
-        let logins = source.credentials.logins(&image).await?;
-        Session::new(http, config, image, is_listed || (source.plain_http && !mirrored), logins)
+        Session::new(&self.client, image, is_listed || (source.plain_http && !mirrored), source.credentials.clone())
     }
 
     async fn keep_signature(&self, resolved: &Resolved) {

@@ -1,105 +1,82 @@
-//! Publishing a plugin.
+//! Publishing a plugin, by the distribution specification's "POST, then PUT".
 
-use std::time::Duration;
+use std::convert::Infallible;
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
-use oci_client::{
-    Client,
-    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
-    errors::OciDistributionError,
-    manifest::OCI_IMAGE_MEDIA_TYPE,
-};
-use reqwest::header::HeaderValue;
-use windlass_core::{
-    plugin::{limits::KIB, manifest::Manifest},
-    text::cut,
-};
+use futures::stream;
+use reqwest::{Body, Method, Response, StatusCode, header};
+use windlass_core::{plugin::limits::KIB, text::cut};
 
 use crate::{
-    Error, Registries, Source, USER_AGENT,
-    artifact::{Artifact, digest_of},
-    session::Session,
+    artifact::{Artifact, MANIFEST_TYPE, digest_of},
+    error::Error,
+    session::{Progress, Session},
 };
 
 const CHUNK_BYTES: usize = 64 * KIB;
 
-impl Registries {
-    /// Gives the reference by digest. `plugin` is the manifest inside `component`.
-    pub async fn push(&self, target: &Source, component: Vec<u8>, plugin: &Manifest) -> Result<String, Error> {
-        let refuse = |cause: &str| Error::Reference { image: target.image.clone(), cause: cause.into() };
-        let artifact = Artifact::new(&component, plugin).map_err(|error| Error::NotAPlugin {
-            image: "the file".into(),
-            what: format!("malformed Wasm ({error})"),
-        })?;
-        let mut session = self.session(target).await?;
-        if session.image.digest().is_some() {
-            return Err(refuse("a push takes a tag, not a digest"));
-        }
-        if self.shared.config.locate(&target.image)?.1 {
-            return Err(refuse("it is mirrored, and a push never goes to a mirror"));
-        }
-        session.log_in_to_push().await?;
-        let (client, image) = (self.push_client(&session)?, &session.image);
-        let (short, long) = (self.shared.config.timeout, self.shared.config.transfer_timeout);
-        client.store_auth_if_needed(image.resolve_registry(), &session.auth).await;
-
-        if !within(short, &session, client.blob_exists(image, &artifact.layer_digest)).await? {
-            let (component, progress) = (Bytes::from(component), self.progress.clone());
-            let size = component.len();
-            let chunks = stream::iter((0..size).step_by(CHUNK_BYTES)).map(move |start| {
-                let end = size.min(start + CHUNK_BYTES);
-                progress(end as u64, size as u64);
-                Ok(component.slice(start..end))
-            });
-            within(long, &session, client.push_blob_stream(image, chunks, &artifact.layer_digest, Some(size as u64)))
-                .await?;
-        }
-        let (config_digest, size) = (digest_of(&artifact.config), artifact.config.len() as u64);
-        let config = stream::iter([Ok(Bytes::from(artifact.config))]);
-        within(short, &session, client.push_blob_stream(image, config, &config_digest, Some(size))).await?;
-        let digest = digest_of(&artifact.manifest);
-        let kind = HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
-        within(short, &session, client.push_manifest_raw(image, artifact.manifest, kind)).await?;
-        Ok(format!("{}@{digest}", session.repository()))
-    }
-
-    /// A new one each time, because it keeps the first credential that it sees.
-    fn push_client(&self, session: &Session<'_>) -> Result<Client, Error> {
-        // oci-client panics where this fails.
-        reqwest::Client::builder().build().map_err(|_| {
-            Error::Config("this system has no CA certificates; install them, or name a file in SSL_CERT_FILE".into())
-        })?;
-        let certificate = |der: &[u8]| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() };
-        let config = ClientConfig {
-            protocol: if session.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
-            extra_root_certificates: self.shared.certificates.iter().map(|der| certificate(der)).collect(),
-            // Not every registry takes an upload in chunks.
-            use_monolithic_push: true,
-            connect_timeout: Some(self.shared.config.timeout),
-            user_agent: USER_AGENT,
-            ..ClientConfig::default()
-        };
-        Client::try_from(config).map_err(|error| Error::Config(error.to_string()))
-    }
+/// Uploads the blobs, then the manifest under the session's tag.
+pub(crate) async fn push(
+    session: &mut Session<'_>,
+    artifact: Artifact,
+    component: Vec<u8>,
+    progress: &Progress,
+) -> Result<(), Error> {
+    session.actions = "pull,push";
+    push_blob(session, component.into(), Some(progress)).await?;
+    push_blob(session, artifact.config.into(), None).await?;
+    let url = session.url("manifests", session.image.tag().unwrap_or("latest"));
+    let response = session
+        .send(Method::PUT, url, |put| put.header(header::CONTENT_TYPE, MANIFEST_TYPE).body(artifact.manifest.clone()))
+        .await?;
+    accepted(session, response).await.map(drop)
 }
 
-async fn within<T>(
-    deadline: Duration,
-    session: &Session<'_>,
-    request: impl Future<Output = Result<T, OciDistributionError>>,
-) -> Result<T, Error> {
-    let answer = tokio::time::timeout(deadline, request).await.map_err(|_| session.timeout())?;
-    answer.map_err(|error| match error {
-        OciDistributionError::RequestError(error) => match error.status() {
-            Some(status) => session.refusal(status.as_u16()),
-            None => session.failure(&error),
-        },
+async fn push_blob(session: &mut Session<'_>, blob: Bytes, progress: Option<&Progress>) -> Result<(), Error> {
+    let digest = digest_of(&blob);
+    if session.send(Method::HEAD, session.url("blobs", &digest), |head| head).await?.status() == StatusCode::OK {
+        return Ok(());
+    }
+    let uploads = session.url("blobs", "uploads/");
+    let started = session.send(Method::POST, uploads, |post| post.header(header::CONTENT_LENGTH, 0)).await?;
+    let started = accepted(session, started).await?;
+    let location = started.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+    let location = location.and_then(|location| started.url().join(location).ok());
+    let mut url = location.ok_or_else(|| session.protocol("it named no address for the upload"))?;
+    if url.scheme() != "https" && !session.plain_http {
+        return Err(
+            session.protocol("its address for the upload has no TLS; a proxy in front must set X-Forwarded-Proto")
+        );
+    }
+    url.query_pairs_mut().append_pair("digest", &digest);
+    let deadline = session.config.transfer_timeout;
+    let response = session
+        .send(Method::PUT, url, |put| {
+            let put = put.header(header::CONTENT_TYPE, "application/octet-stream").timeout(deadline);
+            put.header(header::CONTENT_LENGTH, blob.len()).body(reporting(blob.clone(), progress.cloned()))
+        })
+        .await?;
+    accepted(session, response).await.map(drop)
+}
+
+fn reporting(blob: Bytes, progress: Option<Progress>) -> Body {
+    let Some(progress) = progress else { return blob.into() };
+    let size = blob.len();
+    Body::wrap_stream(stream::iter((0..size).step_by(CHUNK_BYTES).map(move |start| {
+        let end = size.min(start + CHUNK_BYTES);
+        progress(end as u64, size as u64);
+        Ok::<_, Infallible>(blob.slice(start..end))
+    })))
+}
+
+async fn accepted(session: &Session<'_>, response: Response) -> Result<Response, Error> {
+    match response.status().as_u16() {
+        200..300 => Ok(response),
         // Only a person sees this, and it says why: an immutable tag, a quota, a repository that must be made first.
-        OciDistributionError::ServerError { code: code @ (400 | 402 | 404..=407 | 409..=428), message, .. } => {
-            session.protocol(&format!("HTTP {code} {:?}", cut(message.trim(), 500)))
+        code @ (400 | 402 | 404..=407 | 409..=428) => {
+            let body = session.document(response, "the registry's answer").await?;
+            Err(session.protocol(&format!("HTTP {code} {:?}", cut(String::from_utf8_lossy(&body).trim(), 500))))
         }
-        OciDistributionError::ServerError { code, .. } => session.refusal(code),
-        other => session.protocol(&cut(&other.to_string(), 500)),
-    })
+        code => Err(session.status_error(code)),
+    }
 }

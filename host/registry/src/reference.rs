@@ -1,10 +1,12 @@
-//! Image references. oci-client's parser compiles a regular expression that takes a tenth of a second and many
+//! Image references. oci-spec's parser compiles a regular expression that takes a tenth of a second and many
 //! megabytes at every start, so it serves only to check this one in the tests.
 
-use oci_client::Reference;
+use std::net::Ipv6Addr;
+
+use oci_spec::distribution::Reference;
 use windlass_core::text::cut;
 
-use crate::{Error, artifact::digest_hex};
+use crate::{artifact::digest_hex, error::Error};
 
 const DOCKER_HUB: &str = "docker.io";
 const REPOSITORY_BYTES: usize = 255;
@@ -21,13 +23,18 @@ pub fn is_reference(image: &str) -> bool {
 }
 
 fn is_host(host: &str) -> bool {
-    let (name, port) = host.split_once(':').unwrap_or((host, "0"));
+    let (name, port) = match host.rsplit_once(':') {
+        Some(parts) if !host.ends_with(']') => parts,
+        _ => (host, "0"),
+    };
+    let bracketed = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let is_ipv6 = bracketed.is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
     let is_label = |label: &str| {
         !label.is_empty()
             && label.trim_matches('-') == label
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
     };
-    name.split('.').all(is_label) && !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit())
+    (is_ipv6 || name.split('.').all(is_label)) && !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn is_path_segment(segment: &str) -> bool {
@@ -49,13 +56,16 @@ pub(crate) fn parse(image: &str) -> Result<Reference, Error> {
         return Err(Error::Reference { image, cause: "it must have no scheme and no user".into() });
     }
     let (named, digest) = plain.split_once('@').map_or((plain, None), |(named, digest)| (named, Some(digest)));
-    let (host, path) = named.split_once('/').filter(|_| names_registry(named)).unwrap_or((DOCKER_HUB, named));
+    let (host, path) = match named.split_once('/') {
+        Some(parts) if names_registry(named) => parts,
+        _ => (DOCKER_HUB, named),
+    };
     let (path, tag) = path.split_once(':').map_or((path, None), |(path, tag)| (path, Some(tag)));
     let registry = if host == "index.docker.io" { DOCKER_HUB } else { host }.to_owned();
     let repository =
         if registry == DOCKER_HUB && !path.contains('/') { format!("library/{path}") } else { path.into() };
     let demands = [
-        (is_host(host), "its registry must be a host's name or IPv4 address, with or without a port"),
+        (is_host(host), "its registry must be a host's name or IP address, with or without a port"),
         (
             repository.len() <= REPOSITORY_BYTES && path.split('/').all(is_path_segment),
             "its repository must be up to 255 lower-case letters and digits, joined by / . _ or -",
@@ -76,6 +86,12 @@ pub(crate) fn parse(image: &str) -> Result<Reference, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_ipv6_address_is_written_in_brackets() {
+        assert_eq!(parse("[::1]:5000/a:1").unwrap().registry(), "[::1]:5000");
+        assert_eq!(["[fd00::1]/a", "::1/a", "[::1/a", "[x]/a"].map(is_reference), [true, false, false, false]);
+    }
 
     #[test]
     fn it_agrees_with_the_library() {

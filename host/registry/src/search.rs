@@ -1,12 +1,11 @@
 //! Looks for a signature in the three places where cosign leaves one.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use oci_client::manifest::OciImageManifest;
 use serde_json::Value;
 
 use crate::{
-    Error,
-    artifact::digest_hex,
+    artifact::{ImageManifest, digest_hex},
+    error::Error,
     session::{DOCUMENT_BYTES, Session},
     signature::{Keys, Signature},
 };
@@ -36,8 +35,8 @@ pub(crate) async fn find(session: &mut Session<'_>, keys: &Keys, digest: &str) -
             return Ok(signature);
         }
     }
-    let verdict = if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature(image) };
-    Err(search.api_failure.unwrap_or(verdict))
+    let error = if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature(image) };
+    Err(search.api_failure.unwrap_or(error))
 }
 
 /// Something unreadable beside a plugin must not hide its signature, but an outage must not read as "unsigned".
@@ -77,7 +76,7 @@ impl Search<'_, '_> {
 
     async fn look_into(&mut self, name: &str) -> Result<Option<Signature>, Error> {
         let manifest = unless_broken(self.session.manifest(name).await)?.unwrap_or_default();
-        let layers = serde_json::from_slice::<OciImageManifest>(&manifest).unwrap_or_default().layers;
+        let layers = serde_json::from_slice::<ImageManifest>(&manifest).map(|it| it.layers).unwrap_or_default();
         // cosign appends, and the newest signature is the likeliest to be by a current key.
         for layer in layers.iter().rev().filter(|layer| layer.size <= DOCUMENT_BYTES as i64) {
             let detached = layer.annotations.as_ref().and_then(|all| all.get("dev.cosignproject.cosign/signature"));
@@ -88,11 +87,11 @@ impl Search<'_, '_> {
             self.fetched += 1;
             let blob = unless_broken(self.session.blob(layer, None).await.map(Some))?;
             let Some(payload) = blob.and_then(|blob| String::from_utf8(blob).ok()) else { continue };
-            let signature = match detached.filter(|_| !is_bundle) {
-                Some(detached) => {
+            let signature = match detached {
+                Some(detached) if !is_bundle => {
                     Signature::Simple { payload, signature: STANDARD.decode(detached).unwrap_or_default() }
                 }
-                None => Signature::Bundle(payload),
+                _ => Signature::Bundle(payload),
             };
             if self.keys.verify(&signature, self.digest) {
                 return Ok(Some(signature));

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sigstore_types::{Bundle, SignatureContent, Statement};
 use webpki::RawPublicKeyEntity;
 
-use crate::{Error, artifact::digest_hex};
+use crate::{artifact::digest_hex, error::Error};
 
 const SIGNATURE_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 /// Ed25519 is missing because cosign signs with its prehashed variant, which ring cannot verify.

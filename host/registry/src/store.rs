@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use windlass_core::{plugin::limits::COMPONENT_BYTES, text::short_hash};
 
 use crate::{
-    Error,
     artifact::{component_layer, digest_hex, digest_of, is_intact},
+    error::Error,
     session::DOCUMENT_BYTES,
     signature::Signature,
 };

@@ -197,8 +197,8 @@ impl Registry {
         run(sign.arg("--key").arg(key.folder.join("cosign.key")).arg(self.image(name))).succeeds();
     }
 
-    /// A server that passes reads on to this registry, which must have no TLS. `handle` gets each request and a
-    /// function that fetches a path from the registry, with the request's own credentials.
+    /// A server that passes requests on to this registry, which must have no TLS. `handle` gets each request and a
+    /// function that sends it to a path of the registry. An upload is sent on to the server, not to the registry.
     pub fn front(&self, handle: impl Fn(&Request, &dyn Fn(&str) -> Answer) -> Answer + Send + Sync + 'static) -> Stub {
         let address = self.address();
         Stub::start(move |request| handle(request, &|path| fetch(&format!("http://{address}{path}"), request)))
@@ -207,12 +207,14 @@ impl Registry {
 
 fn fetch(url: &str, original: &Request) -> Answer {
     let fetching = async {
-        let mut request = reqwest::Client::builder().tls_certs_only([]).no_proxy().build()?.get(url);
-        for (name, value) in original.headers.iter().filter(|(name, _)| name == "accept" || name == "authorization") {
+        let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().build()?;
+        let mut request = client.request(original.method.parse().unwrap(), url).body(original.body.clone());
+        let passed_on = ["accept", "authorization", "content-type", "host"];
+        for (name, value) in original.headers.iter().filter(|(name, _)| passed_on.contains(&name.as_str())) {
             request = request.header(name, value);
         }
         let response = request.send().await?;
-        let kept = ["content-type", "www-authenticate", "docker-content-digest"].into_iter();
+        let kept = ["content-type", "www-authenticate", "docker-content-digest", "location"].into_iter();
         let headers = kept.filter_map(|name| Some((name.into(), response.headers().get(name)?.to_str().ok()?.into())));
         let (code, headers) = (response.status().as_u16(), headers.collect());
         reqwest::Result::Ok(Answer { code, headers, body: response.bytes().await? })

@@ -7,6 +7,7 @@ mod install_apply;
 mod least_privilege;
 mod lifecycle;
 mod pulls;
+mod registry_forms;
 mod rollout;
 
 use windlass_cluster_tests::*;

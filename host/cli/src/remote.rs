@@ -68,7 +68,8 @@ impl Access {
     }
 
     pub async fn pull(&self, image: &str, keys: Vec<String>) -> anyhow::Result<Packaged> {
-        let (registries, source) = (self.registries("Pulling")?, self.source(image, keys));
+        let registries = self.registries("Pulling")?;
+        let source = self.source(image, keys);
         let resolved = registries.resolve(&source).await?;
         let component = registries.pull(&source, &resolved).await?;
         let manifest = windlass_sandbox::read_manifest(&component).with_context(|| image.to_owned())?;

@@ -1,4 +1,8 @@
+//! Audit policies.
+
 use serde_json::{Value, json};
+
+use crate::credentials::{ADMINISTRATOR, CONTROLLER_MANAGER};
 
 /// What the API server writes to its audit log. The control plane's own requests are never logged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,14 +18,14 @@ pub enum Audit {
 
 impl Audit {
     pub(crate) fn policy(self) -> Option<Value> {
-        let own = json!({"level": "None", "users": ["system:apiserver", crate::CONTROLLER_MANAGER]});
+        let own = json!({"level": "None", "users": ["system:apiserver", CONTROLLER_MANAGER]});
         let rules = match self {
             Self::Off => return None,
             Self::Metadata => json!([own, {"level": "Metadata", "omitStages": ["RequestReceived"]}]),
             Self::Bodies => json!([
                 own,
-                {"level": "Metadata", "users": [crate::ADMINISTRATOR], "nonResourceURLs": ["/version"], "omitStages": ["RequestReceived"]},
-                {"level": "None", "users": [crate::ADMINISTRATOR]},
+                {"level": "Metadata", "users": [ADMINISTRATOR], "nonResourceURLs": ["/version"], "omitStages": ["RequestReceived"]},
+                {"level": "None", "users": [ADMINISTRATOR]},
                 {"level": "Request", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
                 {"level": "Metadata"},
             ]),

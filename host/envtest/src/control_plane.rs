@@ -11,8 +11,11 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    ADMINISTRATOR, Audit, CONTROLLER_MANAGER, Error, Scratch, ServerCertificate, User, find_program, free_port,
-    kubeconfig,
+    audit::Audit,
+    credentials::{ADMINISTRATOR, CONTROLLER_MANAGER, ServerCertificate, User, kubeconfig, new_key},
+    error::Error,
+    find::{find_program, free_port},
+    scratch::Scratch,
 };
 
 const READY_WITHIN: Duration = Duration::from_secs(180);
@@ -99,7 +102,7 @@ impl ControlPlane {
     fn write_files(&self, server: &ServerCertificate) -> Result<(), Error> {
         let manager = User::administrator(CONTROLLER_MANAGER)?;
         let users = [&self.administrator, &manager].into_iter().chain(&self.options.users);
-        let signer = crate::credentials::new_key()?;
+        let signer = new_key()?;
         let files = [
             ("ca.crt", server.ca.clone()),
             ("server.crt", server.certificate.clone()),

@@ -5,7 +5,11 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::json;
 
-use crate::Error;
+use crate::error::Error;
+
+/// The user of the control plane's own kubeconfig.
+pub const ADMINISTRATOR: &str = "admin";
+pub(crate) const CONTROLLER_MANAGER: &str = "controller-manager";
 
 /// Someone whom the API server knows by a bearer token.
 #[derive(Clone, Debug)]

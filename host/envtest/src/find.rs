@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
 };
 
-use crate::Error;
+use crate::error::Error;
 
 /// Looks in `KUBEBUILDER_ASSETS`, on `PATH`, and in `.tools/bin` in the working directory or above this
 /// executable.

@@ -12,11 +12,7 @@ mod scratch;
 
 pub use audit::Audit;
 pub use control_plane::{Component, ControlPlane, Options};
-pub use credentials::{ServerCertificate, User, kubeconfig};
+pub use credentials::{ADMINISTRATOR, ServerCertificate, User, kubeconfig};
 pub use error::Error;
 pub use find::{find_program, free_port};
 pub use scratch::Scratch;
-
-/// The user of [`ControlPlane::kubeconfig`].
-pub const ADMINISTRATOR: &str = "admin";
-const CONTROLLER_MANAGER: &str = "controller-manager";

@@ -120,7 +120,9 @@ fn canonical(mut value: Value) -> Vec<u8> {
 
 /// The names that the outermost component imports and exports.
 fn interface(component: &[u8]) -> Result<Value, wasmparser::BinaryReaderError> {
-    let (mut imports, mut exports, mut depth) = (Vec::new(), Vec::new(), 0);
+    let mut imports = Vec::new();
+    let mut exports = Vec::new();
+    let mut depth = 0;
     for payload in Parser::new(0).parse_all(component) {
         match payload? {
             Payload::Version { .. } => depth += 1,

@@ -97,7 +97,8 @@ mod tests {
     fn it_agrees_with_the_library() {
         let hosts =
             ["", "localhost/", "A.b-c.d:5000/", "docker.io/", "index.docker.io/", "a-.b/", "a:x/", "a..b/", ".a/"];
-        let (longest, too_long) = ("a".repeat(255), "a".repeat(256));
+        let longest = "a".repeat(255);
+        let too_long = "a".repeat(256);
         let paths = ["", "a", "a/b", "a//b", "a/B", "a.b_c__d--e", "a___b", "a._b", "-a", "a-", &longest, &too_long];
         let tags = ["", ":", ":_A.b-c", ":.a", ":a/b", ":a:b"].map(String::from);
         let tags = [&tags[..], &[128, 129].map(|length| format!(":{}", "t".repeat(length)))].concat();

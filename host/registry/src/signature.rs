@@ -122,7 +122,8 @@ mod tests {
     fn a_signature_counts_only_for_its_key_its_digest_and_its_purpose() {
         type Form = fn(&KeyPair, &str, &str) -> Signature;
         let forms: [(Form, _); 2] = [(bundle, SIGNATURE_PREDICATE), (simple, "cosign container image signature")];
-        let (digest, other) = (digest_of(b"plugin"), digest_of(b"another"));
+        let digest = digest_of(b"plugin");
+        let other = digest_of(b"another");
         for algorithm in [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ECDSA_P384_SHA384] {
             let [spare, key, stranger] = [(); 3].map(|()| KeyPair::generate_for(algorithm).unwrap());
             let keys = Keys::parse(&[spare.public_key_pem(), key.public_key_pem()]).unwrap();

@@ -100,7 +100,8 @@ impl Store {
     /// Evicts the least recently used until `bytes` more fit, or until only pinned plugins are left.
     fn make_room(&self, newcomer: &str, bytes: u64) {
         let pinned = self.pinned.lock().clone();
-        let (mut total, mut evictable) = (bytes, Vec::new());
+        let mut total = bytes;
+        let mut evictable = Vec::new();
         for entry in entries(&self.root) {
             let digest = format!("sha256:{}", entry.file_name().to_string_lossy());
             if digest_hex(&digest).is_none() || digest == newcomer {

@@ -14,7 +14,7 @@ use kube::api::{Api, ObjectMeta, PostParams};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep_until, timeout, timeout_at};
 
-use crate::{Error, spawn_apart};
+use crate::{error::Error, thread::spawn_with_runtime};
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
@@ -42,8 +42,9 @@ impl Election {
         config.default_retry = false;
         let (announce, role) = watch::channel(Role::Standby);
         let (release, released) = oneshot::channel();
-        let (namespace, name) = (namespace.to_owned(), lease.to_owned());
-        spawn_apart("election", move || {
+        let namespace = namespace.to_owned();
+        let name = lease.to_owned();
+        spawn_with_runtime("election", move || {
             let client = kube::Client::try_from(config).map_err(|error| Error::LeaseClient(Box::new(error)))?;
             let leases = Api::namespaced(client, &namespace);
             Ok(Candidate { leases, name, identity: identity(), held: None, seen: None }.run(announce, released))
@@ -90,7 +91,7 @@ struct Candidate {
     identity: String,
     /// As we last wrote it, which saves a read before each renewal.
     held: Option<Lease>,
-    seen: Option<Sighting>,
+    seen: Option<Observation>,
 }
 
 impl Candidate {
@@ -161,7 +162,7 @@ impl Candidate {
         }
         let found = self.leases.get_opt(&self.name).await?;
         let spec = found.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
-        let sighting = Sighting::after(self.seen.take(), spec, Instant::now());
+        let sighting = Observation::after(self.seen.take(), spec, Instant::now());
         let allowed = match &found {
             // Whoever else saw us lead waits out a deleted Lease, so we may make it again.
             None if leading => true,
@@ -223,13 +224,13 @@ async fn within<T>(limit: Duration, request: impl Future<Output = kube::Result<T
 }
 
 /// The Lease's last known content, and since when we have seen it so.
-struct Sighting {
+struct Observation {
     spec: LeaseSpec,
     deleted: bool,
     since: Instant,
 }
 
-impl Sighting {
+impl Observation {
     /// A deleted Lease keeps its holder, who may be at work still, and may have renewed it just before.
     fn after(earlier: Option<Self>, found: Option<LeaseSpec>, now: Instant) -> Self {
         match (earlier, found) {
@@ -268,10 +269,11 @@ mod tests {
 
     /// The first second at which we may take the Lease, looking once a second.
     fn opens_at(lease_at: impl Fn(u64) -> Option<LeaseSpec>) -> Option<u64> {
-        let (start, mut seen) = (Instant::now(), None);
+        let start = Instant::now();
+        let mut seen = None;
         (0..100).find(|&second| {
             let now = start + Duration::from_secs(second);
-            let sighting = Sighting::after(seen.take(), lease_at(second), now);
+            let sighting = Observation::after(seen.take(), lease_at(second), now);
             seen.insert(sighting).is_open_to("us", now)
         })
     }

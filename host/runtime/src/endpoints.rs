@@ -15,7 +15,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use prometheus_client::{encoding::prometheus_text, registry::Registry};
 use tokio::sync::Semaphore;
 
-use crate::{Error, process_metrics::ProcessMetrics, spawn_apart};
+use crate::{error::Error, process_metrics::ProcessMetrics, thread::spawn_with_runtime};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REQUEST_BYTES: usize = 32 * 1024;
@@ -63,7 +63,7 @@ fn bind(address: &str) -> io::Result<TcpListener> {
 
 /// Each port has a thread, so that a large scrape delays no probe.
 fn start(port: Port, name: &'static str, listener: TcpListener, observed: Arc<dyn Observed>) -> Result<(), Error> {
-    spawn_apart(name, move || {
+    spawn_with_runtime(name, move || {
         let listener = listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener));
         Ok(accept(port, listener.map_err(|cause| Error::Thread { name, cause })?, observed))
     })

@@ -62,7 +62,8 @@ impl Line {
             Level::INFO => AnsiColor::Green.on_default(),
             _ => AnsiColor::Blue.on_default(),
         });
-        let (time, level) = (self.time, self.level.as_str());
+        let time = self.time;
+        let level = self.level.as_str();
         let mut line = format!("{dim}{time:.3}{dim:#} {loud}{level:>5}{loud:#} {}", escaped(&self.message));
         for (name, value) in &self.fields {
             let value = match value.as_str() {

@@ -11,12 +11,9 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::Error;
+use crate::error::Error;
 use crate::log_line::Line;
-use crate::traces::Traces;
-
-/// The targets of our own crates, and of what plugins log.
-const OWN_TARGETS: [&str; 2] = ["windlass", "plugin"];
+use crate::traces::{OWN_TARGETS, Traces, is_own_span};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct LogOptions {
@@ -56,18 +53,15 @@ pub fn init_logging(options: &LogOptions) -> Result<LogGuard, Error> {
     Ok(LogGuard { _traces: traces })
 }
 
-pub(crate) fn is_own_span(item: &Metadata<'_>) -> bool {
-    item.is_span() && *item.level() <= LevelFilter::INFO && OWN_TARGETS.iter().any(|own| item.target().starts_with(own))
-}
-
 /// A bare level is for our own targets. Libraries only warn, unless they are named.
 fn targets(directives: &str) -> Result<Targets, Error> {
     let mut own = LevelFilter::INFO;
     let mut named = Vec::new();
     for directive in directives.split(',').map(str::trim) {
-        let level = |text: &str| {
-            let level = text.parse::<LevelFilter>().ok().filter(|_| !text.is_empty());
-            level.ok_or_else(|| Error::LogLevel(directive.to_owned()))
+        let level = |text: &str| match text.parse::<LevelFilter>() {
+            // The library reads an empty level as `error`.
+            Ok(level) if !text.is_empty() => Ok(level),
+            _ => Err(Error::LogLevel(directive.to_owned())),
         };
         match directive.split_once('=') {
             Some((target, text)) => named.push((target, level(text)?)),
@@ -76,7 +70,7 @@ fn targets(directives: &str) -> Result<Targets, Error> {
     }
     let mut targets = Targets::new().with_default(own.min(LevelFilter::WARN));
     if !named.iter().any(|(target, _)| target.starts_with("kube")) {
-        // It logs every failed request, which the caller reports anyway: with its context, and with Secrets redacted.
+        // It logs every failed request, which the caller reports anyway: with its context, and with Secrets masked.
         targets = targets.with_target("kube_client", LevelFilter::OFF);
     }
     Ok(targets.with_targets(OWN_TARGETS.map(|target| (target, own))).with_targets(named))

@@ -2,7 +2,7 @@
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Resolves at the first SIGTERM or SIGINT after this call, which must be made inside a Tokio runtime.
 pub fn shutdown_signal() -> Result<impl Future<Output = ()>, Error> {

@@ -13,9 +13,10 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{LevelFilter, filter_fn};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::Error;
-use crate::logging::is_own_span;
+use crate::error::Error;
 
+/// The targets of our own crates, and of what plugins log.
+pub(crate) const OWN_TARGETS: [&str; 2] = ["windlass", "plugin"];
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Traces(SdkTracerProvider);
@@ -59,6 +60,10 @@ impl Drop for Traces {
             tracing::warn!(%error, "the last spans were not exported");
         }
     }
+}
+
+pub(crate) fn is_own_span(item: &Metadata<'_>) -> bool {
+    item.is_span() && *item.level() <= LevelFilter::INFO && OWN_TARGETS.iter().any(|own| item.target().starts_with(own))
 }
 
 fn is_wanted(variable: impl Fn(&str) -> Option<String>) -> Result<bool, Error> {

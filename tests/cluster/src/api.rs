@@ -346,7 +346,8 @@ impl Api {
         for crd in crds {
             self.wait_condition("CustomResourceDefinition", crd.name(), "Established", "True");
             for version in crd.items("/spec/versions").iter().filter(|version| version["served"] == true) {
-                let (group, kind) = (crd.text("/spec/group"), crd.text("/spec/names/kind"));
+                let group = crd.text("/spec/group");
+                let kind = crd.text("/spec/names/kind");
                 let path = self.path(&format!("{group}/{}/{kind}", version.text("/name")), "");
                 eventually(&format!("{path} to be served"), || self.request("GET", &path, None));
             }

@@ -40,7 +40,8 @@ impl Test {
     #[track_caller]
     pub fn operator_with(&self, configure: impl FnOnce(HostBuilder) -> HostBuilder) -> Operator {
         let api = self.new_namespace(&format!("host{}", next_number()));
-        let (user, cache) = (host_account(&api), cache_with_shared_code());
+        let user = host_account(&api);
+        let cache = cache_with_shared_code();
         let host = configure(HostBuilder::serve(api.clone(), user).cache_dir(&cache)).start();
         Operator { host, registry: Registry::plain(), cache, api, parents: self.namespace.clone() }
     }

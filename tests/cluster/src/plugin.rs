@@ -91,7 +91,8 @@ impl Plugin {
         let module =
             b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x08\x01\0\x0a\x09\x01\x07\0\x03\x40\x0c\0\x0b\x0b";
         let index = self.sections().iter().filter(|(_, whole)| whole[0] == MODULE_SECTION).count() as u8;
-        let (module, instance) = (with_length(module), with_length(&[1, 0, index, 0]));
+        let module = with_length(module);
+        let instance = with_length(&[1, 0, index, 0]);
         Self::from_bytes(
             &self.name,
             [&self.bytes, &[MODULE_SECTION][..], &module, &[INSTANCE_SECTION], &instance].concat(),
@@ -120,7 +121,8 @@ fn split_by_length(bytes: &[u8]) -> Split<'_> {
 }
 
 fn with_length(content: &[u8]) -> Vec<u8> {
-    let (mut bytes, mut length) = (Vec::new(), content.len());
+    let mut bytes = Vec::new();
+    let mut length = content.len();
     while length >= 0x80 {
         bytes.push(length as u8 | 0x80);
         length >>= 7;

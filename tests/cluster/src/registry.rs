@@ -57,7 +57,8 @@ impl Registry {
     }
 
     fn start(password: Option<usize>, certificate: Option<ServerCertificate>) -> Self {
-        let (password, state) = (Mutex::new(password), Mutex::new(State::Stopped { _port: None }));
+        let password = Mutex::new(password);
+        let state = Mutex::new(State::Stopped { _port: None });
         let registry = Self { folder: temp_dir(), port: free_port().unwrap(), certificate, password, state };
         registry.resume();
         registry
@@ -216,7 +217,8 @@ fn fetch(url: &str, original: &Request) -> Answer {
         let response = request.send().await?;
         let kept = ["content-type", "www-authenticate", "docker-content-digest", "location"].into_iter();
         let headers = kept.filter_map(|name| Some((name.into(), response.headers().get(name)?.to_str().ok()?.into())));
-        let (code, headers) = (response.status().as_u16(), headers.collect());
+        let code = response.status().as_u16();
+        let headers = headers.collect();
         reqwest::Result::Ok(Answer { code, headers, body: response.bytes().await? })
     };
     #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]

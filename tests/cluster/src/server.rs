@@ -103,9 +103,11 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let server = Self { port: listener.local_addr().unwrap().port(), closed: CancellationToken::new() };
-        let (tls, closed) = (tls.map(acceptor), server.closed.clone());
+        let tls = tls.map(acceptor);
+        let closed = server.closed.clone();
         let service = service_fn(move |request| {
-            let (handle, closed) = (handle.clone(), closed.clone());
+            let handle = handle.clone();
+            let closed = closed.clone();
             async move {
                 let handling = closed.run_until_cancelled_owned(handle(Request::read(request).await?));
                 tokio::spawn(handling).await?.unwrap_or_else(|| Err(io::ErrorKind::ConnectionAborted.into()))
@@ -116,7 +118,8 @@ impl Server {
             let listener = tokio::net::TcpListener::from_std(listener).unwrap();
             loop {
                 let Ok((stream, _)) = listener.accept().await else { continue };
-                let (tls, service) = (tls.clone(), service.clone());
+                let tls = tls.clone();
+                let service = service.clone();
                 tokio::spawn(closed.clone().run_until_cancelled_owned(async move {
                     stream.set_nodelay(true)?;
                     let stream = match tls {

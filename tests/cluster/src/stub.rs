@@ -29,7 +29,8 @@ impl Stub {
         handle: impl Fn(&Request) -> Answer + Send + Sync + 'static,
     ) -> Self {
         let requests = Arc::<Mutex<Vec<Request>>>::default();
-        let (handle, record) = (Arc::new(handle), requests.clone());
+        let handle = Arc::new(handle);
+        let record = requests.clone();
         let server = Server::start(certificate.as_ref(), move |request| {
             record.lock().push(request.clone());
             let handle = handle.clone();

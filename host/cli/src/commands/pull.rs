@@ -41,6 +41,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     files::replace(&path, &plugin.component).with_context(|| format!("cannot write {}", path.display()))?;
     note(&format!("Pulled {} {} to {}", plugin.manifest.name, plugin.manifest.version, path.display()));
-    plugin.origin.iter().try_for_each(|origin| print(format!("{}\n", origin.reference)))?;
+    if let Some(origin) = &plugin.origin {
+        print(format!("{}\n", origin.reference))?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -69,7 +69,8 @@ pub struct When {
 /// Requests with one of these verbs for one of these resources. Each is a list with spaces between, or `*`; the verb
 /// `write` stands for whatever the audit log counts as one.
 pub fn on(verbs: &str, resources: &str) -> When {
-    let (verbs, resources) = (verbs.to_owned(), resources.to_owned());
+    let verbs = verbs.to_owned();
+    let resources = resources.to_owned();
     When { tests: Vec::new(), skip: 0, times: usize::MAX }.matching(move |request| {
         verbs.split(' ').any(|verb| verb == "*" || verb == request.verb || verb == "write" && request.is_write())
             && resources.split(' ').any(|resource| resource == "*" || resource == request.resource)

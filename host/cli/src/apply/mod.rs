@@ -50,10 +50,15 @@ impl Installed {
         self.object.label(SHARD_LABEL).map(String::from)
     }
 
-    /// Whether this digest runs under this spec, so that no other revision has a use for the plugin's roles.
+    /// Whether this digest runs under this spec and nothing is left to finalize outside it, so that the roles need no
+    /// more than the spec asks for.
     pub fn has_finished_rollout(&self, digest: &str, spec: &Value) -> bool {
         let up_to_date = self.status.condition("UpToDate");
+        let status = self.object.field("status");
+        let watched = status["tracking"]["watchedNamespaces"].as_array().map_or(0, Vec::len);
+        let has_narrowed = status["tracking"].is_object() && watched != self.spec.namespaces.len();
         json!(self.spec) == *spec
+            && !has_narrowed
             && self.status.active_digest.as_deref() == Some(digest)
             && up_to_date["status"] == "True"
             && up_to_date["observedGeneration"].as_i64() == self.object.generation

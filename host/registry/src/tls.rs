@@ -20,7 +20,9 @@ pub(crate) fn client_config(extra: Vec<CertificateDer<'static>>) -> ClientConfig
     // Fails only if a provider is installed already.
     let _ = provider.clone().install_default();
     let verifier = Verifier { extra, trusted: OnceLock::new(), algorithms: provider.signature_verification_algorithms };
-    ClientConfig::builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()
+    let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
+    let builder = builder.expect("ring supports TLS 1.2 and 1.3");
+    builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()
 }
 
 /// rustls refuses a server whose certificate is marked as a CA, as every one from `openssl req -x509` is. Go, and so

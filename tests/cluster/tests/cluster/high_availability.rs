@@ -168,6 +168,10 @@ fn work_does_not_starve_the_lease_or_the_probes() {
         t.create(parent(&format!("flood-{number}"), "one"));
     }
     consistently(secs(16), "the leader leads and answers its probe", still_leads);
+    // That was longer than a Lease lasts. From here on they would only take CPU from other tests.
+    for number in 0..4 {
+        t.delete("Script", &format!("spin-{number}"));
+    }
     pair.op.wait_running("script", &second);
     eventually_eq("every child", || t.list("ConfigMap", "windlass.dev/plugin").len(), 200);
     assert!(still_leads());

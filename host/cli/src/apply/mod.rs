@@ -107,7 +107,7 @@ impl<'a> Changes<'a> {
 
     fn push_apply(&mut self, body: Value, live: Option<&Object>) {
         let (kind, key) = identify(&body);
-        let write = Write::Apply { body, manager: MANAGER.into(), replaceable: false };
+        let write = Write::Apply { body, manager: MANAGER.into() };
         self.changes.push(Change { kind, key, write, live_version: live.map(|live| live.version) });
     }
 

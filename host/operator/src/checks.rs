@@ -17,35 +17,35 @@ use windlass_core::{
 use windlass_engine::{PluginRuntime, Revision};
 use windlass_sandbox::Plugin;
 
-use crate::{Operator, problem::Problem};
+use crate::{context::Context, reason::Reason};
 
 const REVIEWS_AT_ONCE: usize = 8;
 
-pub(crate) fn with_settings(plugin: Plugin, settings: &Value) -> Result<Revision, Problem> {
+pub(crate) fn with_settings(plugin: Plugin, settings: &Value) -> Result<Revision, Reason> {
     let settings =
-        Settings::check(plugin.manifest(), settings.clone()).map_err(|error| Problem::new("InvalidSettings", error))?;
+        Settings::check(plugin.manifest(), settings.clone()).map_err(|error| Reason::new("InvalidSettings", error))?;
     Ok(Revision { plugin, settings })
 }
 
-impl Operator {
-    pub(crate) fn identity(&self, name: &str, spec: &Spec) -> Result<Api, Problem> {
+impl Context {
+    pub(crate) fn identity(&self, name: &str, spec: &Spec) -> Result<Api, Reason> {
         let user = spec.user(&self.namespace, name);
         if user == self.own_user {
             let message =
                 format!("{user} is the host's own ServiceAccount; set serviceAccountName to one for this plugin alone");
-            return Err(Problem::new("InvalidSpec", message));
+            return Err(Reason::new("InvalidSpec", message));
         }
-        self.host.api.impersonating(&user).map_err(|failure| Problem::new("InvalidSpec", failure))
+        self.host.api.impersonating(&user).map_err(|error| Reason::new("InvalidSpec", error))
     }
 
-    pub(crate) fn deploy(&self, name: &str, spec: &Spec, revision: Revision) -> Result<PluginRuntime, Problem> {
-        let policy = spec.policy().map_err(|error| Problem::new("InvalidSpec", error))?;
+    pub(crate) fn deploy(&self, name: &str, spec: &Spec, revision: Revision) -> Result<PluginRuntime, Reason> {
+        let policy = spec.policy().map_err(|error| Reason::new("InvalidSpec", error))?;
         PluginRuntime::prepare(&self.host, self.identity(name, spec)?, revision, policy)
-            .map_err(|it| Problem::new("InvalidSpec", it))
+            .map_err(|it| Reason::new("InvalidSpec", it))
     }
 }
 
-pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[String]) -> Result<(), Problem> {
+pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[String]) -> Result<(), Reason> {
     let needed = rbac::needed(revision.manifest(), &revision.settings, namespaces);
     let reviews =
         needed.into_iter().map(|right| async move { api.may(&right).await.map(|allowed| (!allowed).then_some(right)) });
@@ -53,7 +53,7 @@ pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[S
         stream::iter(reviews.collect::<Vec<_>>()).buffered(REVIEWS_AT_ONCE).try_collect().await;
     let user = api.impersonated().unwrap_or_default();
     let answers = answers
-        .map_err(|error| Problem::new("CannotCheckRights", format!("cannot check the rights of {user}: {error}")))?;
+        .map_err(|error| Reason::new("CannotCheckRights", format!("cannot check the rights of {user}: {error}")))?;
     let mut verbs = BTreeMap::<Permission, Vec<&str>>::new();
     for right in answers.into_iter().flatten() {
         verbs.entry(Permission { verb: "", ..right.clone() }).or_default().push(right.verb);
@@ -64,13 +64,13 @@ pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[S
     let missing: Vec<_> = verbs.iter().map(|(on, verbs)| format!("{}{on}", verbs.join(", "))).collect();
     let message =
         format!("{user} may not: {}. Apply what `windlass install` prints for this revision", some_of(&missing, 30));
-    Err(Problem::new("MissingRights", message))
+    Err(Reason::new("MissingRights", message))
 }
 
-pub(crate) async fn check_kinds(deployment: &PluginRuntime) -> Result<(), Problem> {
-    deployment.check_parent_kinds().await.map_err(|failure| match failure.cause {
-        Cause::NotInstalled => Problem::new("CRDNotInstalled", failure),
-        Cause::Invalid => Problem::new("CRDUnusable", failure),
-        _ => Problem::new("CannotCheckCRDs", failure),
+pub(crate) async fn check_kinds(runtime: &PluginRuntime) -> Result<(), Reason> {
+    runtime.check_parent_kinds().await.map_err(|error| match error.cause {
+        Cause::NotInstalled => Reason::new("CRDNotInstalled", error),
+        Cause::Invalid => Reason::new("CRDUnusable", error),
+        _ => Reason::new("CannotCheckCRDs", error),
     })
 }

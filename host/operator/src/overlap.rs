@@ -2,10 +2,13 @@
 
 use windlass_core::crd::{controller_plugin::ActiveController, rollout::cover_same_parents};
 
-use crate::{Resources, problem::Problem, resource::Resource};
+use crate::{
+    reason::Reason,
+    resource::{Resource, Resources},
+};
 
-/// Creation times have whole seconds. Within one, a plugin that has run goes before one that has not.
-fn seniority(resource: &Resource) -> (String, bool, &str) {
+/// Creation times have whole seconds. Within a second, a plugin that has run goes first.
+fn precedence(resource: &Resource) -> (String, bool, &str) {
     let created = resource.object.field("metadata")["creationTimestamp"].as_str().unwrap_or_default().to_owned();
     (created, resource.status.active.is_none(), resource.name())
 }
@@ -15,7 +18,7 @@ pub(crate) fn check(
     plugin: &str,
     controllers: &[ActiveController],
     all: &Resources,
-) -> Result<(), Problem> {
+) -> Result<(), Reason> {
     let Some(spec) = ours.effective_spec() else { return Ok(()) };
     let runs_the_same = |other: &Resource| match &other.status.active {
         Some(active) => {
@@ -30,20 +33,20 @@ pub(crate) fn check(
             !stalled && other.spec.as_ref().is_ok_and(|theirs| theirs.image == spec.image)
         }
     };
-    let rival = all.values().find(|other| {
+    let earlier = all.values().find(|other| {
         other.name() != ours.name()
             && runs_the_same(other)
             && !other.is_suspended()
             && !other.is_released()
-            && seniority(other) < seniority(ours)
+            && precedence(other) < precedence(ours)
             && other.effective_spec().is_some_and(|theirs| cover_same_parents(spec, theirs))
     });
-    rival.map_or(Ok(()), |rival| {
+    earlier.map_or(Ok(()), |earlier| {
         let message = format!(
             "it overlaps the earlier ControllerPlugin {}, which runs plugin {plugin} on the same parents; give them \
              different namespaces or selectors, or suspend one",
-            rival.name()
+            earlier.name()
         );
-        Err(Problem::new("Overlap", message))
+        Err(Reason::new("Overlap", message))
     })
 }

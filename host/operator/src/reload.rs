@@ -14,27 +14,27 @@ use windlass_registry::Resolved;
 use windlass_sandbox::Plugin;
 
 use crate::{
-    Operator, Resources,
     checks::{check_kinds, check_rights, with_settings},
+    context::Context,
     overlap,
     preview::preview,
-    problem::Problem,
-    resource::Resource,
+    reason::Reason,
+    resource::{Resource, Resources},
     source::same_origin,
-    standing::Wanted,
+    status::Wanted,
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(20);
 /// The parents may have changed so that a held revision is harmless after all.
 const PREVIEW_AGAIN: Duration = Duration::from_secs(60);
 
-pub(crate) enum Judgement {
-    Stands(Wanted),
+pub(crate) enum Decision {
+    Keep(Wanted),
     Accepted(Box<Accepted>),
 }
 
 pub(crate) struct Accepted {
-    pub deployment: PluginRuntime,
+    pub runtime: PluginRuntime,
     pub digest: String,
     pub record: Active,
     /// What the preview showed.
@@ -57,33 +57,33 @@ impl Reloader {
         self.last.as_ref().map(|(_, _, until)| *until)
     }
 
-    pub fn forget_answer(&mut self) {
+    pub fn forget_decision(&mut self) {
         self.last = None;
     }
 
-    pub async fn judge(
+    pub async fn decide(
         &mut self,
-        operator: &Operator,
+        context: &Context,
         resource: &Resource,
         running: Option<&PluginRuntime>,
         all: &Resources,
-    ) -> Judgement {
+    ) -> Decision {
         let generation = resource.object.generation;
         match &self.last {
-            Some((judged, wanted, until)) if *judged == generation && Instant::now() < *until => {
-                return Judgement::Stands(wanted.clone());
+            Some((decided, wanted, until)) if *decided == generation && Instant::now() < *until => {
+                return Decision::Keep(wanted.clone());
             }
-            Some((judged, ..)) if *judged != generation => self.failures = 0,
+            Some((decided, ..)) if *decided != generation => self.failures = 0,
             _ => {}
         }
         let started = Instant::now();
-        let wanted = match self.examine(operator, resource, running, all).await {
-            Ok(Judgement::Stands(wanted)) => wanted,
+        let wanted = match self.evaluate(context, resource, running, all).await {
+            Ok(Decision::Keep(wanted)) => wanted,
             Ok(accepted) => {
                 (self.last, self.failures) = (None, 0);
                 return accepted;
             }
-            Err(problem) => Wanted::Unusable(problem),
+            Err(reason) => Wanted::Unusable(reason),
         };
         let poll = resource.spec.as_ref().ok().and_then(|spec| spec.poll_interval().ok().flatten());
         let wait = match &wanted {
@@ -92,37 +92,37 @@ impl Reloader {
             _ => Duration::from_secs(3600),
         };
         // However short the interval, previews and failing compilations take no more than a tenth of the time.
-        let costly = matches!(wanted, Wanted::Held { .. } | Wanted::Unusable(Problem { reason: "InvalidPlugin", .. }));
+        let costly = matches!(wanted, Wanted::Held { .. } | Wanted::Unusable(Reason { name: "InvalidPlugin", .. }));
         let rest = if costly { started.elapsed() * 10 } else { Duration::ZERO };
         self.failures = if matches!(wanted, Wanted::Unusable(_)) { self.failures + 1 } else { 0 };
         self.last =
             Some((generation, wanted.clone(), Instant::now() + poll.map_or(wait, |poll| poll.min(wait)).max(rest)));
-        Judgement::Stands(wanted)
+        Decision::Keep(wanted)
     }
 
-    async fn examine(
+    async fn evaluate(
         &mut self,
-        operator: &Operator,
+        context: &Context,
         resource: &Resource,
         running: Option<&PluginRuntime>,
         all: &Resources,
-    ) -> Result<Judgement, Problem> {
-        let invalid = |message: String| Problem::new("InvalidSpec", message);
+    ) -> Result<Decision, Reason> {
+        let invalid = |message: String| Reason::new("InvalidSpec", message);
         let spec = resource.spec.as_ref().map_err(|error| invalid(error.clone()))?;
         let policy = spec.policy().map_err(invalid)?;
-        windlass_engine::check_policy(&policy).map_err(|failure| invalid(failure.message))?;
-        let api = operator.identity(resource.name(), spec)?;
-        let (digest, reference) = self.resolve(operator, resource, spec).await?;
+        windlass_engine::check_policy(&policy).map_err(|error| invalid(error.message))?;
+        let api = context.identity(resource.name(), spec)?;
+        let (digest, reference) = self.resolve(context, resource, spec).await?;
         let name = revision_name(&digest, &spec.settings);
         let last_good = resource.status.last_good();
         let is_last_good = last_good.is_some_and(|(_, active)| active.revision == name);
         if is_last_good && running.is_some() && last_good.is_some_and(|(_, active)| active.spec == *spec) {
-            return Ok(Judgement::Stands(Wanted::Active));
+            return Ok(Decision::Keep(Wanted::Active));
         }
 
         let plugin = match running.filter(|_| last_good.is_some_and(|(active, _)| active == digest)) {
             Some(running) => running.revision.plugin.clone(),
-            None => self.compile(operator, spec, &digest).await?,
+            None => self.compile(context, spec, &digest).await?,
         };
         let revision = with_settings(plugin, &spec.settings)?;
         let manifest = revision.manifest();
@@ -135,14 +135,14 @@ impl Reloader {
             spec: spec.clone(),
         };
         overlap::check(resource, &record.plugin, &record.controllers, all)?;
-        if let Some(deployment) = running.filter(|_| is_last_good).cloned() {
-            return Ok(Judgement::Accepted(Accepted { deployment, digest, record, note: String::new() }.into()));
+        if let Some(runtime) = running.filter(|_| is_last_good).cloned() {
+            return Ok(Decision::Accepted(Accepted { runtime, digest, record, note: String::new() }.into()));
         }
         if !is_last_good {
             check_rights(&api, &revision, &spec.namespaces).await?;
         }
-        let deployment = operator.deploy(resource.name(), spec, revision)?;
-        check_kinds(&deployment).await?;
+        let runtime = context.deploy(resource.name(), spec, revision)?;
+        check_kinds(&runtime).await?;
 
         let rollout = spec.rollout.clone().unwrap_or_default();
         let change = last_good.filter(|_| !is_last_good).map(|(_, active)| approval(&active.revision, &name));
@@ -151,7 +151,7 @@ impl Reloader {
             Some(change) if rollout.approve.as_ref() == Some(&change) => ", as approved".into(),
             Some(change) => {
                 let mut preview =
-                    preview(running, &deployment).await.map_err(|failure| Problem::new("CannotPreview", failure))?;
+                    preview(running, &runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
                 // An outage that hides what it would do is no reason to let it through.
                 let earlier = resource
                     .status
@@ -167,26 +167,26 @@ impl Reloader {
                         "revision {name} is held ({limit}); to let it run, set spec.rollout.approve to {change}. It would {}",
                         preview.summary()
                     );
-                    return Ok(Judgement::Stands(Wanted::Held {
+                    return Ok(Decision::Keep(Wanted::Held {
                         revision: change,
                         preview: preview.into(),
-                        why: Problem::new(reason, message),
+                        why: Reason::new(reason, message),
                     }));
                 }
-                format!("; its preview on {} parents said that it would {}", preview.parents, preview.summary())
+                format!("; its preview on {} parents reported that it would {}", preview.parents, preview.summary())
             }
         };
-        Ok(Judgement::Accepted(Accepted { deployment, digest, record, note }.into()))
+        Ok(Decision::Accepted(Accepted { runtime, digest, record, note }.into()))
     }
 
     /// The digest and the reference. Without `pollInterval` a tag keeps its digest, across restarts too.
     async fn resolve(
         &mut self,
-        operator: &Operator,
+        context: &Context,
         resource: &Resource,
         spec: &Spec,
-    ) -> Result<(String, String), Problem> {
-        let poll = spec.poll_interval().map_err(|error| Problem::new("InvalidSpec", error))?;
+    ) -> Result<(String, String), Reason> {
+        let poll = spec.poll_interval().map_err(|error| Reason::new("InvalidSpec", error))?;
         if let Some((digest, active)) =
             resource.status.last_good().filter(|(_, active)| poll.is_none() && same_origin(&active.spec, spec))
         {
@@ -196,12 +196,12 @@ impl Reloader {
             .take_if(|(under, _, at)| !same_origin(under, spec) || poll.is_some_and(|poll| at.elapsed() >= poll));
         let resolved = match &self.resolved {
             Some((_, resolved, _)) => resolved,
-            None => &self.resolved.insert((spec.clone(), operator.resolve(spec).await?, Instant::now())).1,
+            None => &self.resolved.insert((spec.clone(), context.resolve(spec).await?, Instant::now())).1,
         };
         Ok((resolved.digest.clone(), resolved.reference.clone()))
     }
 
-    async fn compile(&mut self, operator: &Operator, spec: &Spec, digest: &str) -> Result<Plugin, Problem> {
+    async fn compile(&mut self, context: &Context, spec: &Spec, digest: &str) -> Result<Plugin, Reason> {
         if let Some((_, plugin)) = self.compiled.as_ref().filter(|(compiled, _)| compiled == digest) {
             return Ok(plugin.clone());
         }
@@ -211,10 +211,10 @@ impl Reloader {
             .filter(|(under, resolved, _)| resolved.digest == digest && same_origin(under, spec))
         {
             Some((_, resolved, _)) => resolved,
-            None => operator.resolve(&Spec { image: pinned(&spec.image, digest), ..spec.clone() }).await?,
+            None => context.resolve(&Spec { image: pinned(&spec.image, digest), ..spec.clone() }).await?,
         };
         // The remedy for a bad artifact is to push a good one, so its tag is asked about again.
-        let plugin = operator.pull(spec, &resolved).await.inspect_err(|_| self.resolved = None)?;
+        let plugin = context.pull(spec, &resolved).await.inspect_err(|_| self.resolved = None)?;
         Ok(self.compiled.insert((digest.into(), plugin)).1.clone())
     }
 }

@@ -1,11 +1,14 @@
 //! A ControllerPlugin, parsed once.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use windlass_core::{
     crd::controller_plugin::{FINALIZER, Spec, Status},
     object::Object,
 };
+
+/// Every ControllerPlugin of the namespace by name, including those of other shards.
+pub(crate) type Resources = Arc<BTreeMap<String, Arc<Resource>>>;
 
 #[derive(Debug)]
 pub struct Resource {

@@ -8,9 +8,9 @@ use windlass_core::{
 use windlass_registry::{Credentials, Resolved, Source};
 use windlass_sandbox::Plugin;
 
-use crate::{Operator, problem::Problem, resource::Resource};
+use crate::{context::Context, reason::Reason, resource::Resource};
 
-impl From<windlass_registry::Error> for Problem {
+impl From<windlass_registry::Error> for Reason {
     fn from(error: windlass_registry::Error) -> Self {
         Self::new(error.reason(), error)
     }
@@ -20,19 +20,19 @@ fn source(spec: &Spec, credentials: Credentials) -> Source {
     Source { image: spec.image.clone(), plain_http: spec.plain_http, credentials, keys: spec.keys().to_vec() }
 }
 
-/// Whether a digest that was resolved and verified under one spec stands under the other.
+/// Whether a digest that was resolved and verified for one spec is valid for the other.
 pub(crate) fn same_origin(one: &Spec, other: &Spec) -> bool {
     one.image == other.image && one.keys() == other.keys()
 }
 
-impl Operator {
+impl Context {
     /// Read for each use, so that a new password needs no restart.
-    async fn credentials(&self, spec: &Spec) -> Result<Credentials, Problem> {
+    async fn credentials(&self, spec: &Spec) -> Result<Credentials, Reason> {
         let kind = Kind::new("v1", "Secret", "secrets", true);
         let mut configs = Vec::new();
         for secret in &spec.image_pull_secrets {
             let key = Key::new(&self.namespace, &secret.name);
-            let unusable = |why: &str| Problem::new("PullSecretUnusable", format!("the pull Secret {key} {why}"));
+            let unusable = |why: &str| Reason::new("PullSecretUnusable", format!("the pull Secret {key} {why}"));
             let live =
                 self.host.api.get(&kind, &key).await.map_err(|error| unusable(&format!("cannot be read: {error}")))?;
             let data = live
@@ -51,16 +51,21 @@ impl Operator {
     }
 
     /// Asks the registry, and verifies the signature if there are keys.
-    pub(crate) async fn resolve(&self, spec: &Spec) -> Result<Resolved, Problem> {
+    pub(crate) async fn resolve(&self, spec: &Spec) -> Result<Resolved, Reason> {
         Ok(self.registries.resolve(&source(spec, self.credentials(spec).await?)).await?)
     }
 
-    pub(crate) async fn pull(&self, spec: &Spec, resolved: &Resolved) -> Result<Plugin, Problem> {
+    pub(crate) async fn pull(&self, spec: &Spec, resolved: &Resolved) -> Result<Plugin, Reason> {
         self.compile(self.registries.pull(&source(spec, self.credentials(spec).await?), resolved).await?).await
     }
 
     /// The last good revision, from the cache if the registry or the credentials fail.
-    pub(crate) async fn recall(&self, digest: &str, active: &Active, resource: &Resource) -> Result<Plugin, Problem> {
+    pub(crate) async fn load_last_good(
+        &self,
+        digest: &str,
+        active: &Active,
+        resource: &Resource,
+    ) -> Result<Plugin, Reason> {
         let mut credentials = self.credentials(&active.spec).await;
         if let (Err(_), Ok(current)) = (&credentials, &resource.spec) {
             credentials = self.credentials(current).await;
@@ -69,7 +74,7 @@ impl Operator {
             .await
     }
 
-    async fn compile(&self, component: Vec<u8>) -> Result<Plugin, Problem> {
-        self.sandbox.load(component).await.map_err(|error| Problem::new("InvalidPlugin", error))
+    async fn compile(&self, component: Vec<u8>) -> Result<Plugin, Reason> {
+        self.sandbox.load(component).await.map_err(|error| Reason::new("InvalidPlugin", error))
     }
 }

@@ -21,7 +21,7 @@ use crate::{
 
 const RELEASE_ATTEMPTS: u32 = 5;
 
-/// A revision with its identity, its confinement and its caches, ready to be rehearsed or run.
+/// A revision with its identity, its policy and its informers, ready to be previewed or run.
 #[derive(Clone)]
 pub struct PluginRuntime {
     pub revision: Revision,
@@ -94,7 +94,7 @@ struct Started {
 
 /// Dropping it abandons the passes under way; `stop` lets them finish.
 pub struct Running {
-    deployment: PluginRuntime,
+    runtime: PluginRuntime,
     started: Vec<Started>,
 }
 
@@ -109,12 +109,12 @@ fn start(informers: &Arc<Informers>) -> Started {
 }
 
 impl Running {
-    pub fn start(deployment: PluginRuntime) -> Self {
-        Self { started: deployment.controllers.iter().map(start).collect(), deployment }
+    pub fn start(runtime: PluginRuntime) -> Self {
+        Self { started: runtime.controllers.iter().map(start).collect(), runtime }
     }
 
-    pub fn deployment(&self) -> &PluginRuntime {
-        &self.deployment
+    pub fn runtime(&self) -> &PluginRuntime {
+        &self.runtime
     }
 
     /// Passes under way finish on the old revision. Finalizers that the new one does not know are released.
@@ -133,8 +133,8 @@ impl Running {
         }
         stop(old).await;
         self.started.extend(added.into_iter().map(start));
-        let [before, after] = [&self.deployment, &new].map(|it| ActiveController::all_of(it.revision.manifest()));
-        let PluginRuntime { api, policy, .. } = std::mem::replace(&mut self.deployment, new);
+        let [before, after] = [&self.runtime, &new].map(|it| ActiveController::all_of(it.revision.manifest()));
+        let PluginRuntime { api, policy, .. } = std::mem::replace(&mut self.runtime, new);
         let controllers = &ActiveController::abandoned(&before, &after);
         if controllers.is_empty() {
             return;
@@ -162,6 +162,6 @@ impl Running {
 
     pub async fn stop(self) -> PluginRuntime {
         stop(self.started).await;
-        self.deployment
+        self.runtime
     }
 }

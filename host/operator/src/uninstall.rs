@@ -11,9 +11,13 @@ use windlass_engine::{
     release::{Coverage, edit_finalizers, release},
 };
 
-use crate::{Operator, Resources, problem::Problem, resource::Resource};
+use crate::{
+    context::Context,
+    reason::Reason,
+    resource::{Resource, Resources},
+};
 
-impl Operator {
+impl Context {
     /// `stopped` is what ran until now. The rights often go together with the ControllerPlugin, and what it last saw
     /// then shows whether any are needed.
     pub(crate) async fn release(
@@ -21,7 +25,7 @@ impl Operator {
         resource: &Resource,
         stopped: Option<&PluginRuntime>,
         all: &Resources,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Reason> {
         match self.release_as_plugin(resource, all).await {
             Err(why) if stopped.is_none_or(PluginRuntime::may_hold_finalizers) => {
                 let (name, namespace) = (resource.name(), &self.namespace);
@@ -29,7 +33,7 @@ impl Operator {
                     "cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run \
                      `windlass release {name} --namespace {namespace}`"
                 );
-                Err(Problem::new("CannotRelease", message))
+                Err(Reason::new("CannotRelease", message))
             }
             _ => Ok(()),
         }
@@ -39,10 +43,10 @@ impl Operator {
         let Some(spec) = resource.effective_spec().filter(|_| resource.status.last_good().is_some()) else {
             return Ok(());
         };
-        let api = self.identity(resource.name(), spec).map_err(|problem| problem.message)?;
+        let api = self.identity(resource.name(), spec).map_err(|reason| reason.message)?;
         let peers: Vec<_> = all.values().map(|peer| &**peer).collect();
         let released =
-            resource.release_parents(&api, &spec.namespaces, &peers, false).await.map_err(|failure| failure.message)?;
+            resource.release_parents(&api, &spec.namespaces, &peers, false).await.map_err(|error| error.message)?;
         tracing::info!(parents = released.len(), "finalizers released");
         Ok(())
     }

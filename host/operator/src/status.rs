@@ -1,4 +1,4 @@
-//! How a ControllerPlugin stands, and saying so in its status and Events.
+//! Writes a ControllerPlugin's status, Events and metrics.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use windlass_core::{
     },
 };
 
-use crate::{Operator, problem::Problem, resource::Resource};
+use crate::{context::Context, reason::Reason, resource::Resource};
 
 const MANAGER: &str = "windlass";
 const UNVERIFIED: &str = "it was accepted before spec.verify.keys changed, and the present keys have not verified it; \
@@ -29,24 +29,24 @@ pub(crate) enum Wanted {
     Active,
     Loading,
     Suspended,
-    Unusable(Problem),
-    Held { revision: String, preview: Box<Preview>, why: Problem },
+    Unusable(Reason),
+    Held { revision: String, preview: Box<Preview>, why: Reason },
 }
 
-pub(crate) struct Standing {
+pub(crate) struct State {
     /// What the running revision lacks, or why none runs.
-    pub runs: Result<Vec<String>, Problem>,
+    pub runs: Result<Vec<String>, Reason>,
     pub wanted: Wanted,
     /// With its digest.
     pub active: Option<(String, Active)>,
 }
 
-impl Standing {
+impl State {
     pub fn is_stalled(&self) -> bool {
         matches!(self.wanted, Wanted::Unusable(_) | Wanted::Held { .. })
     }
 
-    /// Keys judge only the wanted revision, so while that is stalled one that they never verified may keep running.
+    /// Keys are checked only when a revision is loaded, so a revision that they never verified may keep running.
     fn is_unverified(&self, spec: Option<&Spec>) -> bool {
         let trusts = |(spec, (_, active)): (&Spec, &(String, Active))| spec.trusts_all_of(&active.spec);
         self.is_stalled() && !spec.zip(self.active.as_ref()).is_none_or(trusts)
@@ -54,10 +54,10 @@ impl Standing {
 
     /// Ready, UpToDate and Stalled.
     fn conditions(&self, spec: Option<&Spec>) -> [Condition; 3] {
-        let condition = |type_: &str, holds: bool, Problem { reason, message }: Problem| Condition {
+        let condition = |type_: &str, holds: bool, Reason { name, message }: Reason| Condition {
             type_: type_.into(),
             status: if holds { ConditionStatus::True } else { ConditionStatus::False },
-            reason: reason.into(),
+            reason: name.into(),
             message,
         };
         let described = self
@@ -66,18 +66,18 @@ impl Standing {
             .map(|(_, it)| format!("{} {} from {} (revision {})", it.plugin, it.version, it.reference, it.revision));
         let described = described.unwrap_or_default();
         let ready = match &self.runs {
-            Ok(lacks) if self.is_unverified(spec) => {
-                let lacks = [&[UNVERIFIED.to_owned()], lacks.as_slice()].concat();
-                Problem::new("Unverified", format!("running {described}, but: {}", lacks.join("; ")))
+            Ok(warnings) if self.is_unverified(spec) => {
+                let warnings = [&[UNVERIFIED.to_owned()], warnings.as_slice()].concat();
+                Reason::new("Unverified", format!("running {described}, but: {}", warnings.join("; ")))
             }
-            Ok(lacks) if lacks.is_empty() => Problem::new("Running", format!("running {described}")),
-            Ok(lacks) => Problem::new("Degraded", format!("running {described}, but: {}", lacks.join("; "))),
-            Err(problem) => problem.clone(),
+            Ok(warnings) if warnings.is_empty() => Reason::new("Running", format!("running {described}")),
+            Ok(warnings) => Reason::new("Degraded", format!("running {described}, but: {}", warnings.join("; "))),
+            Err(reason) => reason.clone(),
         };
         let wanted = match &self.wanted {
-            Wanted::Active => Problem::new("UpToDate", format!("the wanted revision is {described}")),
-            Wanted::Loading => Problem::new("Loading", "the wanted revision is being pulled, compiled and previewed"),
-            Wanted::Suspended => Problem::new("Suspended", "spec.suspend is true"),
+            Wanted::Active => Reason::new("UpToDate", format!("the wanted revision is {described}")),
+            Wanted::Loading => Reason::new("Loading", "the wanted revision is being pulled, compiled and previewed"),
+            Wanted::Suspended => Reason::new("Suspended", "spec.suspend is true"),
             Wanted::Unusable(why) | Wanted::Held { why, .. } => why.clone(),
         };
         [
@@ -97,25 +97,23 @@ impl Standing {
     }
 }
 
-impl Operator {
+impl Context {
     /// Returns the resource as it then is. A new reason to be stalled also gives an Event.
-    pub(crate) async fn publish(
-        &self,
-        resource: &Arc<Resource>,
-        standing: &Standing,
-    ) -> Result<Arc<Resource>, ApiError> {
+    pub(crate) async fn publish(&self, resource: &Arc<Resource>, state: &State) -> Result<Arc<Resource>, ApiError> {
         // A plugin that was suspended on purpose must raise no alert.
-        let state = (!resource.is_suspended()).then(|| (standing.runs.is_ok(), standing.is_stalled()));
-        self.host.set_plugin_state(resource.name(), state);
-        let conditions = standing.conditions(resource.spec.as_ref().ok());
+        let gauges = (!resource.is_suspended()).then(|| (state.runs.is_ok(), state.is_stalled()));
+        self.host.set_plugin_state(resource.name(), gauges);
+        let conditions = state.conditions(resource.spec.as_ref().ok());
         let update = Update {
-            body: Some(json!(standing.body())),
+            body: Some(json!(state.body())),
             conditions: conditions.to_vec(),
             observes: true,
             ..Update::default()
         };
-        let (kind, object) = (controller_plugin::kind(), &resource.object);
-        let (stored, now) = (object.field("status"), jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
+        let kind = controller_plugin::kind();
+        let object = &resource.object;
+        let stored = object.field("status");
+        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         let status = update.merge(&stored, object.generation, &StatusSchema::open(), &now).status;
         if status == stored {
             return Ok(resource.clone());
@@ -127,12 +125,12 @@ impl Operator {
         };
         let written = self.observe(written);
         let [.., stalled] = conditions;
-        let said_before = resource.status.condition("Stalled")["message"] == stalled.message;
-        if standing.is_stalled() && !said_before {
+        let reported_before = resource.status.condition("Stalled")["message"] == stalled.message;
+        if state.is_stalled() && !reported_before {
             tracing::warn!(reason = stalled.reason, error = stalled.message, "plugin not loaded");
             self.host.count_reload(
                 resource.name(),
-                if matches!(standing.wanted, Wanted::Held { .. }) { "held" } else { "failed" },
+                if matches!(state.wanted, Wanted::Held { .. }) { "held" } else { "failed" },
             );
             self.record(&written.object, EventType::Warning, &stalled.reason, stalled.message).await;
         }

@@ -1,0 +1,159 @@
+//! Watches the ControllerPlugins, and starts a supervisor for each.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use windlass_cluster::{Cache, CacheKey, Filter, Informer, Listener};
+use windlass_core::{
+    abi::error::{Cause, Error},
+    crd::controller_plugin,
+    object::{Object, selector::Selector},
+};
+use windlass_engine::Host;
+use windlass_registry::Registries;
+use windlass_sandbox::Sandbox;
+
+use crate::{
+    context::Context,
+    resource::{Resource, Resources},
+    supervisor::Supervisor,
+};
+
+const WARM_RETRY: Duration = Duration::from_secs(10);
+
+pub struct Operator {
+    context: Arc<Context>,
+    resources: Arc<Informer>,
+    changes: Arc<Changes>,
+}
+
+#[derive(Default)]
+struct Changes(Notify);
+
+impl Listener for Changes {
+    fn changed(&self, _: &Cache, _: Option<&Object>, _: Option<&Object>) {
+        self.0.notify_one();
+    }
+
+    fn availability_changed(&self, _: &Cache) {
+        self.0.notify_one();
+    }
+}
+
+impl Operator {
+    /// Fails, with the remedy, if ControllerPlugins cannot be listed.
+    pub async fn new(
+        host: Arc<Host>,
+        sandbox: Sandbox,
+        registries: Registries,
+        namespace: String,
+        shard: Option<String>,
+    ) -> Result<Self, Error> {
+        let key = CacheKey {
+            kind: controller_plugin::kind(),
+            namespace: Some(namespace.clone()),
+            filter: Filter::All,
+            full: true,
+        };
+        let resources = host.caches().informer(&key, &host.api);
+        let changes = Arc::<Changes>::default();
+        resources.cache().listen(&(Arc::downgrade(&changes) as Weak<dyn Listener>));
+        resources.settled().await.map_err(|error| match error.cause {
+            Cause::NotInstalled => {
+                Error { message: format!("{error}: the Helm chart has it, and so has crds/"), ..error }
+            }
+            _ => error,
+        })?;
+        let own_user = host.api.user_name().await?;
+        let context = Arc::new(Context { host, sandbox, registries, namespace, shard, own_user });
+        Ok(Self { context, resources, changes })
+    }
+
+    /// None while the list is not known, which is no reason to stop anything.
+    async fn list(&self) -> Option<Resources> {
+        let objects = self.resources.list(None, &Selector::default()).await.ok()?;
+        let all: BTreeMap<_, _> =
+            objects.into_iter().map(|it| (it.key.name().to_owned(), Arc::new(Resource::new(it)))).collect();
+        let ours = all.values().filter(|resource| self.context.is_in_shard(resource));
+        self.context.registries.pin(ours.filter_map(|resource| resource.status.active_digest.clone()).collect());
+        Some(all.into())
+    }
+
+    /// For a standby: keeps what the leader runs pulled and compiled, and writes nothing. Calls `tried` after each
+    /// round, whatever came of it.
+    pub async fn keep_warm(&self, tried: impl Fn()) -> ! {
+        let mut warm = HashMap::new();
+        loop {
+            let all = self.list().await.unwrap_or_default();
+            let active = all
+                .values()
+                .filter(|it| self.context.is_in_shard(it))
+                .filter_map(|it| Some((it, it.status.last_good()?)));
+            let mut earlier = std::mem::take(&mut warm);
+            let loads = active.map(|(resource, (digest, active))| {
+                let known = earlier.remove(digest);
+                async move {
+                    if let Some(plugin) = known {
+                        return Some((digest.to_owned(), plugin));
+                    }
+                    let loaded = self.context.load_last_good(digest, active, resource).await;
+                    match &loaded {
+                        Ok(_) => tracing::info!(plugin = resource.name(), digest, "plugin warm"),
+                        Err(reason) => {
+                            tracing::warn!(plugin = resource.name(), error = reason.message, "plugin not warm")
+                        }
+                    }
+                    Some((digest.to_owned(), loaded.ok()?))
+                }
+            });
+            warm.extend(futures::future::join_all(loads.collect::<Vec<_>>()).await.into_iter().flatten());
+            tried();
+            _ = tokio::time::timeout(WARM_RETRY, self.changes.0.notified()).await;
+        }
+    }
+
+    /// Runs this shard's plugins until `stop`, and then lets their passes finish.
+    pub async fn lead(&self, stop: &CancellationToken) {
+        let updates = watch::Sender::new(Resources::default());
+        let mut supervisors = JoinSet::new();
+        let mut names = HashMap::new();
+        while !stop.is_cancelled() {
+            if let Some(all) = self.list().await {
+                updates.send_replace(all.clone());
+                // A ControllerPlugin that was recreated waits until the old one's passes have ended.
+                for resource in
+                    all.values().filter(|resource| self.context.is_in_shard(resource) && !resource.is_released())
+                {
+                    if !names.values().any(|name| name == resource.name()) {
+                        let supervisor = Supervisor::new(self.context.clone(), resource.clone(), updates.subscribe());
+                        let span = tracing::info_span!("supervisor", controllerplugin = resource.name());
+                        names.insert(
+                            supervisors.spawn(supervisor.run(stop.clone()).instrument(span)).id(),
+                            resource.name().to_owned(),
+                        );
+                    }
+                }
+            }
+            tokio::select! {
+                () = stop.cancelled() => {}
+                () = self.changes.0.notified() => {}
+                Some(ended) = supervisors.join_next_with_id() => {
+                    if ended.is_err() {
+                        tokio::time::sleep(Duration::from_secs(1)).await;
+                    }
+                    names.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                }
+            }
+        }
+        while supervisors.join_next().await.is_some() {}
+    }
+}

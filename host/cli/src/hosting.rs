@@ -1,10 +1,7 @@
 //! What `run`, `dev` and `serve` have in common: the options, probes and signals of a host process.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -47,7 +44,8 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 /// What the probes report.
 pub struct Health {
     host: Arc<Host>,
-    started: AtomicBool,
+    /// An error says what this process is waiting for.
+    ready: Mutex<Result<(), String>>,
 }
 
 impl HostOptions {
@@ -63,7 +61,7 @@ impl HostOptions {
 
     /// `defaults` are the addresses for metrics and for probes.
     pub fn serve_endpoints(&self, host: &Arc<Host>, defaults: (&str, &str)) -> anyhow::Result<Arc<Health>> {
-        let health = Arc::new(Health { host: host.clone(), started: AtomicBool::new(false) });
+        let health = Arc::new(Health { host: host.clone(), ready: Mutex::new(Err("starting".into())) });
         let metrics = self.metrics_bind_address.as_deref().unwrap_or(defaults.0);
         serve_endpoints(metrics, self.health_probe_bind_address.as_deref().unwrap_or(defaults.1), health.clone())?;
         Ok(health)
@@ -72,7 +70,11 @@ impl HostOptions {
 
 impl Health {
     pub fn mark_started(&self) {
-        self.started.store(true, Ordering::Relaxed);
+        self.set_ready(Ok(()));
+    }
+
+    pub fn set_ready(&self, ready: Result<(), String>) {
+        *self.ready.lock().expect("nothing panics under this lock") = ready;
     }
 }
 
@@ -87,7 +89,8 @@ impl Observed for Health {
     }
 
     fn ready(&self) -> Result<(), String> {
-        if self.started.load(Ordering::Relaxed) { self.host.freshness() } else { Err("starting".into()) }
+        self.ready.lock().expect("nothing panics under this lock").clone()?;
+        self.host.freshness()
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod checks;
 mod context;
+mod lease;
 mod operator;
 mod overlap;
 mod preview;
@@ -12,8 +13,13 @@ mod reason;
 mod reload;
 mod resource;
 mod source;
+mod standby;
 mod status;
 mod supervisor;
 mod uninstall;
 
-pub use self::{operator::Operator, resource::Resource};
+pub use self::{
+    lease::{host_is_running, lease_name},
+    operator::Operator,
+    resource::Resource,
+};

@@ -24,11 +24,14 @@ use windlass_sandbox::Sandbox;
 
 use crate::{
     context::Context,
+    lease::{HEARTBEAT_PERIOD, heartbeat},
     resource::{Resource, Resources},
+    standby::Standby,
     supervisor::Supervisor,
 };
 
-const WARM_RETRY: Duration = Duration::from_secs(10);
+const FIRST_HEARTBEAT_CHECK: Duration = Duration::from_millis(250);
+const LAST_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Operator {
     context: Arc<Context>,
@@ -88,36 +91,43 @@ impl Operator {
         Some(all.into())
     }
 
-    /// For a standby: keeps what the leader runs pulled and compiled, and writes nothing. Calls `tried` after each
-    /// round, whatever came of it.
-    pub async fn keep_warm(&self, tried: impl Fn()) -> ! {
-        let mut warm = HashMap::new();
+    /// For a standby: keeps the leader's revisions pulled and compiled, and reports whether it could run them all.
+    pub async fn stand_by(&self, set_ready: impl Fn(Result<(), String>)) -> ! {
+        let mut standby = Standby::default();
         loop {
-            let all = self.list().await.unwrap_or_default();
-            let active = all
-                .values()
-                .filter(|it| self.context.is_in_shard(it))
-                .filter_map(|it| Some((it, it.status.last_good()?)));
-            let mut earlier = std::mem::take(&mut warm);
-            let loads = active.map(|(resource, (digest, active))| {
-                let known = earlier.remove(digest);
-                async move {
-                    if let Some(plugin) = known {
-                        return Some((digest.to_owned(), plugin));
-                    }
-                    let loaded = self.context.load_last_good(digest, active, resource).await;
-                    match &loaded {
-                        Ok(_) => tracing::info!(plugin = resource.name(), digest, "plugin warm"),
-                        Err(reason) => {
-                            tracing::warn!(plugin = resource.name(), error = reason.message, "plugin not warm")
-                        }
-                    }
-                    Some((digest.to_owned(), loaded.ok()?))
+            if let Some(all) = self.list().await {
+                set_ready(standby.update(&self.context, &all));
+            }
+            tokio::select! {
+                () = self.changes.0.notified() => {}
+                () = standby.progress.notified() => {}
+            }
+        }
+    }
+
+    /// As `lead`, for a host without leader election. While it has a ControllerPlugin it renews a Lease of its own.
+    pub async fn lead_unelected(&self, stop: &CancellationToken) {
+        let Context { host, namespace, shard, .. } = &*self.context;
+        let mut has_lease = false;
+        let renew = async {
+            loop {
+                let all = self.list().await.unwrap_or_default();
+                if all.values().any(|resource| self.context.is_in_shard(resource)) {
+                    has_lease = true;
+                    heartbeat(&host.api, namespace, shard.as_deref(), true).await;
+                    tokio::time::sleep(HEARTBEAT_PERIOD).await;
+                } else {
+                    tokio::time::sleep(FIRST_HEARTBEAT_CHECK).await;
                 }
-            });
-            warm.extend(futures::future::join_all(loads.collect::<Vec<_>>()).await.into_iter().flatten());
-            tried();
-            _ = tokio::time::timeout(WARM_RETRY, self.changes.0.notified()).await;
+            }
+        };
+        tokio::select! {
+            () = self.lead(stop) => {}
+            () = renew => {}
+        }
+        if has_lease {
+            _ = tokio::time::timeout(LAST_HEARTBEAT_TIMEOUT, heartbeat(&host.api, namespace, shard.as_deref(), false))
+                .await;
         }
     }
 

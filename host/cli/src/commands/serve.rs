@@ -1,19 +1,19 @@
 //! `windlass serve`: the operator.
 
-use std::{process::ExitCode, sync::Arc};
+use std::process::ExitCode;
 
 use anyhow::bail;
 use tokio_util::sync::CancellationToken;
 use windlass_core::{plugin::limits::parse_size, text::is_dns_label};
 use windlass_engine::Host;
-use windlass_operator::Operator;
+use windlass_operator::{Operator, lease_name};
 use windlass_registry::Registries;
 use windlass_runtime::{Election, init_logging};
 
 use super::block_on;
 use crate::{
     connect::Connection,
-    hosting::{HostOptions, stop_on_signal},
+    hosting::{Health, HostOptions, stop_on_signal},
     remote::RegistryConfig,
 };
 
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let sandbox = args.host.cache.sandbox()?;
         let registries = Registries::new(args.registry.read()?, args.host.cache.dir(), args.cache_size as u64)?;
         let config = args.connection.config().await?;
-        let lease = args.shard.as_ref().map_or("windlass".into(), |shard| format!("windlass-{shard}"));
+        let lease = lease_name(args.shard.as_deref());
         let election =
             args.leader_elect.then(|| Election::start(config.clone(), &args.namespace, &lease)).transpose()?;
         let mut may_release = true;
@@ -67,23 +67,22 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let health = args.host.serve_endpoints(&host, (":8080", ":8081"))?;
             let operator =
                 Operator::new(host.clone(), sandbox, registries, args.namespace.clone(), args.shard.clone()).await?;
-            let ready = || health.mark_started();
             match &election {
                 Some(election) => {
-                    let result = lead_when_elected(&host, &operator, election, &lease, &stop, ready).await;
-                    // Left to expire, the Lease keeps the next leader behind such a write.
+                    let result = lead_when_elected(&host, &operator, election, &lease, &stop, &health).await;
+                    // If a write may still land, the Lease is left to expire, so that the next leader starts after it.
                     may_release = !host.may_have_writes_in_flight();
                     result
                 }
                 None => {
-                    ready();
-                    operator.lead(&stop).await;
+                    health.mark_started();
+                    operator.lead_unelected(&stop).await;
                     Ok(())
                 }
             }
         };
         let result = serve.await;
-        if let Some(election) = election.filter(|_| may_release) {
+        if may_release && let Some(election) = election {
             election.release().await;
         }
         result.map(|()| ExitCode::SUCCESS)
@@ -92,20 +91,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 async fn lead_when_elected(
     host: &Host,
-    operator: &Arc<Operator>,
+    operator: &Operator,
     election: &Election,
     lease: &str,
     stop: &CancellationToken,
-    ready: impl Fn(),
+    health: &Health,
 ) -> anyhow::Result<()> {
     host.set_leader(lease, false);
     tokio::select! {
         () = election.won() => host.set_leader(lease, true),
         () = stop.cancelled() => return Ok(()),
-        // A rolling update must not remove the leader before its successor is warm.
-        _ = operator.keep_warm(&ready) => {}
+        // A rolling update must not remove the leader before its successor can run every plugin.
+        _ = operator.stand_by(|ready| health.set_ready(ready)) => {}
     }
-    ready();
+    health.mark_started();
     tokio::select! {
         () = operator.lead(stop) => Ok(()),
         () = election.lost() => bail!("the Lease {lease} was lost, so this replica has stopped writing; a restart makes it a standby"),

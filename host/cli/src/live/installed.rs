@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::controller_plugin::{self, Spec, Status, USUAL_NAMESPACE},
+    crd::controller_plugin::{self, SHARD_LABEL, Spec, Status, USUAL_NAMESPACE},
     object::{Key, Kind, Object},
 };
 
@@ -13,6 +13,7 @@ use super::{condition::explain, requests::list};
 #[derive(Clone)]
 pub struct Installed {
     pub key: Key,
+    pub shard: Option<String>,
     pub spec: Spec,
     pub status: Status,
 }
@@ -39,7 +40,8 @@ impl Installed {
         let unreadable = |error| Error::invalid(format!("ControllerPlugin {} cannot be read: {error}", object.key));
         let spec = serde_json::from_value(object.field("spec")).map_err(unreadable)?;
         let status: Option<Status> = serde_json::from_value(object.field("status")).map_err(unreadable)?;
-        Ok(Self { key: object.key.clone(), spec, status: status.unwrap_or_default() })
+        let shard = object.label(SHARD_LABEL).filter(|shard| !shard.is_empty()).map(str::to_owned);
+        Ok(Self { key: object.key.clone(), shard, spec, status: status.unwrap_or_default() })
     }
 
     /// The name in the running plugin's manifest.

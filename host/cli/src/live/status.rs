@@ -11,6 +11,7 @@ use windlass_core::{
     plugin::{manifest, rbac::parent_places},
     text::cut,
 };
+use windlass_operator::{host_is_running, lease_name};
 
 use super::{condition::explain, installed::Installed, requests::list};
 use crate::style::{NOTICE, printable, table};
@@ -39,12 +40,12 @@ struct ParentStatus {
     kind: String,
     namespace: Option<String>,
     name: String,
-    state: Standing,
+    state: ParentState,
     message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord, Serialize)]
-enum Standing {
+enum ParentState {
     Failing,
     NotReady,
     Deleting,
@@ -56,7 +57,15 @@ impl PluginStatus {
     pub async fn gather(api: &Api, plugin: &Installed, namespace: Option<&str>) -> Self {
         let active = plugin.status.active.as_ref();
         let namespaces = namespace.map_or_else(|| plugin.spec.namespaces.clone(), |only| vec![only.to_owned()]);
-        let (mut problems, mut parents) = (plugin.problems(), Vec::<(Id, _)>::new());
+        let mut problems = plugin.problems();
+        let mut parents = Vec::<(Id, _)>::new();
+        let host_namespace = plugin.key.namespace().unwrap_or_default();
+        // A user who may not read Leases sees the conditions alone.
+        let has_no_host = matches!(host_is_running(api, host_namespace, plugin.shard.as_deref()).await, Ok(false));
+        if has_no_host && !plugin.status.conditions.is_empty() {
+            let lease = lease_name(plugin.shard.as_deref());
+            problems.insert(0, format!("no host is running, so nothing is reconciled and this status is out of date: nobody holds the Lease {host_namespace}/{lease}. Check the host's Pods"));
+        }
         for controller in active.iter().flat_map(|active| &active.controllers) {
             let kind = &controller.parent;
             if !kind.namespaced && !namespaces.is_empty() {
@@ -68,7 +77,7 @@ impl PluginStatus {
                     objects
                         .iter()
                         .filter(|object| plugin.covers(object))
-                        .filter_map(|it| Some((Id::new(kind, &it.key), judge(it, controller, &host_condition)?))),
+                        .filter_map(|it| Some((Id::new(kind, &it.key), state_of(it, controller, &host_condition)?))),
                 ),
                 Err(error) => problems.push(format!("cannot list its parents of kind {}: {error}", kind.kind)),
             }
@@ -83,14 +92,14 @@ impl PluginStatus {
             message,
         });
         Self {
-            namespace: plugin.key.namespace().unwrap_or_default().to_owned(),
+            namespace: host_namespace.to_owned(),
             name: plugin.key.name().to_owned(),
             image: plugin.spec.image.clone(),
             version: active.map(|active| active.version.clone()),
             revision: active.map(|active| active.revision.clone()),
             active_digest: plugin.status.active_digest.clone(),
             pending_revision: plugin.status.pending_revision.clone(),
-            ready: plugin.status.condition("Ready")["status"].clone(),
+            ready: if has_no_host { "Unknown".into() } else { plugin.status.condition("Ready")["status"].clone() },
             up_to_date: plugin.status.condition("UpToDate")["status"].clone(),
             problems,
             parents: parents.collect(),
@@ -108,42 +117,44 @@ impl PluginStatus {
             or_dash(self.pending_revision.as_deref()),
             or_dash(self.ready.as_str()),
             or_dash(self.up_to_date.as_str()),
-            count(Standing::Failing),
-            count(Standing::NotReady),
-            count(Standing::Paused),
+            count(ParentState::Failing),
+            count(ParentState::NotReady),
+            count(ParentState::Paused),
         ]
     }
 }
 
-fn judge(parent: &Object, controller: &ActiveController, host_condition: &str) -> Option<(Standing, String)> {
+fn state_of(parent: &Object, controller: &ActiveController, host_condition: &str) -> Option<(ParentState, String)> {
     let meta = parent.meta();
     if meta.is_paused() {
-        return Some((Standing::Paused, "remove the annotation windlass.dev/paused to resume".to_owned()));
+        return Some((ParentState::Paused, "remove the annotation windlass.dev/paused to resume".to_owned()));
     }
     let status = parent.field("status");
     let conditions = status["conditions"].as_array().map_or(&[][..], Vec::as_slice);
     let held = meta.finalizers.iter().find(|name| parent.terminating && controller.finalizers.contains(name));
-    let result = judge_conditions(conditions, host_condition);
+    let result = state_from_conditions(conditions, host_condition);
     match (result, held) {
-        (Some((Standing::NotReady, _)) | None, Some(name)) => Some((Standing::Deleting, format!("held by {name}"))),
+        (Some((ParentState::NotReady, _)) | None, Some(name)) => {
+            Some((ParentState::Deleting, format!("held by {name}")))
+        }
         (result, _) => result,
     }
 }
 
 /// Plugins name their own conditions, so beyond the host's this goes by Kubernetes' conventions.
-fn judge_conditions(conditions: &[Value], host_condition: &str) -> Option<(Standing, String)> {
+fn state_from_conditions(conditions: &[Value], host_condition: &str) -> Option<(ParentState, String)> {
     let says_failure = |condition: &Value| {
         let words = ["Fail", "Error", "Invalid", "Conflict", "Forbidden", "NotInstalled"];
         condition["reason"].as_str().is_some_and(|reason| words.iter().any(|word| reason.contains(word)))
     };
-    let standing = |condition: &Value| match (condition["type"].as_str()?, condition["status"] == "True") {
-        ("Stalled" | "Degraded" | "Failed", holds) => holds.then_some(Standing::Failing),
+    let state = |condition: &Value| match (condition["type"].as_str()?, condition["status"] == "True") {
+        ("Stalled" | "Degraded" | "Failed", holds) => holds.then_some(ParentState::Failing),
         (_, true) => None,
-        (type_, _) if type_ == host_condition || says_failure(condition) => Some(Standing::Failing),
-        (type_, _) => (type_ == "Ready").then_some(Standing::NotReady),
+        (type_, _) if type_ == host_condition || says_failure(condition) => Some(ParentState::Failing),
+        (type_, _) => (type_ == "Ready").then_some(ParentState::NotReady),
     };
-    let judged = conditions.iter().filter_map(|condition| Some((standing(condition)?, condition)));
-    let worst = judged.min_by_key(|(standing, condition)| (*standing, condition["type"] != host_condition))?;
+    let states = conditions.iter().filter_map(|condition| Some((state(condition)?, condition)));
+    let worst = states.min_by_key(|(state, condition)| (*state, condition["type"] != host_condition))?;
     Some((worst.0, explain(worst.1)))
 }
 
@@ -189,23 +200,23 @@ mod tests {
 
     use super::*;
 
-    fn standing(conditions: &[(&str, &str, &str)]) -> Option<(Standing, String)> {
+    fn state(conditions: &[(&str, &str, &str)]) -> Option<(ParentState, String)> {
         let condition =
             |(type_, status, reason): &(_, _, _)| json!({"type": type_, "status": status, "reason": reason});
-        judge_conditions(&conditions.iter().map(condition).collect::<Vec<_>>(), "host")
+        state_from_conditions(&conditions.iter().map(condition).collect::<Vec<_>>(), "host")
     }
 
     #[test]
     fn a_false_condition_alone_is_no_failure() {
-        assert_eq!(standing(&[("Ready", "True", "Ready"), ("Public", "False", "Disabled")]), None);
-        assert_eq!(standing(&[("Degraded", "False", "NoErrors")]), None);
-        assert_eq!(standing(&[("Ready", "False", "Starting")]), Some((Standing::NotReady, "Starting".into())));
+        assert_eq!(state(&[("Ready", "True", "Ready"), ("Public", "False", "Disabled")]), None);
+        assert_eq!(state(&[("Degraded", "False", "NoErrors")]), None);
+        assert_eq!(state(&[("Ready", "False", "Starting")]), Some((ParentState::NotReady, "Starting".into())));
     }
 
     #[test]
     fn the_hosts_condition_explains_a_failure_before_the_plugins() {
         let own = ("Public", "False", "WriteFailed");
-        assert_eq!(standing(&[own]), Some((Standing::Failing, "WriteFailed".into())));
-        assert_eq!(standing(&[own, ("host", "False", "Trapped")]), Some((Standing::Failing, "Trapped".into())));
+        assert_eq!(state(&[own]), Some((ParentState::Failing, "WriteFailed".into())));
+        assert_eq!(state(&[own, ("host", "False", "Trapped")]), Some((ParentState::Failing, "Trapped".into())));
     }
 }

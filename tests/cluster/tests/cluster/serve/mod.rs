@@ -8,6 +8,7 @@ mod least_privilege;
 mod lifecycle;
 mod pulls;
 mod registry_forms;
+mod replicas;
 mod rollout;
 
 use windlass_cluster_tests::*;

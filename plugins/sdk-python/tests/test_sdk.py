@@ -155,6 +155,14 @@ class Passes(unittest.TestCase):
         self.assertEqual(report._conditions, {"Ready": (False, "NoAddress", "spec.baseURL is empty")})
         self.assertEqual(report.next, "when-changed")
 
+    def test_a_controller_that_does_not_own_the_status_reports_none(self) -> None:
+        class Guest(Sites):
+            crds = ()  # type: ignore[assignment]
+
+        visit = Pass(Guest, Mock(), {"metadata": {"name": "a"}, "spec": {"baseURL": "x"}}, {})
+        for error in (None, Error("no")):
+            self.assertEqual(visit.status(error, []), windlass.Report())
+
     def test_any_exception_is_reported_with_its_place(self) -> None:
         slipped = start({"baseURL": "x"})
         self.assertRaisesRegex(Error, r"^IndexError: .* \(module .*test_sdk, line \d+\)$", slipped.desire)

@@ -74,7 +74,13 @@ class Controller(Generic[P, S]):
         return Plan()
 
     def status(self, parent: P, cx: Context[S], outcomes: Outcomes, /) -> Report:
-        """What the status is, after failures too. The default is a `Ready` condition that says what went wrong."""
+        """What the status is, after failures too.
+
+        If the controller owns the status, the default is a `Ready` condition that says what went wrong. Any other
+        controller writes no status by default, and its failures become Events.
+        """
+        if not owns_status(type(self)):
+            return Report()
         if outcomes.problem is None:
             return Report().condition("Ready", True, "Reconciled", "everything is as planned")
         reason = outcomes.error.reason if isinstance(outcomes.error, Refusal) else "ReconcileFailed"
@@ -97,6 +103,11 @@ def type_arguments(controller: AnyController) -> tuple[type[Object], Any]:
                 if isinstance(parent, type) and issubclass(parent, Object) and hasattr(parent, "KIND"):
                     return parent, settings
     raise TypeError(f"{controller.__name__} must derive from Controller[P, S], where P is an Object with a KIND")
+
+
+def owns_status(controller: AnyController) -> bool:
+    parent, _ = type_arguments(controller)
+    return controller.owns_status or parent in controller.crds
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import NoneType
 
 from ._codec import Json, encode
-from ._controller import AnyController, Controller, Grant, Grants, type_arguments
+from ._controller import AnyController, Controller, Grant, Grants, owns_status, type_arguments
 from ._kinds import Kind, kind_of
 from ._schema import crd, schema
 
@@ -45,7 +45,7 @@ def _entry(name: str, controller: AnyController) -> Json:
         "name": name,
         "parent": _resource(parent.KIND),
         "selector": controller.selector,
-        "ownsStatus": controller.owns_status or parent in controller.crds,
+        "ownsStatus": owns_status(controller),
         "reads": _grants(controller.reads),
         "writes": _grants(controller.writes),
         "patches": _grants(controller.patches),

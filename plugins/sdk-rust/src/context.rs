@@ -49,6 +49,7 @@ pub struct Context<'a, S = ()> {
     pub settings: S,
     pub(crate) host: &'a dyn Host,
     pub(crate) conditions: Value,
+    pub(crate) owns_status: bool,
 }
 
 impl<S> Context<'_, S> {

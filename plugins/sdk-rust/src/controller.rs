@@ -29,9 +29,13 @@ pub trait Controller: Default + 'static {
         Ok(Plan::new())
     }
 
-    /// What the status is, once the host has acted: after failed writes and an error from `desire` too. The default
-    /// is a `Ready` condition that says what went wrong, if anything did.
-    fn status(&mut self, _parent: &Self::Parent, _cx: &Context<Self::Settings>, outcomes: &Outcomes) -> Result<Report> {
+    /// What the status is, once the host has acted: after failed writes and an error from `desire` too. For a
+    /// controller that [owns the status](Declaration::owns_status), the default is a `Ready` condition that says what
+    /// went wrong, if anything did. Any other controller writes no status by default, and its failures become Events.
+    fn status(&mut self, _parent: &Self::Parent, cx: &Context<Self::Settings>, outcomes: &Outcomes) -> Result<Report> {
+        if !cx.owns_status {
+            return Ok(Report::new());
+        }
         let reason = outcomes.refusal().map_or("ReconcileFailed", |(reason, _)| reason);
         Ok(match outcomes.problem() {
             Some(problem) => Report::new().condition("Ready", false, reason, problem),
@@ -67,7 +71,8 @@ pub struct Pass<'a, C: Controller> {
 impl<'a, C: Controller> Pass<'a, C> {
     pub fn start(host: &'a dyn Host, parent: Value, settings: &Value) -> Result<Self> {
         let conditions = parent["status"]["conditions"].clone();
-        let context = Context { settings: settings::decode(settings)?, host, conditions };
+        let owns_status = Declaration::<C>::read().entry.owns_status;
+        let context = Context { settings: settings::decode(settings)?, host, conditions, owns_status };
         Ok(Self { controller: C::default(), parent: decode_parent(parent)?, context, desire_error: None })
     }
 }

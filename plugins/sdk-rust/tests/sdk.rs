@@ -134,3 +134,24 @@ fn the_manifest_has_the_declarations_and_refuses_unknown_settings_at_any_depth()
     assert_eq!(settings["additionalProperties"], false);
     assert_eq!(settings["properties"]["owners"]["additionalProperties"]["additionalProperties"], false);
 }
+
+#[test]
+fn only_the_owner_of_a_status_reports_ready_by_default() {
+    #[derive(Default)]
+    struct Copier<const OWNS: bool>;
+
+    impl<const OWNS: bool> Controller for Copier<OWNS> {
+        type Parent = Shelf;
+        type Settings = ();
+
+        fn declare(it: &mut Declaration<Self>) {
+            if OWNS {
+                it.owns_status();
+            }
+        }
+    }
+
+    assert_eq!(Cluster::new().pass::<Copier<true>>(shelf(json!({}))).condition("Ready").reason, "Reconciled");
+    let passed = Cluster::new().pass::<Copier<false>>(shelf(json!({})));
+    assert_eq!((passed.status, passed.conditions, passed.events), (Value::Null, vec![], vec![]));
+}

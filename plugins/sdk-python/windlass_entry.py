@@ -128,6 +128,7 @@ def _child(child: Child) -> planning.Child:
         (handle.adopt, options.get("adopt")),
         (handle.replace, options.get("replace")),
         (handle.withdraw, options.get("withdraw")),
+        (handle.ordered_deletion, options.get("ordered_deletion")),
     ]:
         if is_on:
             switch()

@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     take_fields_from: Sequence[str]
     replace: bool
     withdraw: bool
+    ordered_deletion: bool
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ pub mod generated {
         inline: "
             package windlass:sdk;
             world sdk {
-                include windlass:controller/full-plugin@1.0.0;
+                include windlass:controller/full-plugin@1.1.0;
                 import wasi:random/random@0.2.0;
                 import wasi:clocks/wall-clock@0.2.0;
             }
@@ -264,6 +264,9 @@ fn lower_child(child: Child) -> planning::Child {
     }
     if child.withdraw {
         lowered.withdraw();
+    }
+    if child.ordered_deletion {
+        lowered.ordered_deletion();
     }
     lowered
 }

@@ -67,6 +67,7 @@ pub struct Child {
     pub(crate) take_fields_from: Vec<String>,
     pub(crate) replace: bool,
     pub(crate) withdraw: bool,
+    pub(crate) ordered_deletion: bool,
 }
 
 impl Plan {
@@ -119,6 +120,7 @@ impl Plan {
             take_fields_from: Vec::new(),
             replace: false,
             withdraw: false,
+            ordered_deletion: false,
         })
     }
 
@@ -220,6 +222,13 @@ impl Child {
     /// For a patch: takes our fields back once it is no longer planned, or its parent is deleted.
     pub fn withdraw(&mut self) -> &mut Self {
         self.withdraw = true;
+        self
+    }
+
+    /// When the parent is deleted, the children that this one comes [`after`](Self::after) outlive it. The parent gets
+    /// a finalizer for this, since garbage collection ignores the order.
+    pub fn ordered_deletion(&mut self) -> &mut Self {
+        self.ordered_deletion = true;
         self
     }
 

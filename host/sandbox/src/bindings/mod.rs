@@ -25,7 +25,7 @@ pub(crate) use self::exports::{Guest, Linked};
 use self::generated::windlass::controller::{self as wit, logging, types};
 use crate::{Environment, Imports, Trap, budget::Budget, output::Output, wasi};
 
-pub(crate) const INTERFACE: &str = "windlass:controller@1.0.0";
+pub(crate) const INTERFACE: &str = "windlass:controller@1.1.0";
 
 mod generated {
     wasmtime::component::bindgen!({

@@ -79,6 +79,10 @@ impl planning::HostChild for Host {
         self.change(&child, |child| child.withdraw = true)
     }
 
+    fn ordered_deletion(&mut self, child: Resource<Child>) -> Result<()> {
+        self.change(&child, |child| child.ordered_deletion = true)
+    }
+
     fn drop(&mut self, child: Resource<Child>) -> Result<()> {
         self.discard(child)
     }

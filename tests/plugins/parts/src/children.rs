@@ -29,6 +29,7 @@ pub struct ChildOptions {
     take_fields_from: Option<Vec<String>>,
     replace: Option<bool>,
     withdraw: Option<bool>,
+    ordered_deletion: Option<bool>,
 }
 
 impl StatedChild {
@@ -67,6 +68,9 @@ impl ChildOptions {
         }
         if self.withdraw == Some(true) {
             child.withdraw();
+        }
+        if self.ordered_deletion == Some(true) {
+            child.ordered_deletion();
         }
     }
 }

@@ -1,7 +1,7 @@
 """The ModelRoute and ModelDeployment kinds, and the plugin's settings."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from windlass import Column, Field, Kind, Object
 
@@ -27,7 +27,8 @@ class ModelRouteSpec:
 @dataclass
 class ModelRouteStatus:
     edge_url: Annotated[str, Field("Where clients reach the route.")]
-    state: Literal["Ready", "Processing"]
+    # Not a Literal: a state that an earlier operator stored must not fail the pass that replaces it.
+    state: Annotated[str, Field(enum=["Ready", "Processing"])]
 
 
 @dataclass

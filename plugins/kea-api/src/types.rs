@@ -61,6 +61,8 @@ pub struct KeaAPIStatus {
 pub enum Phase {
     Ready,
     Progressing,
+    // A phase that an earlier operator stored must not fail the pass that replaces it.
+    #[serde(other)]
     Error,
 }
 

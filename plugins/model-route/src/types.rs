@@ -44,6 +44,8 @@ pub struct ModelRouteStatus {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub enum RouteState {
     Ready,
+    // A state that an earlier operator stored must not fail the pass that replaces it.
+    #[serde(other)]
     Processing,
 }
 

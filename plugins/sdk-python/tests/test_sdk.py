@@ -168,10 +168,16 @@ class Passes(unittest.TestCase):
         self.assertRaisesRegex(Error, r"^IndexError: .* \(module .*test_sdk, line \d+\)$", slipped.desire)
         self.assertIsNone(slipped.status(None, []).next)
 
-    def test_a_status_that_does_not_fit_is_ignored_but_a_spec_is_not(self) -> None:
+    def test_a_status_with_only_the_hosts_fields_is_none_and_a_spec_must_fit(self) -> None:
         plan = start({"baseURL": "x", "ports": [{"number": 80}]}, status={"conditions": []}).desire()
         self.assertEqual(plan._children[0].object["metadata"], {"name": "port-80"})
         self.assertRaisesRegex(Error, "^Site ns/a: cannot be decoded: spec.baseURL", start, {"baseURL": 3})
+
+    def test_a_stored_status_that_does_not_fit_fails_the_pass(self) -> None:
+        statuses: list[Json] = [{"phase": "Sideways"}, {"id": "r1", "conditions": []}]
+        for status in statuses:
+            with self.assertRaisesRegex(Error, "cannot be decoded: status.phase"):
+                start({"baseURL": "x"}, status=status)
 
     def test_a_typed_child_gets_its_kind(self) -> None:
         plan = Plan()

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass
 from types import NoneType
 from typing import Any, ClassVar, Generic, TypeVar, get_args, get_origin
@@ -124,17 +124,27 @@ def as_error() -> Iterator[None]:
         raise Error(f"{type(slip).__name__}: {slip} (module {module}, line {line})") from slip
 
 
+def decode_parent(cls: type[Object], parent: Json) -> Object:
+    """A status in which only the host has written counts as none.
+
+    Any other must fit the type: it may hold the only record of something that the controller made, which a pass without
+    it would make again or never clean up.
+    """
+    with suppress(Error):
+        return cls.from_json(parent)
+    status = parent.get("status")
+    if isinstance(status, dict) and status.keys() <= {"conditions", "observedGeneration"}:
+        status = None
+    return cls.from_json({"spec": {}, **parent, "status": status})
+
+
 class Pass:
     def __init__(self, controller: AnyController, host: Host, parent: Json, settings: Json) -> None:
         parent_type, settings_type = type_arguments(controller)
         self._controller = controller()
         self._context = Context(host, None if settings_type is NoneType else decode(settings_type, settings))
         self._desire_error: Error | None = None
-        try:
-            self._parent = parent_type.from_json(parent)
-        except Error:
-            # A status may hold only conditions or come from an older version, and only a pass can replace it.
-            self._parent = parent_type.from_json({"spec": {}, **parent, "status": None})
+        self._parent = decode_parent(parent_type, parent)
 
     def desire(self) -> Plan:
         try:

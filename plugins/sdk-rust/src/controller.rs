@@ -77,16 +77,24 @@ impl<'a, C: Controller> Pass<'a, C> {
     }
 }
 
-/// A status that does not fit the type counts as none. It may hold only conditions, or come from an older version,
-/// and only a pass can replace it.
+/// A status in which only the host has written counts as none. Any other must fit the type: it may hold the only record
+/// of something that the controller made, which a pass without it would make again or never clean up.
 fn decode_parent<P: DeserializeOwned>(mut parent: Value) -> Result<P> {
-    decode_object(&parent).or_else(|_| {
-        if let Some(fields) = parent.as_object_mut() {
+    if let Ok(decoded) = decode_object(&parent) {
+        return Ok(decoded);
+    }
+    if let Some(fields) = parent.as_object_mut() {
+        fields.entry("spec").or_insert_with(|| json!({}));
+        if fields.get("status").is_some_and(has_no_body) {
             fields.remove("status");
-            fields.entry("spec").or_insert_with(|| json!({}));
         }
-        decode_object(&parent)
-    })
+    }
+    decode_object(&parent)
+}
+
+fn has_no_body(status: &Value) -> bool {
+    let is_the_hosts = |name: &String| name == "conditions" || name == "observedGeneration";
+    status.as_object().is_some_and(|fields| fields.keys().all(is_the_hosts))
 }
 
 impl<C: Controller> Running for Pass<'_, C> {

@@ -105,6 +105,18 @@ fn a_status_with_only_the_hosts_condition_does_not_lock_the_parent_out() {
 }
 
 #[test]
+fn a_stored_status_that_does_not_fit_fails_the_pass_and_the_clean_up() {
+    for status in [json!({"note": 7}), json!({"id": "r1", "conditions": []})] {
+        for spec in [json!({}), Value::Null] {
+            let parent = object::<Shelf>("s", json!({"spec": spec, "status": status}));
+            let pass = Cluster::new().try_pass::<Shelves>(&parent).unwrap_err();
+            assert!(pass.message().contains("cannot be decoded: status"), "{pass}");
+            assert_eq!(Cluster::new().finalize::<Shelves>(&parent).unwrap_err(), pass);
+        }
+    }
+}
+
+#[test]
 fn a_secret_that_cannot_be_decoded_is_not_quoted() {
     let secret = object::<Secret>("key", json!({"data": {"key": "c2VjcmV0"}}));
     let passed = Cluster::new().put(secret).pass::<Shelves>(shelf(json!({"secret": "key"})));

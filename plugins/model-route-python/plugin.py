@@ -13,7 +13,7 @@ from windlass import Context, Controller, Json, Outcomes, Plan, Plugin, Refusal,
 
 
 class Routes(Controller[ModelRoute, Settings]):
-    crds = (ModelRoute, ModelDeployment)
+    crds = (ModelRoute,)
     reads = (ModelDeployment,)
     writes = (VIRTUAL_SERVICE,)
 

@@ -20,7 +20,7 @@ impl Controller for Routes {
     type Settings = Settings;
 
     fn declare(it: &mut Declaration<Self>) {
-        it.crd::<ModelRoute>().crd::<ModelDeployment>();
+        it.crd::<ModelRoute>();
         it.reads::<ModelDeployment>();
         it.writes_kind(VIRTUAL_SERVICE);
     }

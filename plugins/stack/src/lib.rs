@@ -25,8 +25,7 @@ impl Controller for Stacks {
     type Settings = Settings;
 
     fn declare(it: &mut Declaration<Self>) {
-        it.crd::<Stack>().crd::<Component>();
-        it.crd::<ExternalModel>().crd::<ManagedModel>().crd::<ExternalTool>().crd::<ManagedTool>();
+        it.crd::<Stack>();
         for kind in member_kinds() {
             it.reads_kind(kind);
         }

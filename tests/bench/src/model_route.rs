@@ -20,6 +20,7 @@ const MODEL: &str = "model";
 pub fn settled(options: &Options, plugin: &Published, routes: usize) -> (Rig, Operator) {
     let rig = Rig::start();
     rig.install_crds(&read_yaml("tests/cluster/crds/istio.yaml"));
+    rig.install_crds(&read_yaml("tests/cluster/crds/legion.yaml"));
     rig.install([plugin]);
     rig.create(namespace(NAMESPACE));
     rig.create(json!({

@@ -59,6 +59,15 @@ fn the_generated_crds_are_fresh() {
 }
 
 #[test]
+fn each_plugin_ships_only_the_crd_of_its_parent() {
+    for name in FIVE.into_iter().chain(["model-route-python"]) {
+        let manifest = Plugin::built(name).manifest();
+        let kinds = Vec::from_iter(manifest.items("/crds").iter().map(|crd| crd.text("/spec/names/kind")));
+        assert_eq!(kinds, [manifest.text("/controllers/0/parent/kind")], "{name}");
+    }
+}
+
+#[test]
 fn the_api_server_takes_every_generated_crd_without_a_warning() {
     let t = Test::shared();
     for name in FIVE.into_iter().chain(["hello", "script", "probe", "http-resource"]) {

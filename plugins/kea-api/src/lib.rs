@@ -1,5 +1,6 @@
 //! Runs the Kea REST service of a namespace.
 
+mod deployment;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -11,7 +12,10 @@ use k8s_openapi::api::{
 };
 use windlass_sdk::prelude::*;
 
-use crate::types::{KeaAPI, KeaAPIStatus, Phase, Settings};
+use crate::{
+    deployment::{Pods, deployment},
+    types::{KeaAPI, KeaAPIStatus, Phase, Settings},
+};
 
 const GROUP: &str = "kea.unkin.net";
 const RULES: [(&[&str], &[&str]); 2] = [
@@ -29,6 +33,7 @@ impl Controller for Kea {
 
     fn declare(it: &mut Declaration<Self>) {
         it.crd::<KeaAPI>().reads::<Secret>();
+        it.reads::<Deployment>();
         it.writes::<ServiceAccount>();
         it.writes::<Role>();
         it.writes::<RoleBinding>();
@@ -42,11 +47,7 @@ impl Controller for Kea {
 
     fn desire(&mut self, kea: &KeaAPI, cx: &Context<Settings>) -> Result<Plan> {
         let name = kea.name_any();
-        let labels = json!({
-            "app.kubernetes.io/name": "kea-api",
-            "app.kubernetes.io/instance": name,
-            "app.kubernetes.io/managed-by": "kea-operator",
-        });
+        let pods = Pods::of(kea, cx)?;
         let rules =
             RULES.map(|(resources, verbs)| json!({"apiGroups": [GROUP], "resources": resources, "verbs": verbs}));
         let binding = json!({
@@ -58,7 +59,7 @@ impl Controller for Kea {
             "metadata": {"annotations": kea.spec.service.as_ref().map(|service| &service.annotations)},
             "spec": {
                 "type": kea.service_type(),
-                "selector": labels,
+                "selector": pods.service_selector(),
                 "ports": [{"name": "http", "port": kea.port(), "targetPort": kea.port()}],
             },
         });
@@ -68,9 +69,9 @@ impl Controller for Kea {
         plan.apply("role", object::<Role>(&name, json!({"rules": rules})));
         plan.apply("binding", object::<RoleBinding>(&name, binding));
         plan.create("token", object::<Secret>(&kea.token_secret(), token)).lifetime(Lifetime::Forever);
-        plan.apply("deployment", object::<Deployment>(&name, deployment(kea, &labels, &cx.settings)));
+        plan.apply("deployment", object::<Deployment>(&name, deployment(kea, &pods)));
         plan.apply("service", object::<Service>(&name, service));
-        plan.label_all(&labels).in_order().take_all_fields_from("manager");
+        plan.label_all(&kea.child_labels()).in_order().take_all_fields_from("manager");
         Ok(plan)
     }
 
@@ -101,40 +102,4 @@ impl Controller for Kea {
         };
         Ok(Report::new().body(body).condition("Ready", phase == Phase::Ready, reason, message).next(next))
     }
-}
-
-fn deployment(kea: &KeaAPI, labels: &Value, settings: &Settings) -> Value {
-    let container = json!({
-        "name": "kea-api",
-        "command": ["kea-api"],
-        "image": kea.image(settings),
-        "ports": [{"name": "http", "containerPort": kea.port()}],
-        "env": [
-            {"name": "LISTEN_ADDR", "value": format!(":{}", kea.port())},
-            {"name": "TARGET_NAMESPACE", "value": kea.namespace()},
-            {"name": "KEA_API_TOKEN", "valueFrom": {"secretKeyRef": {"name": kea.token_secret(), "key": "token"}}},
-        ],
-        "resources": kea.spec.resources,
-        "readinessProbe": {
-            "httpGet": {"path": "/healthz", "port": kea.port()}, "initialDelaySeconds": 3, "periodSeconds": 10,
-        },
-        "securityContext": {
-            "runAsNonRoot": true,
-            "allowPrivilegeEscalation": false,
-            "readOnlyRootFilesystem": true,
-            "capabilities": {"drop": ["ALL"]},
-        },
-    });
-    let pod = json!({
-        "serviceAccountName": kea.name_any(),
-        "nodeSelector": kea.spec.node_selector,
-        "tolerations": kea.spec.tolerations,
-        "affinity": kea.spec.affinity,
-        "containers": [container],
-    });
-    json!({"spec": {
-        "replicas": kea.replicas(),
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    }})
 }

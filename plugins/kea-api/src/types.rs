@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{Affinity, ResourceRequirements, Toleration};
 use windlass_sdk::prelude::*;
 
+const PLACEHOLDER_IMAGE: &str = "kea-api:latest";
+
 /// A token-protected REST service for the KeaSubnets and KeaClientClasses of a namespace.
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "kea.unkin.net", version = "v1alpha1", kind = "KeaAPI", plural = "keaapis", namespaced)]
@@ -69,7 +71,7 @@ pub enum Phase {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Settings {
-    /// The image of a KeaAPI that names none.
+    /// The image of a KeaAPI that names none. The default is a placeholder, which never replaces a running image.
     #[schemars(length(min = 1))]
     pub default_image: String,
     /// The time between passes while pods are awaited.
@@ -81,7 +83,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            default_image: "kea-api:latest".into(),
+            default_image: PLACEHOLDER_IMAGE.into(),
             requeue_short: Duration::seconds(10),
             requeue_long: Duration::minutes(5),
         }
@@ -96,6 +98,19 @@ fn given(text: &Option<String>) -> Option<&str> {
 impl KeaAPI {
     pub fn image<'a>(&'a self, settings: &'a Settings) -> &'a str {
         given(&self.spec.image).unwrap_or(&settings.default_image)
+    }
+
+    /// Whether anyone has chosen an image, in the spec or the settings.
+    pub fn has_image(&self, settings: &Settings) -> bool {
+        given(&self.spec.image).is_some() || settings.default_image != PLACEHOLDER_IMAGE
+    }
+
+    pub fn child_labels(&self) -> Value {
+        json!({
+            "app.kubernetes.io/name": "kea-api",
+            "app.kubernetes.io/instance": self.name_any(),
+            "app.kubernetes.io/managed-by": "kea-operator",
+        })
     }
 
     pub fn replicas(&self) -> i32 {

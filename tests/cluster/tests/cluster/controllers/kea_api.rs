@@ -322,3 +322,23 @@ fn an_older_operators_children_are_taken_over_without_a_rollout() {
     older.iter().for_each(|child| t.wait_gone(&kind_of(child), "k"));
     assert_untouched(&t, &token);
 }
+
+#[test]
+fn a_running_deployment_keeps_its_image_and_selector() {
+    let t = Test::shared();
+    let parent = t.create(kea("k", json!({})));
+    let [.., mut deployment, _] = children(&t.namespace, 8080);
+    let theirs = json!({"app": "kea", "app.kubernetes.io/managed-by": "another"});
+    deployment["spec"]["selector"] = json!({"matchLabels": theirs});
+    deployment["spec"]["template"]["metadata"]["labels"] = theirs.with(json!({"tier": "api"}));
+    deployment["spec"]["template"]["spec"]["containers"][0]["image"] = "registry.example/kea:7".into();
+    let before = create_as_older_operator(&t, &owned_by(&parent, &deployment));
+    let _host = start(&t);
+    wait_phase(&t, "Progressing", &["pods"]);
+    assert_eq!(wait_taken_over(&t, &before)["spec"], before["spec"]);
+    assert_eq!(t.get("Service", "k")["spec"]["selector"], theirs);
+
+    t.patch(KEA, "k", json!({"spec": {"image": "registry.example/kea:8"}}));
+    let after = t.wait_field("Deployment", "k", "/spec/template/spec/containers/0/image", "registry.example/kea:8");
+    assert_eq!((after.uid(), &after["spec"]["selector"]), (before.uid(), &before["spec"]["selector"]));
+}

@@ -35,10 +35,10 @@ class Routes(Controller[ModelRoute, Settings]):
             return [destination(each, weight, namespace) for each, weight in targets if weight and each.serves(state)]
 
         plan = Plan()
-        # One that is scaling or rolling out still serves, which is better than no route.
+        # One that is scaling or rolling out still serves, and with none of those the last route stays.
         chosen = destinations("Ready") or destinations("Processing")
         if not chosen:
-            plan.delete("route", VIRTUAL_SERVICE(name))
+            plan.keep("route", VIRTUAL_SERVICE(name))
             return plan
 
         def rule(uri: Json, rewrite: str) -> Json:
@@ -67,7 +67,7 @@ class Routes(Controller[ModelRoute, Settings]):
             return outcomes.error.reason, outcomes.error.message
         if outcomes.problem:
             return "ApplyFailed", outcomes.problem
-        if (service := outcomes.child("route")) and service.state == "kept":
+        if is_taken(route, outcomes):
             return "ApplyFailed", f"VirtualService {route.metadata.name} is not this route's"
         if self.not_ready:
             return "DeploymentsNotReady", f"ModelDeployments that are not ready: {', '.join(self.not_ready)}"
@@ -79,6 +79,16 @@ class Routes(Controller[ModelRoute, Settings]):
         if not status.serves("Ready") and name not in self.not_ready:
             self.not_ready.append(name)
         return status
+
+
+def is_taken(route: ModelRoute, outcomes: Outcomes) -> bool:
+    """Whether the VirtualService that was left as it is belongs to someone else."""
+    outcome = outcomes.child("route")
+    if outcome is None or outcome.state != "kept":
+        return False
+    service = outcome.object()
+    owners = service["metadata"].get("ownerReferences", []) if service else []
+    return all(owner["uid"] != route.metadata.uid for owner in owners)
 
 
 def destination(target: ModelDeploymentStatus, weight: int, namespace: str | None) -> Json:

@@ -4,6 +4,7 @@
 mod tests;
 mod types;
 
+use kube::core::{OwnerRefExt, PartialObjectMeta};
 use windlass_sdk::prelude::*;
 
 use crate::types::*;
@@ -42,10 +43,10 @@ impl Controller for Routes {
             chosen.map(|(target, weight)| destination(target, *weight, namespace.as_deref())).collect()
         };
         let mut plan = Plan::new();
-        // One that is scaling or rolling out still serves, which is better than no route.
+        // One that is scaling or rolling out still serves, and with none of those the last route stays.
         let Some(destinations) = ["Ready", "Processing"].map(destinations).into_iter().find(|any| !any.is_empty())
         else {
-            plan.delete("route", VIRTUAL_SERVICE.object(&route.name_any(), json!({})));
+            plan.keep("route", VIRTUAL_SERVICE.object(&route.name_any(), json!({})));
             return Ok(plan);
         };
         let rule = |uri: Value, rewrite: &str| {
@@ -69,7 +70,7 @@ impl Controller for Routes {
             (reason, message.into())
         } else if let Some(problem) = outcomes.problem() {
             ("ApplyFailed", problem)
-        } else if outcomes.child("route").is_some_and(|service| service.state == State::Kept) {
+        } else if is_taken(route, outcomes)? {
             ("ApplyFailed", format!("VirtualService {} is not this route's", route.name_any()))
         } else if !self.not_ready.is_empty() {
             ("DeploymentsNotReady", format!("ModelDeployments that are not ready: {}", self.not_ready.join(", ")))
@@ -93,6 +94,15 @@ impl Routes {
         }
         Ok(status)
     }
+}
+
+/// Whether the VirtualService that was left as it is belongs to someone else.
+fn is_taken(route: &ModelRoute, outcomes: &Outcomes) -> Result<bool> {
+    if outcomes.child("route").is_none_or(|service| service.state != State::Kept) {
+        return Ok(false);
+    }
+    let service = outcomes.object::<PartialObjectMeta>("route")?;
+    Ok(service.is_none_or(|service| !service.has_owner_reference(&route.uid().unwrap_or_default())))
 }
 
 fn serves(deployment: &ModelDeploymentStatus, state: &str) -> bool {

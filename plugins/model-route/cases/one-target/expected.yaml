@@ -137,7 +137,7 @@ then:
 - ModelRoute default/chat:
     children:
       VirtualService default/chat:
-        state: deleted
+        state: kept
     status:
       conditions:
       - message: "ModelDeployments that are not ready: a"

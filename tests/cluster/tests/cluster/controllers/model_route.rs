@@ -16,7 +16,8 @@ macro_rules! scenarios {
             a_mirror_that_is_not_ready_is_left_out
             a_target_without_a_status_gives_no_route
             a_new_revision_is_followed
-            a_processing_target_serves_until_it_is_deleted
+            the_route_stays_while_no_target_is_ready
+            an_older_operators_route_stays_while_no_target_is_ready
             edits_are_undone_and_labels_stay
             an_invalid_spec_is_reported_and_stops_no_other_route
             someone_elses_virtual_service_is_untouched
@@ -161,14 +162,28 @@ fn a_new_revision_is_followed(t: &Test, plugin: &Plugin) {
     }
 }
 
-fn a_processing_target_serves_until_it_is_deleted(t: &Test, plugin: &Plugin) {
+fn the_route_stays_while_no_target_is_ready(t: &Test, plugin: &Plugin) {
     let _host = routed(t, plugin);
     let before = t.get(SERVICE, "r");
     t.patch("ModelDeployment", "a", json!({"status": {"state": "Processing"}}));
     wait_processing(t, &["DeploymentsNotReady", ": a"]);
     assert_untouched(t, &before);
+    t.patch("ModelDeployment", "a", json!({"status": {"state": "Failed"}}));
+    t.patch(ROUTE, "r", json!({"spec": {"mirror": "absent"}}));
+    wait_processing(t, &["DeploymentsNotReady", ": a, absent"]);
+    assert_untouched(t, &before);
     t.delete("ModelDeployment", "a");
-    t.wait_gone(SERVICE, "r");
+    t.patch(ROUTE, "r", json!({"spec": {"mirror": "other"}}));
+    wait_processing(t, &["DeploymentsNotReady", ": a, other"]);
+    assert_untouched(t, &before);
+}
+
+fn an_older_operators_route_stays_while_no_target_is_ready(t: &Test, plugin: &Plugin) {
+    let parent = t.create(route(&[("a", None)], None));
+    let older = create_as_older_operator(t, &owned_by(&parent, &service(t, &[("a", 100)], None)));
+    let _host = start(t, plugin);
+    wait_processing(t, &["DeploymentsNotReady", ": a"]);
+    assert_untouched(t, &older);
 }
 
 fn edits_are_undone_and_labels_stay(t: &Test, plugin: &Plugin) {

@@ -16,6 +16,8 @@ class Routes(Controller[ModelRoute, Settings]):
     crds = (ModelRoute,)
     reads = (ModelDeployment,)
     writes = (VIRTUAL_SERVICE,)
+    take_fields_from = ("manager",)
+    failure_reason = "ApplyFailed"
 
     def __init__(self) -> None:
         # The targets and the mirror that are missing or not ready, in the spec's order.
@@ -53,25 +55,18 @@ class Routes(Controller[ModelRoute, Settings]):
         info = rule({"exact": spec.url_prefix}, "/api/model/info")
         api = rule({"prefix": f"{spec.url_prefix.rstrip('/')}/api"}, "/api")
         service = VIRTUAL_SERVICE(name, spec={"hosts": ["*"], "gateways": ["edge"], "http": [info, api]})
-        plan.apply("route", service, take_fields_from=["manager"])
+        plan.apply("route", service)
         return plan
 
     def status(self, route: ModelRoute, cx: Context[Settings], outcomes: Outcomes) -> Report:
-        reason, message = self.explain(route, outcomes)
-        ready = reason == "Ready"
-        body = ModelRouteStatus(cx.settings.edge_host + route.spec.url_prefix, "Ready" if ready else "Processing")
-        return Report(body).condition("Ready", ready, reason, message)
-
-    def explain(self, route: ModelRoute, outcomes: Outcomes) -> tuple[str, str]:
-        if isinstance(outcomes.error, Refusal):
-            return outcomes.error.reason, outcomes.error.message
-        if outcomes.problem:
-            return "ApplyFailed", outcomes.problem
         if is_taken(route, outcomes):
-            return "ApplyFailed", f"VirtualService {route.metadata.name} is not this route's"
+            outcomes = outcomes.with_problems(f"VirtualService {route.metadata.name} is not this route's")
+        reason, message = "Ready", "every ModelDeployment is ready"
         if self.not_ready:
-            return "DeploymentsNotReady", f"ModelDeployments that are not ready: {', '.join(self.not_ready)}"
-        return "Ready", "every ModelDeployment is ready"
+            reason, message = "DeploymentsNotReady", f"ModelDeployments that are not ready: {', '.join(self.not_ready)}"
+        ready = not self.not_ready and outcomes.problem is None
+        body = ModelRouteStatus(cx.settings.edge_host + route.spec.url_prefix, "Ready" if ready else "Processing")
+        return Report(body).condition_from("Ready", outcomes, ready, reason, message)
 
     def look_up(self, name: str, cx: Context[Settings]) -> ModelDeploymentStatus:
         found = cx.get(ModelDeployment, name)

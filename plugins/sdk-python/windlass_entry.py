@@ -10,10 +10,11 @@ from typing import ParamSpec, TypeVar
 from componentize_py_types import Err
 from plugin import plugin
 from windlass import ALL_NAMESPACES, Error, Json, Outcome, Plan, Report, Request, Response
+from windlass._child import Child
 from windlass._codec import dumps
 from windlass._context import Level, Query
-from windlass._controller import Pass, as_error
-from windlass._plan import Child
+from windlass._error import as_error
+from windlass._pass import Pass
 from wit_world.imports import cluster, http, logging, pass_, planning, reporting, types
 
 A = ParamSpec("A")
@@ -141,6 +142,9 @@ def _plan(plan: Plan) -> planning.Plan:
         handle.add(_child(child))
     if plan.prune_nothing:
         handle.prune_nothing()
+    for group, _ in plan._groups.errors:
+        if group:
+            handle.keep_group(group)
     return handle
 
 

@@ -32,7 +32,9 @@ impl Controller for Kea {
     type Settings = Settings;
 
     fn declare(it: &mut Declaration<Self>) {
-        it.crd::<KeaAPI>().reads::<Secret>();
+        it.crd::<KeaAPI>().child_labels(KeaAPI::child_labels).take_fields_from("manager");
+        it.failure_reason("ReconcileError");
+        it.reads::<Secret>();
         it.reads::<Deployment>();
         it.writes::<ServiceAccount>();
         it.writes::<Role>();
@@ -71,35 +73,52 @@ impl Controller for Kea {
         plan.create("token", object::<Secret>(&kea.token_secret(), token)).lifetime(Lifetime::Forever);
         plan.apply("deployment", object::<Deployment>(&name, deployment(kea, &pods)));
         plan.apply("service", object::<Service>(&name, service));
-        plan.label_all(&kea.child_labels()).in_order().take_all_fields_from("manager");
+        plan.in_order();
+        if let Err(error) = check_token(kea, cx) {
+            plan.fail(error);
+        }
         Ok(plan)
     }
 
     fn status(&mut self, kea: &KeaAPI, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
-        let (secret, namespace) = (kea.token_secret(), kea.namespace().unwrap_or_default());
-        let has_token = cx.get::<Secret>(&secret).map(|secret| {
-            secret.and_then(|secret| secret.data?.remove("token")).is_some_and(|token| !token.0.is_empty())
-        });
-        let ready = outcomes.object::<Value>("deployment").map(|deployment| {
-            deployment.and_then(|deployment| deployment["status"]["readyReplicas"].as_i64()).unwrap_or(0) as i32
-        });
-        let (short, long) = (Next::After(cx.settings.requeue_short), Next::After(cx.settings.requeue_long));
-        let failed = |message: String| (Phase::Error, "ReconcileError", message, Next::Retry);
-        let (phase, reason, message, next) = match (outcomes.problem(), &has_token, &ready) {
-            (Some(problem), _, _) => failed(problem),
-            (_, Err(error), _) | (_, _, Err(error)) => failed(error.to_string()),
-            (_, Ok(false), _) => {
-                (Phase::Error, "TokenSecretInvalid", format!("Secret {secret} has no key token"), long)
+        let deployment = outcomes.object::<Value>("deployment");
+        let outcomes = outcomes.with_problems(deployment.as_ref().err());
+        let ready_replicas = match deployment {
+            Ok(deployment) => {
+                Some(deployment.unwrap_or_default()["status"]["readyReplicas"].as_i64().unwrap_or(0) as i32)
             }
-            (_, _, Ok(1..)) => (Phase::Ready, "Ready", "the API is serving".into(), long),
-            _ if kea.replicas() == 0 => (Phase::Progressing, "ScaledToZero", "spec.replicas is 0".into(), long),
-            _ => (Phase::Progressing, "Progressing", "waiting for pods to become ready".into(), short),
+            Err(_) => kea.status.as_ref().and_then(|status| status.ready_replicas),
         };
-        let body = KeaAPIStatus {
-            phase: Some(phase),
-            ready_replicas: ready.ok().or_else(|| kea.status.as_ref()?.ready_replicas),
-            endpoint: Some(format!("http://{}.{namespace}.svc:{}", kea.name_any(), kea.port())),
+        let serving = ready_replicas > Some(0);
+        let (reason, message) = if serving {
+            ("Ready", "the API is serving")
+        } else if kea.replicas() == 0 {
+            ("ScaledToZero", "spec.replicas is 0")
+        } else {
+            ("Progressing", "waiting for pods to become ready")
         };
-        Ok(Report::new().body(body).condition("Ready", phase == Phase::Ready, reason, message).next(next))
+        let phase = match outcomes.problem() {
+            Some(_) => Phase::Error,
+            None if serving => Phase::Ready,
+            None => Phase::Progressing,
+        };
+        let next = match phase {
+            Phase::Error if outcomes.refusal().is_none() => Next::Retry,
+            Phase::Progressing if kea.replicas() > 0 => Next::After(cx.settings.requeue_short),
+            _ => Next::After(cx.settings.requeue_long),
+        };
+        let endpoint = format!("http://{}.{}.svc:{}", kea.name_any(), kea.namespace().unwrap_or_default(), kea.port());
+        let body = KeaAPIStatus { phase: Some(phase), ready_replicas, endpoint: Some(endpoint) };
+        Ok(Report::new().body(body).condition_from("Ready", &outcomes, serving, reason, message).next(next))
     }
+}
+
+/// A Secret that does not exist yet is fine, since the plan creates it.
+fn check_token(kea: &KeaAPI, cx: &Context<Settings>) -> Result {
+    let name = kea.token_secret();
+    let Some(secret) = cx.get::<Secret>(&name)? else { return Ok(()) };
+    if secret.data.unwrap_or_default().get("token").is_none_or(|token| token.0.is_empty()) {
+        return Err(Error::refuse("TokenSecretInvalid", format!("Secret {name} has no key token")));
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ impl Controller for Routes {
     type Settings = Settings;
 
     fn declare(it: &mut Declaration<Self>) {
-        it.crd::<ModelRoute>();
+        it.crd::<ModelRoute>().take_fields_from("manager").failure_reason("ApplyFailed");
         it.reads::<ModelDeployment>();
         it.writes_kind(VIRTUAL_SERVICE);
     }
@@ -46,7 +46,7 @@ impl Controller for Routes {
         // One that is scaling or rolling out still serves, and with none of those the last route stays.
         let Some(destinations) = ["Ready", "Processing"].map(destinations).into_iter().find(|any| !any.is_empty())
         else {
-            plan.keep("route", VIRTUAL_SERVICE.object(&route.name_any(), json!({})));
+            plan.keep("route", VIRTUAL_SERVICE.named(&route.name_any()));
             return Ok(plan);
         };
         let rule = |uri: Value, rewrite: &str| {
@@ -61,28 +61,25 @@ impl Controller for Routes {
         let info = rule(json!({"exact": spec.url_prefix}), "/api/model/info");
         let api = rule(json!({"prefix": format!("{}/api", spec.url_prefix.trim_end_matches('/'))}), "/api");
         let service = json!({"spec": {"hosts": ["*"], "gateways": ["edge"], "http": [info, api]}});
-        plan.apply("route", VIRTUAL_SERVICE.object(&route.name_any(), service)).take_fields_from("manager");
+        plan.apply("route", VIRTUAL_SERVICE.object(&route.name_any(), service));
         Ok(plan)
     }
 
     fn status(&mut self, route: &ModelRoute, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
-        let (reason, message) = if let Some((reason, message)) = outcomes.refusal() {
-            (reason, message.into())
-        } else if let Some(problem) = outcomes.problem() {
-            ("ApplyFailed", problem)
-        } else if is_taken(route, outcomes)? {
-            ("ApplyFailed", format!("VirtualService {} is not this route's", route.name_any()))
-        } else if !self.not_ready.is_empty() {
-            ("DeploymentsNotReady", format!("ModelDeployments that are not ready: {}", self.not_ready.join(", ")))
-        } else {
+        let taken =
+            is_taken(route, outcomes)?.then(|| format!("VirtualService {} is not this route's", route.name_any()));
+        let outcomes = outcomes.with_problems(taken);
+        let (reason, message) = if self.not_ready.is_empty() {
             ("Ready", "every ModelDeployment is ready".into())
+        } else {
+            ("DeploymentsNotReady", format!("ModelDeployments that are not ready: {}", self.not_ready.join(", ")))
         };
-        let ready = reason == "Ready";
+        let ready = self.not_ready.is_empty() && outcomes.problem().is_none();
         let body = ModelRouteStatus {
             edge_url: format!("{}{}", cx.settings.edge_host, route.spec.url_prefix),
             state: if ready { RouteState::Ready } else { RouteState::Processing },
         };
-        Ok(Report::new().body(body).condition("Ready", ready, reason, message))
+        Ok(Report::new().body(body).condition_from("Ready", &outcomes, ready, reason, message))
     }
 }
 

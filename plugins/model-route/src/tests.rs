@@ -1,4 +1,7 @@
-use windlass_sdk::{prelude::*, testing::Cluster};
+use windlass_sdk::{
+    prelude::*,
+    testing::{Cluster, Passed},
+};
 
 use super::*;
 
@@ -11,8 +14,8 @@ fn route(prefix: &str, weights: &[Option<i32>]) -> Value {
     object::<ModelRoute>("r", json!({"spec": {"urlPrefix": prefix, "modelDeployments": Vec::from_iter(targets)}}))
 }
 
-fn hosts(cluster: &Cluster) -> Vec<Value> {
-    let service = cluster.get("VirtualService", "r").unwrap_or_default();
+fn hosts(passed: &Passed) -> Vec<Value> {
+    let service = passed.planned("route");
     let destinations = service["spec"]["http"][0]["route"].as_array().into_iter().flatten();
     destinations.map(|each| each["destination"]["host"].clone()).collect()
 }
@@ -35,28 +38,34 @@ fn each_invalid_spec_names_its_field_and_is_not_retried() {
 
 #[test]
 fn a_processing_target_is_used_only_when_none_is_ready() {
-    let (mut cluster, route) = (Cluster::new(), route("/x", &[Some(50), Some(50)]));
-    cluster.put(deployment("a", "Processing", "a.svc")).put(deployment("b", "Ready", "b.svc")).pass::<Routes>(&route);
-    assert_eq!(hosts(&cluster), ["b.svc"]);
-    cluster.put(deployment("b", "Ready", "")).pass::<Routes>(&route);
-    assert_eq!(hosts(&cluster), ["a.svc"]);
+    let route = route("/x", &[Some(50), Some(50)]);
+    let mut cluster = Cluster::new();
+    cluster.put(deployment("a", "Processing", "a.svc")).put(deployment("b", "Ready", "b.svc"));
+    assert_eq!(hosts(&cluster.pass::<Routes>(&route)), ["b.svc"]);
+    cluster.put(deployment("b", "Ready", ""));
+    assert_eq!(hosts(&cluster.pass::<Routes>(&route)), ["a.svc"]);
 }
 
 #[test]
-fn a_failed_read_leaves_the_virtual_service() {
-    let (mut cluster, route) = (Cluster::new(), route("/x", &[None]));
-    cluster.put(deployment("a", "Ready", "a.svc")).pass::<Routes>(&route);
-    let passed = cluster.fail_reads("ModelDeployment", Cause::Unavailable).pass::<Routes>(&route);
+fn a_failed_read_gives_no_plan() {
+    let passed = Cluster::new().fail_reads("ModelDeployment", Cause::Unavailable).pass::<Routes>(route("/x", &[None]));
     assert_eq!((passed.condition("Ready").reason.as_str(), passed.next), ("ApplyFailed", Next::Retry));
-    assert_eq!(hosts(&cluster), ["a.svc"]);
+    assert!(passed.plan.is_err());
+}
+
+#[test]
+fn an_earlier_operators_empty_state_is_replaced() {
+    let mut route = route("/x", &[None]);
+    route["status"] = json!({"edgeUrl": "", "state": ""});
+    assert_eq!(Cluster::new().pass::<Routes>(route).status["state"], "Processing");
 }
 
 #[test]
 fn the_namespace_header_follows_the_setting() {
     let mut cluster = Cluster::new();
     cluster.settings(json!({"knativeNamespace": "models"})).put(deployment("a", "Ready", "a.svc"));
-    cluster.pass::<Routes>(route("/x", &[None]));
-    let service = cluster.get("VirtualService", "r").unwrap();
+    let passed = cluster.pass::<Routes>(route("/x", &[None]));
+    let service = passed.planned("route");
     assert_eq!(
         service["spec"]["http"][1]["route"][0]["headers"]["request"]["add"]["knative-serving-namespace"],
         "models"

@@ -9,7 +9,7 @@ from unittest.mock import Mock
 import windlass
 from windlass import Context, Controller, Error, Field, Grant, Json, Kind, Metadata, Object, Plan, Plugin, Refusal
 from windlass._codec import decode, dumps, encode
-from windlass._controller import Pass
+from windlass._pass import Pass
 from windlass._schema import schema
 
 SECRET = Kind("v1", "Secret", "secrets")

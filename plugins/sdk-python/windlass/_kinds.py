@@ -38,6 +38,9 @@ class Kind:
             "metadata": {**(metadata or {}), "name": name},
         } | fields
 
+    def _describes(self, value: Json) -> bool:
+        return value.get("apiVersion") == self.api_version and value.get("kind") == self.kind
+
 
 @dataclass
 class Metadata:

@@ -1,10 +1,11 @@
 """What the host did with a plan."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from ._codec import Json
-from ._error import Error
+from ._error import Error, Refusal
+from ._group import is_within
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,17 +39,54 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcomes:
-    """`error` is set if no child was written: it is what `desire` raised, or the host's reason to refuse the plan."""
+    """What happened to the plan, or to some of its groups.
+
+    `error` is what `desire` raised, or the host's reason to refuse the plan; no child was written then. Otherwise it is
+    the first error of a group.
+    """
 
     error: Error | None
     children: list[Outcome]
+    _errors: Sequence[tuple[str, Error]] = ()
+    _other_problems: Sequence[str] = ()
+    _failure_reason: str = "ReconcileFailed"
+
+    def __post_init__(self) -> None:
+        if self.error and not self._errors:
+            object.__setattr__(self, "_errors", [("", self.error)])
 
     def child(self, key: str) -> Outcome | None:
         return next((child for child in self.children if child.key == key), None)
 
+    def group(self, *names: str) -> "Outcomes":
+        """The children of these groups under their full keys, their errors, and those of the groups around them."""
+        errors = [
+            (group, error)
+            for group, error in self._errors
+            if any(is_within(group, name) or is_within(name, group) for name in names)
+        ]
+        children = [child for child in self.children if any(is_within(child.key, name) for name in names)]
+        return replace(self, error=errors[0][1] if errors else None, children=children, _errors=errors)
+
+    def with_problems(self, *problems: str) -> "Outcomes":
+        """These outcomes with more problems, which `status` has found by itself."""
+        return replace(self, _other_problems=[*self._other_problems, *problems])
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """The first `Refusal`, provided that nothing failed in any other way."""
+        only_refusals = all(isinstance(error, Refusal) for error in self._failures())
+        return self.error if only_refusals and isinstance(self.error, Refusal) else None
+
     @property
     def problem(self) -> str | None:
         """One message for all that went wrong. Blocked children are named only if nothing failed."""
-        errors = [self.error, *(child.error for child in self.children)]
-        failures = [error.message for error in errors if error]
-        return "; ".join(failures or [child.problem for child in self.children if child.problem]) or None
+        failures = list(dict.fromkeys(error.message for error in self._failures()))
+        blocked = [child.problem for child in self.children if child.problem]
+        return "; ".join([*(failures or blocked), *self._other_problems]) or None
+
+    def _failures(self) -> list[Error]:
+        return [error for _, error in self._errors] + [child.error for child in self.children if child.error]
+
+    def _reason(self) -> str:
+        return self.refusal.reason if self.refusal else self._failure_reason

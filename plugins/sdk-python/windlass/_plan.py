@@ -1,36 +1,15 @@
 """What should exist."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict, Unpack
+from typing import Unpack
 
+from ._child import Child, Mode, Options
 from ._codec import Json, encode
+from ._error import Error, as_error
+from ._group import Groups, join
 from ._kinds import Object
-
-Mode = Literal["apply", "create", "keep", "delete", "patch"]
-
-
-class Options(TypedDict, total=False):
-    """The options of a child. The interface `planning` in wit/controller.wit specifies each."""
-
-    lifetime: Literal["managed", "parent", "forever"]
-    owner_reference: bool
-    after: Sequence[str]
-    requires: Sequence[str]
-    initial: Sequence[str]
-    adopt: bool
-    take_fields_from: Sequence[str]
-    replace: bool
-    withdraw: bool
-    ordered_deletion: bool
-
-
-@dataclass(frozen=True)
-class Child:
-    key: str
-    mode: Mode
-    object: Json
-    options: Options
 
 
 @dataclass(kw_only=True)
@@ -39,6 +18,8 @@ class Plan:
 
     prune_nothing: bool = False
     _children: list[Child] = field(default_factory=list, init=False)
+    _groups: Groups = field(default_factory=Groups, init=False)
+    _current_group: str = field(default="", init=False)
 
     def apply(self, key: str, child: Json | Object, **options: Unpack[Options]) -> None:
         """Keep the given fields as given, and leave all others to their owners."""
@@ -60,6 +41,34 @@ class Plan:
         """Set the given fields on someone else's object."""
         self._add(key, "patch", child, options)
 
+    @contextmanager
+    def group(self, name: str) -> Iterator[None]:
+        """`with plan.group("backend"):` plans children that carry their own error, so that the rest goes ahead.
+
+        The keys of the children that the block adds start with `name/`. If it raises, those that it has added are still
+        written, the group's other children are kept as they are, and `outcomes.group(name)` has the error. Children
+        outside any group are not pruned in such a pass either. Groups can be nested. `after` and `requires` may name a
+        group, and look in the child's own group first; a child that comes after a failed group is left as it is.
+        """
+        outer = self._current_group
+        self._current_group = join(outer, name)
+        self._groups.names.add(self._current_group)
+        try:
+            with as_error():
+                yield
+        except Error as error:
+            self.fail(error)
+        finally:
+            self._current_group = outer
+
+    def fail(self, error: Error) -> None:
+        """Give the current group an error and carry on. Outside a group it is the whole plan's: nothing is pruned."""
+        self._groups.errors.append((self._current_group, error))
+
+    def _resolve_groups(self) -> None:
+        self._children = self._groups.resolve(self._children)
+        self.prune_nothing |= any(not group for group, _ in self._groups.errors)
+
     def _add(self, key: str, mode: Mode, child: Json | Object, options: Options) -> None:
         # No type checker runs in a plugin, and an option that is silently lost can cost an object.
         for name, value in options.items():
@@ -71,4 +80,4 @@ class Plan:
         if isinstance(child, Object):
             metadata = {name: value for name, value in body["metadata"].items() if value}
             body |= {"apiVersion": child.KIND.api_version, "kind": child.KIND.kind, "metadata": metadata}
-        self._children.append(Child(key, mode, body, options))
+        self._children.append(Child(join(self._current_group, key), mode, body, options, self._current_group))

@@ -41,6 +41,11 @@ def _entry(name: str, controller: AnyController) -> Json:
     for cls in [parent, *(each.kind if isinstance(each, Grant) else each for each in controller.reads)]:
         if not isinstance(cls, Kind):
             schema(cls)
+    for grant in [*controller.reads, *controller.patches, *controller.retired]:
+        if isinstance(grant, Grant) and (grant.adopt or grant.take_fields_from):
+            raise ValueError("`adopt` and `take_fields_from` go only with `writes`")
+    if isinstance(controller.take_fields_from, str):
+        raise TypeError("`take_fields_from` cannot be a string; put a list's one item in [ ]")
     return {
         "name": name,
         "parent": _resource(parent.KIND),

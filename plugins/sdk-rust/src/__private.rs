@@ -3,10 +3,16 @@
 
 pub use serde_json::Value;
 
-use crate::{Child, Context, Mode, Plan, Query, Report};
 pub use crate::{
     bindings::{Exported, generated},
     plugin::Plugin,
+};
+use crate::{
+    child::{Child, Mode},
+    context::Context,
+    plan::Plan,
+    query::Query,
+    report::Report,
 };
 
 /// A read of any kind, declared or not.

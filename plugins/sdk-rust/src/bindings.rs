@@ -1,6 +1,6 @@
 //! The generated bindings, and all conversion to and from them.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, rc::Rc};
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
@@ -11,12 +11,16 @@ use self::generated::{
     windlass::controller::{cluster, http, logging, pass, planning, reporting, types},
 };
 use crate::{
-    Cause, Child, Error, Finalized, Level, Lifetime, Mode, Next, Outcome, Plan, Report, Result, Severity, State, Truth,
-    context::{Host, Listed},
-    controller::Running,
+    child::{Child, Lifetime, Mode},
+    controller::Finalized,
+    error::{Cause, Error, Result},
+    host::{Host, Level, Listed, Selection},
     http::{Request, Response},
+    outcomes::{Outcome, State},
+    pass::Running,
+    plan::Plan,
     plugin::Plugin,
-    query::Selection,
+    report::{ConditionStatus, EventType, Next, Report},
 };
 
 #[allow(unsafe_code, missing_docs, clippy::exhaustive_enums, clippy::exhaustive_structs)]
@@ -129,10 +133,18 @@ impl Host for Imports {
 
     fn send(&self, request: Request) -> Result<Response> {
         let lowered = http::Request::new(&request.method, &request.url);
-        request.headers.iter().for_each(|(name, value)| lowered.add_header(name, value));
-        request.body.iter().for_each(|body| lowered.set_body(body));
-        request.timeout.iter().for_each(|timeout| lowered.set_timeout(timeout.as_millis()));
-        request.side_effect_free.iter().for_each(|free| lowered.set_side_effect_free(*free));
+        for (name, value) in &request.headers {
+            lowered.add_header(name, value);
+        }
+        if let Some(body) = &request.body {
+            lowered.set_body(body);
+        }
+        if let Some(timeout) = &request.timeout {
+            lowered.set_timeout(timeout.as_millis());
+        }
+        if let Some(free) = &request.side_effect_free {
+            lowered.set_side_effect_free(*free);
+        }
         let response = http::send(lowered).map_err(lift_error)?;
         Ok(Response { status: response.status(), headers: response.headers(), body: response.body() })
     }
@@ -207,14 +219,23 @@ fn lift_outcome(outcome: reporting::Outcome) -> Outcome {
         reporting::State::Failed(error) => State::Failed(lift_error(error)),
         reporting::State::Other(name) => State::Other(name),
     };
-    let (key, kind, name) = (outcome.key(), outcome.kind(), outcome.name());
-    Outcome { key, kind, name, state, live: Box::new(move || lift_object(outcome.object())) }
+    Outcome {
+        key: outcome.key(),
+        kind: outcome.kind(),
+        name: outcome.name(),
+        state,
+        live: Rc::new(move || lift_object(outcome.object())),
+    }
 }
 
 fn lower_query(selection: &Selection) -> cluster::Query {
     let query = cluster::Query::new(&selection.api_version, &selection.kind);
-    selection.namespace.iter().for_each(|namespace| query.in_namespace(namespace));
-    selection.labels.iter().for_each(|labels| query.with_labels(labels));
+    if let Some(namespace) = &selection.namespace {
+        query.in_namespace(namespace);
+    }
+    if let Some(labels) = &selection.labels {
+        query.with_labels(labels);
+    }
     if selection.all_namespaces {
         query.in_all_namespaces();
     }
@@ -226,7 +247,12 @@ fn lower_query(selection: &Selection) -> cluster::Query {
 
 fn lower_plan(plan: Plan) -> planning::Plan {
     let lowered = planning::Plan::new();
-    plan.children.into_iter().for_each(|child| lowered.add(lower_child(child)));
+    for child in plan.children {
+        lowered.add(lower_child(child));
+    }
+    for failed in plan.groups.errors.iter().filter(|failed| !failed.group.is_empty()) {
+        lowered.keep_group(&failed.group);
+    }
     if plan.prune_nothing {
         lowered.prune_nothing();
     }
@@ -249,10 +275,18 @@ fn lower_child(child: Child) -> planning::Child {
             Lifetime::Forever => planning::Lifetime::Forever,
         });
     }
-    child.after.iter().for_each(|key| lowered.after(key));
-    child.requires.iter().for_each(|key| lowered.requires(key));
-    child.initial.iter().for_each(|pointer| lowered.initial(pointer));
-    child.take_fields_from.iter().for_each(|manager| lowered.take_fields_from(manager));
+    for key in &child.after {
+        lowered.after(key);
+    }
+    for key in &child.requires {
+        lowered.requires(key);
+    }
+    for pointer in &child.initial {
+        lowered.initial(pointer);
+    }
+    for manager in &child.take_fields_from {
+        lowered.take_fields_from(manager);
+    }
     if child.decline_owner_reference {
         lowered.decline_owner_reference();
     }
@@ -273,20 +307,24 @@ fn lower_child(child: Child) -> planning::Child {
 
 fn lower_report(report: Report) -> reporting::Report {
     let lowered = reporting::Report::new();
-    report.body.iter().for_each(|body| lowered.set_body(body));
-    report.removed_conditions.iter().for_each(|type_| lowered.remove_condition(type_));
+    if let Some(body) = &report.body {
+        lowered.set_body(body);
+    }
+    for type_ in &report.removed_conditions {
+        lowered.remove_condition(type_);
+    }
     for condition in report.conditions {
         let status = match condition.status {
-            Truth::True => reporting::Truth::True,
-            Truth::False => reporting::Truth::False,
-            Truth::Unknown => reporting::Truth::Unknown,
+            ConditionStatus::True => reporting::Truth::True,
+            ConditionStatus::False => reporting::Truth::False,
+            ConditionStatus::Unknown => reporting::Truth::Unknown,
         };
         lowered.set_condition(&condition.type_, status, &condition.reason, &condition.message);
     }
     for event in report.events {
         let severity = match event.severity {
-            Severity::Normal => reporting::Severity::Normal,
-            Severity::Warning => reporting::Severity::Warning,
+            EventType::Normal => reporting::Severity::Normal,
+            EventType::Warning => reporting::Severity::Warning,
         };
         lowered.add_event(severity, &event.reason, &event.action, &event.note);
     }

@@ -7,38 +7,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Condition, Kind, Object, Query, Result,
+    error::Result,
+    host::{Host, Level},
     http::{Request, Response},
     json::{decode, decode_object},
-    query::Selection,
+    kind::{Kind, Object},
+    query::Query,
+    report::Condition,
 };
-
-/// The importance of a log line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
-#[non_exhaustive]
-pub enum Level {
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-/// Parsed one at a time, so that a long list is never in memory both as JSON trees and as the author's type.
-pub type Listed = Box<dyn Iterator<Item = Result<Value>>>;
-
-/// The real host, or the cluster in memory of a test.
-pub trait Host {
-    fn get(&self, selection: &Selection, name: &str) -> Result<Option<Value>>;
-    fn list(&self, selection: &Selection) -> Result<Listed>;
-    fn child(&self, key: &str) -> Result<Option<Value>>;
-    fn children(&self) -> Result<Vec<(String, Value)>>;
-    fn send(&self, request: Request) -> Result<Response>;
-    fn log(&self, level: Level, message: &str, fields: Vec<(String, String)>);
-    fn random_bytes(&self, count: usize) -> Vec<u8>;
-    fn now(&self) -> Timestamp;
-}
 
 /// The settings, the cluster and the world outside, for one pass.
 ///

@@ -1,12 +1,19 @@
-//! The trait that authors implement, and one pass through it.
+//! The trait that authors implement, and what a controller declares about itself.
 
+use kube::CustomResourceExt;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
-    Cause, Context, Declaration, Error, Next, Object, Outcome, Outcomes, Plan, Report, Result, context::Host,
-    json::decode_object, settings,
+    context::Context,
+    crd,
+    error::Result,
+    kind::{Kind, Object},
+    manifest::{Entry, Grant, Rule},
+    outcomes::Outcomes,
+    plan::Plan,
+    report::Report,
 };
 
 /// A controller for one kind of parent.
@@ -36,11 +43,7 @@ pub trait Controller: Default + 'static {
         if !cx.owns_status {
             return Ok(Report::new());
         }
-        let reason = outcomes.refusal().map_or("ReconcileFailed", |(reason, _)| reason);
-        Ok(match outcomes.problem() {
-            Some(problem) => Report::new().condition("Ready", false, reason, problem),
-            None => Report::new().condition("Ready", true, "Reconciled", "everything is as planned"),
-        })
+        Ok(Report::new().condition_from("Ready", outcomes, true, "Reconciled", "everything is as planned"))
     }
 }
 
@@ -54,72 +57,142 @@ pub enum Finalized {
     NotYet(Report),
 }
 
-/// A pass of any controller, so that a plugin can hold several.
-pub trait Running {
-    fn desire(&mut self) -> Result<Plan>;
-    fn status(&mut self, error: Option<Error>, children: Vec<Outcome>) -> Result<Report>;
-    fn finalize(&mut self) -> Result<Finalized>;
+type Finalize<C> = fn(&<C as Controller>::Parent, &Context<<C as Controller>::Settings>) -> Result<Finalized>;
+
+/// A controller's name, CRDs and permissions, from which `windlass install` derives its RBAC, and the options that
+/// all of its children share.
+pub struct Declaration<C: Controller> {
+    pub(crate) entry: Entry,
+    pub(crate) finalize: Option<Finalize<C>>,
+    pub(crate) child_labels: Option<fn(&C::Parent) -> Value>,
+    pub(crate) failure_reason: &'static str,
 }
 
-pub struct Pass<'a, C: Controller> {
-    controller: C,
-    parent: C::Parent,
-    context: Context<'a, C::Settings>,
-    desire_error: Option<Error>,
-}
-
-impl<'a, C: Controller> Pass<'a, C> {
-    pub fn start(host: &'a dyn Host, parent: Value, settings: &Value) -> Result<Self> {
-        let conditions = parent["status"]["conditions"].clone();
-        let owns_status = Declaration::<C>::read().entry.owns_status;
-        let context = Context { settings: settings::decode(settings)?, host, conditions, owns_status };
-        Ok(Self { controller: C::default(), parent: decode_parent(parent)?, context, desire_error: None })
+impl<C: Controller> Declaration<C> {
+    pub(crate) fn read() -> Self {
+        let entry = Entry { parent: Some(Kind::of::<C::Parent>()), ..Entry::default() };
+        let mut declaration = Self { entry, finalize: None, child_labels: None, failure_reason: "ReconcileFailed" };
+        C::declare(&mut declaration);
+        declaration
     }
-}
 
-/// A status in which only the host has written counts as none. Any other must fit the type: it may hold the only record
-/// of something that the controller made, which a pass without it would make again or never clean up.
-fn decode_parent<P: DeserializeOwned>(mut parent: Value) -> Result<P> {
-    if let Ok(decoded) = decode_object(&parent) {
-        return Ok(decoded);
+    /// Tells this controller from others in the plugin; the default is the plugin's name. It is stored on children
+    /// as their owner, so do not change it once released.
+    pub fn name(&mut self, name: &'static str) -> &mut Self {
+        self.entry.name = Some(name);
+        self
     }
-    if let Some(fields) = parent.as_object_mut() {
-        fields.entry("spec").or_insert_with(|| json!({}));
-        if fields.get("status").is_some_and(has_no_body) {
-            fields.remove("status");
+
+    /// Ships the CRD of `K`. The parent's CRD gains `status.conditions` and `status.observedGeneration`, and makes
+    /// this controller [own the status](Self::owns_status).
+    pub fn crd<K: Object + CustomResourceExt>(&mut self) -> &mut Self {
+        if Kind::of::<K>() == Kind::of::<C::Parent>() {
+            self.entry.crds.push(|| crd::for_parent(crd::tidy(json!(K::crd()))));
+            return self.owns_status();
         }
-    }
-    decode_object(&parent)
-}
-
-fn has_no_body(status: &Value) -> bool {
-    let is_the_hosts = |name: &String| name == "conditions" || name == "observedGeneration";
-    status.as_object().is_some_and(|fields| fields.keys().all(is_the_hosts))
-}
-
-impl<C: Controller> Running for Pass<'_, C> {
-    fn desire(&mut self) -> Result<Plan> {
-        let plan = self.controller.desire(&self.parent, &self.context).and_then(Plan::checked);
-        self.desire_error = plan.as_ref().err().cloned();
-        plan
+        self.entry.crds.push(|| crd::tidy(json!(K::crd())));
+        self
     }
 
-    fn status(&mut self, error: Option<Error>, children: Vec<Outcome>) -> Result<Report> {
-        // The host's copy of the error has lost the author's type and reason.
-        let outcomes = Outcomes { error: self.desire_error.take().or(error), children, host: self.context.host };
-        let mut report = self.controller.status(&self.parent, &self.context, &outcomes)?.checked()?;
-        if outcomes.refusal().is_some() {
-            report.next.get_or_insert(Next::WhenChanged);
-        }
-        Ok(report)
+    /// Lets this controller write the body of the parent's status, and not only conditions.
+    pub fn owns_status(&mut self) -> &mut Self {
+        self.entry.owns_status = true;
+        self
     }
 
-    fn finalize(&mut self) -> Result<Finalized> {
-        let finalize = Declaration::<C>::read().finalize;
-        let finalize = finalize.ok_or_else(|| Error::new(Cause::Invalid, "the controller declares no `finalize`"))?;
-        match finalize(&self.parent, &self.context)? {
-            Finalized::NotYet(report) => report.checked().map(Finalized::NotYet),
-            Finalized::Done => Ok(Finalized::Done),
-        }
+    /// Covers only parents with these labels, in the syntax of `kubectl --selector`.
+    pub fn selector(&mut self, labels: &str) -> &mut Self {
+        self.entry.selector = Some(labels.into());
+        self
+    }
+
+    /// Allows `get` and `list` of `K`.
+    pub fn reads<K: Object>(&mut self) -> &mut Grant {
+        self.reads_kind(Kind::of::<K>())
+    }
+
+    /// As [`reads`](Self::reads), for a kind without a Rust type.
+    pub fn reads_kind(&mut self, kind: Kind) -> &mut Grant {
+        self.entry.reads.push_mut(Grant::new(kind))
+    }
+
+    /// Allows children of kind `K`.
+    pub fn writes<K: Object>(&mut self) -> &mut Grant {
+        self.writes_kind(Kind::of::<K>())
+    }
+
+    /// As [`writes`](Self::writes), for a kind without a Rust type.
+    pub fn writes_kind(&mut self, kind: Kind) -> &mut Grant {
+        self.entry.writes.push_mut(Grant::new(kind))
+    }
+
+    /// Allows [patches](crate::Plan::patch) to others' objects of kind `K`.
+    pub fn patches<K: Object>(&mut self) -> &mut Grant {
+        self.patches_kind(Kind::of::<K>())
+    }
+
+    /// As [`patches`](Self::patches), for a kind without a Rust type.
+    pub fn patches_kind(&mut self, kind: Kind) -> &mut Grant {
+        self.entry.patches.push_mut(Grant::new(kind))
+    }
+
+    /// An earlier version wrote children of kind `K`, which are still to be cleaned up.
+    pub fn retired<K: Object>(&mut self) -> &mut Grant {
+        self.retired_kind(Kind::of::<K>())
+    }
+
+    /// As [`retired`](Self::retired), for a kind without a Rust type.
+    pub fn retired_kind(&mut self, kind: Kind) -> &mut Grant {
+        self.entry.retired.push_mut(Grant::new(kind))
+    }
+
+    /// Gives every child that is applied or created the labels, a map, that this function returns for its parent. A
+    /// label that the child states itself wins.
+    pub fn child_labels(&mut self, labels: fn(&C::Parent) -> Value) -> &mut Self {
+        self.child_labels = Some(labels);
+        self
+    }
+
+    /// [`Child::take_fields_from`](crate::Child::take_fields_from) for every applied child.
+    pub fn take_fields_from(&mut self, manager: &str) -> &mut Self {
+        self.entry.take_fields_from.push(manager.into());
+        self
+    }
+
+    /// The reason that [`Report::condition_from`] gives for a failure. The default is `ReconcileFailed`.
+    pub fn failure_reason(&mut self, reason: &'static str) -> &mut Self {
+        self.failure_reason = reason;
+        self
+    }
+
+    /// Permissions that the plugin must hold only because it grants them in a Role.
+    pub fn extra_rule(&mut self, group: &str, resources: &[&str], verbs: &[&str]) -> &mut Rule {
+        self.entry.extra_rules.push_mut(Rule::new(group, resources, verbs))
+    }
+
+    /// Calls this function to clean up outside the cluster when a parent is deleted, before the children go. It may
+    /// be called more than once.
+    pub fn finalize(&mut self, finalize: Finalize<C>) -> &mut Self {
+        self.finalize = Some(finalize);
+        self.entry.finalize = true;
+        self
+    }
+
+    /// Names the finalizer that the host adds when it needs one.
+    pub fn finalizer(&mut self, name: &str) -> &mut Self {
+        self.entry.finalizer = Some(name.into());
+        self
+    }
+
+    /// A finalizer of an older operator or version, which the host removes once clean-up is done.
+    pub fn old_finalizer(&mut self, name: &str) -> &mut Self {
+        self.entry.old_finalizers.push(name.into());
+        self
+    }
+
+    /// The `reportingController` of Events.
+    pub fn event_source(&mut self, name: &str) -> &mut Self {
+        self.entry.event_source = Some(name.into());
+        self
     }
 }

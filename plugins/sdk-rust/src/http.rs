@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Duration, Result, json};
+use crate::{duration::Duration, error::Result, json};
 
 /// An HTTP request. Only origins that the administrator allows are reached.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result};
 
 pub fn parse(text: &[u8]) -> Result<Value> {
     serde_json::from_slice(text).map_err(|error| Error::new(Cause::Invalid, format!("not JSON: {error}")))
@@ -54,7 +54,8 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// Merges maps, and replaces everything else.
+/// Merges `changes` into `target`: maps key by key, and everything else by replacing it. A null stays in the result,
+/// where a plan treats it as a field that is left out.
 pub fn merge(target: &mut Value, changes: Value) {
     match (target, changes) {
         (Value::Object(target), Value::Object(changes)) => {

@@ -26,8 +26,12 @@ pub struct Kind {
 impl Kind {
     /// A kind whose objects live in namespaces.
     pub const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
-        let (api_version, kind, plural) = (Cow::Borrowed(api_version), Cow::Borrowed(kind), Cow::Borrowed(plural));
-        Self { api_version, kind, plural, namespaced: true }
+        Self {
+            api_version: Cow::Borrowed(api_version),
+            kind: Cow::Borrowed(kind),
+            plural: Cow::Borrowed(plural),
+            namespaced: true,
+        }
     }
 
     /// A cluster-scoped kind.
@@ -46,6 +50,11 @@ impl Kind {
     /// Such as `Deployment`.
     pub fn name(&self) -> &str {
         &self.kind
+    }
+
+    /// Just the identity of an object of this kind, which is all that `keep` and `delete` need.
+    pub fn named(&self, name: &str) -> Value {
+        self.object(name, json!({}))
     }
 
     /// An object of this kind with this name and the given other fields, which may include more `metadata`.

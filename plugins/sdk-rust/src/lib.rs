@@ -2,7 +2,41 @@
 //!
 //! A controller says what should exist for one object, its *parent*, and what that object's status is. The host does
 //! the watching, writing, pruning and retrying. Whatever a pass reads through its [`Context`] wakes the parent when it
-//! changes. The [`testing`] module runs a controller natively against a cluster in memory.
+//! changes. The [`testing`] module runs a controller natively, on objects in memory.
+//!
+//! ```
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use windlass_sdk::{prelude::*, testing::Cluster};
+//!
+//! #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+//! #[kube(group = "example.com", version = "v1", kind = "Page", namespaced)]
+//! pub struct PageSpec {
+//!     title: String,
+//! }
+//!
+//! #[derive(Default)]
+//! struct Pages;
+//! plugin!(name = "handbook", Pages);
+//!
+//! impl Controller for Pages {
+//!     type Parent = Page;
+//!     type Settings = ();
+//!
+//!     fn declare(it: &mut Declaration<Self>) {
+//!         it.crd::<Page>().writes::<ConfigMap>();
+//!     }
+//!
+//!     fn desire(&mut self, page: &Page, _: &Context) -> Result<Plan> {
+//!         let mut plan = Plan::new();
+//!         plan.apply("text", object::<ConfigMap>(&page.name_any(), json!({"data": {"title": page.spec.title}})));
+//!         Ok(plan)
+//!     }
+//! }
+//!
+//! let passed = Cluster::new().pass::<Pages>(json!({"spec": {"title": "Welcome"}}));
+//! assert_eq!(passed.planned("text")["data"]["title"], "Welcome");
+//! assert_eq!(passed.condition("Ready").status, ConditionStatus::True);
+//! ```
 
 #![warn(missing_docs)]
 #![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
@@ -10,16 +44,20 @@
 #[doc(hidden)]
 pub mod __private;
 mod bindings;
+mod child;
 mod context;
 mod controller;
 mod crd;
-mod declaration;
 mod duration;
 mod error;
+mod group;
+mod host;
 pub mod http;
 mod json;
 mod kind;
+mod manifest;
 mod outcomes;
+mod pass;
 mod plan;
 mod plugin;
 mod quantity;
@@ -30,18 +68,28 @@ mod settings;
 pub mod testing;
 
 pub use crate::{
-    context::{Context, Level},
-    controller::{Controller, Finalized},
-    declaration::{Declaration, Grant, Rule},
+    child::{Child, Lifetime, Mode},
+    context::Context,
+    controller::{Controller, Declaration, Finalized},
     duration::Duration,
     error::{Cause, Error, Result},
+    host::Level,
+    json::merge,
     kind::{Kind, Object, object},
+    manifest::{Grant, Rule},
     outcomes::{Outcome, Outcomes, State},
-    plan::{Child, Lifetime, Mode, Plan},
+    plan::Plan,
     quantity::amount,
     query::Query,
-    report::{Condition, Event, Next, Report, Severity, Truth},
+    report::{Condition, ConditionStatus, Event, EventType, Next, Report},
 };
+
+/// Another name for [`ConditionStatus`].
+#[doc(no_inline)]
+pub use crate::report::ConditionStatus as Truth;
+/// Another name for [`EventType`].
+#[doc(no_inline)]
+pub use crate::report::EventType as Severity;
 
 /// What nearly every plugin uses.
 pub mod prelude {
@@ -52,7 +100,7 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Cause, Context, Controller, Declaration, Duration, Error, Finalized, Kind, Level, Lifetime, Next, Outcomes,
-        Plan, Report, Result, Severity, State, Truth, http, object, plugin,
+        Cause, ConditionStatus, Context, Controller, Declaration, Duration, Error, EventType, Finalized, Kind, Level,
+        Lifetime, Next, Outcomes, Plan, Report, Result, Severity, State, Truth, http, object, plugin,
     };
 }

@@ -1,11 +1,16 @@
 //! What the host did with a plan.
 
-use std::fmt;
+use std::{fmt, rc::Rc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, Result, context::Host, json::decode_object};
+use crate::{
+    error::{Error, Result},
+    group::{GroupError, is_within},
+    host::Host,
+    json::decode_object,
+};
 
 /// What happened to one child.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +53,7 @@ impl fmt::Display for State {
 }
 
 /// One child and what happened to it.
+#[derive(Clone)]
 pub struct Outcome {
     /// The child's key.
     pub key: String,
@@ -57,13 +63,17 @@ pub struct Outcome {
     pub name: String,
     /// What happened.
     pub state: State,
-    pub(crate) live: Box<dyn Fn() -> Result<Option<Value>>>,
+    pub(crate) live: Rc<dyn Fn() -> Result<Option<Value>>>,
 }
 
 impl Outcome {
     /// The object as it is now, or none if it does not exist or is another's that is in the way.
     pub fn object<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         (self.live)()?.as_ref().map(decode_object).transpose()
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.state, State::Failed(_))
     }
 
     /// A sentence that names the object, if it failed or is blocked.
@@ -77,22 +87,57 @@ impl Outcome {
     }
 }
 
-/// What happened to the plan.
+/// What happened to the plan, or to some of its groups.
+#[derive(Clone)]
 pub struct Outcomes<'a> {
-    pub(crate) error: Option<Error>,
+    pub(crate) errors: Vec<GroupError>,
     pub(crate) children: Vec<Outcome>,
+    pub(crate) other_problems: Vec<String>,
+    pub(crate) failure_reason: &'static str,
     pub(crate) host: &'a dyn Host,
 }
 
 impl Outcomes<'_> {
-    /// Set if no child was written: the very error that `desire` returned, or the host's reason to refuse the plan.
+    /// The very error that `desire` returned, or the host's reason to refuse the plan; no child was written then.
+    /// Otherwise the first error of a [group](crate::Plan::group).
     pub fn error(&self) -> Option<&Error> {
-        self.error.as_ref()
+        self.errors.first().map(|failed| &failed.error)
     }
 
-    /// The reason and message, if `desire` returned [`Error::refuse`].
+    /// The reason and message of an [`Error::refuse`], provided that nothing failed in any other way.
     pub fn refusal(&self) -> Option<(&str, &str)> {
+        let only_refusals = self.errors.iter().all(|failed| failed.error.refusal().is_some());
+        if !only_refusals || self.children.iter().any(Outcome::has_failed) {
+            return None;
+        }
         self.error().and_then(|error| Some((error.refusal()?, error.message())))
+    }
+
+    /// The outcomes of one [group](crate::Plan::group): its children, under their full keys, its errors, and those of
+    /// the groups around it and of the whole plan.
+    pub fn group(&self, name: &str) -> Self {
+        self.groups(&[name])
+    }
+
+    /// As [`group`](Self::group), for several.
+    pub fn groups(&self, names: &[&str]) -> Self {
+        let mut chosen = self.clone();
+        chosen.children.retain(|child| names.iter().any(|name| is_within(&child.key, name)));
+        chosen.errors.retain(|GroupError { group, .. }| {
+            names.iter().any(|name| is_within(group, name) || is_within(name, group))
+        });
+        chosen
+    }
+
+    /// These outcomes with more problems, which `status` has found by itself.
+    pub fn with_problems(&self, problems: impl IntoIterator<Item = impl ToString>) -> Self {
+        let mut extended = self.clone();
+        extended.other_problems.extend(problems.into_iter().map(|problem| problem.to_string()));
+        extended
+    }
+
+    pub(crate) fn failure_reason(&self) -> &str {
+        self.refusal().map_or(self.failure_reason, |(reason, _)| reason)
     }
 
     /// The children in the order of the plan, then those that have left it.
@@ -121,13 +166,19 @@ impl Outcomes<'_> {
     /// As [`problem`](Self::problem), for the plan as a whole and the children whose keys are chosen. Blocked children
     /// are named only if none failed, since a failure is the likely reason for the others.
     pub fn problem_among(&self, chosen: impl Fn(&str) -> bool) -> Option<String> {
+        let mut problems = Vec::new();
+        for GroupError { group, error } in &self.errors {
+            let message = error.to_string();
+            if (group.is_empty() || chosen(&format!("{group}/"))) && !problems.contains(&message) {
+                problems.push(message);
+            }
+        }
         let children = self.children.iter().filter(|child| chosen(&child.key));
-        let failed = children.clone().filter(|child| matches!(child.state, State::Failed(_)));
-        let mut problems: Vec<_> = self.error.iter().map(Error::to_string).collect();
-        problems.extend(failed.filter_map(Outcome::problem));
+        problems.extend(children.clone().filter(|child| child.has_failed()).filter_map(Outcome::problem));
         if problems.is_empty() {
             problems.extend(children.filter_map(Outcome::problem));
         }
+        problems.extend(self.other_problems.iter().cloned());
         (!problems.is_empty()).then(|| problems.join("; "))
     }
 }

@@ -1,43 +1,15 @@
 //! What should exist.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Error, Result,
+    child::{Child, Mode},
+    error::{Error, Result},
+    group::{self, GroupError, Groups},
     json::{encode, merge},
+    manifest::Entry,
 };
-
-/// What the host does with a child.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Mode {
-    /// Keep the given fields as given.
-    #[default]
-    Apply,
-    /// Create it if it is absent, and never change it.
-    Create,
-    /// Leave it as it is in this pass.
-    Keep,
-    /// Remove it now, if it is this parent's.
-    Delete,
-    /// Set the given fields on someone else's object.
-    Patch,
-}
-
-/// When the host deletes a child.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Lifetime {
-    /// When it leaves the plan, and with the parent.
-    Managed,
-    /// Only with the parent.
-    Parent,
-    /// Never. It gets no owner reference.
-    Forever,
-}
 
 /// Everything that should exist for one parent. A managed child that a later plan leaves out is deleted.
 ///
@@ -48,26 +20,10 @@ pub enum Lifetime {
 pub struct Plan {
     pub(crate) children: Vec<Child>,
     pub(crate) prune_nothing: bool,
+    pub(crate) groups: Groups,
+    current_group: String,
+    /// A child that cannot be written as JSON.
     error: Option<Error>,
-}
-
-/// One object of a [`Plan`], with its options.
-#[derive(Clone, Debug)]
-pub struct Child {
-    pub(crate) key: String,
-    pub(crate) object: Value,
-    pub(crate) verbatim: Option<String>,
-    pub(crate) mode: Mode,
-    pub(crate) lifetime: Option<Lifetime>,
-    pub(crate) decline_owner_reference: bool,
-    pub(crate) after: Vec<String>,
-    pub(crate) requires: Vec<String>,
-    pub(crate) initial: Vec<String>,
-    pub(crate) adopt: bool,
-    pub(crate) take_fields_from: Vec<String>,
-    pub(crate) replace: bool,
-    pub(crate) withdraw: bool,
-    pub(crate) ordered_deletion: bool,
 }
 
 impl Plan {
@@ -106,22 +62,48 @@ impl Plan {
             self.error.get_or_insert(error.about(format_args!("child {key}")));
             Value::Null
         });
-        self.children.push_mut(Child {
-            key,
-            object,
-            verbatim: None,
-            mode,
-            lifetime: None,
-            decline_owner_reference: false,
-            after: Vec::new(),
-            requires: Vec::new(),
-            initial: Vec::new(),
-            adopt: false,
-            take_fields_from: Vec::new(),
-            replace: false,
-            withdraw: false,
-            ordered_deletion: false,
-        })
+        let key = group::join(&self.current_group, &key);
+        self.children.push_mut(Child::new(mode, self.current_group.clone(), key, object))
+    }
+
+    /// Plans a group of children that carries its own error, so that the rest of the plan goes ahead without it.
+    ///
+    /// The keys of the children that `plan` adds start with `name/`. If it returns an error, those that it has added
+    /// are still written, the group's other children are kept as they are, and
+    /// [`Outcomes::group`](crate::Outcomes::group) has the error. Children outside any group are not pruned in such a
+    /// pass either, since they may have just moved into this one. Groups can be nested.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::ConfigMap;
+    /// # use windlass_sdk::prelude::*;
+    /// # fn desire(cx: &Context) -> Result<Plan> {
+    /// let mut plan = Plan::new();
+    /// for name in ["blog", "shop"] {
+    ///     plan.group(name, |plan| {
+    ///         let source = cx.get::<ConfigMap>(name)?.ok_or_else(|| Error::refuse("NotFound", format!("no {name}")))?;
+    ///         plan.apply("copy", object::<ConfigMap>(&format!("{name}-copy"), json!({"data": source.data})));
+    ///         Ok(())
+    ///     });
+    /// }
+    /// # Ok(plan)
+    /// # }
+    /// ```
+    pub fn group(&mut self, name: &str, plan: impl FnOnce(&mut Self) -> Result) -> &mut Self {
+        let name = group::join(&self.current_group, name);
+        self.groups.names.insert(name.clone());
+        let outer = std::mem::replace(&mut self.current_group, name);
+        if let Err(error) = plan(self) {
+            self.fail(error);
+        }
+        self.current_group = outer;
+        self
+    }
+
+    /// Gives the current [group](Self::group) an error and carries on planning. Outside a group the error is the whole
+    /// plan's: its children are still written, and nothing is pruned.
+    pub fn fail(&mut self, error: Error) -> &mut Self {
+        self.groups.errors.push(GroupError { group: self.current_group.clone(), error });
+        self
     }
 
     /// Keeps the children that this plan leaves out.
@@ -130,7 +112,8 @@ impl Plan {
         self
     }
 
-    /// Adds these labels, a map, to each child so far that is applied or created.
+    /// Adds these labels, a map, to each child so far that is applied or created. To say it once, use
+    /// [`Declaration::child_labels`](crate::Declaration::child_labels).
     pub fn label_all(&mut self, labels: &Value) -> &mut Self {
         for child in self.children.iter_mut().filter(|child| matches!(child.mode, Mode::Apply | Mode::Create)) {
             merge(&mut child.object, json!({"metadata": {"labels": labels}}));
@@ -165,85 +148,23 @@ impl Plan {
         self.children.iter().find(|child| child.key == key)
     }
 
-    pub(crate) fn checked(mut self) -> Result<Self> {
-        self.error.take().map_or(Ok(self), Err)
-    }
-}
-
-impl Child {
-    /// The default is `Forever` for Namespaces, CRDs, PersistentVolumes and their claims, and otherwise `Managed`.
-    pub fn lifetime(&mut self, lifetime: Lifetime) -> &mut Self {
-        self.lifetime = Some(lifetime);
-        self
-    }
-
-    /// Sets no owner reference even where one is legal. The host's finalizer then does the clean-up.
-    pub fn decline_owner_reference(&mut self) -> &mut Self {
-        self.decline_owner_reference = true;
-        self
-    }
-
-    /// Writes this child only once the child `key` has succeeded, and has it gone before the host deletes that one.
-    pub fn after(&mut self, key: impl Into<String>) -> &mut Self {
-        self.after.push(key.into());
-        self
-    }
-
-    /// As [`after`](Self::after), and deletes this child while the child `key` does not exist.
-    pub fn requires(&mut self, key: impl Into<String>) -> &mut Self {
-        self.requires.push(key.into());
-        self
-    }
-
-    /// Sets the field at this JSON pointer at creation, and leaves it to others afterwards.
-    pub fn initial(&mut self, pointer: impl Into<String>) -> &mut Self {
-        self.initial.push(pointer.into());
-        self
-    }
-
-    /// Takes over an existing object that has no controller. Without this it is a conflict.
-    pub fn adopt(&mut self) -> &mut Self {
-        self.adopt = true;
-        self
-    }
-
-    /// Treats the fields of this older field manager as ours, so that those not in the object go.
-    pub fn take_fields_from(&mut self, manager: impl Into<String>) -> &mut Self {
-        self.take_fields_from.push(manager.into());
-        self
-    }
-
-    /// Deletes and creates the object again when a change is valid but cannot be made in place.
-    pub fn replace(&mut self) -> &mut Self {
-        self.replace = true;
-        self
-    }
-
-    /// For a patch: takes our fields back once it is no longer planned, or its parent is deleted.
-    pub fn withdraw(&mut self) -> &mut Self {
-        self.withdraw = true;
-        self
-    }
-
-    /// When the parent is deleted, the children that this one comes [`after`](Self::after) outlive it. The parent gets
-    /// a finalizer for this, since garbage collection ignores the order.
-    pub fn ordered_deletion(&mut self) -> &mut Self {
-        self.ordered_deletion = true;
-        self
-    }
-
-    /// Its key.
-    pub fn key(&self) -> &str {
-        &self.key
-    }
-
-    /// Its mode.
-    pub fn mode(&self) -> Mode {
-        self.mode
-    }
-
-    /// Its object.
-    pub fn object(&self) -> &Value {
-        &self.object
+    /// Makes the plan what the host takes, with the options that the controller has declared for all children.
+    pub(crate) fn finish(mut self, entry: &Entry, labels: Option<Value>) -> Result<Self> {
+        if let Some(error) = self.error.take() {
+            return Err(error);
+        }
+        self.groups.resolve(&mut self.children);
+        self.prune_nothing |= self.groups.errors.iter().any(|failed| failed.group.is_empty());
+        for child in &mut self.children {
+            if let (Mode::Apply | Mode::Create, Some(labels)) = (child.mode, &labels) {
+                let mut labelled = json!({"metadata": {"labels": labels}});
+                merge(&mut labelled, child.object.take());
+                child.object = labelled;
+            }
+            if child.mode == Mode::Apply {
+                entry.add_options(child);
+            }
+        }
+        Ok(self)
     }
 }

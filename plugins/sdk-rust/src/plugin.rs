@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Cause, Controller, Declaration, Error, Result,
-    context::Host,
-    controller::{Pass, Running},
-    declaration::Entry,
+    controller::{Controller, Declaration},
+    error::{Cause, Error, Result},
+    host::Host,
+    manifest::Entry,
+    pass::{Pass, Running},
     settings,
 };
 
@@ -80,12 +81,14 @@ impl Plugin {
     /// The manifest that `windlass build` stores in the component.
     ///
     /// # Panics
-    /// If two controllers have different types of settings, other than `()`.
+    /// If two controllers have different types of settings, other than `()`, or if an option for children is declared
+    /// on a kind that is not written.
     pub fn manifest(&self) -> Value {
         let mut schemas: Vec<_> = self.controllers.iter().filter_map(|each| (each.settings_schema)()).collect();
         schemas.dedup();
         assert!(schemas.len() <= 1, "a plugin has one set of settings: give every controller the same type, or ()");
         let entries = || self.controllers.iter().map(|controller| &controller.entry);
+        assert!(!entries().any(Entry::has_misplaced_options), "`adopt` and `take_fields_from` go only with `writes`");
         let mut crds: Vec<Value> = Vec::new();
         for crd in entries().flat_map(|entry| &entry.crds).map(|crd| crd()) {
             if crds.iter().all(|known| known["metadata"]["name"] != crd["metadata"]["name"]) {

@@ -5,17 +5,11 @@ use std::marker::PhantomData;
 use kube::core::PartialObjectMeta;
 use serde::de::DeserializeOwned;
 
-use crate::{Result, context::Host, json::decode_object};
-
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: Option<String>,
-    pub all_namespaces: bool,
-    pub labels: Option<String>,
-    pub metadata_only: bool,
-}
+use crate::{
+    error::Result,
+    host::{Host, Selection},
+    json::decode_object,
+};
 
 /// A read of one kind, whose objects are decoded as `T`. The parent gets another pass when the answer changes.
 #[must_use]

@@ -2,18 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Error, Result, json::encode};
+use crate::{
+    duration::Duration,
+    error::{Error, Result},
+    json::encode,
+    outcomes::Outcomes,
+};
 
 /// The status of a condition. A `bool` converts to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[allow(missing_docs, clippy::exhaustive_enums, reason = "Kubernetes fixes these")]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     Unknown,
 }
 
-impl From<bool> for Truth {
+impl From<bool> for ConditionStatus {
     fn from(holds: bool) -> Self {
         if holds { Self::True } else { Self::False }
     }
@@ -28,7 +33,7 @@ pub struct Condition {
     #[serde(rename = "type")]
     pub type_: String,
     /// Whether it holds.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// One word in camel case.
     #[serde(default)]
     pub reason: String,
@@ -42,7 +47,7 @@ pub struct Condition {
 /// The type of an Event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[allow(missing_docs, clippy::exhaustive_enums, reason = "Kubernetes fixes these")]
-pub enum Severity {
+pub enum EventType {
     Normal,
     Warning,
 }
@@ -52,7 +57,7 @@ pub enum Severity {
 #[non_exhaustive]
 pub struct Event {
     /// Its type.
-    pub severity: Severity,
+    pub severity: EventType,
     /// Why it happened, as one word in camel case.
     pub reason: String,
     /// What was done, as one word in camel case.
@@ -82,6 +87,8 @@ pub struct Report {
     pub(crate) removed_conditions: Vec<String>,
     pub(crate) events: Vec<Event>,
     pub(crate) next: Option<Next>,
+    /// The types of the conditions whose change is to be recorded as an Event.
+    announced: Vec<String>,
     error: Option<Error>,
 }
 
@@ -101,10 +108,47 @@ impl Report {
     }
 
     /// Adds or replaces the condition of this type. Conditions of other types stay.
-    pub fn condition(mut self, type_: &str, status: impl Into<Truth>, reason: &str, message: impl ToString) -> Self {
-        let (status, reason, message) = (status.into(), reason.into(), message.to_string());
+    pub fn condition(
+        mut self,
+        type_: &str,
+        status: impl Into<ConditionStatus>,
+        reason: &str,
+        message: impl ToString,
+    ) -> Self {
         self.conditions.retain(|condition| condition.type_ != type_);
-        self.conditions.push(Condition { type_: type_.into(), status, reason, message, observed_generation: None });
+        self.conditions.push(Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.to_string(),
+            observed_generation: None,
+        });
+        self
+    }
+
+    /// As [`condition`](Self::condition) if the outcomes have no [problem](Outcomes::problem). Otherwise the condition is
+    /// False, its message names the problem, and its reason is that of the [refusal](Outcomes::refusal) or else the
+    /// controller's [failure reason](crate::Declaration::failure_reason).
+    pub fn condition_from(
+        self,
+        type_: &str,
+        outcomes: &Outcomes,
+        status: impl Into<ConditionStatus>,
+        reason: &str,
+        message: impl ToString,
+    ) -> Self {
+        match outcomes.problem() {
+            Some(problem) => self.condition(type_, false, outcomes.failure_reason(), problem),
+            None => self.condition(type_, status, reason, message),
+        }
+    }
+
+    /// Records an Event whenever the condition that was just added changes its status or reason. The Event is Normal if
+    /// the condition is True, and otherwise a Warning.
+    pub fn with_event(mut self) -> Self {
+        if let Some(condition) = self.conditions.last() {
+            self.announced.push(condition.type_.clone());
+        }
         self
     }
 
@@ -116,7 +160,7 @@ impl Report {
     }
 
     /// Records an Event, unless the parent's previous pass reported the same one.
-    pub fn event(mut self, severity: Severity, reason: &str, action: &str, note: impl ToString) -> Self {
+    pub fn event(mut self, severity: EventType, reason: &str, action: &str, note: impl ToString) -> Self {
         self.events.push(Event { severity, reason: reason.into(), action: action.into(), note: note.to_string() });
         self
     }
@@ -127,7 +171,28 @@ impl Report {
         Self { next: Some(next), ..self }
     }
 
-    pub(crate) fn checked(mut self) -> Result<Self> {
-        self.error.take().map_or(Ok(self), Err)
+    pub(crate) fn is_empty(&self) -> bool {
+        self.body.is_none() && self.conditions.is_empty() && self.events.is_empty()
+    }
+
+    /// Makes the report what the host takes. `stored` gives the condition of a type as the parent has it.
+    pub(crate) fn finish(mut self, stored: impl Fn(&str) -> Option<Condition>) -> Result<Self> {
+        if let Some(error) = self.error.take() {
+            return Err(error);
+        }
+        for Condition { type_, status, reason, message, .. } in &self.conditions {
+            if self.announced.contains(type_)
+                && stored(type_).is_none_or(|old| old.status != *status || old.reason != *reason)
+            {
+                let severity = if *status == ConditionStatus::True { EventType::Normal } else { EventType::Warning };
+                self.events.push(Event {
+                    severity,
+                    reason: reason.clone(),
+                    action: reason.clone(),
+                    note: message.clone(),
+                });
+            }
+        }
+        Ok(self)
     }
 }

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Result, json};
+use crate::{error::Result, json};
 
 fn is_none<S: 'static>() -> bool {
     TypeId::of::<S>() == TypeId::of::<()>()
@@ -39,6 +39,8 @@ fn refuse_unknown(schema: &mut Value) {
     let properties = keywords.get_mut("properties").and_then(Value::as_object_mut);
     properties.into_iter().flat_map(Map::values_mut).for_each(refuse_unknown);
     for nested in ["items", "additionalProperties"] {
-        keywords.get_mut(nested).into_iter().for_each(refuse_unknown);
+        if let Some(inner) = keywords.get_mut(nested) {
+            refuse_unknown(inner);
+        }
     }
 }

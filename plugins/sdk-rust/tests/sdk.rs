@@ -72,23 +72,29 @@ fn shelf(spec: Value) -> Value {
 }
 
 #[test]
-fn the_authors_own_error_reaches_status_and_nothing_is_pruned() {
-    let mut cluster = Cluster::new();
-    cluster.pass::<Shelves>(shelf(json!({"count": "1"})));
-    let passed = cluster.pass::<Shelves>(shelf(json!({"count": "300"})));
+fn the_authors_own_error_reaches_status() {
+    let passed = Cluster::new().pass::<Shelves>(shelf(json!({"count": "300"})));
+    assert!(passed.plan.is_err());
     assert_eq!((passed.status, passed.next), (json!({"note": "PosOverflow"}), Next::Retry));
-    assert!(cluster.get("ConfigMap", "book-1").is_some());
 }
 
 #[test]
-fn nulls_are_left_out_and_a_child_that_leaves_the_plan_goes() {
+fn nulls_are_left_out_and_settings_and_logs_get_through() {
     let mut cluster = Cluster::new();
-    cluster.pass::<Shelves>(shelf(json!({"count": "2"})));
-    assert_eq!(cluster.get("ConfigMap", "book-2").unwrap()["data"], json!({}));
+    assert_eq!(cluster.pass::<Shelves>(shelf(json!({"count": "2"}))).planned("book-2")["data"], json!({}));
     assert_eq!(cluster.logs(), ["planned book=book-1", "planned book=book-2"]);
-    cluster.settings(json!({"owners": {"main": {"name": "town"}}})).pass::<Shelves>(shelf(json!({"count": "1"})));
-    assert_eq!(cluster.get("ConfigMap", "book-1").unwrap()["data"], json!({"owner": "town"}));
-    assert_eq!(cluster.get("ConfigMap", "book-2"), None);
+    cluster.settings(json!({"owners": {"main": {"name": "town"}}}));
+    let passed = cluster.pass::<Shelves>(shelf(json!({"count": "1"})));
+    assert_eq!(passed.planned("book-1")["data"], json!({"owner": "town"}));
+    assert!(passed.plan.unwrap().child("book-2").is_none());
+}
+
+#[test]
+fn status_gets_the_outcomes_that_the_test_gives() {
+    let mut cluster = Cluster::new();
+    cluster.outcome("book-2", State::Blocked("it is terminating".into()));
+    let passed = cluster.pass::<Shelves>(shelf(json!({"count": "2"})));
+    assert_eq!(passed.status["note"], "ConfigMap book-2: it is terminating");
 }
 
 #[test]

@@ -27,25 +27,23 @@ impl Controller for Terdut {
 
     fn status(&mut self, server: &TerdutServer, cx: &Context<Settings>, _: &Outcomes) -> Result<Report> {
         let checked = check(server, cx);
-        let (resync, wait) = (Next::After(cx.settings.resync_interval), Next::After(cx.settings.wait_interval));
-        let (truth, reason, message, next) = match &checked {
-            Ok(_) => (Truth::True, "Adopted", "the credential is accepted and the server answers", resync),
+        let resync = Next::After(cx.settings.resync_interval);
+        let wait = Next::After(cx.settings.wait_interval);
+        let (status, reason, message, next) = match &checked {
+            Ok(_) => (ConditionStatus::True, "Adopted", "the credential is accepted and the server answers", resync),
             Err(error) => match error.refusal() {
-                Some(reason) => (Truth::False, reason, error.message(), wait),
-                None => (Truth::Unknown, "CredentialsSecretUnreadable", error.message(), Next::Retry),
+                Some(reason) => (ConditionStatus::False, reason, error.message(), wait),
+                None => (ConditionStatus::Unknown, "CredentialsSecretUnreadable", error.message(), Next::Retry),
             },
         };
         let accepted = checked.as_ref().ok().copied();
         let source = accepted.map(|SecretKey { name, key }| format!("the credential is key {key} of Secret {name}"));
-        let report = Report::new()
+        Ok(Report::new()
             .body(TerdutServerStatus { credentials_secret_ref: accepted.cloned() })
-            .condition("Bootstrapped", truth, reason, source.as_deref().unwrap_or(message))
-            .condition("Ready", truth, reason, message)
-            .next(next);
-        if cx.condition("Ready").is_some_and(|before| before.status == truth && before.reason == reason) {
-            return Ok(report);
-        }
-        Ok(report.event(if checked.is_ok() { Severity::Normal } else { Severity::Warning }, reason, reason, message))
+            .condition("Bootstrapped", status, reason, source.as_deref().unwrap_or(message))
+            .condition("Ready", status, reason, message)
+            .with_event()
+            .next(next))
     }
 }
 

@@ -24,7 +24,7 @@ fn the_probe_has_no_credential_and_no_doubled_slash() {
     });
     let passed = cluster.pass::<Terdut>(server(Value::Null));
     assert_eq!(passed.status, json!({"credentialsSecretRef": {"name": "cred", "key": "key"}}));
-    assert_eq!((passed.events[0].severity, passed.next), (Severity::Normal, Next::After(Duration::minutes(5))));
+    assert_eq!((passed.events[0].severity, passed.next), (EventType::Normal, Next::After(Duration::minutes(5))));
 }
 
 #[test]
@@ -39,7 +39,10 @@ fn a_new_message_with_the_same_reason_gives_no_event() {
 fn an_unreadable_secret_makes_both_conditions_unknown() {
     let passed = cluster().fail_reads("Secret", Cause::Forbidden).pass::<Terdut>(server(Value::Null));
     for condition in ["Bootstrapped", "Ready"].map(|type_| passed.condition(type_)) {
-        assert_eq!((condition.status, condition.reason.as_str()), (Truth::Unknown, "CredentialsSecretUnreadable"));
+        assert_eq!(
+            (condition.status, condition.reason.as_str()),
+            (ConditionStatus::Unknown, "CredentialsSecretUnreadable")
+        );
     }
-    assert_eq!((passed.events[0].severity, passed.next, passed.status), (Severity::Warning, Next::Retry, json!({})));
+    assert_eq!((passed.events[0].severity, passed.next, passed.status), (EventType::Warning, Next::Retry, json!({})));
 }

@@ -102,6 +102,10 @@ impl planning::HostPlan for Host {
         self.change(&plan, |plan| plan.prune_nothing = true)
     }
 
+    fn keep_group(&mut self, plan: Resource<Plan>, _name: String) -> Result<()> {
+        self.prune_nothing(plan)
+    }
+
     fn drop(&mut self, plan: Resource<Plan>) -> Result<()> {
         self.discard(plan)
     }

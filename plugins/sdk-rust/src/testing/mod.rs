@@ -1,65 +1,40 @@
-//! Runs a controller natively against a cluster in memory, for quick unit tests of its logic.
+//! Runs a controller natively, for quick unit tests of its logic.
 //!
-//! The cluster keeps objects, enforces the declared kinds and acts on a plan's modes, `adopt`, `after` and pruning. It
-//! validates and defaults nothing. `windlass test` runs the built plugin through the host's real pass.
+//! A [`Cluster`] answers the controller's reads from objects in memory, and hands `status` the outcomes that the test
+//! gives. It writes nothing, so assert on the plan. To see what the host does with a plan, use `windlass test`, which
+//! runs the built plugin through the host's real pass.
 
 mod reads;
-mod writes;
+mod selector;
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-};
+use std::{collections::BTreeMap, rc::Rc};
 
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::reads::View;
+use self::reads::{NAMESPACE, Store, View, id_of};
 use crate::{
-    Cause, Condition, Controller, Declaration, Error, Event, Finalized, Kind, Lifetime, Next, Plan, Report, Result,
-    controller::{Pass, Running},
+    child::{Child, Mode},
+    controller::{Controller, Declaration, Finalized},
+    error::{Cause, Error, Result},
     http::{Request, Response},
-    json::{encode, text},
+    json::{encode, merge, text},
+    kind::Kind,
+    manifest::Entry,
+    outcomes::{Outcome, State},
+    pass::{Pass, Running},
+    plan::Plan,
+    report::{Condition, Event, Next, Report},
 };
 
-/// The namespace of objects that name none.
-const NAMESPACE: &str = "default";
-
-/// Kind, namespace and name. A cluster-scoped object is filed under [`NAMESPACE`].
-type Id = (String, String, String);
-type Server = Box<dyn Fn(&Request) -> Result<Response>>;
-
-fn id_of(object: &Value, namespace: &str) -> Id {
-    let metadata = &object["metadata"];
-    let namespace = metadata["namespace"].as_str().unwrap_or(namespace);
-    (text(&object["kind"]).into(), namespace.into(), text(&metadata["name"]).into())
-}
-
-#[derive(Clone)]
-struct Stored {
-    object: Value,
-    owner: Option<Owner>,
-}
-
-#[derive(Clone)]
-struct Owner {
-    parent: Id,
-    key: String,
-    lifetime: Lifetime,
-}
-
-/// A cluster in memory.
+/// Objects to read, and outcomes to give.
 #[derive(Default)]
 pub struct Cluster {
-    objects: RefCell<BTreeMap<Id, Stored>>,
+    store: Store,
     settings: Option<Value>,
-    failing_reads: BTreeMap<String, Cause>,
+    states: BTreeMap<String, State>,
     failing_writes: BTreeMap<String, Cause>,
-    server: Option<Server>,
-    now: Timestamp,
-    random: Cell<u8>,
-    logs: RefCell<Vec<String>>,
 }
 
 /// What one pass came to.
@@ -79,6 +54,14 @@ pub struct Passed {
 }
 
 impl Passed {
+    /// The object that the plan has under this key. Panics if there is none.
+    #[track_caller]
+    pub fn planned(&self, key: &str) -> &Value {
+        let plan = self.plan.as_ref().expect("`desire` returns a plan");
+        let keys = Vec::from_iter(plan.children().iter().map(Child::key));
+        plan.child(key).unwrap_or_else(|| panic!("no child {key} among {keys:?}")).object()
+    }
+
     /// The reported condition of this type. Panics if there is none.
     #[track_caller]
     pub fn condition(&self, type_: &str) -> &Condition {
@@ -101,7 +84,7 @@ impl Cluster {
 
     /// Sets the clock.
     pub fn time(&mut self, now: Timestamp) -> &mut Self {
-        self.now = now;
+        self.store.now = now;
         self
     }
 
@@ -109,25 +92,38 @@ impl Cluster {
     #[track_caller]
     pub fn put(&mut self, object: impl Serialize) -> &mut Self {
         let object = encode(object).expect("the object is JSON");
-        let empty = Stored { object: Value::Null, owner: None };
-        let stored = self.objects.get_mut().entry(id_of(&object, NAMESPACE)).or_insert(empty);
-        crate::json::merge(&mut stored.object, object);
+        merge(self.store.objects.entry(id_of(&object, NAMESPACE)).or_default(), object.clone());
         self
+    }
+
+    /// As [`put`](Self::put), for an object that `cx.child` and `cx.children` are to find under this key.
+    #[track_caller]
+    pub fn put_child(&mut self, key: &str, object: impl Serialize) -> &mut Self {
+        let object = encode(object).expect("the object is JSON");
+        self.store.children.insert(key.into(), id_of(&object, NAMESPACE));
+        self.put(object)
     }
 
     /// Removes the objects of this kind and name.
     pub fn remove(&mut self, kind: &str, name: &str) -> &mut Self {
-        self.objects.get_mut().retain(|id, _| id.0 != kind || id.2 != name);
+        self.store.objects.retain(|id, _| id.0 != kind || id.2 != name);
         self
     }
 
     /// Makes every read of this kind fail.
     pub fn fail_reads(&mut self, kind: &str, cause: Cause) -> &mut Self {
-        self.failing_reads.insert(kind.into(), cause);
+        self.store.failing_reads.insert(kind.into(), cause);
         self
     }
 
-    /// Makes every write of this kind fail.
+    /// Gives the child with this key this outcome. Without one, a child is `Unchanged`. One that the plan keeps or deletes
+    /// is `Kept` or `Deleted` if its object was [put](Self::put) here, and otherwise `Absent`.
+    pub fn outcome(&mut self, key: &str, state: State) -> &mut Self {
+        self.states.insert(key.into(), state);
+        self
+    }
+
+    /// Gives every child of this kind that is not just kept the outcome `Failed`.
     pub fn fail_writes(&mut self, kind: &str, cause: Cause) -> &mut Self {
         self.failing_writes.insert(kind.into(), cause);
         self
@@ -135,22 +131,16 @@ impl Cluster {
 
     /// Answers HTTP requests with this function. Without one, no origin is allowed.
     pub fn serve(&mut self, server: impl Fn(&Request) -> Result<Response> + 'static) -> &mut Self {
-        self.server = Some(Box::new(server));
+        self.store.server = Some(Box::new(server));
         self
-    }
-
-    /// The object of this kind and name, in whichever namespace.
-    pub fn get(&self, kind: &str, name: &str) -> Option<Value> {
-        let objects = self.objects.borrow();
-        objects.iter().find(|(id, _)| id.0 == kind && id.2 == name).map(|(_, stored)| stored.object.clone())
     }
 
     /// The lines logged so far, each as its message followed by ` name=value` for every field.
     pub fn logs(&self) -> Vec<String> {
-        self.logs.borrow().clone()
+        self.store.logs.borrow().clone()
     }
 
-    /// One pass: `desire`, the writes and `status`. The parent's kind, namespace and UID are filled in if absent.
+    /// One pass: `desire`, and then `status` with the given outcomes. The parent's kind, namespace and UID are filled in if absent.
     ///
     /// # Panics
     /// If the parent or the settings cannot be decoded, or `status` fails. [`try_pass`](Self::try_pass) does not.
@@ -161,16 +151,19 @@ impl Cluster {
 
     /// As [`pass`](Self::pass), with the error that the host would put on the parent.
     pub fn try_pass<C: Controller>(&mut self, parent: impl Serialize) -> Result<Passed> {
-        let (view, parent, settings) = self.prepare::<C>(parent)?;
-        let mut pass = Pass::<C>::start(&view, parent, &settings)?;
+        let entry = Declaration::<C>::read().entry;
+        let view = self.view::<C>(&entry, parent)?;
+        let mut pass = Pass::<C>::start(&view, view.parent.clone(), &view.settings)?;
         let plan = pass.desire();
-        let written = plan.as_ref().map_err(Error::clone).and_then(|plan| view.write(plan));
-        let failed = written.as_ref().map_or(true, |outcomes| outcomes.iter().any(writes::failed));
-        let report = match written {
+        let outcomes: Result<Vec<Outcome>> = match &plan {
+            Ok(plan) => plan.children.iter().map(|child| self.outcome_of(child, &entry, &view)).collect(),
+            Err(error) => Err(error.clone()),
+        };
+        let failed = outcomes.as_ref().map_or(true, |outcomes| outcomes.iter().any(Outcome::has_failed));
+        let Report { body, conditions, events, next, .. } = match outcomes {
             Ok(outcomes) => pass.status(None, outcomes)?,
             Err(error) => pass.status(Some(error), Vec::new())?,
         };
-        let Report { body, conditions, events, next, .. } = report;
         let status = body.map_or(Ok(Value::Null), |body| crate::json::parse(body.as_bytes()))?;
         let next = next.unwrap_or(if failed { Next::Retry } else { Next::WhenChanged });
         Ok(Passed { plan, status, conditions, events, next })
@@ -178,17 +171,43 @@ impl Cluster {
 
     /// Calls the function that the controller gave to [`Declaration::finalize`].
     pub fn finalize<C: Controller>(&mut self, parent: impl Serialize) -> Result<Finalized> {
-        let (view, parent, settings) = self.prepare::<C>(parent)?;
-        Pass::<C>::start(&view, parent, &settings)?.finalize()
+        let view = self.view::<C>(&Declaration::<C>::read().entry, parent)?;
+        Pass::<C>::start(&view, view.parent.clone(), &view.settings)?.finalize()
     }
 
-    fn prepare<C: Controller>(&self, given: impl Serialize) -> Result<(View<'_>, Value, Value)> {
+    fn view<C: Controller>(&self, entry: &Entry, given: impl Serialize) -> Result<View<'_>> {
         let kind = Kind::of::<C::Parent>();
         let metadata = json!({"namespace": kind.namespaced.then_some(NAMESPACE), "uid": "parent-uid", "generation": 1});
         let mut parent = encode(kind.object("parent", json!({"metadata": metadata})))?;
-        crate::json::merge(&mut parent, encode(given)?);
+        merge(&mut parent, encode(given)?);
         let settings = self.settings.clone().unwrap_or(json!({}));
-        let entry = Declaration::<C>::read().entry;
-        Ok((View { cluster: self, entry, parent: parent.clone(), settings: settings.clone() }, parent, settings))
+        Ok(View { store: &self.store, reads: entry.reads.clone(), parent, settings })
+    }
+
+    /// Fails if the controller does not declare the child's kind.
+    fn outcome_of(&self, child: &Child, entry: &Entry, view: &View) -> Result<Outcome> {
+        let grants = match child.mode {
+            Mode::Patch => entry.patches.clone(),
+            Mode::Keep | Mode::Delete => [&entry.writes[..], &entry.retired].concat(),
+            Mode::Apply | Mode::Create => entry.writes.clone(),
+        };
+        let wanted = child.object["metadata"]["namespace"].as_str();
+        let namespace = view.namespace_for(&grants, text(&child.object["kind"]), wanted, false);
+        let namespace = namespace.map_err(|error| error.about(format_args!("child {}", child.key)))?;
+        let id = id_of(&child.object, namespace.as_deref().unwrap_or(NAMESPACE));
+        let live = self.store.objects.get(&id).cloned();
+        let (kind, namespace, name) = id;
+        let state = match (self.states.get(&child.key), child.mode, self.failing_writes.get(&kind)) {
+            (Some(given), _, _) => given.clone(),
+            (None, Mode::Keep | Mode::Delete, _) if live.is_none() => State::Absent,
+            (None, Mode::Keep, _) => State::Kept,
+            (None, _, Some(cause)) => {
+                State::Failed(Error::new(cause.clone(), format!("{kind} {namespace}/{name}: {cause}")))
+            }
+            (None, Mode::Delete, None) => State::Deleted,
+            (None, _, None) => State::Unchanged,
+        };
+        let live = if state == State::Deleted { None } else { live };
+        Ok(Outcome { key: child.key.clone(), kind, name, state, live: Rc::new(move || Ok(live.clone())) })
     }
 }

@@ -133,7 +133,7 @@ pub struct Random {
 pub struct StatedCondition {
     #[serde(rename = "type")]
     pub type_: String,
-    pub status: Truth,
+    pub status: ConditionStatus,
     pub reason: String,
     pub message: Option<String>,
 }
@@ -141,7 +141,7 @@ pub struct StatedCondition {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StatedEvent {
     #[serde(rename = "type")]
-    pub severity: Severity,
+    pub severity: EventType,
     pub reason: String,
     /// The default is the reason.
     pub action: Option<String>,

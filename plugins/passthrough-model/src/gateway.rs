@@ -4,8 +4,9 @@ use windlass_sdk::prelude::*;
 
 use crate::types::*;
 
-pub fn backend(name: &str, provider: &Provider) -> [Value; 4] {
-    let Provider { hostname, port, schema_version, credential_secret_name } = provider;
+pub fn backend(model: &PassthroughModel) -> [(Kind, Value); 4] {
+    let name = model.name_any();
+    let Provider { hostname, port, schema_version, credential_secret_name } = &model.spec.provider;
     let prefix = if schema_version.is_empty() { "v1" } else { schema_version };
     let backend = json!({"group": ENVOY, "kind": "Backend", "name": format!("{name}-backend")});
     let validation = json!({"wellKnownCACertificates": "System", "hostname": hostname});
@@ -21,21 +22,32 @@ pub fn backend(name: &str, provider: &Provider) -> [Value; 4] {
         (AI_BACKEND, "", json!({"schema": schema, "backendRef": backend})),
         (UPSTREAM_AUTH, "-upstream-auth", auth),
     ]
-    .map(|(kind, suffix, spec)| kind.object(&format!("{name}{suffix}"), json!({"spec": spec})))
+    .map(|(kind, suffix, spec)| {
+        let object = kind.object(&format!("{name}{suffix}"), json!({"spec": spec}));
+        (kind, object)
+    })
 }
 
 pub struct Endpoint {
     pub name: &'static str,
     pub on: bool,
-    pub host: String,
+    host: String,
     pub policy: Value,
     pub route: Value,
 }
 
+impl Endpoint {
+    pub fn url(&self) -> Option<String> {
+        self.on.then(|| format!("https://{}", self.host))
+    }
+}
+
 pub fn endpoints(model: &PassthroughModel, settings: &Settings) -> [Endpoint; 2] {
-    let (model, spec) = (model.name_any(), &model.spec);
+    let spec = &model.spec;
+    let model = model.name_any();
     let endpoint = |name, switch: &Switch, listener, (gateway, namespace), mut policy: Value| {
-        let (route, host) = (format!("{model}-{name}"), format!("{listener}.{}", settings.base_domain));
+        let route = format!("{model}-{name}");
+        let host = format!("{listener}.{}", settings.base_domain);
         let parent = json!({"name": gateway, "namespace": namespace, "sectionName": format!("{listener}-https")});
         let rules = rules(&model, &spec.models, &host, name == "external");
         policy["targetRefs"] = json!([{"group": GATEWAY_API, "kind": "HTTPRoute", "name": route}]);
@@ -58,12 +70,22 @@ pub fn endpoints(model: &PassthroughModel, settings: &Settings) -> [Endpoint; 2]
 fn rules(name: &str, models: &Models, host: &str, external: bool) -> Vec<Value> {
     let header = |name, value: &str| json!({"headers": [{"type": "Exact", "name": name, "value": value}]});
     let rule = |matches: Vec<Value>, owner: Option<&str>| {
-        let (backends, timeouts) = (json!([{"name": name}]), json!({"request": "120s"}));
-        json!({"matches": matches, "modelsOwnedBy": owner, "backendRefs": backends, "timeouts": timeouts})
+        json!({
+            "matches": matches,
+            "modelsOwnedBy": owner,
+            "backendRefs": [{"name": name}],
+            "timeouts": {"request": "120s"},
+        })
     };
-    let ids: Vec<_> = models.declared.iter().map(|id| header("x-ai-eg-model", id)).collect();
-    let declared = (!ids.is_empty()).then(|| rule(ids, external.then_some(name)));
-    declared.into_iter().chain(models.catch_all.then(|| rule(vec![header("Host", host)], None))).collect()
+    let mut rules = Vec::new();
+    if !models.declared.is_empty() {
+        let ids = models.declared.iter().map(|id| header("x-ai-eg-model", id));
+        rules.push(rule(ids.collect(), external.then_some(name)));
+    }
+    if models.catch_all {
+        rules.push(rule(vec![header("Host", host)], None));
+    }
+    rules
 }
 
 fn jwt(access: &Access, settings: &Settings) -> Value {

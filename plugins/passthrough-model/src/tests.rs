@@ -1,4 +1,4 @@
-use windlass_sdk::{prelude::*, testing::Cluster};
+use windlass_sdk::{Mode, prelude::*, testing::Cluster};
 
 use super::*;
 
@@ -44,10 +44,9 @@ fn each_check_names_its_field_in_all_three_conditions() {
 
 #[test]
 fn empty_values_count_as_unset() {
-    let mut cluster = cluster();
-    cluster.pass::<Passthrough>(model("/spec/provider/schemaVersion", json!("")));
-    assert_eq!(cluster.get("AIServiceBackend", "p").unwrap()["spec"]["schema"]["prefix"], "v1");
-    let route = cluster.get("AIGatewayRoute", "p-external").unwrap();
+    let passed = cluster().pass::<Passthrough>(model("/spec/provider/schemaVersion", json!("")));
+    assert_eq!(passed.planned("backend/AIServiceBackend")["spec"]["schema"]["prefix"], "v1");
+    let route = passed.planned("external/route");
     assert_eq!(route["spec"]["parentRefs"][0]["namespace"], "envoy-gateway-system");
 }
 
@@ -60,7 +59,10 @@ fn the_key_store_of_an_llm_model_is_left_alone_and_nothing_is_published() {
         cluster.put(&theirs).pass::<Passthrough>(model("/spec/endpoints", json!({"internal": {"enabled": false}})));
     let reasons: Vec<_> = passed.conditions.iter().map(|condition| condition.reason.as_str()).collect();
     assert_eq!((reasons, passed.next), (vec!["ApplyFailed", "ApplyFailed", "EndpointDisabled"], Next::Retry));
-    assert_eq!((cluster.get("Secret", "p-api-keys"), cluster.get("Backend", "p-backend")), (Some(theirs), None));
+    let plan = passed.plan.unwrap();
+    let modes = ["keys/secret", "backend/Backend", "external/route", "internal/route"]
+        .map(|key| plan.child(key).unwrap().mode());
+    assert_eq!(modes, [Mode::Create, Mode::Keep, Mode::Keep, Mode::Delete]);
 }
 
 #[test]

@@ -359,9 +359,9 @@ then:
       BackendTLSPolicy default/llm-backend-tls:
         state: kept
       ConfigMap default/llm-api-key-metadata:
-        state: kept
+        state: unchanged
       Secret default/llm-api-keys:
-        state: kept
+        state: unchanged
       SecurityPolicy default/llm-internal-auth:
         state: kept
     finalizers:

@@ -1,4 +1,5 @@
 mod children;
+mod takeover;
 
 use self::children::*;
 use super::*;

@@ -40,10 +40,12 @@ spec:
                     description: The default is true.
                     type: boolean
                   template:
+                    description: A template's name, and any of its fields. In a Stack, those override the catalogue's.
                     properties:
                       name:
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               gateway:
                 description: On by default, with litellm.
@@ -52,10 +54,12 @@ spec:
                     description: The default is true.
                     type: boolean
                   template:
+                    description: A template's name, and any of its fields. In a Stack, those override the catalogue's.
                     properties:
                       name:
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               graphStore:
                 description: Off unless given. The default template is neo4j.
@@ -64,10 +68,12 @@ spec:
                     description: The default is true.
                     type: boolean
                   template:
+                    description: A template's name, and any of its fields. In a Stack, those override the catalogue's.
                     properties:
                       name:
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               observability:
                 description: Off unless given. The default template is phoenix.
@@ -76,10 +82,12 @@ spec:
                     description: The default is true.
                     type: boolean
                   template:
+                    description: A template's name, and any of its fields. In a Stack, those override the catalogue's.
                     properties:
                       name:
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               sharedVolumes:
                 description: PersistentVolumes, each of which gets a claim called STACK-VOLUME.
@@ -96,10 +104,12 @@ spec:
                     description: The default is true.
                     type: boolean
                   template:
+                    description: A template's name, and any of its fields. In a Stack, those override the catalogue's.
                     properties:
                       name:
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
             type: object
           status:
@@ -160,244 +170,3 @@ spec:
     storage: true
     subresources:
       status: {}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  name: components.locostack.com
-spec:
-  group: locostack.com
-  names:
-    kind: Component
-    plural: components
-    singular: component
-  scope: Namespaced
-  versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: One service of a Stack, which another controller runs.
-        properties:
-          spec:
-            default: {}
-            description: One service of a Stack, which another controller runs.
-            properties:
-              category:
-                type: string
-              dependencies:
-                description: "For a gateway: the models and tools of its Stack."
-                items:
-                  properties:
-                    kind:
-                      type: string
-                    name:
-                      type: string
-                    namespace:
-                      type: string
-                  required:
-                  - kind
-                  - name
-                  type: object
-                type: array
-              stackRef:
-                properties:
-                  name:
-                    type: string
-                type: object
-              template:
-                properties:
-                  name:
-                    type: string
-                type: object
-            type: object
-          status:
-            properties:
-              conditions:
-                items:
-                  description: Condition contains details for one aspect of the current state of this API Resource.
-                  properties:
-                    lastTransitionTime:
-                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
-                      format: date-time
-                      type: string
-                    message:
-                      description: message is a human readable message indicating details about the transition. This may be an empty string.
-                      type: string
-                    observedGeneration:
-                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
-                      format: int64
-                      type: integer
-                    reason:
-                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
-                      type: string
-                    status:
-                      description: status of the condition, one of True, False, Unknown.
-                      type: string
-                    type:
-                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
-                      type: string
-                  required:
-                  - lastTransitionTime
-                  - message
-                  - reason
-                  - status
-                  - type
-                  type: object
-                type: array
-                x-kubernetes-list-map-keys:
-                - type
-                x-kubernetes-list-type: map
-            type: object
-        type: object
-    served: true
-    storage: true
-    subresources:
-      status: {}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  name: externalmodels.locostack.com
-spec:
-  group: locostack.com
-  names:
-    kind: ExternalModel
-    plural: externalmodels
-    singular: externalmodel
-  scope: Namespaced
-  versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: A model or tool that a Stack's gateways offer.
-        properties:
-          spec:
-            default: {}
-            description: A model or tool that a Stack's gateways offer.
-            properties:
-              stackRef:
-                description: A Stack in the same namespace.
-                properties:
-                  name:
-                    type: string
-                type: object
-            type: object
-        type: object
-    served: true
-    storage: true
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  name: managedmodels.locostack.com
-spec:
-  group: locostack.com
-  names:
-    kind: ManagedModel
-    plural: managedmodels
-    singular: managedmodel
-  scope: Namespaced
-  versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: A model or tool that a Stack's gateways offer.
-        properties:
-          spec:
-            default: {}
-            description: A model or tool that a Stack's gateways offer.
-            properties:
-              stackRef:
-                description: A Stack in the same namespace.
-                properties:
-                  name:
-                    type: string
-                type: object
-            type: object
-        type: object
-    served: true
-    storage: true
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  name: externaltools.locostack.com
-spec:
-  group: locostack.com
-  names:
-    kind: ExternalTool
-    plural: externaltools
-    singular: externaltool
-  scope: Namespaced
-  versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: A model or tool that a Stack's gateways offer.
-        properties:
-          spec:
-            default: {}
-            description: A model or tool that a Stack's gateways offer.
-            properties:
-              stackRef:
-                description: A Stack in the same namespace.
-                properties:
-                  name:
-                    type: string
-                type: object
-            type: object
-        type: object
-    served: true
-    storage: true
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  name: managedtools.locostack.com
-spec:
-  group: locostack.com
-  names:
-    kind: ManagedTool
-    plural: managedtools
-    singular: managedtool
-  scope: Namespaced
-  versions:
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: A model or tool that a Stack's gateways offer.
-        properties:
-          spec:
-            default: {}
-            description: A model or tool that a Stack's gateways offer.
-            properties:
-              stackRef:
-                description: A Stack in the same namespace.
-                properties:
-                  name:
-                    type: string
-                type: object
-            type: object
-        type: object
-    served: true
-    storage: true

@@ -3,74 +3,95 @@
 use kube::core::OwnerRefExt;
 use windlass_sdk::{Outcome, prelude::*};
 
-use crate::{labels, slots::Slot, types::*};
+use crate::{slots::Slot, types::*};
 
-/// Each Component's key is its name. `members` is none if they are not known.
-pub fn plan(stack: &Stack, cx: &Context<Settings>, members: Option<Vec<Dependency>>, plan: &mut Plan) -> Result {
-    let (stack_name, uid) = (stack.name_any(), stack.uid().unwrap_or_default());
-    let selector = format!("locostack.com/stack={stack_name},locostack.com/component=Gateway");
+pub fn plan(stack: &Stack, cx: &Context<Settings>, plan: &mut Plan) -> Result {
+    let selector = format!("locostack.com/stack={},locostack.com/component=Gateway", stack.name_any());
     let gateways = cx.query::<Component>().labels(selector).list()?;
-    let new_members = |live: &ComponentSpec| {
-        members.clone().filter(|members| members != live.dependencies.as_deref().unwrap_or_default())
-    };
-    let mut unresolved = Vec::new();
-    for Slot { category, name, on, template, resolves, .. } in Slot::all(stack, &cx.settings) {
-        let component = |fields| object::<Component>(&name, fields);
-        let live = cx.get::<Component>(&name)?;
-        let ours = live.as_ref().is_some_and(|live| live.has_owner_reference(&uid));
-        let live = live.map(|live| live.spec).unwrap_or_default();
-        if on && (resolves || ours) {
-            let mut labels = labels(stack, category, &stack_name);
-            labels["stack.locostack.com/default"] = "true".into();
-            let spec = ComponentSpec {
-                category: Some(category.into()),
-                stack_ref: Some(Named { name: stack.name_any() }),
-                dependencies: if category == "Gateway" { new_members(&live).or(live.dependencies) } else { None },
-                template: if resolves { Some(Named { name: template }) } else { live.template },
-            };
-            plan.apply(&name, component(json!({"metadata": {"labels": labels}, "spec": spec}))).adopt();
-        } else if !on && ours {
-            plan.delete(&name, component(json!({})));
-        } else if on {
-            unresolved.push(name);
-        }
+    let members = members(stack, cx, plan);
+    for slot in Slot::all(stack, &cx.settings) {
+        plan.group(slot.field, |plan| plan_slot(stack, &slot, &members, cx, plan));
     }
+    // The other gateways, such as those that users made, get the members and nothing else.
     for gateway in gateways {
         let name = gateway.name_any();
-        if let (None, Some(members)) = (plan.child(&name), new_members(&gateway.spec)) {
-            plan.patch(&name, object::<Component>(&name, json!({"spec": {"dependencies": members}})));
+        let is_planned = plan
+            .children()
+            .iter()
+            .any(|child| child.object()["kind"] == "Component" && child.object()["metadata"]["name"] == name);
+        if !is_planned && is_outdated(&gateway.spec, &members) {
+            let patch = object::<Component>(&name, json!({"spec": {"dependencies": members}}));
+            plan.patch(format!("gateways/{name}"), patch);
         }
-    }
-    // One that lost its owner reference, as in a restore, is still ours and would be pruned.
-    unresolved.retain(|name| plan.child(name).is_none());
-    for name in unresolved {
-        plan.keep(&name, object::<Component>(&name, json!({})));
     }
     Ok(())
 }
 
-pub fn members(stack: &Stack, cx: &Context<Settings>, kind: &Kind) -> Result<Vec<Dependency>> {
-    // The four kinds have the same shape.
-    let mut members = cx.query_kind(kind).decode_as::<ExternalModel>().list()?;
-    members.retain(|member| member.spec.stack_ref.as_ref().is_some_and(|named| named.name == stack.name_any()));
-    let entry = |name| Dependency { kind: kind.name().into(), name, namespace: stack.namespace() };
-    Ok(members.iter().map(ResourceExt::name_any).map(entry).collect())
-}
+/// None while they are not all known.
+type Members = Option<Vec<Dependency>>;
 
-pub fn problems(slots: &[Slot], outcomes: &Outcomes) -> Vec<String> {
-    let (mut problems, mut awaited) = (Vec::new(), Vec::new());
-    for Slot { category, name, template, resolves, .. } in slots.iter().filter(|slot| slot.on) {
-        if !resolves {
-            problems.push(format!("{category}: there is no template {template}"));
-        } else if outcomes.child(name).is_none_or(|child| child.problem().is_none() && !is_available(child)) {
-            awaited.push(*category);
+fn members(stack: &Stack, cx: &Context<Settings>, plan: &mut Plan) -> Members {
+    let mut members = Vec::new();
+    let mut complete = true;
+    for kind in MEMBER_KINDS {
+        match cx.query_kind(&kind).decode_as::<Member>().list() {
+            Ok(all) => members.extend(all.iter().filter_map(|member| member.as_dependency_of(stack, &kind))),
+            Err(error) => {
+                plan.fail(error);
+                complete = false;
+            }
         }
     }
-    problems.extend(outcomes.children().iter().filter(|child| child.kind == "Component").filter_map(Outcome::problem));
-    if !awaited.is_empty() {
-        problems.push(format!("waiting for {} to become available: {}", awaited.len(), awaited.join(", ")));
+    complete.then_some(members)
+}
+
+fn is_outdated(gateway: &ComponentSpec, members: &Members) -> bool {
+    members.as_deref().is_some_and(|members| members != gateway.dependencies.as_deref().unwrap_or_default())
+}
+
+fn plan_slot(stack: &Stack, slot: &Slot, members: &Members, cx: &Context<Settings>, plan: &mut Plan) -> Result {
+    let live = cx.get::<Component>(&slot.name)?;
+    if !slot.on {
+        if live.is_some_and(|live| live.has_owner_reference(&stack.uid().unwrap_or_default())) {
+            plan.delete("component", Kind::of::<Component>().named(&slot.name));
+        }
+        return Ok(());
     }
-    problems
+    if !slot.is_known {
+        let message = format!("{}: there is no template {}", slot.category, slot.template_name);
+        return Err(Error::refuse("ReconcileFailed", message));
+    }
+    let live = live.map(|live| live.spec).unwrap_or_default();
+    let dependencies = match slot.category {
+        "Gateway" if is_outdated(&live, members) => members.as_ref(),
+        "Gateway" => live.dependencies.as_ref(),
+        _ => None,
+    };
+    let mut labels = stack.child_labels(slot.category, &stack.name_any());
+    labels["stack.locostack.com/default"] = "true".into();
+    let spec = json!({
+        "category": slot.category,
+        "template": slot.template,
+        "stackRef": {"name": stack.name_any()},
+        "dependencies": dependencies,
+    });
+    let child =
+        plan.apply("component", object::<Component>(&slot.name, json!({"metadata": {"labels": labels}, "spec": spec})));
+    // Without the catalogue's entry the template is known only in part, so what an earlier operator wrote of it stays.
+    if slot.is_in_catalogue || live.template.is_some_and(|template| template.name != slot.template_name) {
+        child.take_fields_from("manager");
+    }
+    Ok(())
+}
+
+/// Says which Components were written and are not available yet.
+pub fn awaited(slots: &[Slot], outcomes: &Outcomes) -> Option<String> {
+    let is_awaited = |slot: &&Slot| {
+        let component = outcomes.child(&format!("components/{}/component", slot.field));
+        slot.on && component.is_some_and(|component| component.problem().is_none() && !is_available(component))
+    };
+    let awaited: Vec<_> = slots.iter().filter(is_awaited).map(|slot| slot.category).collect();
+    (!awaited.is_empty()).then(|| format!("waiting for {} to become available: {}", awaited.len(), awaited.join(", ")))
 }
 
 fn is_available(child: &Outcome) -> bool {

@@ -1,17 +1,21 @@
 //! The spec's five slots, with their defaults.
 
-use windlass_sdk::prelude::*;
+use windlass_sdk::{merge, prelude::*};
 
 use crate::types::*;
 
 pub struct Slot {
     pub field: &'static str,
     pub category: &'static str,
-    /// Of its Component.
+    /// The name of its Component.
     pub name: String,
     pub on: bool,
-    pub template: String,
-    pub resolves: bool,
+    pub template_name: String,
+    /// The Stack's overrides, merged over the catalogue's entry.
+    pub template: Value,
+    pub is_in_catalogue: bool,
+    /// Whether the settings have the template, in the catalogue or just by name.
+    pub is_known: bool,
 }
 
 impl Slot {
@@ -24,17 +28,29 @@ impl Slot {
             ("observability", "Observability", &stack.spec.observability, false, "phoenix"),
         ];
         table.map(|(field, category, block, on_if_absent, default)| {
-            let on = block.as_ref().map_or(on_if_absent, |block| block.enabled != Some(false));
-            let given = block.as_ref().and_then(|block| block.template.clone()).filter(|given| !given.name.is_empty());
-            let template = given.map_or(default.into(), |given| given.name);
-            let name = format!("{}-{}", category.to_lowercase(), stack.name_any());
-            Self { field, category, name, on, resolves: settings.templates.contains(&template), template }
+            let mut overrides = block.as_ref().and_then(|block| block.template.clone()).unwrap_or_default();
+            if overrides.name.is_empty() {
+                overrides.name = default.into();
+            }
+            let entry = settings.catalogue.get(&overrides.name);
+            let mut template = json!(entry);
+            merge(&mut template, json!(overrides));
+            Self {
+                field,
+                category,
+                name: format!("{}-{}", category.to_lowercase(), stack.name_any()),
+                on: block.as_ref().map_or(on_if_absent, |block| block.enabled != Some(false)),
+                template,
+                is_in_catalogue: entry.is_some(),
+                is_known: entry.is_some() || settings.templates.contains(&overrides.name),
+                template_name: overrides.name,
+            }
         })
     }
 
     pub fn status(&self) -> &str {
-        match (self.on, self.resolves) {
-            (true, true) => &self.template,
+        match (self.on, self.is_known) {
+            (true, true) => &self.template_name,
             (true, false) => "unknown",
             (false, _) => "disabled",
         }

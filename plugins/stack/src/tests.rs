@@ -7,52 +7,54 @@ fn stack(spec: Value) -> Value {
 }
 
 fn tool(name: &str) -> Value {
-    object::<ManagedTool>(name, json!({"spec": {"stackRef": {"name": "s"}}}))
+    MEMBER_KINDS[3].object(name, json!({"spec": {"stackRef": {"name": "s"}}}))
 }
 
-fn dependencies(cluster: &Cluster, gateway: &str) -> Vec<Value> {
-    let gateway = cluster.get("Component", gateway).unwrap();
-    gateway["spec"]["dependencies"].as_array().into_iter().flatten().map(|each| each["name"].clone()).collect()
+/// The Component `gateway-s`, with these tools as its dependencies.
+fn gateway(tools: &[&str]) -> Value {
+    let labels = json!({"locostack.com/stack": "s", "locostack.com/component": "Gateway"});
+    let tools =
+        Vec::from_iter(tools.iter().map(|name| json!({"kind": "ManagedTool", "name": name, "namespace": "default"})));
+    object::<Component>("gateway-s", json!({"metadata": {"labels": labels}, "spec": {"dependencies": tools}}))
 }
 
 #[test]
 fn dependencies_stay_while_a_member_kind_cannot_be_listed() {
     let mut cluster = Cluster::new();
-    cluster.put(tool("t")).pass::<Stacks>(stack(json!({})));
-    cluster.put(tool("u")).fail_reads("ExternalModel", Cause::NotInstalled);
+    cluster.put(gateway(&["t"])).put(tool("u")).fail_reads("ExternalModel", Cause::NotInstalled);
     let passed = cluster.pass::<Stacks>(stack(json!({"graphStore": {}})));
-    assert_eq!(dependencies(&cluster, "gateway-s"), ["t"]);
-    assert!(cluster.get("Component", "graphstore-s").is_some());
+    let planned = passed.planned("components/gateway/component");
+    assert_eq!(planned["spec"]["dependencies"], gateway(&["t"])["spec"]["dependencies"]);
+    assert_eq!(passed.planned("components/graphStore/component")["metadata"]["name"], "graphstore-s");
     assert!(passed.condition("ComponentsReconciled").message.contains("ExternalModel"));
     assert_eq!(passed.next, Next::Retry);
 }
 
 #[test]
-fn nothing_is_pruned_while_components_cannot_be_read() {
-    let mut cluster = Cluster::new();
-    cluster.pass::<Stacks>(stack(json!({})));
-    let passed = cluster.fail_reads("Component", Cause::Unavailable).pass::<Stacks>(stack(json!({})));
-    assert!(cluster.get("Component", "database-s").is_some());
-    assert_eq!(passed.condition("SharedVolumesResolved").status, Truth::True);
+fn components_that_cannot_be_read_do_not_concern_the_volumes() {
+    let passed = Cluster::new().fail_reads("Component", Cause::Unavailable).pass::<Stacks>(stack(json!({})));
+    assert_eq!(passed.condition("ComponentsReconciled").message, "Component: unavailable");
+    assert_eq!(passed.condition("SharedVolumesResolved").status, ConditionStatus::True);
 }
 
 #[test]
-fn a_gateway_with_an_unknown_template_keeps_its_own_and_gets_members() {
-    let mut cluster = Cluster::new();
-    cluster.pass::<Stacks>(stack(json!({})));
-    cluster.put(tool("t")).pass::<Stacks>(stack(json!({"gateway": {"template": {"name": "nope"}}})));
-    assert_eq!(cluster.get("Component", "gateway-s").unwrap()["spec"]["template"]["name"], "litellm");
-    assert_eq!(dependencies(&cluster, "gateway-s"), ["t"]);
+fn a_gateway_whose_slot_is_off_or_has_an_unknown_template_gets_only_the_members() {
+    for slot in [json!({"enabled": false}), json!({"template": {"name": "nope"}})] {
+        let passed = Cluster::new().put(gateway(&[])).put(tool("t")).pass::<Stacks>(stack(json!({"gateway": slot})));
+        assert_eq!(passed.planned("components/gateways/gateway-s")["spec"], gateway(&["t"])["spec"]);
+        assert!(passed.plan.unwrap().child("components/gateway/component").is_none());
+    }
 }
 
 #[test]
-fn a_users_gateway_with_the_slots_name_is_only_patched_while_the_slot_is_off() {
-    let labels = json!({"locostack.com/stack": "s", "locostack.com/component": "Gateway"});
+fn a_stacks_overrides_are_merged_over_the_catalogue() {
+    let entry = json!({"image": "db:1", "env": {"A": "1", "B": "2"}, "args": ["x", "y"], "debug": true});
+    let overrides = json!({"name": "mine", "env": {"B": "3"}, "args": ["z"]});
     let mut cluster = Cluster::new();
-    cluster.put(tool("t")).put(object::<Component>("gateway-s", json!({"metadata": {"labels": labels}, "spec": {}})));
-    cluster.pass::<Stacks>(stack(json!({"gateway": {"enabled": false}})));
-    assert_eq!(dependencies(&cluster, "gateway-s"), ["t"]);
-    assert_eq!(cluster.get("Component", "gateway-s").unwrap()["metadata"]["ownerReferences"], Value::Null);
+    cluster.settings(json!({"catalogue": {"mine": entry}}));
+    let passed = cluster.pass::<Stacks>(stack(json!({"database": {"template": overrides}})));
+    let expected = json!({"name": "mine", "image": "db:1", "env": {"A": "1", "B": "3"}, "args": ["z"], "debug": true});
+    assert_eq!(passed.planned("components/database/component")["spec"]["template"], expected);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde_json::Map;
 use windlass_sdk::prelude::*;
 
 /// A set of Components and the volumes that they share.
@@ -43,17 +44,26 @@ pub struct StackSpec {
     pub observability: Option<SlotSpec>,
 }
 
+impl Stack {
+    pub fn child_labels(&self, component: &str, name: &str) -> Value {
+        json!({"locostack.com/stack": self.name_any(), "locostack.com/component": component, "locostack.com/name": name})
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SlotSpec {
     /// The default is true.
     pub enabled: Option<bool>,
-    pub template: Option<Named>,
+    pub template: Option<Template>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Named {
+/// A template's name, and any of its fields. In a Stack, those override the catalogue's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Template {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
+    #[serde(flatten)]
+    pub fields: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -63,14 +73,12 @@ pub struct StackStatus {
     pub component_status: Option<BTreeMap<String, String>>,
 }
 
-/// One service of a Stack, which another controller runs.
+/// One service of a Stack, which another controller runs. These are the fields that are read.
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "locostack.com", version = "v1alpha1", kind = "Component", namespaced, status = "ComponentStatus")]
 #[serde(rename_all = "camelCase")]
 pub struct ComponentSpec {
-    pub category: Option<String>,
-    pub template: Option<Named>,
-    pub stack_ref: Option<Named>,
+    pub template: Option<Template>,
     /// For a gateway: the models and tools of its Stack.
     pub dependencies: Option<Vec<Dependency>>,
 }
@@ -89,40 +97,44 @@ pub struct ComponentStatus {
     pub conditions: Vec<Condition>,
 }
 
-macro_rules! member_kinds {
-    ($($kind:literal $spec:ident),+) => {$(
-        /// A model or tool that a Stack's gateways offer.
-        #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
-        #[kube(group = "locostack.com", version = "v1alpha1", kind = $kind, namespaced)]
-        #[serde(rename_all = "camelCase")]
-        pub struct $spec {
-            /// A Stack in the same namespace.
-            pub stack_ref: Option<Named>,
-        }
-    )+};
+/// In the order of a gateway's dependencies.
+pub const MEMBER_KINDS: [Kind; 4] = [
+    Kind::namespaced("locostack.com/v1alpha1", "ExternalModel", "externalmodels"),
+    Kind::namespaced("locostack.com/v1alpha1", "ManagedModel", "managedmodels"),
+    Kind::namespaced("locostack.com/v1alpha1", "ExternalTool", "externaltools"),
+    Kind::namespaced("locostack.com/v1alpha1", "ManagedTool", "managedtools"),
+];
+
+/// A model or tool that a Stack's gateways offer.
+#[derive(Deserialize)]
+pub struct Member {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: Value,
 }
 
-member_kinds!(
-    "ExternalModel" ExternalModelSpec,
-    "ManagedModel" ManagedModelSpec,
-    "ExternalTool" ExternalToolSpec,
-    "ManagedTool" ManagedToolSpec
-);
-
-/// In the order of a gateway's dependencies.
-pub fn member_kinds() -> [Kind; 4] {
-    [Kind::of::<ExternalModel>(), Kind::of::<ManagedModel>(), Kind::of::<ExternalTool>(), Kind::of::<ManagedTool>()]
+impl Member {
+    pub fn as_dependency_of(&self, stack: &Stack, kind: &Kind) -> Option<Dependency> {
+        let name = self.metadata.name.clone()?;
+        let belongs = self.spec["stackRef"]["name"] == stack.name_any();
+        belongs.then(|| Dependency { kind: kind.name().into(), name, namespace: stack.namespace() })
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Settings {
-    /// The names of the templates that a slot may use.
+    /// The templates by name, each with all of its fields.
+    pub catalogue: BTreeMap<String, Map<String, Value>>,
+    /// More templates that a slot may use, of which only the names are known.
     pub templates: Vec<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { templates: ["litellm", "qdrant", "neo4j", "postgresql", "phoenix"].map(Into::into).into() }
+        Self {
+            catalogue: BTreeMap::new(),
+            templates: ["litellm", "qdrant", "neo4j", "postgresql", "phoenix"].map(Into::into).into(),
+        }
     }
 }

@@ -95,7 +95,7 @@ then:
         reason: ReconcileSucceeded
         status: "True"
         type: SharedVolumesResolved
-      - message: "waiting for 1 to become available: Gateway; cannot list ManagedTool: listing is denied"
+      - message: "cannot list ManagedTool: listing is denied; waiting for 1 to become available: Gateway"
         observedGeneration: 1
         reason: ReconcileFailed
         status: "False"

@@ -17,3 +17,6 @@ then:
       graphStore: {}
       database: {enabled: false}
       vectorStore: {template: {name: unheard-of}}
+- description: While Components cannot be read, none is deleted.
+  failedReads:
+  - {kind: Component, verb: list, cause: unavailable, message: the API server is down}

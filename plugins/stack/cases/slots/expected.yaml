@@ -135,7 +135,7 @@ then:
         ownerReference: true
         state: created
       Component default/vectorstore-lab:
-        state: unchanged
+        state: kept
     status:
       componentStatus:
         database: disabled
@@ -154,4 +154,36 @@ then:
         reason: ReconcileFailed
         status: "False"
         type: ComponentsReconciled
+      observedGeneration: 2
+- Stack default/lab:
+    errors:
+    - "CannotPrune: cannot list Component: the API server is down"
+    events:
+    - note: "cannot list Component: the API server is down"
+      reason: CannotPrune
+      type: Warning
+    next: retry
+    status:
+      componentStatus:
+        database: disabled
+        gateway: litellm
+        graphStore: neo4j
+        observability: disabled
+        vectorStore: unknown
+      conditions:
+      - message: every shared volume has its claim
+        observedGeneration: 2
+        reason: ReconcileSucceeded
+        status: "True"
+        type: SharedVolumesResolved
+      - message: "cannot list Component: the API server is down"
+        observedGeneration: 2
+        reason: ReconcileFailed
+        status: "False"
+        type: ComponentsReconciled
+      - message: "cannot list Component: the API server is down"
+        observedGeneration: 2
+        reason: CannotPrune
+        status: "False"
+        type: stack.windlass.dev/Reconciled
       observedGeneration: 2

@@ -313,3 +313,47 @@ fn an_older_operators_children_are_taken_over_unchanged() {
     t.delete("Stack", "s");
     older.iter().for_each(|child| t.wait_gone(&kind_of(child), child.name()));
 }
+
+#[test]
+fn a_component_gets_the_catalogues_template_with_the_stacks_overrides() {
+    let t = Test::shared();
+    let catalogue = json!({"catalogue": {"litellm": {"image": "litellm:1", "env": {"LOG": "info", "PORT": "4000"}}}});
+    let _host = t.host().plugin("stack").settings("stack", catalogue).start();
+    t.create(stack("s", json!({"gateway": {"template": {"env": {"LOG": "debug"}, "replicas": 2}}})));
+    let whole = json!({"name": "litellm", "image": "litellm:1", "env": {"LOG": "info", "PORT": "4000"}});
+    let overridden = whole.with(json!({"env": {"LOG": "debug"}, "replicas": 2}));
+    t.wait_field("Component", "gateway-s", "/spec/template", overridden);
+    t.patch("Stack", "s", json!({"spec": {"gateway": null}}));
+    t.wait_field("Component", "gateway-s", "/spec/template", whole);
+}
+
+#[test]
+fn an_older_operators_template_stays_whole_until_another_is_chosen() {
+    let t = Test::shared();
+    let parent = t.create(stack("s", json!({})));
+    let whole = component("Database", "postgresql").with(json!({"spec": {"template": {"image": "postgres:17"}}}));
+    let before = create_as_older_operator(&t, &owned_by(&parent, &whole));
+    let _host = t.run("stack");
+    assert_eq!(wait_taken_over(&t, &before)["spec"], before["spec"]);
+    t.patch("Stack", "s", json!({"spec": {"database": {"template": {"name": "neo4j"}}}}));
+    t.wait_field("Component", "database-s", "/spec/template", json!({"name": "neo4j"}));
+}
+
+#[test]
+fn a_slot_that_fails_keeps_its_component_and_holds_up_no_other_prune() {
+    let t = Test::shared();
+    let host = start(&t, json!({}));
+    host.stop();
+    // Without its owner reference, the Component of a slot that is off goes only by being pruned.
+    t.patch("Component", "database-s", json!({"metadata": {"ownerReferences": null}}));
+    let before = t.get("Component", "vectorstore-s");
+    t.patch(
+        "Stack",
+        "s",
+        json!({"spec": {"vectorStore": {"template": {"name": "nope"}}, "database": {"enabled": false}}}),
+    );
+    host.restart();
+    t.wait_gone("Component", "database-s");
+    t.wait_condition_saying("Stack", "s", COMPONENTS, "False", &["nope"]);
+    assert_untouched(&t, &before);
+}

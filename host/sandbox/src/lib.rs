@@ -14,6 +14,7 @@ mod error;
 mod instance;
 mod output;
 mod package;
+mod parent_crd;
 mod plugin;
 mod scheduler;
 mod trap;

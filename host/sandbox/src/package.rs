@@ -19,6 +19,7 @@ use crate::{
     bindings::Host,
     component::{Outline, check_size},
     error::one_line,
+    parent_crd::add_status_fields,
     plugin::off_thread,
     read_manifest, with_manifest,
 };
@@ -44,7 +45,9 @@ impl Sandbox {
         let host = Host::new(request, &Limits::default(), imports.clone(), &fixed);
         let mut instance = Instance::start(linked, self.scheduler(), host).await.map_err(LoadError::Describe)?;
         if let Some(json) = instance.describe().await.map_err(LoadError::Describe)? {
-            component = with_manifest(&component, json.as_bytes())?;
+            let mut manifest = Manifest::parse(json.as_bytes())?;
+            add_status_fields(&mut manifest);
+            component = with_manifest(&component, &serde_json::to_vec(&manifest).expect("JSON has string keys"))?;
         }
         let manifest = read_manifest(&component).map_err(|error| match error {
             LoadError::NoManifest => LoadError::NoDescriber,

@@ -132,8 +132,7 @@ class Manifests(unittest.TestCase):
         self.assertIs(manifest["settingsSchema"]["additionalProperties"], False)
         [version] = manifest["crds"][0]["spec"]["versions"]
         status = version["schema"]["openAPIV3Schema"]["properties"]["status"]
-        self.assertEqual(list(status["properties"]), ["phase", "conditions", "observedGeneration"])
-        self.assertEqual(version["subresources"], {"status": {}})
+        self.assertEqual(list(status["properties"]), ["phase"])
 
     def test_two_controllers_need_two_names(self) -> None:
         self.assertRaisesRegex(ValueError, "same name", Plugin, "web", "1", [Sites, Sites])

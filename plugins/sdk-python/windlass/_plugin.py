@@ -16,7 +16,6 @@ class Plugin:
         self._controllers = {controller.name or name: controller for controller in controllers}
         if len(self._controllers) < len(controllers):
             raise ValueError("two controllers have the same name; set `name` on each")
-        parents = {type_arguments(controller)[0].KIND for controller in controllers}
         settings = {type_arguments(controller)[1] for controller in controllers} - {NoneType}
         if len(settings) > 1:
             raise TypeError("a plugin has one set of settings: give every controller the same type, or None")
@@ -28,7 +27,7 @@ class Plugin:
                 "version": version,
                 "description": description,
                 "settingsSchema": schema(settings.pop(), closed=True) if settings else None,
-                "crds": [crd(cls, is_parent=kind in parents) for kind, cls in shipped.items()],
+                "crds": [crd(cls) for cls in shipped.values()],
                 "extraRules": [rule for controller in controllers for rule in controller.extra_rules],
                 "controllers": [_entry(*named) for named in self._controllers.items()],
             }

@@ -7,24 +7,6 @@ from typing import Any, get_args, get_origin
 from ._codec import SCALARS, Json, choices, encode, members, unwrap
 from ._kinds import Object
 
-_CONDITIONS: Json = {
-    "type": "array",
-    "x-kubernetes-list-type": "map",
-    "x-kubernetes-list-map-keys": ["type"],
-    "items": {
-        "type": "object",
-        "required": ["type", "status"],
-        "properties": {
-            "type": {"type": "string"},
-            "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
-            "reason": {"type": "string"},
-            "message": {"type": "string"},
-            "lastTransitionTime": {"type": "string", "format": "date-time"},
-            "observedGeneration": {"type": "integer", "format": "int64"},
-        },
-    },
-}
-
 
 def schema(hint: Any, *, closed: bool = False, within: tuple[Any, ...] = ()) -> Json:
     """A structural schema. With `closed`, as for settings, a field that the type lacks is an error."""
@@ -74,8 +56,8 @@ def _dataclass_schema(cls: Any, closed: bool, within: tuple[Any, ...]) -> Json:
     return result | {"additionalProperties": False} if closed else result
 
 
-def crd(cls: type[Object], *, is_parent: bool) -> Json:
-    """A parent's CRD gains a status subresource, `status.conditions` and `status.observedGeneration`."""
+def crd(cls: type[Object]) -> Json:
+    """`windlass build` adds to a parent's CRD what the host writes in its status."""
     kind = cls.KIND
     group, _, version = kind.api_version.rpartition("/")
     if "." not in group:
@@ -83,15 +65,11 @@ def crd(cls: type[Object], *, is_parent: bool) -> Json:
     root = schema(cls)
     root["properties"] |= {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
     root["required"] = [name for name in root["required"] if name != "metadata"] or None
-    if is_parent:
-        status = root["properties"].setdefault("status", {"type": "object"}).setdefault("properties", {})
-        status |= {"conditions": _CONDITIONS, "observedGeneration": {"type": "integer", "format": "int64"}}
     served = {
         "name": version,
         "served": True,
         "storage": True,
         "schema": {"openAPIV3Schema": root},
-        "subresources": {"status": {}} if is_parent else None,
         "additionalPrinterColumns": kind.columns or None,
     }
     names = {"kind": kind.kind, "plural": kind.plural, "singular": kind.kind.lower()}

@@ -83,14 +83,12 @@ impl<C: Controller> Declaration<C> {
         self
     }
 
-    /// Ships the CRD of `K`. The parent's CRD gains `status.conditions` and `status.observedGeneration`, and makes
-    /// this controller [own the status](Self::owns_status).
+    /// Ships the CRD of `K`. The parent's CRD makes this controller [own the status](Self::owns_status), and
+    /// `windlass build` adds `status.conditions` and `status.observedGeneration` to it. Ship only the plugin's own
+    /// kinds: installing a partial CRD of another project's kind would prune its objects.
     pub fn crd<K: Object + CustomResourceExt>(&mut self) -> &mut Self {
-        if Kind::of::<K>() == Kind::of::<C::Parent>() {
-            self.entry.crds.push(|| crd::for_parent(crd::tidy(json!(K::crd()))));
-            return self.owns_status();
-        }
         self.entry.crds.push(|| crd::tidy(json!(K::crd())));
+        self.entry.owns_status |= Kind::of::<K>() == Kind::of::<C::Parent>();
         self
     }
 

@@ -1,4 +1,4 @@
-//! Turns the CRDs that kube derives into ones that the API server takes without warnings and the host can report on.
+//! Turns the CRDs that kube and schemars derive into ones that the API server takes without warnings.
 
 use serde_json::{Map, Value, json};
 
@@ -6,16 +6,13 @@ use crate::json::drop_nulls;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
-fn versions(crd: &mut Value) -> impl Iterator<Item = &mut Value> {
-    crd["spec"]["versions"].as_array_mut().into_iter().flatten()
-}
-
 pub fn tidy(mut crd: Value) -> Value {
-    for version in versions(&mut crd) {
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
         let Some(root) = version.pointer_mut("/schema/openAPIV3Schema") else { continue };
         tidy_schema(root);
         let spec = &root["properties"]["spec"];
-        let (description, needs_nothing) = (spec["description"].clone(), needs_nothing(spec));
+        let description = spec["description"].clone();
+        let needs_nothing = needs_nothing(spec);
         if root["description"].as_str().is_some_and(|text| text.starts_with("Auto-generated")) {
             root["description"] = description;
         }
@@ -56,7 +53,9 @@ fn tidy_schema(schema: &mut Value) {
         tidy_schema(property);
     }
     for nested in ["items", "additionalProperties"] {
-        keywords.get_mut(nested).into_iter().for_each(tidy_schema);
+        if let Some(inner) = keywords.get_mut(nested) {
+            tidy_schema(inner);
+        }
     }
 }
 
@@ -67,38 +66,4 @@ fn forbid_null(property: &mut Value) {
     if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
     }
-}
-
-/// Adds what the host writes to a parent's status.
-pub fn for_parent(mut crd: Value) -> Value {
-    for version in versions(&mut crd) {
-        version["subresources"]["status"] = json!({});
-        let status = &mut version["schema"]["openAPIV3Schema"]["properties"]["status"];
-        status["type"] = "object".into();
-        status["properties"]["conditions"] = conditions();
-        status["properties"]["observedGeneration"] =
-            json!({"description": "The generation that was last acted on.", "type": "integer", "format": "int64"});
-    }
-    crd
-}
-
-fn conditions() -> Value {
-    json!({
-        "description": "What is known about this object, by type.",
-        "type": "array",
-        "x-kubernetes-list-type": "map",
-        "x-kubernetes-list-map-keys": ["type"],
-        "items": {
-            "type": "object",
-            "required": ["lastTransitionTime", "message", "reason", "status", "type"],
-            "properties": {
-                "type": {"type": "string", "maxLength": 316},
-                "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
-                "reason": {"type": "string", "minLength": 1, "maxLength": 1024},
-                "message": {"type": "string", "maxLength": 32768},
-                "lastTransitionTime": {"type": "string", "format": "date-time"},
-                "observedGeneration": {"type": "integer", "format": "int64", "minimum": 0},
-            },
-        },
-    })
 }

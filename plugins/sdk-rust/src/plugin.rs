@@ -19,7 +19,7 @@ use crate::{
 #[macro_export]
 macro_rules! plugin {
     (name = $name:expr, $($controller:ty),+ $(,)?) => {
-        /// The manifest that `windlass build` stores in this plugin.
+        /// The manifest that this plugin gives to `windlass build`.
         pub fn windlass_manifest() -> $crate::__private::Value {
             __windlass_plugin().manifest()
         }
@@ -78,7 +78,7 @@ impl Plugin {
         self
     }
 
-    /// The manifest that `windlass build` stores in the component.
+    /// The manifest that the plugin gives to `windlass build`.
     ///
     /// # Panics
     /// If two controllers have different types of settings, other than `()`, or if an option for children is declared

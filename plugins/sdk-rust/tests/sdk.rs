@@ -130,14 +130,14 @@ fn a_secret_that_cannot_be_decoded_is_not_quoted() {
 }
 
 #[test]
-fn the_crd_is_structural_and_has_what_the_host_writes() {
+fn the_crd_is_structural() {
     let manifest = windlass_manifest();
     let root = &manifest["crds"][0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     let (spec, status) = (&root["properties"]["spec"], &root["properties"]["status"]["properties"]);
     assert_eq!((&spec["default"], root.get("required")), (&json!({}), None));
     assert_eq!(spec["properties"]["anything"], json!({"x-kubernetes-preserve-unknown-fields": true}));
     assert_eq!(spec["properties"]["sizes"]["items"]["format"], "int64");
-    assert_eq!(Vec::from_iter(status.as_object().unwrap().keys()), ["conditions", "note", "observedGeneration"]);
+    assert_eq!(Vec::from_iter(status.as_object().unwrap().keys()), ["note"]);
 }
 
 #[test]

@@ -43,3 +43,45 @@ async fn what_cannot_be_packaged_is_explained() {
     let trapping = Guest { items: "(func $start unreachable) (start $start)".into(), ..describing(|_| {}) };
     assert_says(error(trapping.core_module()).await, &["while stating its manifest", "unreachable"]);
 }
+
+#[tokio::test]
+async fn a_parents_crd_gains_what_the_host_writes_and_loses_nothing() {
+    let (sandbox, _dir) = sandbox();
+    let crd = |name: &str, roots: &[Value]| {
+        let versions = Vec::from_iter(roots.iter().map(|root| json!({"schema": {"openAPIV3Schema": root}})));
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": name},
+            "spec": {"versions": versions},
+        })
+    };
+    let own_conditions =
+        json!({"type": "array", "items": {"properties": {"severity": {}, "reason": {"type": "string"}}}});
+    let map = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let roots = [
+        json!({"type": "object"}),
+        json!({"x-kubernetes-preserve-unknown-fields": true}),
+        json!({"properties": {"status": {"properties": {"id": {}, "conditions": own_conditions}}}}),
+        json!({"properties": {"status": map}}),
+    ];
+    let other = crd("themes.example.com", &roots);
+    let guest = describing(|manifest| manifest["crds"] = json!([crd("sites.example.com", &roots), other]));
+    let crds = sandbox.package(guest.core_module()).await.unwrap().manifest.crds;
+
+    assert_eq!(crds[1], other);
+    let versions = crds[0]["spec"]["versions"].as_array().unwrap();
+    assert!(versions.iter().all(|version| version["subresources"] == json!({"status": {}})));
+    let status = |index: usize| &versions[index]["schema"]["openAPIV3Schema"]["properties"]["status"];
+    let names = |schema: &Value| Vec::from_iter(schema["properties"].as_object().unwrap().keys().cloned());
+    assert_eq!(names(status(0)), ["conditions", "observedGeneration"]);
+    assert_eq!(status(1)["x-kubernetes-preserve-unknown-fields"], true);
+    assert_eq!(names(status(2)), ["conditions", "id", "observedGeneration"]);
+    let condition = &status(2)["properties"]["conditions"]["items"];
+    assert_eq!(
+        names(condition),
+        ["lastTransitionTime", "message", "observedGeneration", "reason", "severity", "status", "type"]
+    );
+    assert_eq!((&condition["properties"]["reason"], condition.get("required")), (&json!({"type": "string"}), None));
+    assert_eq!(*status(3), map);
+}

@@ -49,6 +49,7 @@ struct Template {
 const RUST: Template = Template {
     files: &[
         (".gitignore", include_str!("../templates/rust/gitignore")),
+        (".cargo/config.toml", include_str!("../templates/rust/config.toml")),
         ("Cargo.toml", include_str!("../templates/rust/Cargo.toml.in")),
         ("src/lib.rs", include_str!("../templates/rust/lib.rs")),
     ],

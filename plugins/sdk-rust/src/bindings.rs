@@ -169,6 +169,21 @@ impl Host for Imports {
     }
 }
 
+/// The custom backend of getrandom 0.3 and 0.4.
+///
+/// # Safety
+/// `dest` must be valid for writing `len` bytes.
+#[cfg(all(target_family = "wasm", getrandom_backend = "custom"))]
+#[allow(unsafe_code)]
+#[unsafe(no_mangle)]
+unsafe fn __getrandom_v03_custom(dest: *mut u8, len: usize) -> Result<(), getrandom::Error> {
+    let bytes = Imports.random_bytes(len);
+    assert_eq!(bytes.len(), len);
+    // SAFETY: the caller vouches for `dest`, and `bytes` is a new allocation of the same length.
+    unsafe { dest.copy_from_nonoverlapping(bytes.as_ptr(), len) };
+    Ok(())
+}
+
 fn parse(text: String) -> Result<Value> {
     crate::json::parse(text.as_bytes())
 }

@@ -2,6 +2,7 @@
 
 mod build;
 mod dev;
+mod libraries;
 mod python;
 mod tutorial;
 

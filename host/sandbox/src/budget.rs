@@ -3,7 +3,7 @@
 use wasmtime::ResourceLimiter;
 use windlass_core::plugin::limits::{KIB, Limits};
 
-use crate::Trap;
+use crate::trap::Trap;
 
 /// What the host spends on holding one more string, so that empty ones are not free.
 const STRING_OVERHEAD: usize = size_of::<String>();

@@ -21,7 +21,10 @@ use windlass_core::{
     text::sha256_hex,
 };
 
-use crate::{LoadError, compiler::DEADLINE, error::one_line};
+use crate::{
+    compiler::DEADLINE,
+    error::{LoadError, one_line},
+};
 
 const CAPACITY_BYTES: u64 = 1024 * MIB as u64;
 const EXTENSION: &str = "cwasm";

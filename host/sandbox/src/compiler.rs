@@ -17,7 +17,11 @@ use windlass_core::{
     text::cut,
 };
 
-use crate::{LoadError, cgroup, engine::AddressSpace, error::one_line};
+use crate::{
+    cgroup,
+    engine::AddressSpace,
+    error::{LoadError, one_line},
+};
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(15 * 60);
 const MEMORY_BYTES: u64 = 4096 * MIB as u64;

@@ -12,7 +12,7 @@ use windlass_core::{
     text::{cut, some_of},
 };
 
-use crate::LoadError;
+use crate::error::LoadError;
 
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION: u8 = 0;

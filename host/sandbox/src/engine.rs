@@ -4,7 +4,7 @@ use rustix::process::{Resource, getrlimit};
 use wasmtime::{Config, Engine};
 use windlass_core::plugin::limits::{KIB, MIB};
 
-use crate::{LoadError, error::one_line};
+use crate::error::{LoadError, one_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AddressSpace {
@@ -36,7 +36,7 @@ impl AddressSpace {
     pub fn engine(self) -> Result<Engine, LoadError> {
         let mut config = Config::new();
         config.epoch_interruption(true);
-        // A fault names no addresses, so nothing needs these, and they are a large part of the compiled file.
+        // A trap's message names no addresses, so nothing needs these, and they are a large part of the compiled file.
         config
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false)

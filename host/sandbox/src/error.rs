@@ -7,7 +7,7 @@ use windlass_core::plugin::{
     manifest::BadManifest,
 };
 
-use crate::{Trap, bindings::INTERFACE};
+use crate::{bindings::INTERFACE, trap::Trap};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {

@@ -10,13 +10,13 @@ use windlass_core::abi::{
 };
 
 use crate::{
-    Trap,
     bindings::{Guest, Host, Linked},
     scheduler::{Meter, Scheduler},
+    trap::Trap,
 };
 
-/// Each call gives a [`Trap`] if the host had to stop the plugin, and otherwise the plugin's own answer. After a fault
-/// every call gives that fault again.
+/// Each call gives a [`Trap`] if the host had to stop the plugin, and otherwise the plugin's own answer. After a trap,
+/// every call gives that trap again.
 pub struct Instance {
     store: Store<Host>,
     meter: Meter,

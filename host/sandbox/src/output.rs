@@ -9,11 +9,11 @@ use windlass_core::{
     text::cut,
 };
 
-use crate::Imports;
+use crate::imports::Imports;
 
 /// A longer line of a stream is split.
 const LINE_BYTES: usize = 16 * KIB;
-const LAST_WORDS_BYTES: usize = KIB;
+const PANIC_MESSAGE_BYTES: usize = KIB;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stream {
@@ -31,20 +31,25 @@ struct Inner {
     room: Option<usize>,
     unfinished: [Vec<u8>; 2],
     /// The panic message or the end of standard error, kept even past the limit.
-    last_words: String,
+    panic_message: String,
 }
 
 impl Output {
     pub fn new(imports: Arc<dyn Imports>, limit: usize) -> Self {
-        let (unfinished, last_words) = Default::default();
-        Self(Arc::new(Mutex::new(Inner { imports, limit, room: Some(limit), unfinished, last_words })))
+        Self(Arc::new(Mutex::new(Inner {
+            imports,
+            limit,
+            room: Some(limit),
+            unfinished: Default::default(),
+            panic_message: String::new(),
+        })))
     }
 
     /// A guest without WASI reports a panic as an error line that says so.
     pub fn log(&self, line: LogLine) {
         let mut inner = self.0.lock();
         if line.level == Level::Error && line.message.contains("panic") {
-            inner.last_words = cut(&line.message, LAST_WORDS_BYTES);
+            inner.panic_message = cut(&line.message, PANIC_MESSAGE_BYTES);
         }
         inner.emit(line);
     }
@@ -65,7 +70,7 @@ impl Output {
         let mut inner = self.0.lock();
         inner.end_line(Stream::Stdout);
         inner.end_line(Stream::Stderr);
-        std::mem::take(&mut inner.last_words).split_whitespace().collect::<Vec<_>>().join(" ")
+        std::mem::take(&mut inner.panic_message).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -89,12 +94,12 @@ impl Inner {
     fn remember(&mut self, line: &str) {
         // What came before a panic is not about it, and may differ from pass to pass.
         if line.contains("panicked at") || line.starts_with("Traceback") {
-            self.last_words.clear();
+            self.panic_message.clear();
         }
-        self.last_words.push(' ');
-        self.last_words.push_str(line);
-        let excess = self.last_words.len().saturating_sub(LAST_WORDS_BYTES);
-        self.last_words.drain(..self.last_words.ceil_char_boundary(excess));
+        self.panic_message.push(' ');
+        self.panic_message.push_str(line);
+        let excess = self.panic_message.len().saturating_sub(PANIC_MESSAGE_BYTES);
+        self.panic_message.drain(..self.panic_message.ceil_char_boundary(excess));
     }
 
     fn emit(&mut self, line: LogLine) {

@@ -15,13 +15,14 @@ use windlass_core::{
 use wit_component::ComponentEncoder;
 
 use crate::{
-    Environment, Imports, Instance, LoadError, Sandbox,
     bindings::Host,
-    component::{Outline, check_size},
-    error::one_line,
+    component::{Outline, check_size, read_manifest, with_manifest},
+    error::{LoadError, one_line},
+    imports::Imports,
+    instance::Instance,
     parent_crd::add_status_fields,
-    plugin::off_thread,
-    read_manifest, with_manifest,
+    plugin::{Sandbox, off_thread},
+    wasi::Environment,
 };
 
 /// A plugin file's content, and what it declares.

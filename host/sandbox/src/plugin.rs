@@ -11,13 +11,17 @@ use windlass_core::{
 };
 
 use crate::{
-    Compiler, Environment, Imports, Instance, LoadError, Trap,
     bindings::{self, Host, Linked},
     cache::Cache,
+    compiler::Compiler,
     component::Outline,
     engine::AddressSpace,
-    error::one_line,
+    error::{LoadError, one_line},
+    imports::Imports,
+    instance::Instance,
     scheduler::Scheduler,
+    trap::Trap,
+    wasi::Environment,
 };
 
 /// The runtime that all plugins of a process share.
@@ -88,7 +92,8 @@ impl Sandbox {
         }
         let draft = cache.draft().map_err(|cause| cache.unusable(cause))?;
         let output = draft.reopen().map_err(|cause| cache.unusable(cause))?;
-        let (start, bytes) = (Instant::now(), code.len());
+        let start = Instant::now();
+        let bytes = code.len();
         compiler.compile(self.0.address_space, code, output).await?;
         tracing::debug!(bytes, seconds = start.elapsed().as_secs_f32(), "plugin compiled");
         self.with_cache(move |cache| cache.keep(&key, draft)).await

@@ -1,7 +1,7 @@
 //! Shares the CPU between guests and the rest of the host, and ends a guest that runs out of time.
 //!
 //! Guests run on the host's async workers and yield at every tick. Most passes are over within a tick or two and never
-//! wait. One that has used more must take turns with its like, so however many spin, only a few are ever runnable.
+//! wait. A pass that has used more needs a permit for each slice, so only a few are runnable however many spin.
 
 use std::{
     future::poll_fn,
@@ -24,12 +24,12 @@ use tokio::{
 use wasmtime::{Engine, Store, UpdateDeadline};
 use windlass_core::plugin::limits::Limits;
 
-use crate::Trap;
+use crate::trap::Trap;
 
 const TICK: Duration = Duration::from_millis(2);
-/// A pass that has used this much CPU takes turns.
+/// A pass that has used this much CPU needs a permit to run.
 const BUSY: Duration = Duration::from_millis(5);
-/// One that has used this much moves to a queue of its own, so that large honest passes do not wait behind spinners.
+/// A pass that has used this much moves to a separate queue, so that large passes do not wait behind endless loops.
 const GREEDY: Duration = Duration::from_millis(200);
 
 pub(crate) struct Scheduler {
@@ -67,7 +67,7 @@ impl Scheduler {
         })
     }
 
-    async fn turn(&self, cpu_used: Duration) -> Option<SemaphorePermit<'_>> {
+    async fn permit(&self, cpu_used: Duration) -> Option<SemaphorePermit<'_>> {
         match cpu_used {
             used if used < BUSY => None,
             used if used < GREEDY => self.busy.acquire().await.ok(),
@@ -122,8 +122,14 @@ impl Meter {
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
         store.set_epoch_deadline(1);
-        let (cpu, elapsed) = Default::default();
-        Self { scheduler, preempted, cpu_limit: limits.cpu, timeout: limits.timeout, cpu, elapsed }
+        Self {
+            scheduler,
+            preempted,
+            cpu_limit: limits.cpu,
+            timeout: limits.timeout,
+            cpu: Duration::ZERO,
+            elapsed: Duration::ZERO,
+        }
     }
 
     /// Drives one call into the guest. At a limit the call is dropped, which unwinds the guest.
@@ -137,7 +143,7 @@ impl Meter {
     async fn in_slices<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
         let mut call = pin!(call);
         loop {
-            let turn = self.scheduler.turn(self.cpu).await;
+            let permit = self.scheduler.permit(self.cpu).await;
             let (polled, cpu) = poll_fn(|cx| Poll::Ready(self.scheduler.slice(|| call.as_mut().poll(cx)))).await;
             self.cpu += cpu;
             match polled {
@@ -145,10 +151,9 @@ impl Meter {
                 Poll::Pending if self.cpu > self.cpu_limit => return Err(Trap::CpuLimit(self.cpu_limit).into()),
                 Poll::Pending => {}
             }
-            // A guest that waits for the host gives up its turn at once. A preempted one keeps it through the yield:
+            // A guest that waits for the host gives up its permit at once. A preempted one keeps it through the yield:
             // the worker then runs dry and serves its sockets and timers before the next spinner starts.
-            let _turn = turn.filter(|_| self.preempted.swap(false, SeqCst));
-            self.preempted.store(false, SeqCst);
+            let _permit = if self.preempted.swap(false, SeqCst) { permit } else { None };
             until_woken().await;
         }
     }

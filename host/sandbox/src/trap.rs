@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use wasmtime::component::ResourceTableError;
 use windlass_core::{
-    plugin::limits::{KIB, MIB},
+    plugin::limits::{KIB, Limits, MIB},
     text::cut,
 };
 
 /// A trap or a limit. The text goes into a status, so it holds nothing that differs between identical failures.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Trap {
-    #[error("the plugin trapped: {0}; this is a fault in the plugin, so fix it or go back to an earlier version")]
+    #[error("the plugin trapped: {0}; this is a bug in the plugin, so fix it or go back to an earlier version")]
     Trap(String),
     #[error("the plugin reached its CPU limit of {0:?}; look for an endless loop, or raise the limit `cpuTime`")]
     CpuLimit(Duration),
@@ -56,21 +56,21 @@ impl Trap {
         }
     }
 
-    /// Names what ended a call. `last_words` is the guest's panic message, or empty.
-    pub(crate) fn from_error(error: &wasmtime::Error, budget: &crate::budget::Budget, last_words: &str) -> Self {
+    /// Names what ended a call. `panic_message` is the guest's panic message, or empty.
+    pub(crate) fn from_error(error: &wasmtime::Error, limits: &Limits, handles: usize, panic_message: &str) -> Self {
         if let Some(trap) = error.downcast_ref::<Self>() {
             return trap.clone();
         }
         let cause = error.root_cause().to_string();
         // Wasmtime keeps the types of these two errors private; the tests pin their words.
         if cause.contains("fuel allocated for hostcalls") {
-            return Self::PlanTooLarge(budget.limits.plan_bytes);
+            return Self::PlanTooLarge(limits.plan_bytes);
         }
         if cause.contains("handle limit exceeded") || matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
-            return Self::TooManyHandles(budget.handles());
+            return Self::TooManyHandles(handles);
         }
         let cause = cut(cause.trim_start_matches("wasm trap: "), KIB);
-        Self::Trap(if last_words.is_empty() { cause } else { format!("{last_words} ({cause})") })
+        Self::Trap(if panic_message.is_empty() { cause } else { format!("{panic_message} ({cause})") })
     }
 }
 

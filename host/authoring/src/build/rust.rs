@@ -19,8 +19,8 @@ const DEFAULT_TARGET: &str = "wasm32-unknown-unknown";
 fn cargo(dir: &Path) -> Command {
     let program = PathBuf::from(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // A relative path means relative to where the user is, not to the project.
-    let absolute = std::path::absolute(&program).ok().filter(|_| program.components().count() > 1);
-    let mut command = Command::new(absolute.unwrap_or(program));
+    let is_path = program.components().count() > 1;
+    let mut command = Command::new(if is_path { std::path::absolute(&program).unwrap_or(program) } else { program });
     command.current_dir(dir).stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
     command
 }

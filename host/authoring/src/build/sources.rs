@@ -28,10 +28,11 @@ impl Sources {
     /// A file that goes during the walk is left out, and the next walk settles it.
     fn walk(&mut self, dir: &Path, language: Language, depth: usize) {
         for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().into_owned();
             let Ok(metadata) = fs::metadata(&path) else { continue };
-            let is_litter = name.starts_with(['.', '#']) || name.ends_with('~') || name == "__pycache__";
-            if is_litter || (depth == 0 && OTHER_FOLDERS.contains(&name.as_str())) {
+            let is_temporary = name.starts_with(['.', '#']) || name.ends_with('~') || name == "__pycache__";
+            if is_temporary || (depth == 0 && OTHER_FOLDERS.contains(&name.as_str())) {
                 continue;
             }
             if metadata.is_dir() && depth < DEPTH {

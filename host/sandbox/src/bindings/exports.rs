@@ -14,9 +14,9 @@ use windlass_core::abi::{
 };
 
 use super::{
-    Host,
     generated::exports::windlass::controller::{describer, finalizer, reconciler},
-    reporting::SharedOutcomes,
+    handles::SharedOutcomes,
+    host::Host,
 };
 
 /// A component whose imports are resolved and whose optional exports are probed.
@@ -82,7 +82,7 @@ impl Guest {
         let request = lend_request(store)?;
         Ok(match self.reconciler.call_desire(&mut *store, request).await? {
             Ok(plan) => Ok(store.data_mut().table.delete(plan)?),
-            Err(error) => Err(store.data_mut().failure(error)?),
+            Err(error) => Err(store.data_mut().take_error(error)?),
         })
     }
 
@@ -91,7 +91,7 @@ impl Guest {
         let outcomes = lend(store, SharedOutcomes(Arc::new(outcomes)))?;
         Ok(match self.reconciler.call_status(&mut *store, request, outcomes).await? {
             Ok(report) => Ok(store.data_mut().table.delete(report)?),
-            Err(error) => Err(store.data_mut().failure(error)?),
+            Err(error) => Err(store.data_mut().take_error(error)?),
         })
     }
 
@@ -100,7 +100,7 @@ impl Guest {
         let request = lend_request(store)?;
         Ok(match finalizer.call_finalize(&mut *store, request).await? {
             Ok(report) => Ok(report.map(|report| store.data_mut().table.delete(report)).transpose()?),
-            Err(error) => Err(store.data_mut().failure(error)?),
+            Err(error) => Err(store.data_mut().take_error(error)?),
         })
     }
 

@@ -5,7 +5,10 @@ use std::time::Duration;
 use wasmtime::{Result, component::Resource};
 use windlass_core::abi::guest::{HttpRequest, HttpResponse};
 
-use super::{Answer, Host, wit::http};
+use super::{
+    generated::wit::http,
+    host::{Answer, Host},
+};
 
 /// The host keeps a response for as long as the guest holds its handle, so it counts as the guest's memory.
 fn held_bytes(response: &HttpResponse) -> usize {
@@ -21,14 +24,15 @@ impl http::Host for Host {
                 self.budget.hold_memory(held_bytes(&response))?;
                 Ok(self.table.push(response)?)
             }
-            Err(failure) => Err(failure.into()),
+            Err(error) => Err(error.into()),
         })
     }
 }
 
 impl http::HostRequest for Host {
     fn new(&mut self, method: String, url: String) -> Result<Resource<HttpRequest>> {
-        let (method, url) = (self.budget.take(method)?, self.budget.take(url)?);
+        let method = self.budget.take(method)?;
+        let url = self.budget.take(url)?;
         Ok(self.table.push(HttpRequest { method, url, ..HttpRequest::default() })?)
     }
 

@@ -3,7 +3,7 @@
 use wasmtime::{Result, component::Resource};
 use windlass_core::abi::plan::{Child, Lifetime, Mode, Plan};
 
-use super::{Host, wit::planning};
+use super::{generated::wit::planning, host::Host};
 
 impl planning::Host for Host {}
 
@@ -23,7 +23,8 @@ impl planning::HostChild for Host {
     fn new(&mut self, key: String, object: String) -> Result<Resource<Child>> {
         // In a plan a child has no handle any more, but still takes room.
         self.budget.hand_over(size_of::<Child>())?;
-        let (key, object) = (self.budget.take(key)?, self.budget.take(object)?);
+        let key = self.budget.take(key)?;
+        let object = self.budget.take(object)?;
         Ok(self.table.push(Child { key, object, ..Child::default() })?)
     }
 

@@ -7,8 +7,8 @@ use windlass_core::abi::{
 };
 
 use super::{
-    Answer, Host,
-    wit::{cluster, pass},
+    generated::wit::{cluster, pass},
+    host::{Answer, Host},
 };
 
 impl pass::Host for Host {}
@@ -33,7 +33,8 @@ impl pass::HostRequest for Host {
 
 impl cluster::HostQuery for Host {
     fn new(&mut self, api_version: String, kind: String) -> Result<Resource<Query>> {
-        let (api_version, kind) = (self.budget.take(api_version)?, self.budget.take(kind)?);
+        let api_version = self.budget.take(api_version)?;
+        let kind = self.budget.take(kind)?;
         Ok(self.table.push(Query { api_version, kind, ..Query::default() })?)
     }
 
@@ -78,7 +79,8 @@ impl Host {
 
 impl cluster::Host for Host {
     async fn get(&mut self, query: Resource<Query>, name: String) -> Answer<Option<String>> {
-        let (query, name) = (self.read_with(&query)?, self.budget.take(name)?);
+        let query = self.read_with(&query)?;
+        let name = self.budget.take(name)?;
         one_object(self.imports.get(&query, &name).await)
     }
 
@@ -89,7 +91,7 @@ impl cluster::Host for Host {
                 self.budget.check_fits(objects.iter().map(|object| object.len()).sum())?;
                 Ok(objects.iter().map(ToString::to_string).collect())
             }
-            Err(failure) => Err(failure.into()),
+            Err(error) => Err(error.into()),
         })
     }
 
@@ -106,7 +108,7 @@ impl cluster::Host for Host {
                 self.budget.check_fits(children.iter().map(|(_, object)| object.len()).sum())?;
                 Ok(children.into_iter().map(|(key, object)| (key, object.to_string())).collect())
             }
-            Err(failure) => Err(failure.into()),
+            Err(error) => Err(error.into()),
         })
     }
 }

@@ -1,25 +1,16 @@
 //! The interface `reporting`.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::abi::report::{
-    Condition, ConditionStatus, Event, EventType, Next, Outcome, Outcomes, Report, State,
-};
+use windlass_core::abi::report::{Condition, ConditionStatus, Event, EventType, Next, Outcome, Report, State};
 
 use super::{
-    Answer, Host,
+    generated::wit::{reporting, types},
+    handles::{OutcomeAt, SharedOutcomes},
+    host::{Answer, Host},
     reading::one_object,
-    wit::{reporting, types},
 };
-
-pub struct SharedOutcomes(pub Arc<Outcomes>);
-
-/// A handle copies nothing, however often the guest asks for the list.
-pub struct OutcomeAt {
-    outcomes: Arc<Outcomes>,
-    index: usize,
-}
 
 impl Host {
     fn outcome(&self, outcome: &Resource<OutcomeAt>) -> Result<&Outcome> {
@@ -52,7 +43,7 @@ impl reporting::HostOutcome for Host {
             State::Kept => reporting::State::Kept,
             State::Absent => reporting::State::Absent,
             State::Blocked(why) => reporting::State::Blocked(why),
-            State::Failed(failure) => reporting::State::Failed(failure.into()),
+            State::Failed(error) => reporting::State::Failed(error.into()),
         })
     }
 

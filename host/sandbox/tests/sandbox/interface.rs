@@ -44,7 +44,7 @@ async fn a_pass_carries_the_parent_the_plan_the_outcomes_and_the_report() {
 }
 
 #[tokio::test]
-async fn the_guests_own_error_is_no_fault() {
+async fn the_guests_own_error_is_no_trap() {
     let fail = "
         (call $drop_request (local.get $request))
         (i32.store (i32.const 0) (i32.const 1))

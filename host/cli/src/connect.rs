@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use kube::Config;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Connection {
@@ -18,18 +17,6 @@ pub struct Connection {
 impl Connection {
     /// Its `default_namespace` is the context's.
     pub async fn config(&self) -> anyhow::Result<Config> {
-        let file = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => Kubeconfig::read_from(path),
-            (None, Some(_)) => Kubeconfig::read(),
-            (None, None) => {
-                let advice = |error| anyhow!("no cluster is configured: set KUBECONFIG or pass --kubeconfig ({error})");
-                return Config::infer().await.map_err(advice);
-            }
-        };
-        let file = file.context("cannot read the kubeconfig; check --kubeconfig or KUBECONFIG")?;
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(file, &options)
-            .await
-            .context("cannot use the kubeconfig; `kubectl config get-contexts` lists its contexts")
+        Ok(windlass_cluster::load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await?)
     }
 }

@@ -7,23 +7,21 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Method, Response, header};
+use http::{HeaderValue, Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tower::ServiceExt;
 use windlass_core::{
     abi::error::{Cause, Error},
     object::write::ApiError,
-    text::cut,
 };
 
 use crate::{
     metrics::{Metrics, RequestLabels},
     pacer::Pacer,
-    transport::{self, AnswerBody, Transport},
+    rejection::{Rejection, unreadable},
+    transport::{AnswerBody, IMPERSONATE_USER, Transport},
 };
 
 /// Until when writes may be sent; none means not at all.
@@ -32,9 +30,7 @@ pub type WriteDeadline = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
 /// Each takes a connection. The bound is per revision, so that one plugin cannot take all of the turns.
 const REQUESTS_IN_FLIGHT: usize = 32;
 const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
-const MESSAGE_BYTES: usize = 8 * 1024;
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("windlass/", env!("CARGO_PKG_VERSION")));
-const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
 
 #[derive(Clone)]
 pub struct Options {
@@ -87,25 +83,11 @@ impl Call {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Status {
-    pub code: u16,
-    pub message: String,
-    details: Details,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Details {
-    name: String,
-}
-
 impl Api {
     pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Error> {
         config.connect_timeout = Some(options.timeout.min(Duration::from_secs(10)));
         let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-        let transport = transport::open(config).map_err(|error| {
+        let transport = Transport::open(config).map_err(|error| {
             Error::invalid(format!("cannot make a client for {host}: {}; check the kubeconfig", root_cause(&error)))
         })?;
         let connection = Connection { transport, host, pacer: Pacer::new(options.requests_per_second), options };
@@ -141,18 +123,25 @@ impl Api {
 
     /// Reads any path as JSON.
     pub async fn get_json(&self, path: &str) -> Result<Value, ApiError> {
-        serde_json::from_str(&self.call(Call::get(path.into())).await?).map_err(|error| garbled(&error))
+        let text = self.call(Call::get(path.into())).await.map_err(|rejection| rejection.error)?;
+        serde_json::from_str(&text).map_err(unreadable)
     }
 
-    pub(crate) async fn call(&self, call: Call) -> Result<String, ApiError> {
+    pub(crate) async fn call(&self, call: Call) -> Result<String, Rejection> {
         let _permit = self.in_flight.acquire().await;
         let mut attempt = 1;
         loop {
-            let exchange = async { self.read(self.send(&call).await?).await };
-            // The Lease may be lost while it waits for its turn.
-            let in_time = async { self.within(self.time_left(&call)?, exchange).await };
-            let answer = self.connection.pacer.run(pin!(in_time)).await;
-            if attempt == ATTEMPTS_WHEN_THROTTLED || !answer.as_ref().is_err_and(|error| error.is(429)) {
+            let exchange = async {
+                // The Lease may have been lost while the request waited for the pacer.
+                let time = self.time_left(&call)?;
+                let text = async {
+                    let bytes = self.collect(self.send(&call, time).await?.into_body()).await?;
+                    Ok(String::from_utf8(bytes.into()).map_err(unreadable)?)
+                };
+                self.within(time, text).await
+            };
+            let answer = self.connection.pacer.run(pin!(exchange)).await;
+            if attempt == ATTEMPTS_WHEN_THROTTLED || !answer.as_ref().is_err_and(|rejection| rejection.error.is(429)) {
                 return answer;
             }
             // The API server asks for at least a second, and for longer while it stays overloaded.
@@ -161,17 +150,15 @@ impl Api {
         }
     }
 
-    /// Starts a request whose answer is a stream.
-    pub(crate) async fn open(&self, call: Call) -> Result<AnswerBody, ApiError> {
-        let exchange = async {
-            let response = self.send(&call).await?;
-            if response.status().is_success() {
-                Ok(response.into_body())
-            } else {
-                self.read(response).await.map(|_| AnswerBody::default())
-            }
-        };
-        self.connection.pacer.run(pin!(self.within(self.timeout(), exchange))).await
+    /// Starts a request whose answer is a stream of JSON.
+    pub(crate) async fn open(&self, call: Call) -> Result<AnswerBody, Rejection> {
+        let exchange = self.within(self.timeout(), self.send(&call, self.timeout()));
+        let response = self.connection.pacer.run(pin!(exchange)).await?;
+        let content_type = response.headers().get(header::CONTENT_TYPE);
+        if !content_type.is_some_and(|content_type| content_type.as_bytes().starts_with(JSON.as_bytes())) {
+            return Err(unreadable("it is not JSON").into());
+        }
+        Ok(response.into_body())
     }
 
     fn time_left(&self, call: &Call) -> Result<Duration, ApiError> {
@@ -186,8 +173,12 @@ impl Api {
         }
     }
 
-    async fn within<T>(&self, time: Duration, work: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-        tokio::time::timeout(time, work).await.unwrap_or_else(|_| Err(self.silent()))
+    async fn within<T>(
+        &self,
+        time: Duration,
+        work: impl Future<Output = Result<T, Rejection>>,
+    ) -> Result<T, Rejection> {
+        tokio::time::timeout(time, work).await.unwrap_or_else(|_| Err(self.silent().into()))
     }
 
     pub(crate) fn silent(&self) -> ApiError {
@@ -199,57 +190,41 @@ impl Api {
         Error::new(Cause::Unavailable, message).into()
     }
 
-    async fn send(&self, call: &Call) -> Result<Response<AnswerBody>, ApiError> {
+    /// Returns the response if it is a success. The server gives up on a write after `time`, as the host does, so that
+    /// the write cannot land later.
+    async fn send(&self, call: &Call, time: Duration) -> Result<Response<AnswerBody>, Rejection> {
+        let mut uri = call.path.clone();
+        if call.writes {
+            // The server reads 0 as no limit.
+            uri += &format!("&timeout={}ms", time.as_millis().max(1));
+        }
         let mut request = http::Request::builder()
             .method(&call.method)
-            .uri(&call.path)
+            .uri(uri)
             .header(header::ACCEPT, HeaderValue::from_static(call.accept))
             .header(header::CONTENT_TYPE, HeaderValue::from_static(call.content_type))
             .header(header::USER_AGENT, USER_AGENT);
         if let Some(user) = &self.impersonated {
             request = request.header(IMPERSONATE_USER, user);
         }
-        let request = request.body(Body::from(call.body.clone())).map_err(|error| Error::invalid(error.to_string()))?;
-        let response = self.connection.transport.clone().oneshot(request).await;
+        let request =
+            request.body(Body::from(call.body.clone())).map_err(|error| ApiError::new(400, error.to_string()))?;
+        let response = self.connection.transport.send(request).await;
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned());
         tracing::trace!(method = %call.method, path = call.path, code, "request");
         let labels = RequestLabels { code, host: self.connection.host.clone(), method: call.method.to_string() };
         self.metrics().requests.get_or_create(&labels).inc();
-        response.map_err(|error| self.unreachable(&*error))
-    }
-
-    async fn read(&self, response: Response<AnswerBody>) -> Result<String, ApiError> {
+        let response = response.map_err(|error| self.unreachable(&*error))?;
         let code = response.status();
-        let bytes = response.into_body().collect().await.map_err(|error| self.unreachable(&*error))?.to_bytes();
-        let text = String::from_utf8(bytes.into()).map_err(|error| garbled(&error))?;
         if code.is_success() {
-            return Ok(text);
+            return Ok(response);
         }
-        let status = serde_json::from_str(&text).unwrap_or_else(|_| Status { message: text, ..Status::default() });
-        Err(Status { code: code.as_u16(), ..status }.into())
+        Err(Rejection::parse(code, &self.collect(response.into_body()).await?))
     }
-}
 
-impl From<Status> for ApiError {
-    fn from(status: Status) -> Self {
-        // Long messages echo whole objects. Cutting at a space keeps a cut from leaving half a Secret value unmasked.
-        let mut message = cut(status.message.trim(), MESSAGE_BYTES);
-        if status.message.trim().len() > MESSAGE_BYTES {
-            message.truncate(message.rfind([' ', '"']).unwrap_or(0));
-        }
-        let mut error =
-            ApiError::new(status.code, if message.is_empty() { format!("HTTP {}", status.code) } else { message });
-        // A missing object is named in the details; a missing kind is not.
-        if status.code == 404 && status.details.name.is_empty() {
-            error.cause = Cause::NotInstalled;
-            error.message = "the kind is not installed; apply its CRD".into();
-        }
-        error
+    async fn collect(&self, body: AnswerBody) -> Result<Bytes, ApiError> {
+        Ok(body.collect().await.map_err(|error| self.unreachable(&*error))?.to_bytes())
     }
-}
-
-pub(crate) fn garbled(error: &dyn std::error::Error) -> ApiError {
-    Error::new(Cause::Unavailable, format!("the API server's answer cannot be read: {error}")).into()
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use windlass_core::{
     abi::error::Error,
     object::{Kind, Object, mark, quick_hash},
@@ -48,6 +48,9 @@ pub trait Listener: Send + Sync {
     fn loading(&self, _cache: &Cache, _object: &Object) {}
     /// Reads have begun or ceased to fail.
     fn availability_changed(&self, cache: &Cache);
+    /// The cluster has gone back to an older revision, so the cache was emptied and is loading again. The listener must
+    /// drop what it has concluded from objects and their resourceVersions.
+    fn reset(&self, _cache: &Cache) {}
 }
 
 /// None until it is known.
@@ -59,6 +62,8 @@ pub struct Cache {
     pub id: u64,
     pub(crate) store: RwLock<Store>,
     pub(crate) availability: watch::Sender<Availability>,
+    /// Tells the watch to start again with a list.
+    pub(crate) was_reset: Notify,
     contact: Mutex<Contact>,
     listeners: RwLock<Vec<Weak<dyn Listener>>>,
 }
@@ -75,6 +80,7 @@ impl Cache {
             key,
             store: RwLock::default(),
             availability: watch::Sender::new(None),
+            was_reset: Notify::new(),
             contact: Mutex::new(Contact { last: Instant::now(), lost: false }),
             listeners: RwLock::default(),
         }
@@ -109,6 +115,15 @@ impl Cache {
             self.update(|store| store.observed(object));
         } else {
             self.update(|store| store.observed(&object.without_body()));
+        }
+    }
+
+    /// Forgets everything. Reads wait until the next list has ended.
+    pub(crate) fn reset(&self) {
+        self.availability.send_replace(None);
+        *self.store.write() = Store::default();
+        for listener in self.listeners() {
+            listener.reset(self);
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -14,7 +17,7 @@ use crate::{
     bodies::Bodies,
     cache::{Cache, CacheKey},
     informer::{Informer, Running, Users},
-    watch::keep_current,
+    watch::{OnRestore, keep_current},
 };
 
 /// The longest that a new cache lets others load first.
@@ -22,8 +25,35 @@ const LONGEST_DEFERRAL: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Caches {
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
     by_kind: Mutex<HashMap<Kind, Vec<Weak<Running>>>>,
     bodies: Mutex<Bodies>,
+    epoch: AtomicU64,
+}
+
+impl State {
+    fn all(&self) -> Vec<Arc<Cache>> {
+        let by_kind = self.by_kind.lock();
+        by_kind.values().flatten().filter_map(Weak::upgrade).map(|running| running.cache.clone()).collect()
+    }
+
+    /// When one cache finds that the cluster has gone back, none can be trusted.
+    fn reset(&self) {
+        self.epoch.fetch_add(1, Ordering::SeqCst);
+        *self.bodies.lock() = Bodies::default();
+        let caches = self.all();
+        // No cache may load again, and start passes, while another still holds objects from before.
+        for cache in &caches {
+            cache.reset();
+        }
+        for cache in &caches {
+            cache.was_reset.notify_one();
+        }
+    }
 }
 
 impl Caches {
@@ -33,14 +63,17 @@ impl Caches {
 
     /// If the cache is new, it leaves the API server to `first` until those have loaded.
     pub fn informer_after(&self, key: &CacheKey, api: &Api, first: &[Arc<Informer>]) -> Arc<Informer> {
-        let mut by_kind = self.by_kind.lock();
+        let mut by_kind = self.state.by_kind.lock();
         let known = by_kind.entry(key.kind.clone()).or_default();
         known.retain(|running| running.strong_count() > 0);
         let existing = known.iter().filter_map(Weak::upgrade).find(|running| running.cache.key == *key);
         let running = existing.unwrap_or_else(|| {
-            let (cache, users) = (Arc::new(Cache::new(key.clone())), Arc::<Users>::default());
-            let running =
-                Arc::new(Running::new(cache.clone(), users.clone(), load_after(cache, users, first.to_vec())));
+            let cache = Arc::new(Cache::new(key.clone()));
+            let users = Arc::<Users>::default();
+            // The state holds the caches weakly, so a watch that holds the state keeps none of them alive.
+            let state = self.state.clone();
+            let watch = load_after(cache.clone(), users.clone(), first.to_vec(), Arc::new(move || state.reset()));
+            let running = Arc::new(Running::new(cache, users, watch));
             known.push(Arc::downgrade(&running));
             running
         });
@@ -49,12 +82,16 @@ impl Caches {
     }
 
     pub fn all(&self) -> Vec<Arc<Cache>> {
-        let by_kind = self.by_kind.lock();
-        by_kind.values().flatten().filter_map(Weak::upgrade).map(|running| running.cache.clone()).collect()
+        self.state.all()
+    }
+
+    /// How often the cluster has gone back to an older revision. resourceVersions compare only within one epoch.
+    pub fn epoch(&self) -> u64 {
+        self.state.epoch.load(Ordering::SeqCst)
     }
 
     fn covering(&self, kind: &Kind, key: &Key) -> Vec<Arc<Cache>> {
-        let by_kind = self.by_kind.lock();
+        let by_kind = self.state.by_kind.lock();
         let caches =
             by_kind.get(kind).into_iter().flatten().filter_map(Weak::upgrade).map(|running| running.cache.clone());
         caches
@@ -69,7 +106,7 @@ impl Caches {
 
     /// Takes an object that was seen gone out of every cache.
     pub fn forget(&self, kind: &Kind, key: &Key, uid_hash: u64) {
-        self.bodies.lock().forget(uid_hash);
+        self.state.bodies.lock().forget(uid_hash);
         for cache in self.covering(kind, key) {
             cache.update(|store| store.forget(key, uid_hash, u64::MAX));
         }
@@ -77,16 +114,16 @@ impl Caches {
 
     /// The whole object, if it was kept and has not changed. Having its header is proof of the right to list it.
     pub fn body_of(&self, header: &Object) -> Option<Arc<Object>> {
-        self.bodies.lock().of(header)
+        self.state.bodies.lock().of(header)
     }
 
     pub fn keep_body(&self, object: Arc<Object>) {
-        self.bodies.lock().keep(object);
+        self.state.bodies.lock().keep(object);
     }
 }
 
-async fn load_after(cache: Arc<Cache>, users: Arc<Users>, first: Vec<Arc<Informer>>) {
+async fn load_after(cache: Arc<Cache>, users: Arc<Users>, first: Vec<Arc<Informer>>, on_restore: OnRestore) {
     let loaded = first.into_iter().map(|informer| async move { informer.settled().await });
     _ = tokio::time::timeout(LONGEST_DEFERRAL, futures::future::join_all(loaded)).await;
-    keep_current(cache, users).await
+    keep_current(cache, users, on_restore).await
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use url::form_urlencoded;
 use windlass_core::{
-    abi::error::Cause,
+    abi::error::{Cause, Error},
     object::{
         Key, Kind, Object,
         write::{ApiError, Write},
@@ -13,8 +13,10 @@ use windlass_core::{
 };
 
 use crate::{
-    api::{Api, Call, JSON, garbled},
-    cache::CacheKey,
+    api::{Api, Call, JSON},
+    cache::{CacheKey, Filter},
+    discovery::group_path,
+    rejection::unreadable,
 };
 
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -30,7 +32,14 @@ pub struct Live {
 
 impl Live {
     pub fn parse(text: String, kind: &Kind) -> Result<Self, ApiError> {
-        Ok(Self { object: Object::parse(&text, kind, true).map_err(|error| garbled(&error))?, text })
+        Ok(Self { object: parse_object(&text, kind, true)?, text })
+    }
+
+    fn named(self, key: &Key) -> Result<Self, ApiError> {
+        if self.object.key != *key {
+            return Err(unreadable(format!("it is about {}, and not {key}", self.object.key)));
+        }
+        Ok(self)
     }
 
     /// Everyone's entries, which caches drop.
@@ -47,12 +56,17 @@ impl From<Object> for Live {
     }
 }
 
-fn segment(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+/// Any JSON object parses, so the name is what tells a Kubernetes object from a gateway's `{"status": "ok"}`.
+pub(crate) fn parse_object(text: &str, kind: &Kind, full: bool) -> Result<Object, ApiError> {
+    let object = Object::parse(text, kind, full).map_err(unreadable)?;
+    if object.key.name().is_empty() {
+        return Err(unreadable("it is not a Kubernetes object"));
+    }
+    Ok(object)
 }
 
-pub(crate) fn group_path(kind: &Kind) -> String {
-    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version)
+fn segment(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
 pub(crate) fn collection_path(kind: &Kind, namespace: Option<&str>) -> String {
@@ -73,9 +87,12 @@ pub(crate) fn with_query(path: String, parameters: &[(&str, &str)]) -> String {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Page<'a> {
+    api_version: String,
     metadata: PageMetadata,
-    #[serde(borrow)]
+    /// It may be null, but an answer without it is not a list.
+    #[serde(borrow, deserialize_with = "Option::deserialize")]
     items: Option<Vec<&'a RawValue>>,
 }
 
@@ -88,10 +105,17 @@ struct PageMetadata {
 }
 
 impl Api {
+    async fn call_about(&self, kind: &Kind, key: Option<&Key>, call: Call) -> Result<String, ApiError> {
+        match self.call(call).await {
+            Ok(text) => Ok(text),
+            Err(rejection) => Err(self.explain(rejection, kind, key).await),
+        }
+    }
+
     /// None if the object does not exist. A kind that is not installed is an error.
     pub async fn get(&self, kind: &Kind, key: &Key) -> Result<Option<Live>, ApiError> {
-        match self.call(Call::get(object_path(kind, key))).await {
-            Ok(text) => Live::parse(text, kind).map(Some),
+        match self.call_about(kind, Some(key), Call::get(object_path(kind, key))).await {
+            Ok(text) => Live::parse(text, kind)?.named(key).map(Some),
             Err(error) if error.is(404) && error.cause != Cause::NotInstalled => Ok(None),
             Err(error) => Err(error),
         }
@@ -101,7 +125,7 @@ impl Api {
     pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, ApiError> {
         let mut next = String::new();
         loop {
-            let page = self.page(what, ("continue", &next), &mut each).await?;
+            let page = self.page(what, PAGE, ("continue", &next), &mut each).await?;
             next = page.next;
             if next.is_empty() {
                 return Ok(page.resource_version);
@@ -118,22 +142,35 @@ impl Api {
         let escaped = |name: &str| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let fields = name.map(|name| format!("metadata.name={}", escaped(name))).unwrap_or_default();
         let mut objects = Vec::new();
-        let page = self.page(what, ("fieldSelector", &fields), &mut |object| objects.push(object)).await?;
+        let page = self.page(what, PAGE, ("fieldSelector", &fields), &mut |object| objects.push(object)).await?;
         Ok(page.next.is_empty().then_some((objects, page.resource_version)))
+    }
+
+    /// The resourceVersion that a list would have now, or 0 if it is not a number.
+    pub(crate) async fn current_version(&self, what: &CacheKey) -> Result<u64, ApiError> {
+        // With a selector, the server would search the collection for a match.
+        let any = CacheKey { filter: Filter::All, full: false, ..what.clone() };
+        let page = self.page(&any, "1", ("continue", ""), &mut drop).await?;
+        Ok(page.resource_version.parse().unwrap_or(0))
     }
 
     async fn page(
         &self,
         what: &CacheKey,
+        limit: &str,
         which: (&str, &str),
         each: &mut impl FnMut(Object),
     ) -> Result<PageMetadata, ApiError> {
-        let parameters = [("labelSelector", what.filter.selector()), ("limit", PAGE), which];
+        let parameters = [("labelSelector", what.filter.selector()), ("limit", limit), which];
         let path = with_query(collection_path(&what.kind, what.namespace.as_deref()), &parameters);
-        let text = self.call(Call { accept: if what.full { JSON } else { METADATA_LIST }, ..Call::get(path) }).await?;
-        let page: Page = serde_json::from_str(&text).map_err(|error| garbled(&error))?;
+        let call = Call { accept: if what.full { JSON } else { METADATA_LIST }, ..Call::get(path) };
+        let text = self.call_about(&what.kind, None, call).await?;
+        let page: Page = serde_json::from_str(&text).map_err(unreadable)?;
+        if page.api_version != what.kind.api_version && page.api_version != "meta.k8s.io/v1" {
+            return Err(unreadable(format!("it is not a list of {}", what.kind)));
+        }
         for item in page.items.unwrap_or_default() {
-            each(Object::parse(item.get(), &what.kind, what.full).map_err(|error| garbled(&error))?);
+            each(parse_object(item.get(), &what.kind, what.full)?);
         }
         Ok(page.metadata)
     }
@@ -148,8 +185,12 @@ impl Api {
     ) -> Result<Option<Object>, ApiError> {
         let path = object_path(kind, key);
         let call = |method: Method, path, content_type, body: &Value, manager: &str, force| {
-            // Validation only adds warnings about unknown and repeated fields, at the price of parsing the body twice.
-            let validation = if method == Method::DELETE { "" } else { "Ignore" };
+            // An apply refuses an unknown field in any case, and validation would have the server parse it twice.
+            let validation = match method {
+                Method::POST => "Strict",
+                Method::PATCH => "Ignore",
+                _ => "",
+            };
             let dry = if dry_run { "All" } else { "" };
             let parameters =
                 [("fieldManager", manager), ("fieldValidation", validation), ("force", force), ("dryRun", dry)];
@@ -179,13 +220,26 @@ impl Api {
                     "propagationPolicy": propagation,
                     "dryRun": if dry_run { vec!["All"] } else { vec![] },
                 });
-                self.call(call(Method::DELETE, path, JSON, &options, "", "")).await?;
-                // Some kinds answer with the object whether or not it has gone.
-                let left = if dry_run { None } else { self.get(kind, key).await? };
-                return Ok(left.map(|live| live.object).filter(|object| object.meta().uid == *uid));
+                self.call_about(kind, Some(key), call(Method::DELETE, path, JSON, &options, "", "")).await?;
+                return if dry_run { Ok(None) } else { self.left_after_delete(kind, key, uid).await };
             }
         };
-        Ok(Some(Live::parse(self.call(call).await?, kind)?.object))
+        let written = Live::parse(self.call_about(kind, Some(key), call).await?, kind)?;
+        // The server or a webhook may choose the name of a new object.
+        let written = if matches!(write, Write::Post { .. }) { written } else { written.named(key)? };
+        Ok(Some(written.object))
+    }
+
+    /// Some kinds answer a delete with the object whether or not it has gone, so only a read can tell.
+    async fn left_after_delete(&self, kind: &Kind, key: &Key, uid: &str) -> Result<Option<Object>, ApiError> {
+        match self.get(kind, key).await?.map(|live| live.object) {
+            Some(object) if object.meta().uid != uid => Ok(None),
+            Some(object) if !object.terminating => {
+                let message = "the deletion was answered as a success, perhaps by a proxy, but it has not begun";
+                Err(Error::new(Cause::Unavailable, message).into())
+            }
+            left => Ok(left),
+        }
     }
 }
 

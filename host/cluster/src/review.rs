@@ -4,7 +4,10 @@ use http::Method;
 use serde_json::{Value, json};
 use windlass_core::{object::write::ApiError, plugin::rbac::Permission};
 
-use crate::api::{Api, Call, garbled};
+use crate::{
+    api::{Api, Call},
+    rejection::unreadable,
+};
 
 impl Api {
     pub async fn may(&self, right: &Permission) -> Result<bool, ApiError> {
@@ -14,16 +17,21 @@ impl Api {
             "namespace": right.namespace.as_deref().unwrap_or_default(),
         });
         let review = json!({"spec": {"resourceAttributes": attributes}});
-        Ok(self.review("authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?["status"]["allowed"] == true)
+        let answer = self.review("authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
+        answer["status"]["allowed"].as_bool().ok_or_else(|| unreadable("it is not an access review"))
     }
 
     pub async fn user_name(&self) -> Result<String, ApiError> {
         let answer = self.review("authentication.k8s.io/v1/selfsubjectreviews", &json!({})).await?;
-        Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+        let name = answer["status"]["userInfo"]["username"].as_str();
+        name.map(Into::into).ok_or_else(|| unreadable("it names no user"))
     }
 
     async fn review(&self, collection: &str, review: &Value) -> Result<Value, ApiError> {
-        let text = self.call(Call::with_body(Method::POST, format!("/apis/{collection}"), review)).await?;
-        serde_json::from_str(&text).map_err(|error| garbled(&error))
+        let text = self
+            .call(Call::with_body(Method::POST, format!("/apis/{collection}"), review))
+            .await
+            .map_err(|rejection| rejection.error)?;
+        serde_json::from_str(&text).map_err(unreadable)
     }
 }

@@ -15,11 +15,12 @@ use windlass_core::{
 };
 
 use crate::{
-    api::{Api, Call, garbled},
+    api::{Api, Call},
     cache::{CacheKey, Filter},
     caches::Caches,
+    discovery::group_path,
     informer::Informer,
-    objects::group_path,
+    rejection::unreadable,
 };
 
 /// Deeper parts of a built-in status are taken to keep everything.
@@ -29,8 +30,10 @@ pub fn crd_kind() -> Kind {
     Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
 }
 
-/// With the version of the CRD that it came from.
-type Known = Arc<tokio::sync::Mutex<Option<(Option<u64>, Arc<StatusSchema>)>>>;
+/// The epoch of the caches, and the resourceVersion of a CRD within that epoch.
+type CrdVersion = (u64, u64);
+/// A schema, with the version of the CRD that it came from.
+type Known = Arc<tokio::sync::Mutex<Option<(Option<CrdVersion>, Arc<StatusSchema>)>>>;
 
 pub struct Schemas {
     api: Api,
@@ -38,7 +41,7 @@ pub struct Schemas {
     crds: OnceLock<Arc<Informer>>,
     known: Mutex<HashMap<Kind, Known>>,
     /// What a 404 for the kind means under that version of its CRD, if not absence.
-    not_absent: Mutex<HashMap<Kind, (u64, Option<Error>)>>,
+    not_absent: Mutex<HashMap<Kind, (CrdVersion, Option<Error>)>>,
 }
 
 impl Schemas {
@@ -55,7 +58,7 @@ impl Schemas {
     /// Fails with `NotInstalled` if the kind is not served at its version.
     pub async fn status_of(&self, kind: &Kind) -> Result<Arc<StatusSchema>, Error> {
         let key = Key::new("", &kind.resource());
-        let crd_version = self.crds().get(&key).await.ok().flatten().map(|crd| crd.version);
+        let crd_version = self.crds().get(&key).await.ok().flatten().map(|crd| (self.caches.epoch(), crd.version));
         let known = self.known.lock().entry(kind.clone()).or_default().clone();
         let mut known = known.lock().await;
         if let Some((_, schema)) = known.as_ref().filter(|(version, _)| *version == crd_version) {
@@ -74,7 +77,8 @@ impl Schemas {
         let Some(crd) = self.crds().get(&key).await.ok().flatten().filter(|crd| !crd.terminating) else {
             return failure;
         };
-        let known = self.not_absent.lock().get(kind).filter(|(version, _)| *version == crd.version).cloned();
+        let crd_version = (self.caches.epoch(), crd.version);
+        let known = self.not_absent.lock().get(kind).filter(|(version, _)| *version == crd_version).cloned();
         let meaning = match known {
             Some((_, meaning)) => meaning,
             None => match self.api.get(&crd_kind(), &key).await {
@@ -83,26 +87,18 @@ impl Schemas {
                 Err(error) => return error.about(kind),
             },
         };
-        self.not_absent.lock().insert(kind.clone(), (crd.version, meaning.clone()));
+        self.not_absent.lock().insert(kind.clone(), (crd_version, meaning.clone()));
         meaning.unwrap_or(failure)
     }
 
     async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, ApiError> {
         let not_installed = |why: &str| ApiError::from(Error::new(Cause::NotInstalled, why));
-        let served = self.api.get_json(&group_path(kind)).await?;
-        let resource =
-            |name: &str| served["resources"].as_array().into_iter().flatten().find(|entry| entry["name"] == name);
-        let found = resource(&kind.plural).ok_or_else(|| not_installed("the kind is not installed; apply its CRD"))?;
-        if found["kind"] != kind.kind || found["namespaced"] != kind.namespaced {
-            let message =
-                format!("the cluster's {} has another kind or scope; correct the plugin or the CRD", kind.resource());
-            return Err(Error::invalid(message).into());
-        }
+        let served = self.api.discover(kind).await?;
         match self.api.get(&crd_kind(), crd_key).await {
             Ok(Some(crd)) => StatusSchema::from_crd(&crd.object.value(), kind.version())
                 .ok_or_else(|| not_installed("its CRD does not serve this version; apply the plugin's CRD")),
             Err(error) if !error.is(403) => Err(error),
-            _ if resource(&format!("{}/status", kind.plural)).is_none() => Ok(StatusSchema::UNWRITABLE),
+            _ if !served.has_status => Ok(StatusSchema::UNWRITABLE),
             _ => self.published(kind).await,
         }
     }
@@ -118,8 +114,12 @@ impl Schemas {
             #[serde(borrow)]
             schemas: HashMap<String, &'a RawValue>,
         }
-        let text = self.api.call(Call::get(format!("/openapi/v3{}", group_path(kind)))).await?;
-        let schemas = serde_json::from_str::<Document>(&text).map_err(|error| garbled(&error))?.components.schemas;
+        let text = self
+            .api
+            .call(Call::get(format!("/openapi/v3{}", group_path(kind))))
+            .await
+            .map_err(|rejection| rejection.error)?;
+        let schemas = serde_json::from_str::<Document>(&text).map_err(unreadable)?.components.schemas;
         let parse = |name: &str| schemas.get(name).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
         let wanted = json!({"group": kind.group(), "version": kind.version(), "kind": kind.kind});
         let describes = |schema: &Value| {

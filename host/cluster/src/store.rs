@@ -168,6 +168,30 @@ impl Store {
         true
     }
 
+    /// Whether a list contradicts what the store has seen, which shows that the cluster's storage has gone back to an
+    /// older revision. The revision may have moved past ours again since then.
+    pub fn is_contradicted_by(&self, listed: &[Arc<Packed>], version: u64) -> bool {
+        // An aggregated API need not order its resourceVersions.
+        let is_ordered = version != 0 && listed.iter().all(|object| object.version <= version);
+        if !self.listed || !is_ordered {
+            return false;
+        }
+        // What was written or read while the list was under way may be newer than the list.
+        let predates_list = |key: &Key| self.touched.as_ref().is_none_or(|touched| !touched.contains(key));
+        let is_from_the_future = |held: &Arc<Packed>| held.version > version && predates_list(&held.key);
+        let is_unexpected = |object: &Arc<Packed>| {
+            let known = self.known_version(&object.key);
+            let watch_missed_it = known < object.version && object.version <= self.watched_to;
+            object.version != 0 && (object.version < known || watch_missed_it) && predates_list(&object.key)
+        };
+        version < self.watched_to || self.objects.values().any(is_from_the_future) || listed.iter().any(is_unexpected)
+    }
+
+    /// The highest resourceVersion that the store has seen.
+    pub fn newest_version(&self) -> u64 {
+        self.objects.values().map(|object| object.version).fold(self.watched_to, u64::max)
+    }
+
     pub fn begin_list(&mut self) {
         self.touched = Some(HashSet::new());
     }
@@ -261,6 +285,40 @@ mod tests {
             store.watched(&object(21), false);
             assert_eq!(version(&store), Some(21));
         }
+    }
+
+    #[test]
+    fn a_list_shows_a_restore_even_after_the_revision_has_caught_up() {
+        let cases = [
+            ("nothing has changed", Some(10), Some(10), 20, false),
+            ("it has changed since", Some(10), Some(25), 30, false),
+            ("it was deleted since", Some(10), None, 30, false),
+            ("it was created since", None, Some(25), 30, false),
+            ("the revision is lower", Some(10), Some(10), 15, true),
+            ("the object is older", Some(10), Some(5), 30, true),
+            ("it changed at a revision that was watched", Some(10), Some(15), 30, true),
+            ("a deleted object is back", None, Some(5), 30, true),
+        ];
+        for (case, held, listed, list_version, expected) in cases {
+            let mut store = Store::default();
+            let held = Vec::from_iter(held.map(|version| store.pack(&object(version))));
+            store.end_list(held, 20);
+            store.begin_list();
+            let listed = Vec::from_iter(listed.map(|version| store.pack(&object(version))));
+            assert_eq!(store.is_contradicted_by(&listed, list_version), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_write_during_a_list_is_no_sign_of_a_restore() {
+        let mut store = Store::default();
+        store.end_list(Vec::new(), 5);
+        store.begin_list();
+        let listed = [store.pack(&object(8))];
+        store.observed(&object(10));
+        assert!(!store.is_contradicted_by(&listed, 9));
+        store.begin_list();
+        assert!(store.is_contradicted_by(&listed, 9));
     }
 
     #[test]

@@ -5,15 +5,15 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderName, Request, Response};
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
+    client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use kube::client::{Body, ConfigExt};
-use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
+use kube::client::{Body, ConfigExt, middleware::ExtraHeadersLayer};
+use tower::{BoxError, Layer, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 use windlass_core::plugin::limits::KIB;
 
 const IDLE_CONNECTIONS: usize = 32;
@@ -22,9 +22,39 @@ const LONGEST_IDLE: Duration = Duration::from_secs(10);
 const READ_BUFFER_BYTES: usize = 16 * KIB;
 
 pub(crate) type AnswerBody = UnsyncBoxBody<Bytes, BoxError>;
-pub(crate) type Transport = BoxCloneSyncService<Request<Body>, Response<AnswerBody>, BoxError>;
+type Client = BoxCloneSyncService<Request<Body>, Response<AnswerBody>, BoxError>;
 
-pub(crate) fn open(config: kube::Config) -> kube::Result<Transport> {
+pub(crate) const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
+
+pub(crate) struct Transport {
+    client: Client,
+    /// The kubeconfig's `as`, `as-uid`, `as-groups` and `as-user-extra`.
+    impersonation: ExtraHeadersLayer,
+}
+
+impl Transport {
+    pub fn open(mut config: kube::Config) -> kube::Result<Self> {
+        let impersonation = config.extra_headers_layer()?;
+        let user = &mut config.auth_info;
+        user.impersonate = None;
+        user.impersonate_uid = None;
+        user.impersonate_groups = None;
+        user.impersonate_user_extra = None;
+        Ok(Self { client: connect(config)?, impersonation })
+    }
+
+    /// A request that names a user of its own gets none of the kubeconfig's impersonation. The API server would add
+    /// those groups, and so their permissions, to that user.
+    pub async fn send(&self, request: Request<Body>) -> Result<Response<AnswerBody>, BoxError> {
+        if request.headers().contains_key(IMPERSONATE_USER) {
+            self.client.clone().oneshot(request).await
+        } else {
+            self.impersonation.layer(self.client.clone()).oneshot(request).await
+        }
+    }
+}
+
+fn connect(config: kube::Config) -> kube::Result<Client> {
     if config.proxy_url.is_some() {
         return through_proxy(config);
     }
@@ -33,7 +63,7 @@ pub(crate) fn open(config: kube::Config) -> kube::Result<Transport> {
     tcp.set_nodelay(true);
     let mut tls = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
     tls.set_connect_timeout(config.connect_timeout);
-    let pool = Client::builder(TokioExecutor::new())
+    let pool = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(IDLE_CONNECTIONS)
         .pool_idle_timeout(LONGEST_IDLE)
@@ -42,19 +72,18 @@ pub(crate) fn open(config: kube::Config) -> kube::Result<Transport> {
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(pool);
-    Ok(Transport::new(service.map_response(boxed)))
+    Ok(Client::new(service.map_response(boxed)))
 }
 
 /// Only kube's client knows a kubeconfig's proxies.
-fn through_proxy(mut config: kube::Config) -> kube::Result<Transport> {
+fn through_proxy(mut config: kube::Config) -> kube::Result<Client> {
     // Its retries could send a write after the lease has been lost.
     config.default_retry = false;
     config.read_timeout = None;
     let client = kube::Client::try_from(config)?;
-    Ok(Transport::new(service_fn(move |request| {
+    Ok(Client::new(service_fn(move |request| {
         let client = client.clone();
         async move { Ok(boxed(client.send(request).await?)) }
     })))
@@ -97,7 +126,7 @@ mod tests {
 
     async fn get(transport: &Transport) {
         let request = Request::get("/version").body(Body::empty()).unwrap();
-        assert_eq!(transport.clone().oneshot(request).await.unwrap().status(), 200);
+        assert_eq!(transport.send(request).await.unwrap().status(), 200);
     }
 
     #[tokio::test]
@@ -119,7 +148,7 @@ mod tests {
             }
         });
 
-        let transport = open(kube::Config::new(url)).unwrap();
+        let transport = Transport::open(kube::Config::new(url)).unwrap();
         futures::future::join_all((0..BURST).map(|_| get(&transport))).await;
         for _ in IDLE_CONNECTIONS..BURST {
             timeout(LONGEST_IDLE / 2, closed.recv()).await.expect("the others are closed");
@@ -141,7 +170,7 @@ mod tests {
             }
             heads
         };
-        let transport = open(config).unwrap();
+        let transport = Transport::open(config).unwrap();
         let (heads, ()) = tokio::join!(tunnel, get(&transport));
         assert!(heads[0].starts_with(&format!("CONNECT {}", url.authority().unwrap())), "{heads:?}");
         assert!(heads[1].starts_with("GET /version") && heads[1].contains("Bearer sesame"), "{heads:?}");

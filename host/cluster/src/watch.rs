@@ -18,11 +18,12 @@ use windlass_core::{
 };
 
 use crate::{
-    api::{Api, Call, JSON, Status, garbled},
+    api::{Api, Call, JSON},
     cache::Cache,
     informer::Users,
     metrics::ResourceLabels,
-    objects::{METADATA, collection_path, with_query},
+    objects::{METADATA, collection_path, parse_object, with_query},
+    rejection::{Rejection, Status, unreadable},
 };
 
 /// For this long a cache that has never loaded keeps its readers waiting through errors that may pass.
@@ -32,6 +33,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(4);
 
 /// The server counts from a moment before we do.
 const EARLY: Duration = Duration::from_secs(2);
+/// A watch that ends sooner than this with no event has not worked.
+const SHORTEST_WATCH: Duration = Duration::from_millis(500);
+/// Breaks that follow one another within this time are taken for a load balancer's idle timeout, and cause no list.
+const RECURRING_BREAK: Duration = Duration::from_secs(600);
+
+/// Called when a list shows that the cluster has gone back to an older revision.
+pub(crate) type OnRestore = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -71,35 +79,55 @@ struct Watch {
     /// Where to resume; none when a list is needed.
     version: Option<String>,
     failures: u32,
-    /// False after a silent watch, when an open connection is no sign of life.
-    resumes_after_error: bool,
     started: Instant,
+    last_break: Option<Instant>,
+    /// When the server last showed that it has reached `version`. A break clears it.
+    confirmed: Option<Instant>,
+    on_restore: OnRestore,
 }
 
-pub(crate) async fn keep_current(cache: Arc<Cache>, users: Arc<Users>) {
-    let mut watch =
-        Watch { cache, users, version: None, failures: 0, resumes_after_error: false, started: Instant::now() };
+pub(crate) async fn keep_current(cache: Arc<Cache>, users: Arc<Users>, on_restore: OnRestore) {
     loop {
-        // Each failure passes the turn to the next user, in case this one has lost the right.
-        let Some(api) = watch.opener() else {
-            watch.cache.availability.send_replace(None);
-            watch.version = None;
-            watch.users.admitted.notified().await;
-            continue;
+        let watch = Watch {
+            cache: cache.clone(),
+            users: users.clone(),
+            version: None,
+            failures: 0,
+            started: Instant::now(),
+            last_break: None,
+            confirmed: None,
+            on_restore: on_restore.clone(),
         };
-        let began = Instant::now();
-        let result = watch.list_and_follow(&api).await;
-        if let Err(error) = &result {
-            watch.failed(error).await;
-        }
-        if result.is_err() || began.elapsed() < Duration::from_secs(1) {
-            let wait = rate_limit::doubling(Duration::from_millis(100), watch.failures, LONGEST_RETRY);
-            tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
+        tokio::select! {
+            biased;
+            () = cache.was_reset.notified() => {}
+            () = watch.run() => {}
         }
     }
 }
 
 impl Watch {
+    async fn run(mut self) {
+        loop {
+            // Each failure moves on to the next user, in case this one has lost the permission.
+            let Some(api) = self.opener() else {
+                self.cache.availability.send_replace(None);
+                self.version = None;
+                self.users.admitted.notified().await;
+                continue;
+            };
+            let began = Instant::now();
+            let result = self.list_and_follow(&api).await;
+            if let Err(error) = &result {
+                self.failed(error).await;
+            }
+            if result.is_err() || began.elapsed() < Duration::from_secs(1) {
+                let wait = rate_limit::doubling(Duration::from_millis(100), self.failures, LONGEST_RETRY);
+                tokio::time::sleep(wait.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
+            }
+        }
+    }
+
     fn opener(&self) -> Option<Api> {
         let users = self.users.all();
         let admitted: Vec<_> = users.iter().filter(|user| user.is_admitted()).collect();
@@ -107,10 +135,28 @@ impl Watch {
     }
 
     async fn list_and_follow(&mut self, api: &Api) -> Result<(), ApiError> {
-        if self.version.is_none() {
+        if !self.can_resume(api).await? {
+            self.version = None;
             self.list(api).await?;
         }
+        // The list found a restore, and this watch is about to be replaced.
+        if self.version.is_none() {
+            return Ok(());
+        }
         self.follow(api).await
+    }
+
+    /// A watch from a resourceVersion that the server has not reached is silent, just as that of an idle kind is. So
+    /// after a break or a long silence, the server is asked for its resourceVersion.
+    async fn can_resume(&mut self, api: &Api) -> Result<bool, ApiError> {
+        let Some(version) = &self.version else { return Ok(false) };
+        if self.confirmed.is_some_and(|confirmed| confirmed.elapsed() < api.timeout() * 3) {
+            return Ok(true);
+        }
+        let newest = self.cache.store.read().newest_version().max(version.parse().unwrap_or(0));
+        let current = api.current_version(&self.cache.key).await?;
+        self.confirmed = Some(Instant::now());
+        Ok(current >= newest)
     }
 
     async fn list(&mut self, api: &Api) -> Result<(), ApiError> {
@@ -123,10 +169,18 @@ impl Watch {
         };
         let version = api.list(&cache.key, keep).await?;
         api.metrics().lists.get_or_create(&ResourceLabels { resource: cache.key.kind.resource() }).inc();
-        cache.update(|store| store.end_list(listed, version.parse().unwrap_or(0)));
+        let number = version.parse().unwrap_or(0);
+        if cache.store.read().is_contradicted_by(&listed, number) {
+            let resource = cache.key.kind.resource();
+            tracing::warn!(resource, "the cluster has gone back to an older revision; loading every cache again");
+            (self.on_restore)();
+            return Ok(());
+        }
+        cache.update(|store| store.end_list(listed, number));
         cache.in_contact();
         cache.publish(&cache.availability, Ok(()));
         self.version = Some(version);
+        self.confirmed = Some(Instant::now());
         Ok(())
     }
 
@@ -142,11 +196,14 @@ impl Watch {
             ("timeoutSeconds", &seconds.to_string()),
         ];
         let path = with_query(collection_path(&key.kind, key.namespace.as_deref()), &parameters);
-        let mut body = api.open(Call { accept: if key.full { JSON } else { METADATA }, ..Call::get(path) }).await?;
-        if std::mem::take(&mut self.resumes_after_error) {
-            self.cache.in_contact();
-        }
-        let due = Instant::now() + Duration::from_secs(seconds);
+        let call = Call { accept: if key.full { JSON } else { METADATA }, ..Call::get(path) };
+        let mut body = match api.open(call).await {
+            Ok(body) => body,
+            Err(rejection) => return Err(api.explain(rejection, &key.kind, None).await),
+        };
+        self.cache.in_contact();
+        let opened = Instant::now();
+        let due = opened + Duration::from_secs(seconds);
         let deadline = due + api.timeout() / 3;
         let mut pending = Vec::new();
         loop {
@@ -160,9 +217,16 @@ impl Watch {
                 }
             }
         }
-        // The server ends watches early when their CRD changes, and until then prunes their events by the old schema.
-        if Instant::now() + EARLY < due && self.cache.key.kind.group().contains('.') {
-            self.version = None;
+        let had_events = self.confirmed.is_some_and(|confirmed| confirmed > opened);
+        if !pending.is_empty() || (!had_events && opened.elapsed() < SHORTEST_WATCH) {
+            return Err(unreadable("the watch ended before a whole event"));
+        }
+        if Instant::now() + EARLY < due {
+            self.broke();
+            // The server ends a watch when its CRD changes, and until then prunes the events by the old schema.
+            if self.cache.key.kind.group().contains('.') {
+                self.version = None;
+            }
         }
         self.recovered();
         Ok(())
@@ -171,21 +235,23 @@ impl Watch {
     fn take(&mut self, line: &[u8]) -> Result<(), ApiError> {
         if let Some(version) = self.echo(line) {
             self.version = Some(version.into());
+            self.confirmed = Some(Instant::now());
             self.recovered();
             return Ok(());
         }
         // An event that cannot be read must not be skipped, so a list has to follow.
         self.version = None;
-        let event: Event = serde_json::from_slice(line).map_err(|error| garbled(&error))?;
+        let event: Event = serde_json::from_slice(line).map_err(unreadable)?;
         if event.type_ == "ERROR" {
-            return Err(serde_json::from_str::<Status>(event.object.get()).unwrap_or_default().into());
+            let status: Status = serde_json::from_str(event.object.get()).map_err(unreadable)?;
+            return Err(Rejection::from(status).error);
         }
         let key = &self.cache.key;
         if event.type_ == "BOOKMARK" {
-            let bookmark: Value = serde_json::from_str(event.object.get()).map_err(|error| garbled(&error))?;
+            let bookmark: Value = serde_json::from_str(event.object.get()).map_err(unreadable)?;
             self.version = bookmark["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         } else {
-            let object = Object::parse(event.object.get(), &key.kind, key.full).map_err(|error| garbled(&error))?;
+            let object = parse_object(event.object.get(), &key.kind, key.full)?;
             self.version = Some(if object.version == 0 {
                 object.meta().resource_version.clone()
             } else {
@@ -193,6 +259,7 @@ impl Watch {
             });
             self.cache.update(|store| store.watched(&object, event.type_ == "DELETED"));
         }
+        self.confirmed = Some(Instant::now());
         self.recovered();
         Ok(())
     }
@@ -206,16 +273,34 @@ impl Watch {
             .then_some(resource_version)
     }
 
+    /// A restore of etcd breaks every watch. The restored server accepts a resourceVersion that it has not reached, or
+    /// has reached by other changes, so only a list can show what happened.
+    fn broke(&mut self) {
+        self.confirmed = None;
+        let previous = self.last_break.replace(Instant::now());
+        if previous.is_none_or(|previous| previous.elapsed() > RECURRING_BREAK) {
+            self.version = None;
+        }
+    }
+
     fn recovered(&mut self) {
         self.cache.in_contact();
         self.failures = 0;
     }
 
     async fn failed(&mut self, error: &ApiError) {
-        let (cache, cause) = (&self.cache, &error.cause);
-        cache.lose_contact();
         self.failures += 1;
-        self.resumes_after_error = *cause != Cause::TimedOut;
+        // A list would only add to an overload.
+        if !error.is(429) {
+            self.broke();
+            // After a second failure in a row, the server may have been away for long enough to be restored.
+            if self.failures > 1 {
+                self.version = None;
+            }
+        }
+        let cache = &self.cache;
+        let cause = &error.cause;
+        cache.lose_contact();
         if self.failures == 1 && !error.is(410) {
             tracing::warn!(resource = cache.key.kind.resource(), error = %error, "cannot watch; trying again");
         }

@@ -58,7 +58,7 @@ pub const ONLY_IF_ABSENT: &str = "1";
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
-    /// The HTTP status; none if no answer came.
+    /// The HTTP status. It is none if no answer came, or one that proves nothing, such as a gateway's 404.
     pub code: Option<u16>,
     pub cause: Cause,
     pub message: String,
@@ -76,6 +76,10 @@ impl ApiError {
             404 => Cause::Other("not-found".into()),
             409 => Cause::Conflict,
             413 => Cause::TooLarge,
+            // The API server passes these on from etcd and from its gRPC client as internal errors.
+            500 if message.contains("request is too large") || message.contains("message larger than max") => {
+                Cause::TooLarge
+            }
             408 | 504 => Cause::TimedOut,
             410 | 429 | 500.. => Cause::Unavailable,
             _ => Cause::Invalid,
@@ -94,7 +98,7 @@ impl ApiError {
 
     /// Whether the write may have happened all the same.
     pub fn is_uncertain(&self) -> bool {
-        self.code.is_none_or(|code| code >= 500)
+        self.code.is_none_or(|code| code >= 500 && self.cause != Cause::TooLarge)
     }
 
     /// The object is not what we took it for: it has changed, gone or appeared.

@@ -4,6 +4,7 @@ mod api_facts;
 mod authoring;
 mod child_modes;
 mod child_options;
+mod connecting;
 mod controllers;
 mod deletion;
 mod drift;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Response, header};
+use http::{HeaderValue, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
@@ -21,13 +21,14 @@ use crate::{
     metrics::{Metrics, RequestLabels},
     pacer::Pacer,
     rejection::{Rejection, unreadable},
+    request::{Call, JSON},
     transport::{AnswerBody, IMPERSONATE_USER, Transport},
 };
 
-/// Until when writes may be sent; none means not at all.
+/// Gives the time until which writes may be sent, or none if they may not be sent at all.
 pub type WriteDeadline = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
 
-/// Each takes a connection. The bound is per revision, so that one plugin cannot take all of the turns.
+/// Each request takes a connection. The bound is per revision, so that one plugin cannot take all of the pacer's permits.
 const REQUESTS_IN_FLIGHT: usize = 32;
 const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("windlass/", env!("CARGO_PKG_VERSION")));
@@ -61,28 +62,6 @@ pub struct Api {
     in_flight: Arc<Semaphore>,
 }
 
-pub(crate) struct Call {
-    pub method: Method,
-    pub path: String,
-    pub accept: &'static str,
-    pub content_type: &'static str,
-    pub body: Bytes,
-    /// Whether it changes the cluster, which only the leader may.
-    pub writes: bool,
-}
-
-pub(crate) const JSON: &str = "application/json";
-
-impl Call {
-    pub fn get(path: String) -> Self {
-        Self { method: Method::GET, path, accept: JSON, content_type: JSON, body: Bytes::new(), writes: false }
-    }
-
-    pub fn with_body(method: Method, path: String, body: &Value) -> Self {
-        Self { method, body: body.to_string().into(), ..Self::get(path) }
-    }
-}
-
 impl Api {
     pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Error> {
         config.connect_timeout = Some(options.timeout.min(Duration::from_secs(10)));
@@ -112,7 +91,7 @@ impl Api {
         self.connection.options.timeout
     }
 
-    /// Whether a request sent now, by any identity, would wait for its turn.
+    /// Whether a request sent now, by any identity, would wait for a permit.
     pub fn is_congested(&self) -> bool {
         self.connection.pacer.is_congested()
     }
@@ -123,7 +102,7 @@ impl Api {
 
     /// Reads any path as JSON.
     pub async fn get_json(&self, path: &str) -> Result<Value, ApiError> {
-        let text = self.call(Call::get(path.into())).await.map_err(|rejection| rejection.error)?;
+        let text = self.call(Call::get_path(path)?).await?;
         serde_json::from_str(&text).map_err(unreadable)
     }
 
@@ -162,8 +141,9 @@ impl Api {
     }
 
     fn time_left(&self, call: &Call) -> Result<Duration, ApiError> {
-        let Some(deadline) = self.connection.options.write_deadline.as_ref().filter(|_| call.writes) else {
-            return Ok(self.timeout());
+        let deadline = match &self.connection.options.write_deadline {
+            Some(deadline) if call.writes => deadline,
+            _ => return Ok(self.timeout()),
         };
         match deadline().and_then(|deadline| deadline.checked_duration_since(Instant::now())) {
             Some(left) => Ok(left.min(self.timeout())),
@@ -193,26 +173,22 @@ impl Api {
     /// Returns the response if it is a success. The server gives up on a write after `time`, as the host does, so that
     /// the write cannot land later.
     async fn send(&self, call: &Call, time: Duration) -> Result<Response<AnswerBody>, Rejection> {
-        let mut uri = call.path.clone();
+        let mut call = call.clone();
         if call.writes {
             // The server reads 0 as no limit.
-            uri += &format!("&timeout={}ms", time.as_millis().max(1));
+            call = call.with_parameter(&format!("timeout={}ms", time.as_millis().max(1)))?;
         }
-        let mut request = http::Request::builder()
-            .method(&call.method)
-            .uri(uri)
-            .header(header::ACCEPT, HeaderValue::from_static(call.accept))
-            .header(header::CONTENT_TYPE, HeaderValue::from_static(call.content_type))
-            .header(header::USER_AGENT, USER_AGENT);
+        let mut request = call.request;
+        request.headers_mut().insert(header::USER_AGENT, USER_AGENT);
         if let Some(user) = &self.impersonated {
-            request = request.header(IMPERSONATE_USER, user);
+            request.headers_mut().insert(IMPERSONATE_USER, user.clone());
         }
-        let request =
-            request.body(Body::from(call.body.clone())).map_err(|error| ApiError::new(400, error.to_string()))?;
-        let response = self.connection.transport.send(request).await;
+        let method = request.method().to_string();
+        let path = request.uri().clone();
+        let response = self.connection.transport.send(request.map(Body::from)).await;
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned());
-        tracing::trace!(method = %call.method, path = call.path, code, "request");
-        let labels = RequestLabels { code, host: self.connection.host.clone(), method: call.method.to_string() };
+        tracing::trace!(method, %path, code, "request");
+        let labels = RequestLabels { code, host: self.connection.host.clone(), method };
         self.metrics().requests.get_or_create(&labels).inc();
         let response = response.map_err(|error| self.unreachable(&*error))?;
         let code = response.status();

@@ -22,8 +22,8 @@ pub enum Filter {
 }
 
 impl Filter {
-    pub(crate) fn selector(self) -> &'static str {
-        if self == Self::Marked { mark::LABEL } else { "" }
+    pub(crate) fn selector(self) -> Option<String> {
+        (self == Self::Marked).then(|| mark::LABEL.into())
     }
 
     fn admits(self, object: &Object) -> bool {
@@ -34,7 +34,7 @@ impl Filter {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CacheKey {
     pub kind: Kind,
-    /// None for all.
+    /// None for all namespaces.
     pub namespace: Option<String>,
     pub filter: Filter,
     /// False to hold only metadata.
@@ -53,12 +53,12 @@ pub trait Listener: Send + Sync {
     fn reset(&self, _cache: &Cache) {}
 }
 
-/// None until it is known.
+/// Whether reads succeed. It is none while they would wait.
 pub(crate) type Availability = Option<Result<(), Error>>;
 
 pub struct Cache {
     pub key: CacheKey,
-    /// Stands for `key`.
+    /// A hash of `key`.
     pub id: u64,
     pub(crate) store: RwLock<Store>,
     pub(crate) availability: watch::Sender<Availability>,
@@ -99,11 +99,17 @@ impl Cache {
     /// Listeners hear of a change only after it can be read, so one who subscribes and then reads misses nothing.
     pub(crate) fn update<C: IntoIterator<Item = Change>>(&self, change: impl FnOnce(&mut Store) -> C) {
         let changes = change(&mut self.store.write());
+        // Nobody has read a cache that has not loaded, and its listeners get `availability_changed` when it has.
+        if !self.has_loaded() {
+            return;
+        }
         let listeners = std::cell::LazyCell::new(|| self.listeners());
-        // Until it has loaded, nobody has read it, and `availability_changed` follows.
-        for (old, new) in changes.into_iter().filter(|_| self.has_loaded()) {
-            let (old, new) = (old.map(|old| old.unpack()), new.map(|new| new.unpack()));
-            listeners.iter().for_each(|listener| listener.changed(self, old.as_ref(), new.as_ref()));
+        for (old, new) in changes {
+            let old = old.map(|old| old.unpack());
+            let new = new.map(|new| new.unpack());
+            for listener in listeners.iter() {
+                listener.changed(self, old.as_ref(), new.as_ref());
+            }
         }
     }
 
@@ -133,7 +139,7 @@ impl Cache {
         }
     }
 
-    /// For the cache itself, or for one user's right to it.
+    /// Sets whether reads succeed, for the cache itself or for one user of it, and tells the listeners of a change.
     pub(crate) fn publish(&self, channel: &watch::Sender<Availability>, new: Result<(), Error>) {
         let old = channel.send_replace(Some(new.clone()));
         if old.is_none_or(|old| old.map_err(|why| why.cause) != new.map_err(|why| why.cause)) {
@@ -169,7 +175,7 @@ impl Cache {
         self.store.read().watched_to()
     }
 
-    /// Objects and bytes.
+    /// The number of objects, and their bytes.
     pub fn size(&self) -> (usize, usize) {
         self.store.read().size()
     }

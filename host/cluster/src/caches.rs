@@ -1,4 +1,4 @@
-//! All caches of the process. A cache lives for as long as someone has a share in it.
+//! All caches of the process. A cache lives for as long as someone holds an informer of it.
 
 use std::{
     collections::HashMap,
@@ -101,7 +101,9 @@ impl Caches {
 
     /// Puts the answer to a write or a live read into every cache that it belongs in.
     pub fn observe(&self, kind: &Kind, object: &Object) {
-        self.covering(kind, &object.key).iter().for_each(|cache| cache.observe(object));
+        for cache in self.covering(kind, &object.key) {
+            cache.observe(object);
+        }
     }
 
     /// Takes an object that was seen gone out of every cache.
@@ -112,7 +114,7 @@ impl Caches {
         }
     }
 
-    /// The whole object, if it was kept and has not changed. Having its header is proof of the right to list it.
+    /// The full object, if it was kept and has not changed. A caller that has its metadata was allowed to list it.
     pub fn body_of(&self, header: &Object) -> Option<Arc<Object>> {
         self.state.bodies.lock().of(header)
     }

@@ -3,15 +3,16 @@
 //! The API server answers a request for an unknown API group with the same plain-text 404 as a gateway that has lost its
 //! route. A kind therefore counts as not installed only when a discovery document leaves it out.
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use windlass_core::{
     abi::error::{Cause, Error},
     object::{Key, Kind, write::ApiError},
 };
 
 use crate::{
-    api::{Api, Call},
+    api::Api,
     rejection::{Rejection, unreadable},
+    request::Call,
 };
 
 #[derive(Deserialize)]
@@ -59,7 +60,7 @@ impl Api {
         if !self.serves_api_version(kind).await? {
             return Err(not_installed());
         }
-        let Document::Resources { resources } = self.document(group_path(kind)).await? else {
+        let Document::Resources { resources } = self.document(&group_path(kind)).await? else {
             return Err(unreadable("it is not a list of resources"));
         };
         let resources = resources.unwrap_or_default();
@@ -77,15 +78,15 @@ impl Api {
         if kind.group().is_empty() {
             return Ok(kind.api_version == "v1");
         }
-        let Document::Groups { groups } = self.document("/apis".into()).await? else {
+        let Document::Groups { groups } = self.document("/apis").await? else {
             return Err(unreadable("it is not a list of API groups"));
         };
         let mut versions = groups.iter().flat_map(|group| group.versions.iter().flatten());
         Ok(versions.any(|version| version.group_version == kind.api_version))
     }
 
-    async fn document<T: DeserializeOwned>(&self, path: String) -> Result<T, ApiError> {
-        let text = self.call(Call::get(path)).await.map_err(|rejection| rejection.error)?;
+    async fn document(&self, path: &str) -> Result<Document, ApiError> {
+        let text = self.call(Call::get_path(path)?).await?;
         serde_json::from_str(&text).map_err(unreadable)
     }
 

@@ -18,28 +18,28 @@ use windlass_core::{
 use crate::{
     api::Api,
     cache::{Availability, Cache, CacheKey},
-    store::{Sighting, Store},
+    store::{PartialList, Store},
 };
 
-/// A revoked right ends within this time and that of one request.
+/// A revoked permission ends within this time and that of one request.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
-/// For a right that is missing, or a review that got no answer.
+/// For a permission that is missing, or a review that got no answer.
 const REVIEW_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_UNREVIEWED: Duration = Duration::from_secs(50);
 /// Shorter than a pass's default time limit, so that the plugin gets a typed error and can report it.
-const READ_PATIENCE: Duration = Duration::from_secs(20);
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Those who share one cache.
+/// The informers that share one cache.
 #[derive(Default)]
 pub(crate) struct Users {
-    shares: Mutex<Vec<Weak<Informer>>>,
+    informers: Mutex<Vec<Weak<Informer>>>,
     /// Tells the watch that someone may now be able to open it.
     pub admitted: Notify,
 }
 
 impl Users {
     pub fn all(&self) -> Vec<Arc<Informer>> {
-        self.shares.lock().iter().filter_map(Weak::upgrade).collect()
+        self.informers.lock().iter().filter_map(Weak::upgrade).collect()
     }
 }
 
@@ -80,9 +80,9 @@ async fn keep_reviewing(informer: Weak<Informer>) {
 }
 
 impl Informer {
-    /// The one that this identity has already, or a new one.
+    /// The informer that this identity already has for the cache, or a new one.
     pub(crate) fn of(running: Arc<Running>, api: &Api) -> Arc<Self> {
-        let mut users = running.users.shares.lock();
+        let mut users = running.users.informers.lock();
         users.retain(|user| user.strong_count() > 0);
         if let Some(informer) =
             users.iter().filter_map(Weak::upgrade).find(|user| user.api.impersonated() == api.impersonated())
@@ -113,7 +113,7 @@ impl Informer {
         matches!(*self.admission.borrow(), Some(Ok(())))
     }
 
-    /// A yes that cannot be renewed must not go on yielding fresh objects.
+    /// A permission that cannot be confirmed must not go on yielding fresh objects.
     fn last_answer_stands(&self) -> bool {
         let known = self.admission.borrow().is_some();
         known
@@ -128,16 +128,18 @@ impl Informer {
         let CacheKey { kind, namespace, .. } = &self.cache().key;
         let mut result = Ok(());
         for verb in ["list", "watch", "get"] {
-            let right = Permission {
+            let permission = Permission {
                 namespace: namespace.clone(),
                 group: kind.group().into(),
                 resource: kind.plural.clone(),
                 verb,
             };
-            result = match self.api.may(&right).await {
+            result = match self.api.may(&permission).await {
                 Ok(true) => continue,
-                Ok(false) => Err(Error::new(Cause::Forbidden, format!("forbidden: {user} may not {right}; grant it"))),
-                // While the API server is away no right can be revoked, and failing every read would help nobody.
+                Ok(false) => {
+                    Err(Error::new(Cause::Forbidden, format!("forbidden: {user} may not {permission}; grant it")))
+                }
+                // While the API server is away no permission can be revoked, and failing every read would help nobody.
                 Err(error) if !error.is(403) && self.last_answer_stands() => return false,
                 Err(error) => Err(error.into()),
             };
@@ -177,7 +179,7 @@ impl Informer {
         if let Some(known) = self.availability() {
             return known;
         }
-        tokio::time::timeout(READ_PATIENCE, self.settled()).await.unwrap_or_else(|_| {
+        tokio::time::timeout(READ_TIMEOUT, self.settled()).await.unwrap_or_else(|_| {
             Err(Error::new(
                 Cause::Unavailable,
                 format!("cannot list {}: its cache has not loaded yet", self.cache().key.kind),
@@ -211,7 +213,7 @@ impl Informer {
         Ok(self.unpacked(|store| store.owned_by(owner).cloned().collect()).collect())
     }
 
-    /// What the cache last held, whatever the identity's rights are now. For the host's own use, never a plugin's.
+    /// What the cache last held, whatever the identity's permissions are now. For the host's own use, never a plugin's.
     pub fn last_seen(&self) -> impl Iterator<Item = Arc<Object>> {
         self.unpacked(|store| store.list(None).cloned().collect())
     }
@@ -233,13 +235,13 @@ impl Informer {
         };
         let Ok(Some((mut objects, version))) = answer else { return Ok(None) };
         objects.sort_by(|a, b| a.key.cmp(&b.key));
-        let sighting = Sighting {
+        let partial = PartialList {
             namespace: part.namespace,
             name: name.map(Into::into),
             version: version.parse().unwrap_or(0),
             found: objects.iter().map(|object| object.key.clone()).collect(),
         };
-        let in_time = self.cache().store.write().sighted(sighting, &objects);
+        let in_time = self.cache().store.write().read_ahead(partial, &objects);
         Ok(in_time.then(|| objects.into_iter().map(Arc::new).collect()))
     }
 }
@@ -252,7 +254,7 @@ mod tests {
     use crate::Filter;
 
     #[tokio::test]
-    async fn a_right_that_cannot_be_reviewed_lapses_unless_the_cache_has_no_watch_either() {
+    async fn a_permission_that_cannot_be_reviewed_lapses_unless_the_cache_has_no_watch_either() {
         // Bound and not listening, so each review is refused a connection.
         let server = tokio::net::TcpSocket::new_v4().unwrap();
         server.bind(([127, 0, 0, 1], 0).into()).unwrap();

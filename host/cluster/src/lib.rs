@@ -11,6 +11,7 @@ mod metrics;
 mod objects;
 mod pacer;
 mod rejection;
+mod request;
 mod review;
 mod schemas;
 mod store;

@@ -91,6 +91,12 @@ impl From<Status> for Rejection {
     }
 }
 
+impl From<Rejection> for ApiError {
+    fn from(rejection: Rejection) -> Self {
+        rejection.error
+    }
+}
+
 impl From<ApiError> for Rejection {
     fn from(error: ApiError) -> Self {
         Self { error, not_found: None }

@@ -1,20 +1,16 @@
 //! Asks the API server who we are and what we may do.
 
-use http::Method;
 use serde_json::{Value, json};
 use windlass_core::{object::write::ApiError, plugin::rbac::Permission};
 
-use crate::{
-    api::{Api, Call},
-    rejection::unreadable,
-};
+use crate::{api::Api, rejection::unreadable, request::Call};
 
 impl Api {
-    pub async fn may(&self, right: &Permission) -> Result<bool, ApiError> {
-        let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
+    pub async fn may(&self, permission: &Permission) -> Result<bool, ApiError> {
+        let (resource, subresource) = permission.resource.split_once('/').unwrap_or((&permission.resource, ""));
         let attributes = json!({
-            "verb": right.verb, "group": right.group, "resource": resource, "subresource": subresource,
-            "namespace": right.namespace.as_deref().unwrap_or_default(),
+            "verb": permission.verb, "group": permission.group, "resource": resource, "subresource": subresource,
+            "namespace": permission.namespace.as_deref().unwrap_or_default(),
         });
         let review = json!({"spec": {"resourceAttributes": attributes}});
         let answer = self.review("authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
@@ -28,10 +24,7 @@ impl Api {
     }
 
     async fn review(&self, collection: &str, review: &Value) -> Result<Value, ApiError> {
-        let text = self
-            .call(Call::with_body(Method::POST, format!("/apis/{collection}"), review))
-            .await
-            .map_err(|rejection| rejection.error)?;
+        let text = self.call(Call::post_path(&format!("/apis/{collection}"), review)?).await?;
         serde_json::from_str(&text).map_err(unreadable)
     }
 }

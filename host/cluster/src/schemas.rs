@@ -15,12 +15,13 @@ use windlass_core::{
 };
 
 use crate::{
-    api::{Api, Call},
+    api::Api,
     cache::{CacheKey, Filter},
     caches::Caches,
     discovery::group_path,
     informer::Informer,
     rejection::unreadable,
+    request::Call,
 };
 
 /// Deeper parts of a built-in status are taken to keep everything.
@@ -40,13 +41,13 @@ pub struct Schemas {
     caches: Arc<Caches>,
     crds: OnceLock<Arc<Informer>>,
     known: Mutex<HashMap<Kind, Known>>,
-    /// What a 404 for the kind means under that version of its CRD, if not absence.
-    not_absent: Mutex<HashMap<Kind, (CrdVersion, Option<Error>)>>,
+    /// What a 404 for the kind means under that version of its CRD. None means that the kind is absent.
+    meanings_of_404: Mutex<HashMap<Kind, (CrdVersion, Option<Error>)>>,
 }
 
 impl Schemas {
     pub fn new(api: Api, caches: Arc<Caches>) -> Self {
-        Self { api, caches, crds: OnceLock::new(), known: Mutex::default(), not_absent: Mutex::default() }
+        Self { api, caches, crds: OnceLock::new(), known: Mutex::default(), meanings_of_404: Mutex::default() }
     }
 
     /// The metadata of all CRDs, by which a change of schema is noticed.
@@ -69,26 +70,26 @@ impl Schemas {
     }
 
     /// While a kind has a CRD it may have objects, so a 404 must not pass for absence.
-    pub async fn qualify(&self, kind: &Kind, failure: Error) -> Error {
-        if failure.cause != Cause::NotInstalled {
-            return failure;
+    pub async fn qualify(&self, kind: &Kind, error: Error) -> Error {
+        if error.cause != Cause::NotInstalled {
+            return error;
         }
         let key = Key::new("", &kind.resource());
         let Some(crd) = self.crds().get(&key).await.ok().flatten().filter(|crd| !crd.terminating) else {
-            return failure;
+            return error;
         };
         let crd_version = (self.caches.epoch(), crd.version);
-        let known = self.not_absent.lock().get(kind).filter(|(version, _)| *version == crd_version).cloned();
+        let known = self.meanings_of_404.lock().get(kind).filter(|(version, _)| *version == crd_version).cloned();
         let meaning = match known {
             Some((_, meaning)) => meaning,
             None => match self.api.get(&crd_kind(), &key).await {
                 Ok(Some(live)) => meaning_of_404(kind, &live.object.value()),
-                Ok(None) => return failure,
-                Err(error) => return error.about(kind),
+                Ok(None) => return error,
+                Err(unread) => return unread.about(kind),
             },
         };
-        self.not_absent.lock().insert(kind.clone(), (crd_version, meaning.clone()));
-        meaning.unwrap_or(failure)
+        self.meanings_of_404.lock().insert(kind.clone(), (crd_version, meaning.clone()));
+        meaning.unwrap_or(error)
     }
 
     async fn load(&self, kind: &Kind, crd_key: &Key) -> Result<StatusSchema, ApiError> {
@@ -114,11 +115,7 @@ impl Schemas {
             #[serde(borrow)]
             schemas: HashMap<String, &'a RawValue>,
         }
-        let text = self
-            .api
-            .call(Call::get(format!("/openapi/v3{}", group_path(kind))))
-            .await
-            .map_err(|rejection| rejection.error)?;
+        let text = self.api.call(Call::get_path(&format!("/openapi/v3{}", group_path(kind)))?).await?;
         let schemas = serde_json::from_str::<Document>(&text).map_err(unreadable)?.components.schemas;
         let parse = |name: &str| schemas.get(name).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
         let wanted = json!({"group": kind.group(), "version": kind.version(), "kind": kind.kind});
@@ -136,7 +133,8 @@ impl Schemas {
 
 /// None for a CRD that has never been established, and so has no objects.
 fn meaning_of_404(kind: &Kind, crd: &Value) -> Option<Error> {
-    let (name, version) = (kind.resource(), &kind.api_version);
+    let name = kind.resource();
+    let version = &kind.api_version;
     if StatusSchema::from_crd(crd, kind.version()).is_none() {
         let message = format!("the CRD {name} does not serve {version}; upgrade the plugin, or serve that version");
         return Some(Error::new(Cause::Other("version-not-served".into()), message));
@@ -151,17 +149,20 @@ fn meaning_of_404(kind: &Kind, crd: &Value) -> Option<Error> {
 fn inline(schema: &Value, lookup: &impl Fn(&str) -> Option<Value>, depth: usize) -> Value {
     let open = || json!({"x-kubernetes-preserve-unknown-fields": true});
     if let Some(reference) = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str()) {
-        let target = reference.rsplit('/').next().filter(|_| depth > 0).and_then(lookup);
+        if depth == 0 {
+            return open();
+        }
+        let target = reference.rsplit('/').next().and_then(lookup);
         return target.map_or_else(open, |target| inline(&target, lookup, depth - 1));
     }
     if let Some(items) = schema.get("items") {
         return json!({"items": inline(items, lookup, depth)});
     }
-    match schema["properties"].as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true) {
-        Some(properties) => {
+    match schema["properties"].as_object() {
+        Some(properties) if schema["x-kubernetes-preserve-unknown-fields"] != true => {
             let inlined = properties.iter().map(|(name, property)| (name.clone(), inline(property, lookup, depth)));
             json!({"properties": Value::Object(inlined.collect())})
         }
-        None => open(),
+        _ => open(),
     }
 }

@@ -13,14 +13,14 @@ use windlass_core::object::{Key, Object, Packed, Packer};
 pub(crate) type Change = (Option<Arc<Packed>>, Option<Arc<Packed>>);
 
 /// What a live list found in one part of a collection.
-pub(crate) struct Sighting {
+pub(crate) struct PartialList {
     pub namespace: Option<String>,
     pub name: Option<String>,
     pub version: u64,
     pub found: HashSet<Key>,
 }
 
-impl Sighting {
+impl PartialList {
     fn missed(&self, key: &Key) -> bool {
         self.namespace.as_deref().is_none_or(|namespace| key.namespace() == Some(namespace))
             && self.name.as_deref().is_none_or(|name| key.name() == name)
@@ -39,8 +39,8 @@ pub(crate) struct Store {
     watched_to: u64,
     /// While a list is under way: what has been put in or taken out since it began.
     touched: Option<HashSet<Key>>,
-    /// Made before the first list ended, which may show an earlier state than they did.
-    sightings: Vec<Sighting>,
+    /// Live lists made before the first full list ended. The full list may show an earlier state than they did.
+    partial_lists: Vec<PartialList>,
     listed: bool,
     bytes: usize,
 }
@@ -68,14 +68,16 @@ impl Store {
         self.watched_to
     }
 
-    /// Objects and bytes.
+    /// The number of objects, and their bytes.
     pub fn size(&self) -> (usize, usize) {
         (self.objects.len(), self.bytes)
     }
 
     fn remove(&mut self, key: &Key) -> Option<Arc<Packed>> {
         let old = self.objects.remove(key)?;
-        old.owners.iter().for_each(|owner| _ = self.by_owner.remove(&(*owner, key.clone())));
+        for owner in &old.owners {
+            self.by_owner.remove(&(*owner, key.clone()));
+        }
         self.bytes -= old.size();
         Some(old)
     }
@@ -100,17 +102,23 @@ impl Store {
         (old, Some(object))
     }
 
+    fn touch(&mut self, key: &Key) {
+        if let Some(touched) = &mut self.touched {
+            touched.insert(key.clone());
+        }
+    }
+
     fn known_version(&self, key: &Key) -> u64 {
         self.objects.get(key).map(|object| object.version).or(self.gone.get(key).copied()).unwrap_or(0)
     }
 
     /// Takes an event of the watch that only repeats the answer to a write, and returns whether it was one.
-    pub fn echoed(&mut self, key: &Key, version: u64) -> bool {
-        let is_echo = version != 0 && self.get(key).is_some_and(|known| known.version == version);
-        if is_echo {
+    pub fn watched_own_write(&mut self, key: &Key, version: u64) -> bool {
+        let is_own_write = version != 0 && self.get(key).is_some_and(|known| known.version == version);
+        if is_own_write {
             self.watched_to = self.watched_to.max(version);
         }
-        is_echo
+        is_own_write
     }
 
     /// An event of the watch.
@@ -131,40 +139,46 @@ impl Store {
     /// The answer to a write or a live read.
     pub fn observed(&mut self, object: &Object) -> Option<Change> {
         // Once the watch is past this version it knows better: the object may have been deleted since.
-        let news = object.version > self.watched_to.max(self.known_version(&object.key));
+        let is_newer = object.version > self.watched_to.max(self.known_version(&object.key));
         let wrongly_gone = self.gone.get(&object.key).is_some_and(|last| object.version >= *last);
         // A change to the CRD changes what is pruned and defaulted, and not the version.
         let reshaped = self
             .get(&object.key)
             .is_some_and(|old| old.version == object.version && old.version != 0 && !old.has_text_of(object));
-        (news || wrongly_gone || reshaped).then(|| {
-            self.touched.iter_mut().for_each(|touched| _ = touched.insert(object.key.clone()));
-            self.put(object)
-        })
+        if !(is_newer || wrongly_gone || reshaped) {
+            return None;
+        }
+        self.touch(&object.key);
+        Some(self.put(object))
     }
 
-    /// The object with this incarnation was found to have gone, or at `before` to have left the cache's filter.
+    /// The object with this UID was found to have gone, or at `before` to have left the cache's filter.
     pub fn forget(&mut self, key: &Key, uid_hash: u64, before: u64) -> Option<Change> {
         let known = self.get(key).filter(|known| known.uid_hash == uid_hash)?.version;
-        (1..before).contains(&known).then(|| {
-            self.touched.iter_mut().for_each(|touched| _ = touched.insert(key.clone()));
-            self.gone.insert(key.clone(), known);
-            (self.remove(key), None)
-        })
+        if !(1..before).contains(&known) {
+            return None;
+        }
+        self.touch(key);
+        self.gone.insert(key.clone(), known);
+        Some((self.remove(key), None))
     }
 
-    /// Takes a live list that was read ahead of the first whole one. False if it comes too late for that.
-    pub fn sighted(&mut self, sighting: Sighting, objects: &[Object]) -> bool {
+    /// Takes a live list that was read ahead of the first full one. False if it comes too late for that.
+    pub fn read_ahead(&mut self, partial: PartialList, objects: &[Object]) -> bool {
         if self.listed {
             return false;
         }
-        let missed: Vec<Key> = (self.list(sighting.namespace.as_deref()))
-            .filter(|old| old.version < sighting.version && sighting.missed(&old.key))
+        let missed: Vec<Key> = (self.list(partial.namespace.as_deref()))
+            .filter(|old| old.version < partial.version && partial.missed(&old.key))
             .map(|old| old.key.clone())
             .collect();
-        missed.iter().for_each(|key| _ = self.remove(key));
-        objects.iter().for_each(|object| _ = self.observed(object));
-        self.sightings.push(sighting);
+        for key in &missed {
+            self.remove(key);
+        }
+        for object in objects {
+            self.observed(object);
+        }
+        self.partial_lists.push(partial);
         true
     }
 
@@ -201,7 +215,7 @@ impl Store {
         let touched = self.touched.take().unwrap_or_default();
         let listed_keys: HashSet<Key> = listed.iter().map(|object| object.key.clone()).collect();
         self.gone.retain(|key, last| touched.contains(key) && (listed_keys.contains(key) || *last > version));
-        for later in std::mem::take(&mut self.sightings).iter().filter(|sighting| sighting.version > version) {
+        for later in std::mem::take(&mut self.partial_lists).iter().filter(|partial| partial.version > version) {
             for key in listed_keys.iter().filter(|key| later.missed(key)) {
                 // One that is held by now was made again afterwards.
                 if self.objects.get(key).is_none_or(|held| held.version <= version) {
@@ -221,7 +235,8 @@ impl Store {
                 changes.push(self.insert(object));
             }
         }
-        (self.watched_to, self.listed) = (version, true);
+        self.watched_to = version;
+        self.listed = true;
         changes
     }
 }
@@ -265,10 +280,13 @@ mod tests {
     }
 
     #[test]
-    fn only_the_version_that_is_held_is_an_echo() {
+    fn only_the_version_that_is_held_is_an_own_write() {
         let mut store = Store::default();
         store.observed(&object(10));
-        assert_eq!([0, 9, 10, 11].map(|version| store.echoed(&object(0).key, version)), [false, false, true, false]);
+        assert_eq!(
+            [0, 9, 10, 11].map(|version| store.watched_own_write(&object(0).key, version)),
+            [false, false, true, false]
+        );
     }
 
     #[test]
@@ -276,12 +294,13 @@ mod tests {
         for (missed_at, name, expected) in [(20, "a", None), (11, "a", Some(10)), (20, "other", Some(10))] {
             let mut store = Store::default();
             store.begin_list();
-            let miss = || Sighting { namespace: None, name: Some(name.into()), version: missed_at, found: [].into() };
-            assert!(store.sighted(miss(), &[]));
+            let miss =
+                || PartialList { namespace: None, name: Some(name.into()), version: missed_at, found: [].into() };
+            assert!(store.read_ahead(miss(), &[]));
             let listed = store.pack(&object(10));
             store.end_list(vec![listed], 12);
             assert_eq!(version(&store), expected);
-            assert!(!store.sighted(miss(), &[]));
+            assert!(!store.read_ahead(miss(), &[]));
             store.watched(&object(21), false);
             assert_eq!(version(&store), Some(21));
         }

@@ -18,20 +18,21 @@ use windlass_core::{
 };
 
 use crate::{
-    api::{Api, Call, JSON},
+    api::Api,
     cache::Cache,
     informer::Users,
     metrics::ResourceLabels,
-    objects::{METADATA, collection_path, parse_object, with_query},
+    objects::parse_object,
     rejection::{Rejection, Status, unreadable},
+    request::Call,
 };
 
 /// For this long a cache that has never loaded keeps its readers waiting through errors that may pass.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// Also how soon a CRD that arrives is noticed.
+const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(10);
+/// This is also how soon a CRD that arrives is noticed.
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 
-/// The server counts from a moment before we do.
+/// A watch may end this much before its time and still be on time, since the server's clock for it starts first.
 const EARLY: Duration = Duration::from_secs(2);
 /// A watch that ends sooner than this with no event has not worked.
 const SHORTEST_WATCH: Duration = Duration::from_millis(500);
@@ -49,24 +50,24 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-/// Enough of an event to tell that it is the echo of a write, as most are.
+/// Enough of an event to tell that it only repeats the answer to one of the host's own writes, as most events do.
 #[derive(Deserialize)]
-struct Glance<'a> {
+struct EventHeader<'a> {
     #[serde(rename = "type")]
     type_: &'a str,
     #[serde(borrow)]
-    object: GlancedObject<'a>,
+    object: HeaderObject<'a>,
 }
 
 #[derive(Deserialize)]
-struct GlancedObject<'a> {
+struct HeaderObject<'a> {
     #[serde(borrow)]
-    metadata: GlancedMetadata<'a>,
+    metadata: HeaderMetadata<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct GlancedMetadata<'a> {
+struct HeaderMetadata<'a> {
     #[serde(default)]
     namespace: &'a str,
     name: &'a str,
@@ -188,15 +189,7 @@ impl Watch {
     async fn follow(&mut self, api: &Api) -> Result<(), ApiError> {
         let key = &self.cache.key;
         let seconds = api.timeout().mul_f64(1.5 + fastrand::f64() / 2.0).as_secs().max(1);
-        let parameters = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("labelSelector", key.filter.selector()),
-            ("resourceVersion", self.version.as_deref().unwrap_or_default()),
-            ("timeoutSeconds", &seconds.to_string()),
-        ];
-        let path = with_query(collection_path(&key.kind, key.namespace.as_deref()), &parameters);
-        let call = Call { accept: if key.full { JSON } else { METADATA }, ..Call::get(path) };
+        let call = Call::watch(key, self.version.as_deref().unwrap_or_default(), seconds as u32)?;
         let mut body = match api.open(call).await {
             Ok(body) => body,
             Err(rejection) => return Err(api.explain(rejection, &key.kind, None).await),
@@ -233,7 +226,7 @@ impl Watch {
     }
 
     fn take(&mut self, line: &[u8]) -> Result<(), ApiError> {
-        if let Some(version) = self.echo(line) {
+        if let Some(version) = self.version_if_held(line) {
             self.version = Some(version.into());
             self.confirmed = Some(Instant::now());
             self.recovered();
@@ -265,11 +258,12 @@ impl Watch {
     }
 
     /// The event's resourceVersion, if the cache holds that state already.
-    fn echo<'a>(&self, line: &'a [u8]) -> Option<&'a str> {
-        let Glance { type_, object } = serde_json::from_slice(line).ok()?;
-        let GlancedMetadata { namespace, name, resource_version } = object.metadata;
-        let (key, version) = (Key::new(namespace, name), resource_version.parse().ok()?);
-        (matches!(type_, "ADDED" | "MODIFIED") && self.cache.store.write().echoed(&key, version))
+    fn version_if_held<'a>(&self, line: &'a [u8]) -> Option<&'a str> {
+        let EventHeader { type_, object } = serde_json::from_slice(line).ok()?;
+        let HeaderMetadata { namespace, name, resource_version } = object.metadata;
+        let key = Key::new(namespace, name);
+        let version = resource_version.parse().ok()?;
+        (matches!(type_, "ADDED" | "MODIFIED") && self.cache.store.write().watched_own_write(&key, version))
             .then_some(resource_version)
     }
 
@@ -306,16 +300,15 @@ impl Watch {
         }
         let users = self.users.all();
         if error.is(403) {
-            // One user's lost right must not fail the reads of the others.
+            // One user's lost permission must not fail the reads of the others.
             futures::future::join_all(users.iter().map(|user| user.review())).await;
         }
         let lasting = *cause == Cause::NotInstalled || (error.is(403) && self.failures as usize >= users.len());
         if lasting || error.is(410) {
             self.version = None;
         }
-        if lasting || (!cache.has_loaded() && self.started.elapsed() > PATIENCE) {
-            let failure = error.clone().about(format!("cannot list {}", cache.key.kind));
-            cache.publish(&cache.availability, Err(failure));
+        if lasting || (!cache.has_loaded() && self.started.elapsed() > FIRST_LIST_TIMEOUT) {
+            cache.publish(&cache.availability, Err(error.clone().about(format!("cannot list {}", cache.key.kind))));
         }
         if *cause == Cause::NotInstalled {
             cache.update(|store| store.end_list(Vec::new(), 0));

@@ -17,6 +17,6 @@ pub struct Connection {
 impl Connection {
     /// Its `default_namespace` is the context's.
     pub async fn config(&self) -> anyhow::Result<Config> {
-        Ok(windlass_cluster::load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await?)
+        Ok(windlass_cluster::load_config(self.kubeconfig.as_deref(), self.context.as_deref())?)
     }
 }

@@ -9,9 +9,8 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderValue, Response, header};
 use http_body_util::BodyExt;
-use kube::client::Body;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, time::sleep};
 use windlass_core::{
     abi::error::{Cause, Error},
     object::write::ApiError,
@@ -23,6 +22,7 @@ use crate::{
     rejection::{Rejection, unreadable},
     request::{Call, JSON},
     transport::{AnswerBody, IMPERSONATE_USER, Transport},
+    warnings::{self, WarningHandler},
 };
 
 /// Gives the time until which writes may be sent, or none if they may not be sent at all.
@@ -30,7 +30,7 @@ pub type WriteDeadline = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
 
 /// Each request takes a connection. The bound is per revision, so that one plugin cannot take all of the pacer's permits.
 const REQUESTS_IN_FLIGHT: usize = 32;
-const ATTEMPTS_WHEN_THROTTLED: u32 = 4;
+const ATTEMPTS: u32 = 4;
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("windlass/", env!("CARGO_PKG_VERSION")));
 
 #[derive(Clone)]
@@ -49,8 +49,7 @@ impl Default for Options {
 }
 
 struct Connection {
-    transport: Transport,
-    host: String,
+    transport: Arc<Transport>,
     options: Options,
     pacer: Pacer,
 }
@@ -60,19 +59,18 @@ pub struct Api {
     connection: Arc<Connection>,
     impersonated: Option<HeaderValue>,
     in_flight: Arc<Semaphore>,
+    on_warning: WarningHandler,
 }
 
 impl Api {
     pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Error> {
         config.connect_timeout = Some(options.timeout.min(Duration::from_secs(10)));
-        let host = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-        let transport = Transport::open(config).map_err(|error| {
-            Error::invalid(format!("cannot make a client for {host}: {}; check the kubeconfig", root_cause(&error)))
-        })?;
-        let connection = Connection { transport, host, pacer: Pacer::new(options.requests_per_second), options };
+        let transport = Transport::open(config)?;
+        let connection = Connection { transport, pacer: Pacer::new(options.requests_per_second), options };
         Ok(Self {
             connection: connection.into(),
             impersonated: None,
+            on_warning: warnings::log_once(),
             in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(),
         })
     }
@@ -81,6 +79,11 @@ impl Api {
     pub fn impersonating(&self, user: &str) -> Result<Self, Error> {
         let user = HeaderValue::from_str(user).map_err(|_| Error::invalid(format!("{user:?} is not a user's name")))?;
         Ok(Self { impersonated: Some(user), in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(), ..self.clone() })
+    }
+
+    /// The same identity and limits, with the API server's warnings going to `on_warning` and not to the log.
+    pub fn with_warnings(&self, on_warning: WarningHandler) -> Self {
+        Self { on_warning, ..self.clone() }
     }
 
     pub fn impersonated(&self) -> Option<&str> {
@@ -106,33 +109,52 @@ impl Api {
         serde_json::from_str(&text).map_err(unreadable)
     }
 
+    /// Sends the request again while the server asks for that with a 429 or `Retry-After`.
     pub(crate) async fn call(&self, call: Call) -> Result<String, Rejection> {
         let _permit = self.in_flight.acquire().await;
         let mut attempt = 1;
+        let mut may_have_landed = None;
         loop {
-            let exchange = async {
-                // The Lease may have been lost while the request waited for the pacer.
-                let time = self.time_left(&call)?;
-                let text = async {
-                    let bytes = self.collect(self.send(&call, time).await?.into_body()).await?;
-                    Ok(String::from_utf8(bytes.into()).map_err(unreadable)?)
-                };
-                self.within(time, text).await
+            let rejection = match self.connection.pacer.run(pin!(self.call_once(&call))).await {
+                Ok(text) => return Ok(text),
+                Err(rejection) => rejection,
             };
-            let answer = self.connection.pacer.run(pin!(exchange)).await;
-            if attempt == ATTEMPTS_WHEN_THROTTLED || !answer.as_ref().is_err_and(|rejection| rejection.error.is(429)) {
-                return answer;
+            if let Some(wait) = rejection.retry_after {
+                // After the last attempt too, since the caller's own retry would come too soon.
+                sleep(wait).await;
             }
-            // The API server asks for at least a second, and for longer while it stays overloaded.
-            tokio::time::sleep(Duration::from_secs(attempt.into())).await;
+            if attempt == ATTEMPTS || rejection.retry_after.is_none() {
+                // A refusal of the last attempt does not show that an earlier one had no effect.
+                return Err(may_have_landed.unwrap_or(rejection));
+            }
+            if call.writes && rejection.error.is_uncertain() {
+                may_have_landed = Some(rejection);
+            }
             attempt += 1;
         }
+    }
+
+    async fn call_once(&self, call: &Call) -> Result<String, Rejection> {
+        // The Lease may have been lost while the request waited for the pacer.
+        let time = self.time_left(call)?;
+        let text = async {
+            let bytes = self.collect(self.send(call, time).await?.into_body()).await?;
+            Ok(String::from_utf8(bytes.into()).map_err(unreadable)?)
+        };
+        self.within(time, text).await
     }
 
     /// Starts a request whose answer is a stream of JSON.
     pub(crate) async fn open(&self, call: Call) -> Result<AnswerBody, Rejection> {
         let exchange = self.within(self.timeout(), self.send(&call, self.timeout()));
-        let response = self.connection.pacer.run(pin!(exchange)).await?;
+        let response = match self.connection.pacer.run(pin!(exchange)).await {
+            Ok(response) => response,
+            Err(rejection) => {
+                // The caller tries again, and must not do so sooner than the server asked.
+                sleep(rejection.retry_after.unwrap_or_default()).await;
+                return Err(rejection);
+            }
+        };
         let content_type = response.headers().get(header::CONTENT_TYPE);
         if !content_type.is_some_and(|content_type| content_type.as_bytes().starts_with(JSON.as_bytes())) {
             return Err(unreadable("it is not JSON").into());
@@ -162,12 +184,15 @@ impl Api {
     }
 
     pub(crate) fn silent(&self) -> ApiError {
-        Error::new(Cause::TimedOut, format!("the API server at {} did not answer in time", self.connection.host)).into()
+        Error::new(
+            Cause::TimedOut,
+            format!("the API server at {} did not answer in time", self.connection.transport.host()),
+        )
+        .into()
     }
 
-    pub(crate) fn unreachable(&self, error: &dyn std::error::Error) -> ApiError {
-        let message = format!("cannot reach the API server at {}: {}", self.connection.host, root_cause(error));
-        Error::new(Cause::Unavailable, message).into()
+    pub(crate) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> ApiError {
+        self.connection.transport.unreachable(error).into()
     }
 
     /// Returns the response if it is a success. The server gives up on a write after `time`, as the host does, so that
@@ -185,24 +210,23 @@ impl Api {
         }
         let method = request.method().to_string();
         let path = request.uri().clone();
-        let response = self.connection.transport.send(request.map(Body::from)).await;
+        let response = self.connection.transport.send(request).await;
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned());
         tracing::trace!(method, %path, code, "request");
-        let labels = RequestLabels { code, host: self.connection.host.clone(), method };
+        let labels = RequestLabels { code, host: self.connection.transport.host().into(), method };
         self.metrics().requests.get_or_create(&labels).inc();
-        let response = response.map_err(|error| self.unreachable(&*error))?;
-        let code = response.status();
-        if code.is_success() {
+        let response = response.map_err(ApiError::from)?;
+        for warning in warnings::in_headers(response.headers()) {
+            (self.on_warning)(&warning);
+        }
+        if response.status().is_success() {
             return Ok(response);
         }
-        Err(Rejection::parse(code, &self.collect(response.into_body()).await?))
+        let (head, body) = response.into_parts();
+        Err(Rejection::parse(head.status, &head.headers, &self.collect(body).await?))
     }
 
     async fn collect(&self, body: AnswerBody) -> Result<Bytes, ApiError> {
         Ok(body.collect().await.map_err(|error| self.unreachable(&*error))?.to_bytes())
     }
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

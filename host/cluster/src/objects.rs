@@ -75,6 +75,8 @@ struct Page<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PageMetadata {
+    /// An API that cannot be watched may give none.
+    #[serde(default)]
     resource_version: String,
     #[serde(default, rename = "continue")]
     next: String,

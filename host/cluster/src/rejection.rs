@@ -3,7 +3,9 @@
 //! A gateway or proxy can answer with any HTTP status. Only a Kubernetes `Status` is the API server's own decision, so
 //! only a `Status` becomes an [`ApiError`] with a code that callers act on.
 
-use http::StatusCode;
+use std::time::Duration;
+
+use http::{HeaderMap, StatusCode, header::RETRY_AFTER};
 use serde::Deserialize;
 use windlass_core::{
     abi::error::{Cause, Error},
@@ -14,6 +16,8 @@ use windlass_core::{
 const MESSAGE_BYTES: usize = 8 * KIB;
 /// A gateway's answer is often a whole HTML page.
 const EXCERPT_BYTES: usize = 200;
+/// API Priority and Fairness asks for up to 32 s.
+const LONGEST_RETRY_AFTER: u64 = 120;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -52,15 +56,25 @@ pub(crate) struct Rejection {
     pub error: ApiError,
     /// Set for a 404, which proves nothing until these details or discovery say what is missing.
     pub not_found: Option<Box<Details>>,
+    /// Set if the request may be sent again, after this long.
+    pub retry_after: Option<Duration>,
 }
 
 impl Rejection {
-    pub fn parse(code: StatusCode, body: &[u8]) -> Self {
+    pub fn parse(code: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let status = serde_json::from_slice::<Status>(body).ok().filter(|status| status.kind == "Status");
-        match status {
+        let rejection = match status {
             Some(status) => Status { code: code.as_u16(), ..status }.into(),
             None => Self::from_gateway(code, &String::from_utf8_lossy(body)),
-        }
+        };
+        let asked = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let seconds = match code.as_u16() {
+            429 => asked.or(Some(1)),
+            500.. => asked,
+            _ => None,
+        };
+        let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.clamp(1, LONGEST_RETRY_AFTER)));
+        Self { retry_after, ..rejection }
     }
 
     fn from_gateway(code: StatusCode, body: &str) -> Self {
@@ -73,7 +87,7 @@ impl Rejection {
             408 | 504 => Error::new(Cause::TimedOut, message).into(),
             _ => Error::new(Cause::Unavailable, message).into(),
         };
-        Self { error, not_found: (code == StatusCode::NOT_FOUND).then(Box::default) }
+        Self { error, not_found: (code == StatusCode::NOT_FOUND).then(Box::default), retry_after: None }
     }
 }
 
@@ -85,7 +99,7 @@ impl From<Status> for Rejection {
         };
         if status.code == 404 {
             let error = Error::new(Cause::Unavailable, message).into();
-            return Self { error, not_found: Some(status.details.unwrap_or_default().into()) };
+            return Self { error, not_found: Some(status.details.unwrap_or_default().into()), retry_after: None };
         }
         ApiError::new(status.code, message).into()
     }
@@ -99,7 +113,7 @@ impl From<Rejection> for ApiError {
 
 impl From<ApiError> for Rejection {
     fn from(error: ApiError) -> Self {
-        Self { error, not_found: None }
+        Self { error, not_found: None, retry_after: None }
     }
 }
 
@@ -126,7 +140,7 @@ mod tests {
     use super::*;
 
     fn parse(code: u16, body: impl ToString) -> Rejection {
-        Rejection::parse(StatusCode::from_u16(code).unwrap(), body.to_string().as_bytes())
+        Rejection::parse(StatusCode::from_u16(code).unwrap(), &HeaderMap::new(), body.to_string().as_bytes())
     }
 
     #[test]
@@ -162,6 +176,23 @@ mod tests {
         for (message, too_large) in [("etcdserver: request is too large", true), (grpc, true), ("no leader", false)] {
             let error = parse(500, json!({"kind": "Status", "message": message})).error;
             assert_eq!((error.cause == Cause::TooLarge, error.is_uncertain()), (too_large, !too_large), "{message}");
+        }
+    }
+
+    #[test]
+    fn retry_after_counts_for_429_and_server_errors_within_bounds() {
+        let cases = [
+            (429, "32", Some(32)),
+            (429, "soon", Some(1)),
+            (429, "0", Some(1)),
+            (503, "9999", Some(120)),
+            (503, "", None),
+            (403, "5", None),
+        ];
+        for (code, asked, seconds) in cases {
+            let headers = HeaderMap::from_iter([(RETRY_AFTER, asked.parse().unwrap())]);
+            let rejection = Rejection::parse(StatusCode::from_u16(code).unwrap(), &headers, b"");
+            assert_eq!(rejection.retry_after, seconds.map(Duration::from_secs), "{code} {asked}");
         }
     }
 

@@ -39,6 +39,9 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(500);
 /// Breaks that follow one another within this time are taken for a load balancer's idle timeout, and cause no list.
 const RECURRING_BREAK: Duration = Duration::from_secs(600);
 
+/// How often a kind that cannot be watched is listed.
+const POLL_INTERVAL: Duration = Duration::from_secs(15);
+
 /// Called when a list shows that the cluster has gone back to an older revision.
 pub(crate) type OnRestore = Arc<dyn Fn() + Send + Sync>;
 
@@ -84,6 +87,8 @@ struct Watch {
     last_break: Option<Instant>,
     /// When the server last showed that it has reached `version`. A break clears it.
     confirmed: Option<Instant>,
+    /// The kind can only be listed, as those of `metrics.k8s.io` can.
+    polls: bool,
     on_restore: OnRestore,
 }
 
@@ -97,6 +102,7 @@ pub(crate) async fn keep_current(cache: Arc<Cache>, users: Arc<Users>, on_restor
             started: Instant::now(),
             last_break: None,
             confirmed: None,
+            polls: false,
             on_restore: on_restore.clone(),
         };
         tokio::select! {
@@ -140,11 +146,28 @@ impl Watch {
             self.version = None;
             self.list(api).await?;
         }
-        // The list found a restore, and this watch is about to be replaced.
-        if self.version.is_none() {
-            return Ok(());
+        match self.version.as_deref() {
+            // The list found a restore, and this watch is about to be replaced.
+            None => return Ok(()),
+            Some("") => {}
+            Some(_) => match self.follow(api).await {
+                Err(error) if error.is(405) => {}
+                result => return result,
+            },
         }
-        self.follow(api).await
+        self.wait_to_list_again().await;
+        Ok(())
+    }
+
+    async fn wait_to_list_again(&mut self) {
+        if !self.polls {
+            let resource = self.cache.key.kind.resource();
+            tracing::info!(resource, "the kind cannot be watched, so it is listed every {POLL_INTERVAL:?}");
+        }
+        self.polls = true;
+        self.version = None;
+        self.recovered();
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 
     /// A watch from a resourceVersion that the server has not reached is silent, just as that of an idle kind is. So
@@ -171,7 +194,7 @@ impl Watch {
         let version = api.list(&cache.key, keep).await?;
         api.metrics().lists.get_or_create(&ResourceLabels { resource: cache.key.kind.resource() }).inc();
         let number = version.parse().unwrap_or(0);
-        if cache.store.read().is_contradicted_by(&listed, number) {
+        if !self.polls && cache.store.read().is_contradicted_by(&listed, number) {
             let resource = cache.key.kind.resource();
             tracing::warn!(resource, "the cluster has gone back to an older revision; loading every cache again");
             (self.on_restore)();
@@ -195,6 +218,7 @@ impl Watch {
             Err(rejection) => return Err(api.explain(rejection, &key.kind, None).await),
         };
         self.cache.in_contact();
+        self.polls = false;
         let opened = Instant::now();
         let due = opened + Duration::from_secs(seconds);
         let deadline = due + api.timeout() / 3;

@@ -38,14 +38,18 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn start(mut config: kube::Config, namespace: &str, lease: &str) -> Result<Self, Error> {
-        config.default_retry = false;
+    /// `connect` is called on the election's own thread. Its client must not retry, since a late renewal is no renewal.
+    pub fn start<E: ToString>(
+        connect: impl FnOnce() -> Result<kube::Client, E> + Send + 'static,
+        namespace: &str,
+        lease: &str,
+    ) -> Result<Self, Error> {
         let (announce, role) = watch::channel(Role::Standby);
         let (release, released) = oneshot::channel();
         let namespace = namespace.to_owned();
         let name = lease.to_owned();
         spawn_with_runtime("election", move || {
-            let client = kube::Client::try_from(config).map_err(|error| Error::LeaseClient(Box::new(error)))?;
+            let client = connect().map_err(|error| Error::LeaseClient(error.to_string()))?;
             let leases = Api::namespaced(client, &namespace);
             Ok(Candidate { leases, name, identity: identity(), held: None, seen: None }.run(announce, released))
         })?;

@@ -20,5 +20,5 @@ pub enum Error {
     #[error("cannot start the {name} thread: {cause}")]
     Thread { name: &'static str, cause: io::Error },
     #[error("cannot make a client for the Lease: {0}")]
-    LeaseClient(Box<kube::Error>),
+    LeaseClient(String),
 }

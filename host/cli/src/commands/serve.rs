@@ -59,8 +59,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let registries = Registries::new(args.registry.read()?, args.host.cache.dir(), args.cache_size as u64)?;
         let config = args.connection.config().await?;
         let lease = lease_name(args.shard.as_deref());
-        let election =
-            args.leader_elect.then(|| Election::start(config.clone(), &args.namespace, &lease)).transpose()?;
+        let for_lease = config.clone();
+        let connect = move || windlass_cluster::kube_client(for_lease);
+        let election = args.leader_elect.then(|| Election::start(connect, &args.namespace, &lease)).transpose()?;
         let mut may_release = true;
         let serve = async {
             let host = args.host.connect(config, election.as_ref().map(Election::deadline)).await?;

@@ -1,9 +1,6 @@
 //! Which cluster and which user.
 
-use std::{
-    fs,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use super::*;
 use crate::stated::plain;

@@ -1,8 +1,14 @@
 //! How commands find the cluster, and as whom they act there. See `docs/clusters.md`.
 
+mod answers;
 mod choice;
+mod credentials;
+mod forms;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use windlass_cluster_tests::*;
 
@@ -20,4 +26,37 @@ fn saved(config: &Value) -> PathBuf {
 
 fn list_of(files: &[&Path]) -> String {
     std::env::join_paths(files).unwrap().into_string().unwrap()
+}
+
+/// A file of `certificates/`. They are made for these tests and guard nothing. `admin-v1` is X.509 version 1, which
+/// neither rcgen nor a recent OpenSSL can issue.
+fn certificate(file: &str) -> PathBuf {
+    repo("tests/cluster/tests/cluster/connecting/certificates").join(file)
+}
+
+/// A kubeconfig's user with one of these certificates.
+fn identity(name: &str) -> Value {
+    json!({"token": null, "client-certificate": certificate(&format!("{name}.crt")), "client-key": certificate(&format!("{name}.key"))})
+}
+
+/// A credential plugin that prints the token in a file, and counts its runs.
+struct Login(PathBuf);
+
+impl Login {
+    fn new(token: &str) -> Self {
+        Self(temp_file("token", token))
+    }
+
+    fn token_file(&self) -> PathBuf {
+        self.0.clone()
+    }
+
+    fn exec(&self) -> Value {
+        let script = r#"echo >> "$0.runs"; printf '{"status": {"token": "%s"}}' "$(cat "$0")""#;
+        json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script, self.0]})
+    }
+
+    fn runs(&self) -> usize {
+        fs::read(self.0.with_extension("runs")).map_or(0, |lines| lines.len())
+    }
 }

@@ -1,0 +1,48 @@
+//! The API server's `Warning` headers, such as those about Pod Security and deprecated APIs.
+
+use std::{collections::HashSet, sync::Arc};
+
+use http::{HeaderMap, header::WARNING};
+use parking_lot::Mutex;
+use windlass_core::object::quick_hash;
+
+const MOST_REMEMBERED: usize = 1000;
+
+/// Takes the text of each warning. It may quote what was written, so it needs masking.
+pub type WarningHandler = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Logs each text once, since a deprecated API warns at every list and watch.
+pub(crate) fn log_once() -> WarningHandler {
+    let logged = Mutex::new(HashSet::new());
+    Arc::new(move |warning| {
+        let mut logged = logged.lock();
+        if logged.len() >= MOST_REMEMBERED {
+            logged.clear();
+        }
+        if logged.insert(quick_hash(warning)) {
+            tracing::warn!(warning, "the API server warns");
+        }
+    })
+}
+
+/// Kubernetes sends `299 - "TEXT"`. Other codes come from HTTP caches.
+pub(crate) fn in_headers(headers: &HeaderMap) -> impl Iterator<Item = String> {
+    headers.get_all(WARNING).iter().filter_map(|value| {
+        let (_agent, quoted) = str::from_utf8(value.as_bytes()).ok()?.strip_prefix("299 ")?.split_once(' ')?;
+        Some(serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn only_the_text_of_a_kubernetes_warning_is_taken() {
+        let values = [r#"299 - "pod \"é\" is unsafe""#, r#"110 cache "stale""#, r#"299 - "second""#];
+        let headers = values.map(|value| (WARNING, HeaderValue::from_bytes(value.as_bytes()).unwrap()));
+        assert_eq!(Vec::from_iter(in_headers(&HeaderMap::from_iter(headers))), ["pod \"é\" is unsafe", "second"]);
+    }
+}

@@ -44,4 +44,5 @@ pub struct Child {
 pub struct Plan {
     pub children: Vec<Child>,
     pub prune_nothing: bool,
+    pub kept_groups: Vec<String>,
 }

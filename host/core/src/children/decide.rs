@@ -56,7 +56,7 @@ pub fn decide(
     let settled = || accepted(fingerprint(owner, desired, live));
     let unchanged = Action::Nothing(State::Unchanged);
     let meta = live.meta();
-    let reference_fits = meta.refers_to(&owner.reference.uid) == desired.mark.owner_reference;
+    let reference_fits = owner.reference_fits(meta, desired.mark.owner_reference);
     match (mode, owner.claim(desired.id(), meta)) {
         (Mode::Keep | Mode::Delete, _) => Action::Nothing(State::Kept),
         (Mode::Patch, _) => {
@@ -136,9 +136,11 @@ pub fn may_delete(owner: &Owner, id: &Id, live: &Object, reason: DeleteReason) -
             true
         }
         (_, None) => false,
-        (DeleteReason::Pruned, Some(mark)) => mark.lifetime == Lifetime::Managed,
-        (DeleteReason::ParentDeleted, Some(mark)) => mark.lifetime != Lifetime::Forever && !mark.owner_reference,
-        (DeleteReason::ParentDeselected, Some(mark)) => mark.lifetime != Lifetime::Forever,
+        (DeleteReason::Pruned | DeleteReason::ParentDeselected, Some(mark)) => mark.lifetime == Lifetime::Managed,
+        (DeleteReason::ParentDeleted, Some(mark)) => {
+            // The garbage collector deletes a child that has its reference, and a restore may have stripped that.
+            mark.lifetime != Lifetime::Forever && !(mark.owner_reference && live.meta().controller().is_some())
+        }
     };
     match (allowed, live.terminating) {
         (false, _) => Err(State::Kept),

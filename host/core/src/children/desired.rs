@@ -46,6 +46,8 @@ pub struct DesiredChild {
 pub struct Desired {
     pub children: Vec<DesiredChild>,
     pub prune: bool,
+    /// Groups whose planning failed, and whose children are therefore not pruned.
+    pub kept_groups: Vec<String>,
 }
 
 /// Metadata that the API server sets, which is there when a plugin hands back an object that it has read.
@@ -98,13 +100,24 @@ impl Desired {
             let message = format!("a cycle in after or requires ({}); remove one link", cut(&keys.join(" -> "), 1000));
             return Err(Error::invalid(message).about(named(keys[0])));
         }
-        Ok(Self { children, prune: !plan.prune_nothing })
+        Ok(Self { children, prune: !plan.prune_nothing, kept_groups: plan.kept_groups.clone() })
+    }
+
+    /// Whether the plan says all that should exist.
+    pub fn is_complete(&self) -> bool {
+        self.prune && self.kept_groups.is_empty()
+    }
+
+    /// Whether a child that has left the plan may be pruned. One that is in no group may have been moved into a kept one.
+    pub fn prunes(&self, key: &str) -> bool {
+        let is_in = |group: &String| key.strip_prefix(group.as_str()).is_some_and(|rest| rest.starts_with('/'));
+        self.is_complete() || (self.prune && key.contains('/') && !self.kept_groups.iter().any(is_in))
     }
 
     /// Whether garbage collection alone would leave something behind.
     pub fn need_finalizer(&self) -> bool {
         self.children.iter().any(|child| match child.options.mode {
-            Mode::Apply | Mode::Create => !child.mark.owner_reference && child.mark.lifetime != Lifetime::Forever,
+            Mode::Apply | Mode::Create => child.mark.needs_finalizer(),
             Mode::Patch => child.options.withdraw,
             Mode::Keep | Mode::Delete => false,
         })
@@ -144,6 +157,7 @@ fn default_lifetime(kind: &Kind) -> Lifetime {
 
 fn check_options(child: &Child, lifetime: Lifetime) -> Result<(), Error> {
     refuse_if(child.key.is_empty(), "the key is empty; give it one")?;
+    refuse_if(child.key == mark::STASH_KEY, "the host uses that key; choose another")?;
     let longest = [&child.after, &child.requires, &child.initial, &child.take_fields_from].map(Vec::len);
     if child.key.len() > KEY_BYTES || longest.iter().any(|entries| *entries > OPTION_ENTRIES) {
         let message = format!("the limits are {KEY_BYTES} bytes for a key and {OPTION_ENTRIES} entries for an option");
@@ -231,6 +245,9 @@ impl DesiredChild {
         refuse_if(id == owner.parent && options.mode != Mode::Patch, "it is the parent itself; use the mode patch")?;
         let lifetime = options.lifetime.unwrap_or_else(|| default_lifetime(kind));
         check_options(&options, lifetime)?;
+        if options.mode == Mode::Patch {
+            check_patch(&body, owner)?;
+        }
         normalise(&mut body, &key, owner)?;
         if kind.is("", "Secret") {
             fold_string_data(&mut body, &mut options.initial)?;
@@ -255,20 +272,9 @@ impl DesiredChild {
             desired.mark.took_from = desired.options.take_fields_from.clone();
         }
         if desired.options.mode != Mode::Patch {
-            desired.stamp(owner);
+            stamp(&mut desired.body, &desired.mark, owner);
         }
         Ok(desired)
-    }
-
-    fn stamp(&mut self, owner: &Owner) {
-        let metadata = &mut self.body["metadata"];
-        metadata["labels"][mark::LABEL] = owner.plugin.as_str().into();
-        metadata["annotations"][mark::ANNOTATION] = self.mark.text().into();
-        if self.mark.owner_reference {
-            let mut references = metadata["ownerReferences"].as_array().cloned().unwrap_or_default();
-            references.push(json!(owner.reference));
-            metadata["ownerReferences"] = references.into();
-        }
     }
 
     pub fn id(&self) -> &Id {
@@ -289,18 +295,36 @@ impl DesiredChild {
         }
         body
     }
+}
 
-    /// The body for an object that exists. Leaving an `initial` path out would delete it, so its live value is carried.
-    pub fn body_over(&self, live: &Value) -> Value {
-        let mut body = self.body.clone();
-        for path in &self.options.initial {
-            match pointer::counterpart(path, &self.body, live) {
-                Some(value) => pointer::put(&mut body, path, value.clone()),
-                None => pointer::remove(&mut body, path),
-            }
-        }
-        body
+/// Adds the label, the mark and the owner reference.
+pub(super) fn stamp(body: &mut Value, mark: &Mark, owner: &Owner) {
+    let metadata = &mut body["metadata"];
+    metadata["labels"][mark::LABEL] = owner.plugin.as_str().into();
+    metadata["annotations"][mark::ANNOTATION] = mark.text().into();
+    if mark.owner_reference {
+        let mut references = metadata["ownerReferences"].as_array().cloned().unwrap_or_default();
+        references.push(json!(owner.reference));
+        metadata["ownerReferences"] = references.into();
     }
+}
+
+/// A patch that states one of these would be called `updated` and have no effect.
+fn check_patch(body: &Value, owner: &Owner) -> Result<(), Error> {
+    refuse_if(
+        body.get("status").is_some_and(|status| *status != json!({})),
+        "a patch cannot write status; remove it, and report the parent's own status from the status hook",
+    )?;
+    let metadata = &body["metadata"];
+    refuse_if(
+        metadata["labels"].get(mark::LABEL).is_some() || metadata["annotations"].get(mark::ANNOTATION).is_some(),
+        "a patch cannot set the host's own label or mark; state only the fields that it is to change",
+    )?;
+    refuse_if(
+        metadata["ownerReferences"].as_array().into_iter().flatten().any(|it| it["uid"] == owner.reference.uid),
+        "a patch cannot make the parent an owner; use the mode apply with adopt",
+    )?;
+    refuse_if(metadata.get("deletionTimestamp").is_some(), "a patch cannot delete an object; remove deletionTimestamp")
 }
 
 fn identify<'c>(

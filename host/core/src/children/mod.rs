@@ -3,8 +3,11 @@
 pub mod decide;
 pub mod desired;
 pub mod drift;
+pub mod initial;
 pub mod op;
 pub mod order;
+pub mod orphaning;
+pub mod replacement;
 pub mod result;
 pub mod schedule;
 pub mod takeover;

@@ -64,6 +64,14 @@ pub enum Op {
     RemoveFinalizers {
         patch: Value,
     },
+    /// A merge patch that renews the parent's witness of an orphaning, and changes no value.
+    Witness {
+        patch: Value,
+    },
+    /// A merge patch of the host's own annotation on the parent.
+    Annotate {
+        patch: Value,
+    },
     Status {
         status: Value,
         resource_version: String,
@@ -109,9 +117,11 @@ impl Op {
                 let body = json!({"metadata": {"resourceVersion": resource_version, "managedFields": entries}});
                 Write::Merge { body, manager }
             }
-            Self::Mark { patch } | Self::AddFinalizer { patch } | Self::RemoveFinalizers { patch } => {
-                Write::Merge { body: patch, manager }
-            }
+            Self::Witness { patch }
+            | Self::Annotate { patch }
+            | Self::Mark { patch }
+            | Self::AddFinalizer { patch }
+            | Self::RemoveFinalizers { patch } => Write::Merge { body: patch, manager },
             Self::Patch { body, withdraw } | Self::Withdraw { identity: body, withdraw } => {
                 Write::Apply { body, manager: owner.patch_manager(withdraw) }
             }

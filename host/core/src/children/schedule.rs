@@ -5,7 +5,7 @@
 //! and asks again, until there is no step left.
 
 use super::{
-    decide::DeleteReason,
+    decide::{DeleteReason, may_delete},
     desired::DesiredChild,
     order,
     result::{ChildResult, Existing, OwnedChild},
@@ -50,8 +50,8 @@ pub struct Schedule<'a> {
     owner: &'a Owner,
     planned: &'a [DesiredChild],
     stale: &'a [OwnedChild],
-    /// None if stale children must stay.
-    stale_reason: Option<DeleteReason>,
+    /// For each stale child: why it is to go, or none if it must stay.
+    stale_reasons: Vec<Option<DeleteReason>>,
     pub progress: Vec<Progress>,
 }
 
@@ -69,13 +69,14 @@ impl<'a> Schedule<'a> {
         owner: &'a Owner,
         planned: &'a [DesiredChild],
         stale: &'a [OwnedChild],
-        stale_reason: Option<DeleteReason>,
+        stale_reason: impl Fn(&Mark) -> Option<DeleteReason>,
     ) -> Self {
         let mut progress = vec![Progress::default(); planned.len()];
         for child in stale {
             progress.push(Progress { existing: Some(Ok(Some(child.object.clone()))), ..Progress::default() });
         }
-        Self { owner, planned, stale, stale_reason, progress }
+        let stale_reasons = stale.iter().map(|child| stale_reason(&child.mark)).collect();
+        Self { owner, planned, stale, stale_reasons, progress }
     }
 
     /// Steps that may run side by side. There are none once the pass has done all that it can.
@@ -146,9 +147,16 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// Whether the step would send a request that deletes something.
+    pub fn sends_deletion(&self, step: Step) -> bool {
+        let Step::Delete(index, reason) = step else { return false };
+        let Some(Ok(Some(object))) = &self.progress[index].existing else { return false };
+        may_delete(self.owner, &self.child(index).1.child, object, reason).is_ok()
+    }
+
     /// The pruning gate: nothing that has left the plan goes until the rest of the plan is in place.
     pub fn may_prune(&self) -> bool {
-        self.stale_reason.is_some() && !(0..self.planned.len()).any(|index| self.is_pending(index))
+        !(0..self.planned.len()).any(|index| self.is_pending(index))
     }
 
     /// Whether a planned child has failed, or should exist and does not yet.
@@ -233,11 +241,11 @@ impl<'a> Schedule<'a> {
         for index in self.planned_deletions() {
             all.push(deletion(index, Some(DeleteReason::of(&self.planned[index]))));
         }
-        let reason = if self.may_prune() { self.stale_reason } else { None };
-        let pruning = matches!(self.stale_reason, None | Some(DeleteReason::Pruned));
+        let may_prune = self.may_prune();
         for (offset, child) in self.stale.iter().enumerate() {
-            if !pruning || child.mark.lifetime == Lifetime::Managed {
-                all.push(deletion(self.planned.len() + offset, reason));
+            let reason = self.stale_reasons[offset];
+            if child.mark.lifetime == Lifetime::Managed || reason == Some(DeleteReason::ParentDeleted) {
+                all.push(deletion(self.planned.len() + offset, if may_prune { reason } else { None }));
             }
         }
 

@@ -8,6 +8,8 @@ use crate::{abi::plan::Lifetime, text::short_hash};
 /// Holds the plugin's name. Watches of kinds that are only written are filtered by it.
 pub const LABEL: &str = "windlass.dev/plugin";
 pub const ANNOTATION: &str = "windlass.dev/mark";
+/// The key of an object in which the host keeps `initial` values during a replacement. No plan may use it.
+pub const STASH_KEY: &str = "windlass.dev/initial";
 pub(crate) const MANAGER_PREFIX: &str = "windlass/";
 pub(super) const VERSION: u64 = 1;
 
@@ -62,6 +64,11 @@ impl Mark {
         serde_json::to_string(self).expect("a mark has only strings and flags")
     }
 
+    /// Whether the child is to go with its parent, and garbage collection would leave it behind.
+    pub fn needs_finalizer(&self) -> bool {
+        !self.owner_reference && self.lifetime != Lifetime::Forever
+    }
+
     pub fn owner_index(&self) -> u64 {
         quick_hash(patch_manager(&self.plugin, &self.controller, &self.parent))
     }
@@ -76,4 +83,8 @@ pub(super) const WITHDRAW: &str = "/withdraw";
 /// `Owner::index` of the parent whose patch is to be withdrawn, if this is the manager of such a patch.
 pub(crate) fn index_of_manager(manager: &str) -> Option<u64> {
     manager.strip_suffix(WITHDRAW).map(quick_hash)
+}
+/// A domain that only one controller uses. It is stored on parents, so it must never change.
+pub(crate) fn domain(plugin: &str, controller: &str) -> String {
+    if controller == plugin { format!("{plugin}.windlass.dev") } else { format!("{controller}.{plugin}.windlass.dev") }
 }

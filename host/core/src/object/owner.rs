@@ -3,7 +3,7 @@
 use super::{
     id::{Id, Key, quick_hash},
     kind::{Kind, group_of},
-    mark::{MANAGER_PREFIX, Mark, Reading, VERSION, WITHDRAW, patch_manager},
+    mark::{MANAGER_PREFIX, Mark, Reading, VERSION, WITHDRAW, domain, patch_manager},
     meta::{Meta, OwnerReference},
 };
 use crate::abi::plan::Lifetime;
@@ -46,6 +46,16 @@ impl Owner {
     /// Owns fields only between the two writes that undo an edit which an apply cannot undo.
     pub fn repair_manager(&self) -> String {
         format!("{}/repair", self.manager())
+    }
+
+    /// On the parent: see `children::orphaning`.
+    pub fn witness_manager(&self) -> String {
+        format!("{}/witness", self.manager())
+    }
+
+    /// On the parent: see `children::initial`.
+    pub fn initial_annotation(&self) -> String {
+        format!("{}/initial", domain(&self.plugin, &self.controller))
     }
 
     /// A patched object has no mark, so this name is the only record of the patch and of whether to withdraw it.
@@ -96,6 +106,14 @@ impl Owner {
             Some(reference) => Claim::Theirs(format!("{} {}", reference.kind, reference.name)),
             None if mark.is_some() => Claim::Ours(mark),
             None => Claim::Unowned,
+        }
+    }
+
+    /// The garbage collector cannot follow a reference to a version that the parent's CRD no longer serves.
+    pub fn reference_fits(&self, meta: &Meta, wanted: bool) -> bool {
+        match meta.owner_references.iter().find(|reference| reference.uid == self.reference.uid) {
+            Some(reference) => wanted && reference.api_version == self.reference.api_version,
+            None => !wanted,
         }
     }
 

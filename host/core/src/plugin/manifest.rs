@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    object::{kind::Kind, selector::Selector},
+    object::{kind::Kind, mark::domain, selector::Selector},
     plugin::limits::MANIFEST_BYTES,
     text::{is_dns_label, is_dns_subdomain, is_qualified_name},
 };
@@ -208,11 +208,6 @@ impl Controller {
     pub fn event_source(&self, plugin: &str) -> String {
         self.event_source.clone().unwrap_or_else(|| format!("{plugin}.windlass.dev/{}", self.name))
     }
-}
-
-/// A domain that only one controller uses. It is stored on parents, so it must never change.
-fn domain(plugin: &str, controller: &str) -> String {
-    if controller == plugin { format!("{plugin}.windlass.dev") } else { format!("{controller}.{plugin}.windlass.dev") }
 }
 
 /// `Controller::host_condition` for a controller that is known only by name.

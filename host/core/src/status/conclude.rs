@@ -29,6 +29,8 @@ pub struct Attempt {
     /// These become Events, and cause no retry.
     pub warnings: Vec<PassError>,
     pub stale: Option<Stale>,
+    /// The host has something left to do after this long, which no event will announce.
+    pub recheck_after: Option<Duration>,
 }
 
 impl Attempt {
@@ -54,6 +56,8 @@ pub struct Circumstances {
     pub warming_up: bool,
     /// A read failed in a way that no watch event is sure to follow.
     pub transient_read_error: bool,
+    /// The plugin has made an outside call with side effects, whose result may be known to its report alone.
+    pub side_effects: bool,
     /// It is reported as an error is, but causes no retry.
     pub contested: Option<PassError>,
 }
@@ -70,6 +74,8 @@ pub enum HostCondition {
 pub struct Conclusion {
     /// With its messages masked, and with the error that the host reports.
     pub attempt: Attempt,
+    /// Whether the status must not be lost if it cannot be stored now.
+    pub irreplaceable: bool,
     /// None if nothing is to be published.
     pub status: Option<(Update, HostCondition)>,
     /// The plugin's Events, which are recorded only once its status is stored.
@@ -105,6 +111,25 @@ pub fn mask_outcomes(outcomes: &mut Outcomes, mask: &impl Fn(&str) -> String) {
     }
 }
 
+/// The body stays as it is: the plugin reads it back, and may publish a part of a Secret there on purpose.
+fn mask_report(report: &mut Report, mask: &impl Fn(&str) -> String) {
+    // The API server would refuse a reason with the mask's brackets in it.
+    let mask_word = |word: &mut String| {
+        if mask(word) != *word {
+            *word = "Redacted".into();
+        }
+    };
+    for condition in &mut report.conditions {
+        condition.message = mask(&condition.message);
+        mask_word(&mut condition.reason);
+    }
+    for event in &mut report.events {
+        event.note = mask(&event.note);
+        mask_word(&mut event.reason);
+        mask_word(&mut event.action);
+    }
+}
+
 pub fn conclude(mut attempt: Attempt, circumstances: Circumstances, mask: impl Fn(&str) -> String) -> Conclusion {
     mask_outcomes(&mut attempt.outcomes, &mask);
     let failure = attempt.failure();
@@ -118,11 +143,15 @@ pub fn conclude(mut attempt: Attempt, circumstances: Circumstances, mask: impl F
             attempt.error = Some(Reason::CleanupFailed.because(failure));
         } else if attempt.report.as_ref().is_none_or(Report::is_silent) {
             attempt.error = Some(Reason::ReconcileFailed.because(failure));
+        } else if !circumstances.owns_status {
+            // The parent may have no place for the plugin's conditions.
+            attempt.warnings.push(Reason::ReconcileFailed.because(failure));
         }
     }
     let mut update = Update::default();
     let mut events = Vec::new();
-    if let Some(report) = &attempt.report {
+    if let Some(report) = &mut attempt.report {
+        mask_report(report, &mask);
         match Update::check(report, circumstances.owns_status) {
             Ok(checked) => {
                 update = checked;
@@ -136,15 +165,22 @@ pub fn conclude(mut attempt: Attempt, circumstances: Circumstances, mask: impl F
     }
 
     let reported = attempt.error.clone().or(circumstances.contested);
-    let warnings = attempt.warnings.iter().cloned().chain(reported.clone()).collect();
+    let mut warnings: Vec<_> = attempt.warnings.iter().cloned().chain(reported.clone()).collect();
     let condition = match reported {
         // A failed deletion leaves the status as it is.
         Some(error) if error.reason == Reason::CleanupFailed => HostCondition::Leave,
-        Some(error) => HostCondition::Set(error),
-        None => HostCondition::Remove,
+        Some(error) if circumstances.owns_status => HostCondition::Set(error),
+        _ => HostCondition::Remove,
     };
-    let status = if attempt.stale.is_none() { Some((update, condition)) } else { None };
-    Conclusion { attempt, status, events, warnings, transient_read_error }
+    let irreplaceable = circumstances.side_effects && attempt.report.is_some();
+    let status = match attempt.stale {
+        None => Some((update, condition)),
+        Some(_) => {
+            warnings.clear();
+            irreplaceable.then_some((update, HostCondition::Leave))
+        }
+    };
+    Conclusion { attempt, irreplaceable, status, events, warnings, transient_read_error }
 }
 
 impl Conclusion {
@@ -160,15 +196,25 @@ impl Conclusion {
     /// When the parent runs again. None means when something changes. `backoff` is the wait that a retry would have.
     pub fn requeue(&self, backoff: Duration) -> Option<Next> {
         let attempt = &self.attempt;
-        let must_retry = attempt.error.is_some() || self.transient_read_error;
-        match attempt.report.as_ref().and_then(|report| report.next) {
+        let reason = attempt.error.as_ref().map(|error| error.reason);
+        let must_retry = reason.is_some() || self.transient_read_error;
+        let next = match attempt.report.as_ref().and_then(|report| report.next) {
             _ if attempt.stale.is_some() => Some(Next::Retry),
+            // The host only speaks for the plugin, which knows that trying again is pointless.
+            Some(Next::WhenChanged) if reason == Some(Reason::ReconcileFailed) && !self.transient_read_error => {
+                Some(Next::WhenChanged)
+            }
             Some(Next::After(delay)) if must_retry => Some(Next::After(delay.min(backoff))),
             _ if must_retry => Some(Next::Retry),
             // A report from `finalize` means that it has not finished.
             None if attempt.cleaning_up && attempt.report.is_some() => Some(Next::Retry),
             None if attempt.failure().is_some() => Some(Next::Retry),
             asked => asked,
+        };
+        match (next, attempt.recheck_after) {
+            (Some(Next::Retry), _) | (_, None) => next,
+            (Some(Next::After(delay)), Some(recheck)) => Some(Next::After(delay.min(recheck))),
+            (_, Some(recheck)) => Some(Next::After(recheck)),
         }
     }
 }

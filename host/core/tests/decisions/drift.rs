@@ -5,6 +5,7 @@ use windlass_core::{
     children::{
         desired::DesiredChild,
         drift::{lost_field, managers_of, patch_holds},
+        initial::InitialValues,
     },
     object::pointer,
 };
@@ -65,7 +66,7 @@ proptest! {
         pointer::put(&mut other, &path, json!("set by another"));
         let [one, two] = [tree, other].map(|tree| desired(Child { initial: vec![path.clone()], ..child("a", "Service", tree) }));
         prop_assert_eq!(&one.mark.hash, &two.mark.hash);
-        prop_assert_eq!(one.body_over(&two.body), two.body);
+        prop_assert_eq!(InitialValues::of(&one, &two.body).body_of(&one), two.body);
     }
 
     #[test]
@@ -104,5 +105,8 @@ fn an_initial_value_in_a_list_is_found_by_the_items_name() {
     let spec = json!({"spec": {"ports": [{"name": "web", "nodePort": 1}]}});
     let wanted = desired(Child { initial: vec!["/spec/ports/0/nodePort".into()], ..child("a", "Service", spec) });
     let stored = json!({"spec": {"ports": [{"name": "injected", "nodePort": 2}, {"name": "web", "nodePort": 3}]}});
-    assert_eq!(wanted.body_over(&stored)["spec"]["ports"], json!([{"name": "web", "nodePort": 3}]));
+    assert_eq!(
+        InitialValues::of(&wanted, &stored).body_of(&wanted)["spec"]["ports"],
+        json!([{"name": "web", "nodePort": 3}])
+    );
 }

@@ -1,10 +1,12 @@
 //! Seeded property tests of the decisions on which safety rests.
 
+mod conclude;
 mod drift;
 mod order;
 mod ownership;
 mod packing;
 mod plans;
+mod schedule;
 mod status;
 
 use proptest::test_runner::{Config, RngSeed};
@@ -40,7 +42,7 @@ fn check(children: Vec<Child>) -> Result<Desired, Error> {
     let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
     let reach =
         PassScope { parent: &Key::new("home", "p"), settings: &Settings::check(&manifest, Value::Null).unwrap() };
-    Desired::check(&Plan { children, prune_nothing: false }, &manifest.controllers[0], &owner("p", "uid"), reach, 10)
+    Desired::check(&Plan { children, ..Plan::default() }, &manifest.controllers[0], &owner("p", "uid"), reach, 10)
 }
 
 fn child(key: &str, kind: &str, mut object: Value) -> Child {

@@ -109,8 +109,8 @@ proptest! {
         let proved = found.marked == Marked::ByUs && found.is_ours();
         let mortal = proved && found.lifetime != Lifetime::Forever;
         prop_assert_eq!(found.may_delete(DeleteReason::Pruned), proved && found.lifetime == Lifetime::Managed);
-        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeleted), mortal && !found.had_reference);
-        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeselected), mortal);
+        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeleted), mortal && !(found.had_reference && found.controlled != Controlled::Not));
+        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeselected), proved && found.lifetime == Lifetime::Managed);
     }
 
     #[test]

@@ -92,6 +92,9 @@ impl Context {
     }
 
     pub fn mask(&self, text: &str) -> String {
+        if text.is_empty() {
+            return String::new();
+        }
         let (unparsed, masker) = &mut *self.secrets.lock();
         for secret in unparsed.drain(..) {
             masker.learn(&serde_json::from_str(&secret).unwrap_or_default());
@@ -102,7 +105,14 @@ impl Context {
     /// The objects that carry this parent's mark. Only the marks of the `wanted` ones are parsed.
     pub async fn children(&self, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
         let controller = self.controller();
-        let grants = controller.writes.iter().chain(&controller.retired).collect();
+        self.marked(controller.writes.iter().chain(&controller.retired).collect(), wanted).await
+    }
+
+    pub async fn children_of_kind(&self, kind: &Kind, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
+        self.marked(self.controller().writes.iter().filter(|grant| grant.resource == *kind).collect(), wanted).await
+    }
+
+    async fn marked(&self, grants: Vec<&Grant>, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
         let Listed { found, error } = self.owned(grants, Ownership::Children).await;
         let mut children = Vec::new();
         for (kind, id, object) in found.into_iter().filter(|(_, id, _)| wanted(id)) {

@@ -41,6 +41,8 @@ use crate::{
 
 /// A pass that nothing asks for, in case an event was lost in a way that nobody has thought of. It writes nothing.
 const RESYNC: Duration = Duration::from_secs(10 * 3600);
+/// The API server drops an Event after an hour by default, and nothing announces that.
+const WARNING_CHECK_INTERVAL: Duration = Duration::from_secs(300);
 const SHORTEST_DELAY: Duration = Duration::from_millis(100);
 /// How long passes under way may take to finish when the controller stops.
 const GRACE: Duration = Duration::from_secs(20);
@@ -61,6 +63,7 @@ pub(crate) struct Controller {
     waiting: Mutex<Option<Error>>,
     /// Incarnations of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
     orphaning: Mutex<HashSet<u64>>,
+    started: Instant,
     instruments: Instruments,
 }
 
@@ -75,6 +78,7 @@ impl Controller {
             failing: Mutex::default(),
             waiting: Mutex::default(),
             orphaning: Mutex::default(),
+            started: Instant::now(),
         });
         informers.host.enrol(Arc::downgrade(&controller) as Weak<dyn Sample>);
         controller.attach(&informers);
@@ -230,12 +234,14 @@ impl Controller {
                 };
             }
         };
-        state.belong_to(&parent);
-        state.orphaning |= self.orphaning.lock().contains(&parent.uid_hash);
+        let options = Options {
+            seen_orphaning: self.orphaning.lock().contains(&parent.uid_hash),
+            request_timeout: informers.api.timeout(),
+            started: Some(self.started),
+            ..Options::default()
+        };
         let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), key.clone()));
-        let result =
-            pass::run(Client::new(client.clone()), informers.spec.clone(), parent, &Options::default(), &mut state)
-                .await;
+        let result = pass::run(Client::new(client.clone()), informers.spec.clone(), parent, &options, &mut state).await;
         let trace = client.take_trace();
         let failure = result.failure();
         if failure.is_none() && result.stale.is_none() {
@@ -249,6 +255,7 @@ impl Controller {
             Some(Next::After(delay)) => delay.clamp(SHORTEST_DELAY, RESYNC),
             Some(Next::WhenChanged) | None => RESYNC.mul_f64(0.9 + fastrand::f64() / 10.0),
         };
+        let delay = if state.has_warning() { delay.min(WARNING_CHECK_INTERVAL) } else { delay };
         log(&result, failure, trace.writes_sent);
         self.instruments.count_pass(&informers.host.metrics, &result, trace.writes_sent, waited, started.elapsed());
         Finish { state: Some(state), again_at: Some(Instant::now() + delay), own_writes: trace.own_writes }

@@ -11,7 +11,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
     },
     children::result::AppliedChild,
-    object::{Key, Kind, Object, quick_hash, selector::Selector},
+    object::{Key, Kind, Object, mark::STASH_KEY, quick_hash, selector::Selector},
     text::{cut, is_object_name},
 };
 use windlass_sandbox::Imports;
@@ -29,6 +29,8 @@ pub(crate) struct ReadSet {
     versions: HashMap<u64, u64>,
     /// A read failed in a way that no watch event is sure to follow.
     pub transient_error: bool,
+    /// An HTTP request with side effects has been sent.
+    pub side_effects: bool,
 }
 
 impl ReadSet {
@@ -92,7 +94,7 @@ impl HostImports {
 
     async fn children_with(&self, wanted: impl Fn(&str) -> bool + Send) -> Answer<Vec<(String, Json)>> {
         let mut found = self.context.children(|_| true).await.complete().inspect_err(|error| self.note_error(error))?;
-        found.retain(|child| wanted(&child.mark.key));
+        found.retain(|child| wanted(&child.mark.key) && child.mark.key != STASH_KEY);
         found.sort_by(|a, b| (&a.mark.key, &a.mark.child).cmp(&(&b.mark.key, &b.mark.child)));
         let mut children = Vec::new();
         for child in found {
@@ -162,6 +164,7 @@ impl Imports for HostImports {
     }
 
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
+        self.reads.lock().side_effects |= request.has_side_effects();
         let answer = self.context.writer.http(request).await;
         self.note_input(answer.as_ref().ok().map(|response| (response.status, &response.body)));
         answer.map_err(|error| Error::new(error.cause, self.context.mask(&error.message)))

@@ -12,9 +12,10 @@ use windlass_core::{
     children::{
         decide::DeleteReason,
         desired::{Desired, DesiredChild},
-        result::{AppliedChild, ChildResult, Existing, OwnedChild},
+        result::{AppliedChild, ChildResult, Existing},
         schedule::{Schedule, Step},
     },
+    object::{mark::Mark, write::ApiError},
     status::{
         conclude::Attempt,
         error::{Reason, Stale},
@@ -22,18 +23,17 @@ use windlass_core::{
 };
 
 use super::{
-    delete::{delete, withdraw_patches},
-    error::{StepError, unless_stale},
+    delete::delete,
+    error::unless_stale,
     finalizer,
+    observe::Observed,
     parent::Pass,
     state::ParentState,
+    tidy_up::tidy_up,
     update::restore_reference,
     write::{ChildWrite, find, write_child},
 };
-use crate::{
-    client::{Lookup, context::Listed},
-    guest::ReadSet,
-};
+use crate::{client::Lookup, guest::ReadSet};
 
 const CHILDREN_AT_ONCE: usize = 16;
 
@@ -52,6 +52,12 @@ impl Applied {
         applied
     }
 
+    fn stale(stale: Stale) -> Self {
+        let mut applied = Self::failed(Error::new(Cause::Conflict, "the parent has changed since this pass began"));
+        applied.attempt.stale = Some(stale);
+        applied
+    }
+
     pub fn refused(error: Error) -> Self {
         let mut applied = Self::failed(error.clone());
         applied.attempt.error = Some(Reason::PlanRefused.because(error));
@@ -67,39 +73,26 @@ impl Applied {
 pub(super) async fn apply(
     pass: &Pass,
     desired: &Desired,
-    stale: Listed<OwnedChild>,
+    observed: Observed,
     reads: &ReadSet,
     state: &mut ParentState,
 ) -> Applied {
     state.note_inputs(reads.hash);
     if desired.need_finalizer() {
-        match finalizer::add(pass).await {
-            Ok(()) => {}
-            Err(StepError::Api(error)) => return Applied::failed(error.into()),
-            Err(stale) => return Applied { attempt: stale.into_attempt(Reason::FinalizerNotAdded), children: vec![] },
+        match unless_stale(finalizer::add(pass).await) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => return Applied::failed(error.into()),
+            Err(stale) => return Applied::stale(stale),
         }
     }
-    let prune = desired.prune && stale.error.is_none();
-    let reason = prune.then_some(DeleteReason::Pruned);
-    let mut schedule = Schedule::new(&pass.context.owner, &desired.children, &stale.found, reason);
+    let prunes = |mark: &Mark| (observed.error.is_none() && desired.prunes(&mark.key)).then_some(DeleteReason::Pruned);
+    let mut schedule = Schedule::new(&pass.context.owner, &desired.children, &observed.stale, prunes);
     let ran = run_schedule(pass, &mut schedule, &desired.children, reads, state).await;
 
     let mut applied = collect(pass, &schedule, &desired.children, ran).await;
-    applied.attempt.error = stale.error.map(|error| Reason::CannotPrune.because(error));
-    if schedule.may_prune() && applied.attempt.stale.is_none() {
-        let is_planned = |id: &_| desired.children.iter().any(|child| child.id() == id);
-        match withdraw_patches(pass, |id| !is_planned(id), state).await {
-            Ok(warnings) => applied.attempt.warnings = warnings,
-            Err(error) => applied.attempt.interrupt(error.into_attempt(Reason::CannotPrune)),
-        }
-    }
-    let succeeded = applied.attempt.stale.is_none() && applied.attempt.failure().is_none();
-    if succeeded
-        && desired.prune
-        && !desired.need_finalizer()
-        && let Err(error) = finalizer::remove_if_needless(pass, state).await
-    {
-        applied.attempt.interrupt(error.into_attempt(Reason::FinalizerNotRemoved));
+    applied.attempt.error = observed.error.clone().map(|error| Reason::CannotPrune.because(error));
+    if applied.attempt.stale.is_none() {
+        applied.attempt = tidy_up(pass, desired, &observed, &schedule, applied.attempt, state).await;
     }
     applied
 }
@@ -125,35 +118,46 @@ pub(super) async fn run_schedule(
         if steps.is_empty() {
             return Ok(());
         }
-        let running = Vec::from_iter(steps.iter().map(|step| run_step(pass, schedule, planned, *step, reads, state)));
-        let results: Vec<_> = stream::iter(running).buffer_unordered(CHILDREN_AT_ONCE).collect().await;
-        let stale = results.iter().find_map(|result| result.as_ref().err().copied());
-        for (index, stepped) in results.into_iter().flatten() {
-            let progress = &mut schedule.progress[index];
-            match stepped {
-                Stepped::Written(write) => {
-                    state.note_write(&planned[index], write.note, Instant::now());
-                    progress.result = Some(write.result);
-                }
-                Stepped::Absent(absent) => progress.absent = Some(absent),
-                Stepped::Found(existing) => progress.existing = Some(existing),
-                Stepped::Deleted(result) => {
-                    progress.result = Some(result);
-                    progress.deleting = true;
+        let deleting = matches!(steps[0], Step::Delete(..));
+        for batch in steps.chunks(if deleting { CHILDREN_AT_ONCE } else { steps.len() }) {
+            let confirmed = if deleting && batch.iter().any(|step| schedule.sends_deletion(*step)) {
+                unless_stale(pass.parent.confirm_unchanged().await)?
+            } else {
+                Ok(())
+            };
+            let run = |step: &Step| run_step(pass, schedule, planned, *step, &confirmed, reads, state);
+            let running = Vec::from_iter(batch.iter().map(run));
+            let results: Vec<_> = stream::iter(running).buffer_unordered(CHILDREN_AT_ONCE).collect().await;
+            let stale = results.iter().find_map(|result| result.as_ref().err().copied());
+            for (index, stepped) in results.into_iter().flatten() {
+                let progress = &mut schedule.progress[index];
+                match stepped {
+                    Stepped::Written(write) => {
+                        state.note_write(&planned[index], write.note, Instant::now());
+                        progress.result = Some(write.result);
+                    }
+                    Stepped::Absent(absent) => progress.absent = Some(absent),
+                    Stepped::Found(existing) => progress.existing = Some(existing),
+                    Stepped::Deleted(result) => {
+                        progress.result = Some(result);
+                        progress.deleting = true;
+                    }
                 }
             }
-        }
-        if let Some(stale) = stale {
-            return Err(stale);
+            if let Some(stale) = stale {
+                return Err(stale);
+            }
         }
     }
 }
 
+/// `confirmed` is how the live read of the parent went that a deletion needs.
 async fn run_step(
     pass: &Pass,
     schedule: &Schedule<'_>,
     planned: &[DesiredChild],
     step: Step,
+    confirmed: &Result<(), ApiError>,
     reads: &ReadSet,
     state: &ParentState,
 ) -> Result<(usize, Stepped), Stale> {
@@ -171,7 +175,10 @@ async fn run_step(
         Step::Delete(index, reason) => {
             let (kind, mark) = schedule.child(index);
             let result = match schedule.progress[index].existing.clone().unwrap_or(Ok(None)) {
-                Ok(Some(object)) => delete(pass, kind, &mark.child, object, reason).await?,
+                Ok(Some(object)) => match confirmed {
+                    Ok(()) => delete(pass, kind, &mark.child, object, reason).await,
+                    Err(error) => ChildResult::new(State::Failed(error.clone().about(&mark.child)), Some(object)),
+                },
                 Ok(None) => ChildResult::new(State::Absent, None),
                 Err(error) => ChildResult::unknown(&mark.child, error),
             };

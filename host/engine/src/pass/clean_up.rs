@@ -5,7 +5,7 @@ use windlass_core::{
     abi::{plan::Lifetime, report::State},
     children::{
         decide::{DeleteReason, may_delete},
-        result::ChildResult,
+        result::{ChildResult, OwnedChild},
         schedule::Schedule,
     },
     status::{conclude::Attempt, error::Reason},
@@ -29,13 +29,17 @@ pub(super) async fn clean_up(pass: &Pass, guest: &mut Guest, state: &mut ParentS
 async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> StepResult<Attempt> {
     let context = &pass.context;
     let finalizers = context.controller().finalizer_names(&context.owner.plugin);
-    pass.parent.check_unchanged().await?;
-    if is_orphaning(pass, state).await? {
+    pass.parent.confirm_unchanged().await?;
+    if finalizer::is_orphaning(pass).await? {
         tracing::info!("the parent was deleted with --cascade=orphan, so nothing is cleaned up");
         finalizer::remove(pass, &finalizers).await?;
         return Ok(Attempt::default());
     }
-    if context.controller().finalize && finalizer::is_held(context, &pass.parent.object) {
+    let terminating = pass.parent.object.terminating;
+    if context.controller().finalize
+        && finalizer::is_held(context, &pass.parent.object)
+        && (terminating || !state.finalized)
+    {
         let unfinished = match guest.finalize().await {
             Ok(None) => None,
             Ok(report) => Some(Attempt { report, ..Attempt::default() }),
@@ -43,12 +47,15 @@ async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Ste
         };
         if let Some(attempt) = unfinished {
             let mut children = context.children(|_| true).await.found;
-            children.retain(|child| child.mark.lifetime != Lifetime::Forever);
+            children.retain(|child| {
+                child.mark.lifetime == Lifetime::Managed || (terminating && child.mark.lifetime == Lifetime::Parent)
+            });
             return Ok(Attempt {
                 pending_deletions: children.into_iter().map(|it| it.mark.child).collect(),
                 ..attempt
             });
         }
+        state.finalized = true;
     }
 
     let mut attempt = delete_children(pass, state).await?;
@@ -57,7 +64,12 @@ async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Ste
     if attempt.stale.is_none() {
         let finished: StepResult<()> = async {
             attempt.warnings = withdraw_patches(pass, |_| true, state).await?;
-            if all_gone { finalizer::remove(pass, &finalizers).await } else { Ok(()) }
+            // A parent that has only left the selector keeps the finalizer for the children that are to go with it.
+            let needs_it = |child: &OwnedChild| child.mark.lifetime == Lifetime::Parent && child.mark.needs_finalizer();
+            if all_gone && (terminating || !context.children(|_| true).await.complete()?.iter().any(needs_it)) {
+                attempt.recheck_after = finalizer::release(pass, &finalizers, state).await?;
+            }
+            Ok(())
         }
         .await;
         if let Err(error) = finished {
@@ -73,26 +85,11 @@ async fn delete_children(pass: &Pass, state: &mut ParentState) -> StepResult<Att
         if pass.parent.object.terminating { DeleteReason::ParentDeleted } else { DeleteReason::ParentDeselected };
     let mut children = pass.context.children(|_| true).await.complete()?;
     children.retain(|child| may_delete(owner, &child.mark.child, &child.object, reason) != Err(State::Kept));
-    let mut schedule = Schedule::new(owner, &[], &children, Some(reason));
+    let mut schedule = Schedule::new(owner, &[], &children, |_| Some(reason));
     let mut applied = Applied::default();
     applied.attempt.stale = run_schedule(pass, &mut schedule, &[], &ReadSet::default(), state).await.err();
     for (child, (state, object)) in children.iter().zip(schedule.finish()) {
         applied.push(ChildResult { state, object: object.unwrap_or(Ok(None)) }.applied(&child.kind, &child.mark));
     }
     Ok(applied.attempt)
-}
-
-/// The `orphan` finalizer may be gone before we look, but the references that it stripped still show. The garbage
-/// collector strips them all first, so one live read is enough.
-async fn is_orphaning(pass: &Pass, state: &ParentState) -> StepResult<bool> {
-    if !pass.parent.object.terminating || state.orphaning {
-        return Ok(pass.parent.object.terminating);
-    }
-    let children = pass.context.children(|_| true).await.complete()?;
-    for child in children.iter().filter(|child| child.mark.owner_reference) {
-        if let Some(live) = pass.context.fetch(&child.kind, &child.object.key, Some(&child.object)).await? {
-            return Ok(live.meta().controller().is_none());
-        }
-    }
-    Ok(false)
 }

@@ -13,7 +13,7 @@ use windlass_core::{
         result::ChildResult,
     },
     object::{Id, Kind, Object},
-    status::error::{PassError, Reason, Stale},
+    status::error::{PassError, Reason},
 };
 
 use super::{
@@ -22,33 +22,31 @@ use super::{
     state::ParentState,
 };
 
+/// The caller has just confirmed the parent with `confirm_unchanged`.
 pub(super) async fn delete(
     pass: &Pass,
     kind: &Kind,
     id: &Id,
     mut object: Arc<Object>,
     reason: DeleteReason,
-) -> Result<ChildResult, Stale> {
+) -> ChildResult {
     let context = &pass.context;
-    let failed = |error: Error, object| Ok(ChildResult::new(State::Failed(error.about(id)), Some(object)));
+    let failed = |error: Error, object| ChildResult::new(State::Failed(error.about(id)), Some(object));
     for _ in 0..ATTEMPTS {
         if let Err(state) = may_delete(&context.owner, id, &object, reason) {
-            return Ok(ChildResult::new(state, Some(object).filter(|object| context.owns(id, object))));
-        }
-        if let Err(error) = unless_stale(pass.parent.confirm_unchanged().await)? {
-            return failed(error.into(), object);
+            return ChildResult::new(state, Some(object).filter(|object| context.owns(id, object)));
         }
         let op = Op::Delete { preconditions: Preconditions::of(&object), reason };
         match context.execute(kind, &id.key, op).await {
-            Ok(None) => return Ok(ChildResult::new(State::Deleted, None)),
-            Ok(Some(left)) => return Ok(ChildResult::terminating(left)),
-            Err(error) if error.cause == Cause::NotInstalled => return Ok(ChildResult::new(State::Absent, None)),
+            Ok(None) => return ChildResult::new(State::Deleted, None),
+            Ok(Some(left)) => return ChildResult::terminating(left),
+            Err(error) if error.cause == Cause::NotInstalled => return ChildResult::new(State::Absent, None),
             Err(error) if !error.is_stale() => return failed(error.into(), object),
             Err(_) => {}
         }
         object = match context.fetch(kind, &id.key, Some(&object)).await {
             Ok(Some(live)) => live,
-            Ok(None) => return Ok(ChildResult::new(State::Absent, None)),
+            Ok(None) => return ChildResult::new(State::Absent, None),
             Err(error) => return failed(error, object),
         };
     }
@@ -65,15 +63,20 @@ pub(super) async fn withdraw_patches(
     let mut first_error = patched.error.map(Into::into);
     let mut warnings = Vec::new();
     for (kind, id, object) in patched.found {
-        if !wanted(&id) || state.refused_withdrawals.get(&id) == Some(&object.version) {
+        if !wanted(&id) {
+            continue;
+        }
+        if let Some((_, warning)) = state.refused_withdrawals.get(&id).filter(|(at, _)| *at == object.version) {
+            warnings.push(warning.clone());
             continue;
         }
         match unless_stale(withdraw(pass, kind, &object).await)? {
             Ok(None) => {}
             Ok(Some(refused)) => {
                 let message = format!("{id} keeps the patched fields, since removing them was refused: {refused}");
-                warnings.push(Reason::WithdrawRefused.because(message));
-                state.refused_withdrawals.insert(id, object.version);
+                let warning = Reason::WithdrawRefused.because(message);
+                state.refused_withdrawals.insert(id, (object.version, warning.clone()));
+                warnings.push(warning);
             }
             Err(error) => first_error = first_error.or(Some(error.about(id).into())),
         }

@@ -12,7 +12,9 @@ mod delete;
 mod error;
 mod events;
 mod finalizer;
+mod initial;
 mod observe;
+mod options;
 mod parent;
 mod prepare;
 mod publish;
@@ -20,6 +22,7 @@ mod replace;
 mod result;
 mod send;
 mod state;
+mod tidy_up;
 mod update;
 mod write;
 
@@ -40,7 +43,7 @@ use self::{
     prepare::{Work, prepare},
     publish::publish,
 };
-pub use self::{prepare::Options, result::ReconcileResult, state::ParentState};
+pub use self::{options::Options, result::ReconcileResult, state::ParentState};
 use crate::{client::Client, guest::Guest, revision::ControllerSpec};
 
 /// `state` is what the previous pass for this parent left in memory, and may be empty.
@@ -80,7 +83,8 @@ async fn reconcile(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> A
         Err(error) => Applied::failed(error.clone()),
     };
     let attempt = Attempt { plan: plan.ok(), ..applied.attempt };
-    if attempt.stale.is_some() {
+    // A stale pass reports nothing, unless the plugin alone knows what an outside call has done.
+    if attempt.stale.is_some() && !guest.reads().side_effects {
         return attempt;
     }
     match guest.status(attempt.outcomes.clone(), applied.children).await {

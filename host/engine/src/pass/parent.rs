@@ -8,6 +8,7 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
+use windlass_cluster::Live;
 use windlass_core::{
     children::op::Op,
     object::Object,
@@ -16,6 +17,7 @@ use windlass_core::{
 
 use super::{
     error::{ATTEMPTS, StepResult},
+    options::Options,
     state::ParentState,
 };
 use crate::{client::context::Context, guest::Guest};
@@ -24,20 +26,21 @@ use crate::{client::context::Context, guest::Guest};
 pub(super) struct Pass {
     pub context: Arc<Context>,
     pub parent: Parent,
-    /// Fixed in an offline test.
-    pub now: Option<jiff::Timestamp>,
+    pub options: Options,
 }
 
 impl Pass {
     pub fn now(&self) -> jiff::Timestamp {
-        self.now.unwrap_or_else(jiff::Timestamp::now)
+        self.options.environment.now.and_then(|now| now.try_into().ok()).unwrap_or_else(jiff::Timestamp::now)
     }
 
     pub fn circumstances(&self, guest: &Guest, state: &mut ParentState) -> Circumstances {
+        let reads = guest.reads();
         Circumstances {
             owns_status: self.context.controller().owns_status,
             warming_up: self.context.reader.is_warming_up(),
-            transient_read_error: guest.reads().transient_error,
+            transient_read_error: reads.transient_error,
+            side_effects: reads.side_effects,
             contested: state.contested(Instant::now()),
         }
     }
@@ -51,7 +54,8 @@ pub(super) struct Parent {
     latest: Mutex<Arc<Object>>,
     had_status: OnceLock<bool>,
     alive: OnceCell<StepResult<()>>,
-    unchanged: OnceCell<StepResult<()>>,
+    /// Children are written side by side, and their writes to the parent would conflict with one another.
+    writing: tokio::sync::Mutex<()>,
 }
 
 impl Parent {
@@ -62,7 +66,7 @@ impl Parent {
             object,
             had_status: OnceLock::new(),
             alive: OnceCell::new(),
-            unchanged: OnceCell::new(),
+            writing: Default::default(),
         }
     }
 
@@ -84,57 +88,84 @@ impl Parent {
             && latest.field("spec") != self.object.field("spec")
     }
 
-    /// Reads the parent live. The pass is stale if the parent has gone, been created again, or begun to be deleted.
-    async fn refresh(&self) -> StepResult<Arc<Object>> {
+    /// Reads the parent live. The pass is stale if the parent has gone or been created again.
+    async fn refresh(&self) -> StepResult<Live> {
         let seen = &self.object;
-        let live = self.context.fetch(&self.context.controller().parent, &seen.key, Some(seen)).await;
-        match live.map_err(|error| error.about(&self.context.owner.parent))? {
-            Some(live) if live.uid_hash == seen.uid_hash && live.terminating == seen.terminating => {
-                *self.latest.lock() = live.clone();
-                Ok(live)
-            }
-            _ => Err(Stale::Parent.into()),
-        }
+        let live = self.context.reader.fetch(&self.context.controller().parent, &seen.key, Some(seen)).await;
+        let live = live.map_err(|error| error.about(&self.context.owner.parent))?;
+        let live = live.filter(|live| live.object.uid_hash == seen.uid_hash).ok_or(Stale::Parent)?;
+        *self.latest.lock() = live.object.clone().into();
+        Ok(live)
+    }
+
+    /// As `refresh`, and the pass is also stale if the parent's deletion has begun since.
+    async fn refresh_alive(&self) -> StepResult<Live> {
+        let live = self.refresh().await?;
+        if live.object.terminating == self.object.terminating { Ok(live) } else { Err(Stale::Parent.into()) }
     }
 
     /// Comes before anything is created. One read serves the whole pass.
     pub async fn confirm_alive(&self) -> StepResult<()> {
-        self.alive.get_or_init(|| async { self.refresh().await.map(drop) }).await.clone()
+        self.alive.get_or_init(|| async { self.refresh_alive().await.map(drop) }).await.clone()
     }
 
-    /// Comes before the first deletion of a pass.
+    /// Comes before each batch of deletions, so that a long prune stops once the parent is put back or paused.
     pub async fn confirm_unchanged(&self) -> StepResult<()> {
-        self.unchanged.get_or_init(|| self.check_unchanged()).await.clone()
+        let live = self.refresh_alive().await?.object;
+        let live = if self.object.full { live } else { live.without_body() };
+        if self.inputs(&live) == self.inputs(&self.object) { Ok(()) } else { Err(Stale::Parent.into()) }
     }
 
-    pub async fn check_unchanged(&self) -> StepResult<()> {
-        let live = self.refresh().await?;
-        let live = if self.object.full { live } else { live.without_body().into() };
-        if inputs(&live) == inputs(&self.object) { Ok(()) } else { Err(Stale::Parent.into()) }
+    /// The parts of a parent that a plan or a deletion can depend on.
+    fn inputs(&self, parent: &Object) -> Value {
+        let mut metadata = parent.field("metadata");
+        let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
+        annotations.remove(&self.context.owner.initial_annotation());
+        let content = parent.generation.map_or_else(|| metadata["resourceVersion"].take(), Value::from);
+        json!([content, parent.field("spec"), metadata["labels"], annotations, parent.meta().is_orphaning()])
     }
 
     /// Sends the write that `op` makes from the latest state of the parent, and again from a newer one after a
     /// conflict. Returns whether anything was sent.
     pub async fn write(&self, mut op: impl FnMut(&Object) -> Option<Op>) -> StepResult<bool> {
+        let _turn = self.writing.lock().await;
         for _ in 0..ATTEMPTS {
             let Some(op) = op(&self.latest()) else { return Ok(false) };
-            match self.context.execute(&self.context.controller().parent, &self.object.key, op).await {
-                Ok(Some(written)) => {
-                    *self.latest.lock() = written;
-                    return Ok(true);
-                }
-                Ok(None) => return Ok(true),
-                Err(error) if error.is_stale() => self.refresh().await?,
-                Err(error) => return Err(error.into()),
+            // A status is worth storing on a parent that is being deleted, since `finalize` reads it.
+            let is_status = matches!(op, Op::Status { .. });
+            if self.send(op).await? {
+                return Ok(true);
+            }
+            if is_status {
+                self.refresh().await?
+            } else {
+                self.refresh_alive().await?
             };
         }
         Err(Stale::Retries.into())
     }
-}
 
-/// The parts of a parent that a plan or a deletion can depend on.
-fn inputs(parent: &Object) -> Value {
-    let metadata = parent.field("metadata");
-    let content = parent.generation.map_or_else(|| metadata["resourceVersion"].clone(), Value::from);
-    json!([content, parent.field("spec"), metadata["labels"], metadata["annotations"], parent.meta().is_orphaning()])
+    /// As `write`, for a write that sets `managedFields`. Caches hold only our own entries, so it reads the parent first.
+    pub async fn write_with_managers(&self, op: impl Fn(&Object, Vec<Value>) -> Option<Op>) -> StepResult<()> {
+        for _ in 0..ATTEMPTS {
+            let live = self.refresh_alive().await?;
+            _ = self.alive.set(Ok(()));
+            let Some(op) = op(&live.object, live.managed_fields()) else { return Ok(()) };
+            if self.send(op).await? {
+                return Ok(());
+            }
+        }
+        Err(Stale::Retries.into())
+    }
+
+    /// False after a conflict.
+    async fn send(&self, op: Op) -> StepResult<bool> {
+        match self.context.execute(&self.context.controller().parent, &self.object.key, op).await {
+            Ok(Some(written)) => *self.latest.lock() = written,
+            Ok(None) => {}
+            Err(error) if error.is_stale() => return Ok(false),
+            Err(error) => return Err(error.into()),
+        }
+        Ok(true)
+    }
 }

@@ -1,34 +1,24 @@
 //! The first stage: whether the parent needs a pass, and of which kind.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use windlass_core::{
     abi::{error::Error, plan::Lifetime},
     object::{Id, Object},
     status::{conclude::Attempt, error::Reason},
 };
-use windlass_sandbox::Environment;
 
 use super::{
     finalizer,
+    options::Options,
     parent::{Parent, Pass},
+    publish::store_unstored,
     state::ParentState,
 };
 use crate::{
     client::{Client, context::Context},
     revision::ControllerSpec,
 };
-
-#[derive(Clone, Default)]
-pub struct Options {
-    pub environment: Environment,
-    /// Runs a paused parent as if it were not, for a preview.
-    pub ignore_pause: bool,
-    /// For a parent outside the ControllerPlugin's scope: it is cleaned up if it is being deleted, and otherwise left alone.
-    pub finalize_only: bool,
-    /// Why no child may be written or pruned. It is reported on the parent, and does not hold up a deletion.
-    pub hold: Option<String>,
-}
 
 pub(super) enum Work {
     Reconcile,
@@ -55,22 +45,24 @@ pub(super) async fn prepare(
     } else {
         Ok(object.clone())
     };
-    let now = options.environment.now.and_then(|now| now.try_into().ok());
     let parent = Parent::new(context.clone(), full.clone().unwrap_or(object));
-    let pass = Pass { context, parent, now };
+    let mut pass = Pass { context, parent, options: options.clone() };
 
-    state.belong_to(&pass.parent.object);
+    // A child that only our finalizer cleans up is never created before that finalizer is there.
+    let may_have_creates = held && !pass.context.controller().writes.is_empty();
+    let inherited = options.started.filter(|_| may_have_creates).map(|started| started + options.request_timeout);
+    state.belong_to(&pass.parent.object, inherited);
     let work = match full {
-        Ok(_) => choose(&pass, options, held, state).await.transpose()?,
+        Ok(_) => choose(&mut pass, held, state).await.transpose()?,
         Err(error) => Err(Attempt::failed(Reason::ReconcileFailed.because(error))),
     };
     Some((pass, work))
 }
 
-async fn choose(pass: &Pass, options: &Options, held: bool, state: &mut ParentState) -> Result<Option<Work>, Attempt> {
+async fn choose(pass: &mut Pass, held: bool, state: &mut ParentState) -> Result<Option<Work>, Attempt> {
+    store_unstored(pass, state).await?;
     let parent = &pass.parent.object;
     let controller = pass.context.controller();
-    state.orphaning |= parent.terminating && parent.meta().is_orphaning();
     if let Err(error) = resolve_uncertain_writes(pass, state).await {
         return Err(Attempt::failed(Reason::CleanupFailed.because(error)));
     }
@@ -83,12 +75,13 @@ async fn choose(pass: &Pass, options: &Options, held: bool, state: &mut ParentSt
     if !selected && !held && !has_traces(pass).await {
         return Ok(None);
     }
-    if let Some(why) = &options.hold {
+    if let Some(why) = &pass.options.hold {
         return Err(Attempt::failed(Reason::Held.because(why)));
     }
     if !selected {
         return Ok(Some(Work::CleanUp));
     }
+    state.finalized = false;
     // `desire` may create something outside the cluster, so the finalizer has to be there first.
     if controller.finalize {
         finalizer::add(pass).await.map_err(|error| error.into_attempt(Reason::FinalizerNotAdded))?;
@@ -98,19 +91,22 @@ async fn choose(pass: &Pass, options: &Options, held: bool, state: &mut ParentSt
 
 async fn has_traces(Pass { context, parent, .. }: &Pass) -> bool {
     let children = context.children(|_| true).await.found;
-    children.iter().any(|child| child.mark.lifetime != Lifetime::Forever)
+    children.iter().any(|child| child.mark.lifetime == Lifetime::Managed)
         || !context.patched().await.found.is_empty()
         || parent.object.json().contains(&context.controller().host_condition(&context.owner.plugin))
 }
 
 /// A write whose answer was lost may have created a child that no cache shows yet, and that clean-up would miss.
 async fn resolve_uncertain_writes(pass: &Pass, state: &mut ParentState) -> Result<(), Error> {
-    for (kind, key) in state.uncertain.clone() {
+    let now = Instant::now();
+    state.inherited_creates_until.take_if(|until| *until <= now);
+    for ((kind, key), lands_until) in state.uncertain.clone() {
         match pass.context.fetch(&kind, &key, None).await {
             Err(error) if error.is_transient() && pass.parent.object.terminating => {
                 return Err(error.about(Id::new(&kind, &key)));
             }
             Err(error) if error.is_transient() => {}
+            _ if lands_until.is_some_and(|until| now < until) => {}
             _ => _ = state.uncertain.remove(&(kind, key)),
         }
     }

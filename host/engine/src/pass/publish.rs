@@ -9,18 +9,19 @@ use windlass_core::{
     children::op::Op,
     object::{Object, quick_hash, write::ApiError},
     status::{
-        conclude::{Conclusion, HostCondition},
+        conclude::{Attempt, Conclusion, HostCondition},
         error::{PassError, Reason, Stale},
         merge::Update,
+        schema::StatusSchema,
     },
 };
 
 use super::{
-    error::{StepResult, unless_stale},
-    events::record_new,
+    error::{StepError, StepResult, unless_stale},
+    events::record_events,
     finalizer,
     parent::Pass,
-    state::ParentState,
+    state::{ParentState, UnstoredStatus},
 };
 
 /// Gives the error that kept the status from being stored, if there was one.
@@ -31,41 +32,64 @@ pub(super) async fn publish(
 ) -> Result<Option<PassError>, Stale> {
     let Some((update, condition)) = &conclusion.status else { return Ok(None) };
     let context = &pass.context;
-    let mut events = conclusion.events.clone();
-    let mut warnings = Vec::new();
+    let generation = pass.parent.object.generation;
     let released = pass.parent.object.terminating && !finalizer::is_held(context, &pass.parent.latest());
     let written =
-        if released { Ok(Vec::new()) } else { unless_stale(write_status(pass, update, condition, state).await)? };
-    let error = match written {
+        if released { Ok(Vec::new()) } else { write_status(pass, update, condition, generation, state).await };
+    // A body that was made from an unstored one carries on what that one knew.
+    if conclusion.irreplaceable || (state.unstored.is_some() && update.body.is_some()) {
+        state.unstored = written.is_err().then(|| UnstoredStatus { update: update.clone(), generation }.into());
+    }
+
+    let mut events = conclusion.events.clone();
+    let mut warnings = Vec::new();
+    let error = match unless_stale(written)? {
         Ok(dropped) if dropped.is_empty() => None,
         Ok(dropped) => {
             let kind = &context.controller().parent.kind;
             let message =
                 format!("the schema of {kind} has no {}; add it to the CRD or stop reporting it", dropped.join(", "));
-            warnings.push(Reason::StatusFieldDropped.because(message));
+            warnings.push(Reason::StatusFieldDropped.because(context.mask(&message)));
             None
         }
         // With no report the write held only the host's condition, which a schema may refuse. The Event remains.
         Err(error) if error.cause == Cause::Invalid && conclusion.attempt.report.is_none() => None,
-        Err(error) if error.cause == Cause::Invalid => {
-            let rejected = write_rejection(pass, update, condition, error, state).await?;
-            warnings.push(rejected.clone());
-            Some(rejected)
+        Err(error) if matches!(error.cause, Cause::Invalid | Cause::TooLarge) => {
+            Some(write_rejection(pass, update, condition, error, state).await?)
         }
         Err(error) => {
             // The plugin reports its Events again for as long as the status does not show them.
             events.clear();
-            let unwritten =
-                Reason::StatusNotWritten.because(context.mask(&format!("cannot write the status: {error}")));
-            if error.cause == Cause::Forbidden {
-                warnings.push(unwritten.clone());
-            }
-            Some(unwritten)
+            Some(Reason::StatusNotWritten.because(context.mask(&format!("cannot write the status: {error}"))))
         }
     };
-    events.extend(warnings.iter().chain(&conclusion.warnings).map(PassError::event));
-    record_new(pass, events, state).await;
+    events.extend(warnings.iter().chain(&error).chain(&conclusion.warnings).map(PassError::event));
+    record_events(pass, events, state).await;
     Ok(error)
+}
+
+/// Comes before the plugin runs again, which would otherwise repeat the outside call that the status tells of. If the API
+/// server refuses the status for good, the plugin is shown it all the same.
+pub(super) async fn store_unstored(pass: &mut Pass, state: &mut ParentState) -> Result<(), Attempt> {
+    let Some(unstored) = state.unstored.clone() else { return Ok(()) };
+    match write_status(pass, &unstored.update, &HostCondition::Leave, unstored.generation, state).await {
+        Ok(_) => state.unstored = None,
+        Err(StepError::Api(error)) if pass.parent.object.terminating || !(error.is_uncertain() || error.is(429)) => {}
+        Err(error) => return Err(error.about("cannot write the status").into_attempt(Reason::StatusNotWritten)),
+    }
+    let mut parent = pass.parent.object.value_with_fields();
+    let stored = pass.parent.latest().field("status");
+    parent["status"] = match state.unstored {
+        Some(_) => unstored.update.merge(&stored, unstored.generation, &StatusSchema::open(), &timestamp(pass)).status,
+        None => stored,
+    };
+    let parent = Object::from_value(&parent, &pass.context.controller().parent);
+    pass.parent.object = parent.map_err(|error| Attempt::failed(Reason::StatusNotWritten.because(error)))?.into();
+    Ok(())
+}
+
+fn timestamp(pass: &Pass) -> String {
+    pass.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 /// Stores as much of a rejected status as the API server takes, with a condition that says so.
@@ -79,11 +103,11 @@ async fn write_rejection(
     let message = pass.context.mask(&format!("the API server rejected the status: {error}"));
     let rejected = Reason::StatusRejected.because(message);
     let condition = match condition {
-        HostCondition::Remove => HostCondition::Set(rejected.clone()),
+        HostCondition::Remove if pass.context.controller().owns_status => HostCondition::Set(rejected.clone()),
         other => other.clone(),
     };
     for smaller in [Update { body: None, ..update.clone() }, Update::default()] {
-        if unless_stale(write_status(pass, &smaller, &condition, state).await)?.is_ok() {
+        if unless_stale(write_status(pass, &smaller, &condition, pass.parent.object.generation, state).await)?.is_ok() {
             break;
         }
     }
@@ -95,6 +119,7 @@ async fn write_status(
     pass: &Pass,
     update: &Update,
     condition: &HostCondition,
+    generation: Option<i64>,
     state: &mut ParentState,
 ) -> StepResult<Vec<String>> {
     let context = &pass.context;
@@ -112,14 +137,14 @@ async fn write_status(
         HostCondition::Leave => {}
     }
 
-    let now = pass.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    let now = timestamp(pass);
     let fingerprint = |wanted: &Value, stored: &Value| quick_hash((wanted.to_string(), stored.to_string()));
     let mut wanted = Value::Null;
     let mut dropped = Vec::new();
     // The status names the generation that it is about, so after a conflict it is true of a newer parent too.
     let op = |parent: &Object| {
         let stored = parent.field("status");
-        let merged = update.merge(&stored, pass.parent.object.generation, &schema, &now);
+        let merged = update.merge(&stored, generation, &schema, &now);
         dropped = merged.dropped;
         wanted = merged.status;
         if wanted == stored || state.accepted_status == Some(fingerprint(&wanted, &stored)) {

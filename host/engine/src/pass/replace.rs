@@ -8,18 +8,25 @@ use windlass_core::{
     children::{
         decide::{DeleteReason, may_delete},
         desired::DesiredChild,
+        initial::InitialValues,
         op::{Op, Preconditions},
+        replacement::propagation,
     },
     object::{
         Object,
-        write::{ApiError, Propagation, Write},
+        write::{ApiError, Write},
     },
 };
 
-use super::{error::StepResult, parent::Pass, send::send};
+use super::{error::StepResult, initial, parent::Pass, send::send};
 
 pub(super) async fn create(pass: &Pass, child: &DesiredChild) -> StepResult<Arc<Object>> {
-    create_from(pass, child, child.body.clone()).await
+    if child.options.initial.is_empty() {
+        return create_from(pass, child, child.body.clone()).await;
+    }
+    let body = Box::pin(initial::load(pass, child)).await?.body_of(child);
+    pass.context.note_secret(&child.kind, || body.to_string().into());
+    create_from(pass, child, body).await
 }
 
 async fn create_from(pass: &Pass, child: &DesiredChild, body: Value) -> StepResult<Arc<Object>> {
@@ -47,8 +54,13 @@ pub(super) async fn replace(
     if may_delete(&context.owner, child.id(), live, DeleteReason::of(child)).is_err() {
         return Err(refusal.into());
     }
+    let old = live.value();
+    if !child.options.initial.is_empty() {
+        let stored = initial::store(pass, child, &InitialValues::of(child, &old)).await;
+        stored.map_err(|error| error.about("cannot store its initial values, so it is not replaced"))?;
+    }
     pass.parent.confirm_unchanged().await?;
-    let op = Op::Replace { preconditions: Preconditions::of(live), propagation: Propagation::Background };
+    let op = Op::Replace { preconditions: Preconditions::of(live), propagation: propagation(&child.kind, &old, &body) };
     match context.execute(&child.kind, child.key(), op).await {
         Ok(Some(terminating)) => Ok(terminating),
         Ok(None) => create_from(pass, child, body).await,

@@ -1,7 +1,7 @@
 //! What the host keeps in memory about a parent between passes.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     time::{Duration, Instant},
 };
 
@@ -12,7 +12,10 @@ use windlass_core::{
     },
     object::{Id, Key, Kind, Object, quick_hash},
     rate_limit::{self, CONTESTED, Streak},
-    status::error::{PassError, Reason},
+    status::{
+        error::{PassError, Reason},
+        merge::Update,
+    },
     text::some_of,
 };
 
@@ -21,24 +24,45 @@ pub struct ParentState {
     uid_hash: u64,
     /// Failed passes in a row.
     pub failures: u32,
-    /// The parent has been seen with the finalizer `orphan`, which is often gone again before its pass begins.
-    pub orphaning: bool,
     /// A hash of what the last `desire` was given and read.
     inputs: u64,
     /// Whether the `desire` before it had the same inputs.
     same_inputs: bool,
-    /// Hashes of the Events that the last pass reported. None before the first pass of this process.
-    pub(super) events: Option<Vec<u64>>,
+    /// The Events that the last pass reported. None before the first pass of this process.
+    pub(super) events: Option<Vec<RecordedEvent>>,
+    pub(super) unstored: Option<Box<UnstoredStatus>>,
+    /// `finalize` has finished for a parent that left the selector and keeps the finalizer for its children.
+    pub(super) finalized: bool,
     /// A hash of a status that the API server stores differently, together with how it stores it.
     pub(super) accepted_status: Option<u64>,
     /// By child key: the `decide::fingerprint` of a child that looks drifted even after a write.
     accepted: BTreeMap<String, u64>,
     /// By child key.
     rewrites: BTreeMap<String, Rewrites>,
-    /// Writes that got no clear answer, whose result no cache may show yet.
-    pub(super) uncertain: BTreeSet<(Kind, Key)>,
-    /// The resourceVersion at which the API server refused to withdraw a patch.
-    pub(super) refused_withdrawals: BTreeMap<Id, u64>,
+    /// Writes that got no clear answer, whose result no cache may show yet. The create of a child that needs the
+    /// finalizer has the time until which it may land.
+    pub(super) uncertain: BTreeMap<(Kind, Key), Option<Instant>>,
+    /// Until when a create that an earlier process sent may land.
+    pub(super) inherited_creates_until: Option<Instant>,
+    /// The resourceVersion at which the API server refused to withdraw a patch, with the warning about it.
+    pub(super) refused_withdrawals: BTreeMap<Id, (u64, PassError)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct RecordedEvent {
+    pub hash: u64,
+    /// None if the API server refused it.
+    pub key: Option<Key>,
+    pub warning: bool,
+    /// When it was last known to exist.
+    pub checked: Instant,
+}
+
+/// A status that could not be written, and that may hold the only record of an outside call.
+#[derive(Clone, Debug)]
+pub(super) struct UnstoredStatus {
+    pub update: Update,
+    pub generation: Option<i64>,
 }
 
 /// Writes of one child for which the plugin's inputs give no reason.
@@ -52,16 +76,26 @@ struct Rewrites {
 /// What a later pass needs to know of one child's write.
 pub(super) enum WriteNote {
     Nothing,
-    Uncertain,
+    Uncertain { lands_until: Option<Instant> },
     Written { action: Action, accepted: Option<u64>, other_managers: Vec<String> },
 }
 
 impl ParentState {
     /// Nothing carries over to a parent that was created again under the same name.
-    pub fn belong_to(&mut self, parent: &Object) {
+    pub(super) fn belong_to(&mut self, parent: &Object, inherited_creates_until: Option<Instant>) {
         if self.uid_hash != parent.uid_hash {
-            *self = Self { uid_hash: parent.uid_hash, ..Self::default() };
+            *self = Self { uid_hash: parent.uid_hash, inherited_creates_until, ..Self::default() };
         }
+    }
+
+    /// A time that has passed still counts, until the next pass has looked for what may have landed.
+    pub(super) fn creates_in_flight_until(&self) -> Option<Instant> {
+        self.uncertain.values().copied().chain([self.inherited_creates_until]).flatten().max()
+    }
+
+    /// Whether the last pass left a Warning, which has to be renewed when it expires.
+    pub fn has_warning(&self) -> bool {
+        self.events.iter().flatten().any(|event| event.warning)
     }
 
     pub(super) fn note_inputs(&mut self, hash: u64) {
@@ -81,7 +115,10 @@ impl ParentState {
         let key = &child.mark.key;
         match note {
             WriteNote::Nothing => {}
-            WriteNote::Uncertain => _ = self.uncertain.insert((child.kind.clone(), child.key().clone())),
+            WriteNote::Uncertain { lands_until } => {
+                let known = self.uncertain.entry((child.kind.clone(), child.key().clone())).or_default();
+                *known = lands_until.max(*known);
+            }
             WriteNote::Written { action, accepted, other_managers } => {
                 self.accepted.extend(accepted.map(|fingerprint| (key.clone(), fingerprint)));
                 let Some(description) = self.describe_rewrite(child.id(), &action, &other_managers) else { return };

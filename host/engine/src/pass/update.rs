@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_core::{
-    children::{decide::Why, desired::DesiredChild, op::Op, takeover::take_fields},
+    children::{decide::Why, desired::DesiredChild, initial::InitialValues, op::Op, takeover::take_fields},
     object::{
         Id, Kind, Object,
         mark::{self, Mark},
@@ -29,9 +29,10 @@ pub(super) async fn update(pass: &Pass, child: &DesiredChild, live: Arc<Object>,
     }
     let mut live = take_older_fields(pass, child, live).await?;
     let mut body = child.body.clone();
-    if !child.options.initial.is_empty() {
+    // Leaving an `initial` path out of the apply would remove it, so its live value is carried.
+    if !child.options.initial.is_empty() || child.options.replace {
         live = pass.context.full(&child.kind, live).await?.ok_or_else(gone)?;
-        body = child.body_over(&live.value());
+        body = InitialValues::of(child, &live.value()).body_of(child);
     }
     let guarded = *why == Why::TakingOver || !child.options.initial.is_empty();
     let may_replace = child.options.replace && *why == Why::Changed;
@@ -44,7 +45,7 @@ pub(super) async fn update(pass: &Pass, child: &DesiredChild, live: Arc<Object>,
             let repaired = overwrite(pass, child, &body, &live, error).await?;
             apply(pass, child, &body, &repaired, guarded, false).await?
         }
-        Err(error) if error.is(422) && may_replace => return replace(pass, child, &live, body, error).await,
+        Err(error) if error.is(422) && may_replace => return Box::pin(replace(pass, child, &live, body, error)).await,
         Err(error) => return Err(error.into()),
     };
     tidy(pass, child, written).await
@@ -106,7 +107,7 @@ async fn tidy(pass: &Pass, child: &DesiredChild, mut written: Arc<Object>) -> St
         written = edit_managers(pass, child, written, others).await?;
     }
     // Another manager's reference to the parent would let the garbage collector overrule the lifetime.
-    if written.meta().refers_to(&owner.reference.uid) != child.mark.owner_reference {
+    if !owner.reference_fits(written.meta(), child.mark.owner_reference) {
         written = correct_metadata(pass, &child.kind, &child.mark, &written).await?;
     }
     Ok(written)
@@ -149,13 +150,13 @@ pub(super) async fn correct_metadata(pass: &Pass, kind: &Kind, mark: &Mark, live
         .ok_or_else(gone)?)
 }
 
-/// A restore from backup strips owner references. A child that is only kept would never get its own back, and would
-/// then outlive the parent.
+/// A restore from backup strips owner references, and a CRD can stop serving the version that they name. A child that is
+/// only kept would never get a working one, and would then outlive the parent.
 pub(super) async fn restore_reference(pass: &Pass, kind: &Kind, id: &Id, live: Arc<Object>) -> StepResult<Arc<Object>> {
     let owner = &pass.context.owner;
     if let Claim::Ours(Some(mark)) = owner.claim(id, live.meta())
         && mark.owner_reference
-        && !live.meta().refers_to(&owner.reference.uid)
+        && !owner.reference_fits(live.meta(), true)
         && !live.terminating
     {
         match correct_metadata(pass, kind, mark, &live).await {

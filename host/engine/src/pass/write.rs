@@ -1,6 +1,6 @@
 //! Brings one child into line with the plan, and sends nothing if it already is.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use windlass_core::{
     abi::{
@@ -104,7 +104,9 @@ async fn decide_and_write(
                 last_error = error.into();
             }
             Err(error) => {
-                let note = if error.is_uncertain() { WriteNote::Uncertain } else { WriteNote::Nothing };
+                let creates = child.mark.needs_finalizer() && (action == Action::Create || child.options.replace);
+                let lands_until = creates.then(|| Instant::now() + pass.options.request_timeout);
+                let note = if error.is_uncertain() { WriteNote::Uncertain { lands_until } } else { WriteNote::Nothing };
                 let state = State::Failed(explained(error).about(child.id()));
                 return Ok(ChildWrite { result: left_as(context, child, state, existing), note });
             }

@@ -52,7 +52,8 @@ impl Overlay {
     }
 
     pub fn finish(&self) -> DryRun {
-        let changes = std::mem::take(&mut *self.changes.lock()).into_values().collect();
+        let mut changes: Vec<Change> = std::mem::take(&mut *self.changes.lock()).into_values().collect();
+        changes.retain(|change| change.before.is_some() || change.after.is_some());
         let consulted = std::mem::take(&mut *self.consulted.lock()).into_values().collect();
         DryRun { changes, consulted, ..std::mem::take(&mut self.notes.lock()) }
     }
@@ -234,6 +235,9 @@ impl Writer for Overlay {
         if let Op::TakeFields { entries, .. } = op {
             // It changes no value, and staging it would keep the apply that follows from a dry run.
             self.managers.lock().insert(id, entries);
+            return Ok(before);
+        }
+        if let Op::Witness { .. } = op {
             return Ok(before);
         }
         let may_replace = matches!(op, Op::Update { may_replace: true, .. });

@@ -2,6 +2,7 @@
 
 mod changes;
 mod control_plane;
+mod crash_points;
 mod crashes;
 mod deletions;
 mod gateways;

@@ -1,0 +1,102 @@
+//! The live values of a child's `initial` paths, and where they are stored while the child is replaced.
+//!
+//! Those of a Secret or a ConfigMap go into an object of the same kind beside it, the *stash*. Any other child's go into an
+//! annotation on the parent. The names and formats here are stored in clusters.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::desired::{DesiredChild, stamp};
+use crate::{
+    abi::plan::Lifetime,
+    object::{Id, Key, Object, mark::STASH_KEY, owner::Owner, pointer},
+    text::short_hash,
+};
+
+const STASH_FIELD: &str = "initial.json";
+
+/// By JSON pointer. Null stands for a value that someone has removed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InitialValues(BTreeMap<String, Value>);
+
+impl InitialValues {
+    pub fn of(child: &DesiredChild, live: &Value) -> Self {
+        let value = |path: &String| pointer::counterpart(path, &child.body, live).cloned().unwrap_or_default();
+        Self(child.options.initial.iter().map(|path| (path.clone(), value(path))).collect())
+    }
+
+    /// The child's body with these values. Only the paths that the plan calls `initial` are taken, since whoever can edit
+    /// the parent can edit its annotation.
+    pub fn body_of(&self, child: &DesiredChild) -> Value {
+        let mut body = child.body.clone();
+        for path in &child.options.initial {
+            match self.0.get(path) {
+                Some(Value::Null) => pointer::remove(&mut body, path),
+                Some(value) => pointer::put(&mut body, path, value.clone()),
+                None => {}
+            }
+        }
+        body
+    }
+
+    pub fn stash(&self, owner: &Owner, child: &DesiredChild) -> Value {
+        let id = stash_id(child.id());
+        let encoded = BASE64_STANDARD.encode(json!(self).to_string());
+        let mut body = json!({
+            "apiVersion": child.kind.api_version,
+            "kind": child.kind.kind,
+            "metadata": {"name": id.key.name(), "namespace": id.key.namespace()},
+            data_field(&id): {STASH_FIELD: encoded},
+        });
+        let mark = owner.mark(id, STASH_KEY.into(), Lifetime::Managed, Vec::new(), child.mark.owner_reference);
+        stamp(&mut body, &mark, owner);
+        body
+    }
+
+    pub fn from_stash(id: &Id, stash: &Object) -> Option<Self> {
+        let text = BASE64_STANDARD.decode(stash.field(data_field(id))[STASH_FIELD].as_str()?).ok()?;
+        serde_json::from_slice(&text).ok()
+    }
+}
+
+fn data_field(id: &Id) -> &'static str {
+    if id.kind == "Secret" { "data" } else { "binaryData" }
+}
+
+pub fn stash_id(child: &Id) -> Id {
+    let name = format!("windlass-initial-{}", short_hash(child.key.name().as_bytes()));
+    Id { key: Key::new(child.key.namespace().unwrap_or_default(), &name), ..child.clone() }
+}
+
+/// The annotation. It names its parent, so that a copy on another object counts as none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredValues {
+    parent: Id,
+    pub children: BTreeMap<Id, InitialValues>,
+}
+
+impl StoredValues {
+    pub fn read(owner: &Owner, parent: &Object) -> Self {
+        let name = owner.initial_annotation();
+        let read = || serde_json::from_str::<Self>(parent.field("metadata")["annotations"][&name].as_str()?).ok();
+        let stored = if parent.json().contains(&name) { read() } else { None };
+        let empty = || Self { parent: owner.parent.clone(), children: BTreeMap::new() };
+        stored.filter(|stored| stored.parent == owner.parent).unwrap_or_else(empty)
+    }
+
+    /// A merge patch of the parent, guarded by its resourceVersion. None if `edit` changes nothing.
+    pub fn patch(owner: &Owner, parent: &Object, edit: impl Fn(&mut BTreeMap<Id, InitialValues>)) -> Option<Value> {
+        let before = Self::read(owner, parent);
+        let mut after = before.clone();
+        edit(&mut after.children);
+        if after == before {
+            return None;
+        }
+        let text = if after.children.is_empty() { None } else { Some(json!(after).to_string()) };
+        let annotations = json!({owner.initial_annotation(): text});
+        Some(json!({"metadata": {"resourceVersion": parent.meta().resource_version, "annotations": annotations}}))
+    }
+}

@@ -1,0 +1,89 @@
+//! Keeps a child's `initial` values in the cluster from before it is deleted until its replacement exists.
+
+use std::collections::BTreeMap;
+
+use windlass_core::{
+    abi::{error::Error, report::State},
+    children::{
+        decide::DeleteReason,
+        desired::DesiredChild,
+        initial::{InitialValues, StoredValues, stash_id},
+        op::Op,
+        result::OwnedChild,
+    },
+    object::{Id, Object},
+};
+
+use super::{delete::delete, error::StepResult, parent::Pass};
+
+pub(super) async fn store(pass: &Pass, child: &DesiredChild, values: &InitialValues) -> StepResult<()> {
+    if !child.kind.holds_data() {
+        return edit_annotation(pass, |all| _ = all.insert(child.id().clone(), values.clone())).await;
+    }
+    let mut body = values.stash(&pass.context.owner, child);
+    let op = match find_stash(pass, child).await? {
+        Some(stash) => {
+            body["metadata"]["uid"] = stash.object.meta().uid.as_str().into();
+            Op::Update { body, may_replace: false }
+        }
+        None => Op::Create { body },
+    };
+    pass.parent.confirm_alive().await?;
+    pass.context.execute(&child.kind, &stash_id(child.id()).key, op).await?;
+    Ok(())
+}
+
+/// Empty unless a replacement of the child is under way.
+pub(super) async fn load(pass: &Pass, child: &DesiredChild) -> StepResult<InitialValues> {
+    let context = &pass.context;
+    if !child.kind.holds_data() {
+        let mut stored = StoredValues::read(&context.owner, &pass.parent.latest());
+        return Ok(stored.children.remove(child.id()).unwrap_or_default());
+    }
+    let Some(stash) = find_stash(pass, child).await? else { return Ok(InitialValues::default()) };
+    let Some(full) = context.full(&child.kind, stash.object).await? else { return Ok(InitialValues::default()) };
+    let id = &stash.mark.child;
+    let unreadable =
+        || Error::invalid(format!("{id} no longer holds its initial values; restore it, or delete it to start afresh"));
+    Ok(InitialValues::from_stash(id, &full).ok_or_else(unreadable)?)
+}
+
+/// The children whose stored values are still needed.
+#[derive(Clone, Copy)]
+pub(super) enum Keep<'a> {
+    Only(&'a [&'a Id]),
+    AllBut(&'a [&'a Id]),
+}
+
+impl Keep<'_> {
+    fn includes(self, is_it: impl Fn(&Id) -> bool) -> bool {
+        match self {
+            Self::Only(ids) => ids.iter().any(|id| is_it(id)),
+            Self::AllBut(ids) => !ids.iter().any(|id| is_it(id)),
+        }
+    }
+}
+
+pub(super) async fn forget(pass: &Pass, stashes: &[OwnedChild], keep: Keep<'_>) -> StepResult<()> {
+    for stash in stashes {
+        let id = &stash.mark.child;
+        if !keep.includes(|child| stash_id(child) == *id) {
+            pass.parent.confirm_unchanged().await?;
+            let result = delete(pass, &stash.kind, id, stash.object.clone(), DeleteReason::Pruned).await;
+            if let State::Failed(error) = result.state {
+                return Err(error.into());
+            }
+        }
+    }
+    edit_annotation(pass, |all| all.retain(|stored, _| keep.includes(|child| child == stored))).await
+}
+
+async fn find_stash(pass: &Pass, child: &DesiredChild) -> Result<Option<OwnedChild>, Error> {
+    let wanted = stash_id(child.id());
+    Ok(pass.context.children_of_kind(&child.kind, |id| *id == wanted).await.complete()?.pop())
+}
+
+async fn edit_annotation(pass: &Pass, edit: impl Fn(&mut BTreeMap<Id, InitialValues>)) -> StepResult<()> {
+    let op = |parent: &Object| Some(Op::Annotate { patch: StoredValues::patch(&pass.context.owner, parent, &edit)? });
+    pass.parent.write(op).await.map(drop)
+}

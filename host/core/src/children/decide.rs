@@ -66,22 +66,30 @@ pub fn decide(
         }
         (Mode::Create, Claim::Ours(Some(mark))) => {
             let findable = live.is_marked() || mark.lifetime == Lifetime::Forever;
-            if *mark == desired.mark && reference_fits && findable { unchanged } else { Action::CorrectMetadata }
+            if mark.has_plan_of(&desired.mark) && reference_fits && findable {
+                unchanged
+            } else {
+                Action::CorrectMetadata
+            }
         }
         (Mode::Create, Claim::Ours(None)) => Action::CorrectMetadata,
         (Mode::Create, Claim::Unowned) if desired.options.adopt => Action::CorrectMetadata,
         (Mode::Create, _) => unchanged,
-        (Mode::Apply, Claim::Theirs(whose)) => conflict(desired.id(), &format!("belongs to {whose}; use another name")),
+        (Mode::Apply, Claim::Theirs(whose)) => conflict(
+            desired.id(),
+            &format!("belongs to {whose}; use another name, or, once that has gone, let the plugin adopt it"),
+        ),
         (Mode::Apply, Claim::Unowned) if !desired.options.adopt => conflict(
             desired.id(),
             "is not owned by this parent; delete it, use another name, or let the plugin adopt it",
         ),
         (Mode::Apply, Claim::Unowned | Claim::Ours(None)) => Action::Update(Why::TakingOver),
-        (Mode::Apply, Claim::Ours(Some(mark))) if *mark != desired.mark => Action::Update(Why::Changed),
+        (Mode::Apply, Claim::Ours(Some(mark))) if !mark.has_plan_of(&desired.mark) => Action::Update(Why::Changed),
         (Mode::Apply, Claim::Ours(Some(_))) => {
-            let lost =
-                drift::lost_field(&desired.kind, &desired.enforced(), live, &owner.manager()).filter(|_| !settled());
-            let lost = lost
+            let enforced = desired.enforced();
+            let lost = drift::lost_field(&desired.kind, &enforced, live, &owner.manager())
+                .or_else(|| drift::reordered_list(&enforced, live))
+                .filter(|_| !settled())
                 .or_else(|| (!reference_fits).then(|| "/metadata/ownerReferences".into()))
                 .or_else(|| live.has_manager(&owner.repair_manager()).then(|| "/metadata/managedFields".into()));
             lost.map_or(unchanged, |path| Action::Update(Why::Drifted(path)))
@@ -137,10 +145,7 @@ pub fn may_delete(owner: &Owner, id: &Id, live: &Object, reason: DeleteReason) -
         }
         (_, None) => false,
         (DeleteReason::Pruned | DeleteReason::ParentDeselected, Some(mark)) => mark.lifetime == Lifetime::Managed,
-        (DeleteReason::ParentDeleted, Some(mark)) => {
-            // The garbage collector deletes a child that has its reference, and a restore may have stripped that.
-            mark.lifetime != Lifetime::Forever && !(mark.owner_reference && live.meta().controller().is_some())
-        }
+        (DeleteReason::ParentDeleted, Some(mark)) => mark.lifetime != Lifetime::Forever,
     };
     match (allowed, live.terminating) {
         (false, _) => Err(State::Kept),

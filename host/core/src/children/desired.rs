@@ -1,10 +1,11 @@
 //! Checks a plan as a whole and turns each child into what the host will write.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
+use super::{kinds, stated::StatedFields};
 use crate::{
     abi::{
         error::{Cause, Error},
@@ -100,6 +101,10 @@ impl Desired {
             let message = format!("a cycle in after or requires ({}); remove one link", cut(&keys.join(" -> "), 1000));
             return Err(Error::invalid(message).about(named(keys[0])));
         }
+        withhold_references(&mut children);
+        for child in children.iter_mut().filter(|child| child.options.mode != Mode::Patch) {
+            stamp(&mut child.body, &child.mark, owner);
+        }
         Ok(Self { children, prune: !plan.prune_nothing, kept_groups: plan.kept_groups.clone() })
     }
 
@@ -121,6 +126,24 @@ impl Desired {
             Mode::Patch => child.options.withdraw,
             Mode::Keep | Mode::Delete => false,
         })
+    }
+}
+
+/// The garbage collector ignores order, so a child that has to outlive another gets no owner reference, and the host deletes
+/// it. That is needed if the other has a finalizer, which may depend on this child, or if the plan asks for it.
+fn withhold_references(children: &mut [DesiredChild]) {
+    let asks = |child: &DesiredChild| {
+        let has_finalizer = child.body["metadata"].get("finalizers").is_some();
+        let is_deleted = child.mark.lifetime != Lifetime::Forever && child.options.mode != Mode::Patch;
+        is_deleted && (has_finalizer || child.options.ordered_deletion)
+    };
+    let mut earlier: Vec<usize> = children.iter().filter(|it| asks(it)).flat_map(|it| it.after.clone()).collect();
+    let mut seen = HashSet::new();
+    while let Some(index) = earlier.pop() {
+        if seen.insert(index) {
+            children[index].mark.owner_reference = false;
+            earlier.extend(&children[index].after);
+        }
     }
 }
 
@@ -249,6 +272,9 @@ impl DesiredChild {
             check_patch(&body, owner)?;
         }
         normalise(&mut body, &key, owner)?;
+        if options.mode != Mode::Patch {
+            kinds::drop_placeholders(kind, &mut body);
+        }
         if kind.is("", "Secret") {
             fold_string_data(&mut body, &mut options.initial)?;
         }
@@ -271,9 +297,6 @@ impl DesiredChild {
             desired.mark.hash = short_hash(&serde_json::to_vec(&desired.enforced()).expect("JSON has string keys"));
             desired.mark.took_from = desired.options.take_fields_from.clone();
         }
-        if desired.options.mode != Mode::Patch {
-            stamp(&mut desired.body, &desired.mark, owner);
-        }
         Ok(desired)
     }
 
@@ -283,6 +306,16 @@ impl DesiredChild {
 
     pub fn key(&self) -> &Key {
         &self.mark.child.key
+    }
+
+    /// The body with what is worked out only for a write, because it plays no part in finding drift.
+    pub fn body_to_write(&self) -> Value {
+        let mut body = self.body.clone();
+        kinds::default_labels(&self.kind, &mut body);
+        let mut mark = self.mark.clone();
+        mark.fields = StatedFields::of(&self.body).text();
+        body["metadata"]["annotations"][mark::ANNOTATION] = mark.text().into();
+        body
     }
 
     /// The body with null for each `initial` path: what is hashed, and watched for drift.

@@ -19,7 +19,7 @@ pub fn lost_field(kind: &Kind, desired: &Value, live: &Object, manager: &str) ->
     let live_value = LazyCell::new(|| live.value());
     let at = |path: &str| pointer::counterpart(path, desired, &live_value);
     // Only a schema that preserves unknown fields lets a manager own a map and none of its fields.
-    let custom = kind.group().contains('.') && !kind.group().ends_with(".k8s.io");
+    let custom = kind.is_custom();
     let lost = |path: &str, wanted: &Value, owned: bool| match wanted {
         // An empty list of keyed items is owned by nobody, so ownership says nothing about it.
         Value::Array(items) if items.is_empty() => !owned && at(path).is_some_and(|live| live != wanted),
@@ -28,6 +28,49 @@ pub fn lost_field(kind: &Kind, desired: &Value, live: &Object, manager: &str) ->
         _ => !owned && has_value(wanted),
     };
     first_lost(&mut String::new(), desired, Some(&set), &lost)
+}
+
+/// Lists that are merged by `name` although their order matters. Moving an item takes no field from its manager.
+const ORDERED: [&str; 4] = ["initContainers", "containers", "env", "webhooks"];
+
+/// The pointer of a list in which the planned items are not in the planned order. Others' items may lie between them.
+pub fn reordered_list(desired: &Value, live: &Object) -> Option<String> {
+    let mut lists = Vec::new();
+    ordered_lists(&mut String::new(), desired, &mut lists);
+    if lists.is_empty() || !live.full {
+        return None;
+    }
+    let live = live.value();
+    lists.into_iter().find_map(|(path, wanted)| {
+        let items = pointer::counterpart(&path, desired, &live)?.as_array()?;
+        let positions = wanted.iter().filter_map(|wanted| items.iter().position(|item| item["name"] == wanted["name"]));
+        (!positions.is_sorted()).then_some(path)
+    })
+}
+
+fn ordered_lists<'a>(path: &mut String, value: &'a Value, lists: &mut Vec<(String, &'a [Value])>) {
+    let mut descend = |segment: &str, inner: &'a Value| {
+        let above = path.len();
+        pointer::push(path, segment);
+        if let Some(items) = inner.as_array().filter(|items| items.len() > 1 && ORDERED.contains(&segment)) {
+            lists.push((path.clone(), items));
+        }
+        ordered_lists(path, inner, lists);
+        path.truncate(above);
+    };
+    match value {
+        Value::Object(fields) => {
+            for (name, field) in fields.iter().filter(|(_, field)| field.is_object() || field.is_array()) {
+                descend(name, field);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
+                descend(&index.to_string(), item);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Null stands for an `initial` path.

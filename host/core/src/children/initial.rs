@@ -9,7 +9,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::desired::{DesiredChild, stamp};
+use super::{
+    desired::{DesiredChild, stamp},
+    stated::{PathHash, StatedFields},
+};
 use crate::{
     abi::plan::Lifetime,
     object::{Id, Key, Object, mark::STASH_KEY, owner::Owner, pointer},
@@ -23,15 +26,19 @@ const STASH_FIELD: &str = "initial.json";
 pub struct InitialValues(BTreeMap<String, Value>);
 
 impl InitialValues {
-    pub fn of(child: &DesiredChild, live: &Value) -> Self {
-        let value = |path: &String| pointer::counterpart(path, &child.body, live).cloned().unwrap_or_default();
-        Self(child.options.initial.iter().map(|path| (path.clone(), value(path))).collect())
+    /// A path that the live object lacks is left out unless an `earlier` plan stated it, so that it is written once.
+    pub fn of(child: &DesiredChild, live: &Value, earlier: &StatedFields) -> Self {
+        let value = |path: &String| match pointer::counterpart(path, &child.body, live) {
+            Some(value) => Some(value.clone()),
+            None => earlier.contains(PathHash::of(path, &child.body)).then_some(Value::Null),
+        };
+        Self(child.options.initial.iter().filter_map(|path| Some((path.clone(), value(path)?))).collect())
     }
 
     /// The child's body with these values. Only the paths that the plan calls `initial` are taken, since whoever can edit
     /// the parent can edit its annotation.
     pub fn body_of(&self, child: &DesiredChild) -> Value {
-        let mut body = child.body.clone();
+        let mut body = child.body_to_write();
         for path in &child.options.initial {
             match self.0.get(path) {
                 Some(Value::Null) => pointer::remove(&mut body, path),

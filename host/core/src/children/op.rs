@@ -30,6 +30,8 @@ pub enum Op {
     },
     /// Sets `managedFields`, and changes no value. The next `Update` removes the fields that it takes and does not state.
     TakeFields {
+        /// Whether fields that the plugin has never stated are among them, by the option `takeFieldsFrom`.
+        takeover: bool,
         entries: Vec<Value>,
         resource_version: String,
     },
@@ -113,7 +115,7 @@ impl Op {
             Self::Post { body } => Write::Post { body, manager },
             Self::Update { body, .. } => Write::Apply { body, manager },
             Self::Repair { patch } => Write::Merge { body: patch, manager: owner.repair_manager() },
-            Self::TakeFields { entries, resource_version } => {
+            Self::TakeFields { entries, resource_version, .. } => {
                 let body = json!({"metadata": {"resourceVersion": resource_version, "managedFields": entries}});
                 Write::Merge { body, manager }
             }

@@ -1,11 +1,16 @@
 //! The order of children. `after[i]` lists those that child `i` comes after.
 
+use super::result::OwnedChild;
+use crate::abi::plan::Lifetime;
+
 /// Groups in which every child comes after children of earlier groups only. Children on or behind a cycle are in none.
 pub fn waves(after: &[&[usize]]) -> Vec<Vec<usize>> {
     let mut waiting_for: Vec<usize> = after.iter().map(|earlier| earlier.len()).collect();
     let mut followers = vec![Vec::new(); after.len()];
     for (child, earlier) in after.iter().enumerate() {
-        earlier.iter().for_each(|&first| followers[first].push(child));
+        for &first in *earlier {
+            followers[first].push(child);
+        }
     }
     let mut waves = Vec::new();
     let mut wave: Vec<usize> = (0..after.len()).filter(|&child| waiting_for[child] == 0).collect();
@@ -25,7 +30,9 @@ pub fn waves(after: &[&[usize]]) -> Vec<Vec<usize>> {
 /// A path that ends where it starts, if there is one.
 pub fn find_cycle(after: &[&[usize]]) -> Option<Vec<usize>> {
     let mut stuck = vec![true; after.len()];
-    waves(after).into_iter().flatten().for_each(|child| stuck[child] = false);
+    for child in waves(after).into_iter().flatten() {
+        stuck[child] = false;
+    }
     let mut path = vec![stuck.iter().position(|stuck| *stuck)?];
     loop {
         let next = *after[*path.last()?].iter().find(|&&earlier| stuck[earlier])?;
@@ -55,4 +62,19 @@ pub fn removal_order(children: &[(&str, &[String])]) -> Vec<Vec<usize>> {
         gone_first[cycle[0]].retain(|&follower| follower != cycle[1]);
     }
     gone_first
+}
+
+/// Which children of a deleted parent the host deletes itself: those that the garbage collector would leave, and every child
+/// that comes after one of them and so has to go first.
+pub fn deleted_by_host(children: Vec<OwnedChild>) -> Vec<OwnedChild> {
+    // A restore may have stripped a reference.
+    let is_collected = |child: &OwnedChild| child.mark.owner_reference && child.object.meta().controller().is_some();
+    let mortal = children.into_iter().filter(|child| child.mark.lifetime != Lifetime::Forever);
+    let (mut collected, mut deleted): (Vec<_>, Vec<_>) = mortal.partition(is_collected);
+    let mut next = 0;
+    while let Some(key) = deleted.get(next).map(|child| child.mark.key.clone()) {
+        deleted.extend(collected.extract_if(.., |child| child.mark.after.contains(&key)));
+        next += 1;
+    }
+    deleted
 }

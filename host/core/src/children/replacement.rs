@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::object::{Kind, write::Propagation};
+use crate::object::{Kind, pointer, write::Propagation};
 
 /// A workload adopts the Pods or ReplicaSets that its selector matches, so those of the old object can keep running. A Job
 /// cannot, since its selector holds its UID.
@@ -18,6 +18,38 @@ pub fn propagation(kind: &Kind, old: &Value, new: &Value) -> Propagation {
         _ => false,
     };
     if adopts { Propagation::Orphan } else { Propagation::Background }
+}
+
+/// The API server accepts an update that drops `clusterIP: None`, and leaves the Service headless.
+pub fn is_ignored_update(kind: &Kind, old: &Value, new: &Value) -> bool {
+    kind.is("", "Service")
+        && old["spec"]["clusterIP"] == "None"
+        && new["spec"]["type"] != "ExternalName"
+        && ["clusterIP", "clusterIPs"].iter().all(|name| new["spec"].get(name).is_none())
+}
+
+/// The addresses and node ports of a Service, of which no second Service can have the same, each with its JSON pointer.
+pub(super) fn allocations(service: &Value) -> Vec<(String, Value)> {
+    let ports = service["spec"]["ports"].as_array().map_or(0, Vec::len);
+    let paths =
+        ["clusterIP", "clusterIPs/0", "clusterIPs/1", "healthCheckNodePort"].map(|name| format!("/spec/{name}"));
+    let paths = paths.into_iter().chain((0..ports).map(|index| format!("/spec/ports/{index}/nodePort")));
+    let held = paths.filter_map(|path| Some((service.pointer(&path)?.clone(), path)));
+    held.filter(|(value, _)| value != "None").map(|(value, path)| (path, value)).collect()
+}
+
+/// The new object as a dry run can check it while the old one exists: without what the old one still holds.
+pub fn trial(kind: &Kind, old: &Value, new: &Value) -> Value {
+    let mut trial = new.clone();
+    if kind.is("", "Service") {
+        let held = allocations(old);
+        for (path, value) in allocations(new) {
+            if held.iter().any(|(_, held)| *held == value) {
+                pointer::remove(&mut trial, path.trim_end_matches("/0").trim_end_matches("/1"));
+            }
+        }
+    }
+    trial
 }
 
 fn has_all(labels: &Value, wanted: &Value) -> bool {

@@ -8,6 +8,7 @@ use super::{
     decide::{DeleteReason, may_delete},
     desired::DesiredChild,
     order,
+    pruning::{Pending, is_in_the_way},
     result::{ChildResult, Existing, OwnedChild},
 };
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
         report::State,
     },
     object::{
-        Kind,
+        Id, Kind,
         mark::Mark,
         owner::{Claim, Owner},
     },
@@ -60,6 +61,8 @@ struct Deletion {
     index: usize,
     /// None if it may not go yet.
     reason: Option<DeleteReason>,
+    /// It lacks a child that it requires, or is in another's way, so it does not wait for a child that may not go yet.
+    urgent: bool,
     /// A child that has to be gone first.
     waits_for: Option<usize>,
 }
@@ -154,9 +157,29 @@ impl<'a> Schedule<'a> {
         may_delete(self.owner, &self.child(index).1.child, object, reason).is_ok()
     }
 
-    /// The pruning gate: nothing that has left the plan goes until the rest of the plan is in place.
-    pub fn may_prune(&self) -> bool {
-        !(0..self.planned.len()).any(|index| self.is_pending(index))
+    /// The planned children that hold up pruning.
+    pub fn pending(&self) -> Vec<Pending<'_>> {
+        let pending = (0..self.planned.len()).filter(|&index| self.is_pending(index));
+        let error = |index: usize| match &self.result(index)?.state {
+            State::Failed(error) => Some(error),
+            _ => None,
+        };
+        pending.map(|index| Pending { child: &self.planned[index], error: error(index) }).collect()
+    }
+
+    /// The stale children that would have been pruned, each with a failed child that it waits for.
+    pub fn delayed(&self) -> Vec<(&Id, &Id)> {
+        let mut failed = self.pending();
+        failed.retain(|pending| pending.error.is_some());
+        let mut delayed = Vec::new();
+        for (offset, OwnedChild { mark, .. }) in self.stale.iter().enumerate() {
+            let is_due = mark.lifetime == Lifetime::Managed && self.stale_reasons[offset].is_some();
+            let blocker = failed.iter().find(|it| it.could_replace(Some(&mark.key), mark.child.key.namespace()));
+            if let (true, None, Some(blocker)) = (is_due, self.result(self.planned.len() + offset), blocker) {
+                delayed.push((&mark.child, blocker.child.id()));
+            }
+        }
+        delayed
     }
 
     /// Whether a planned child has failed, or should exist and does not yet.
@@ -236,16 +259,20 @@ impl<'a> Schedule<'a> {
 
     /// Stale children are included even if they may not go yet, because others may have to wait for them.
     fn deletions(&self) -> Vec<Deletion> {
-        let deletion = |index, reason| Deletion { index, reason, waits_for: None };
+        let deletion = |index, reason, urgent| Deletion { index, reason, urgent, waits_for: None };
         let mut all = Vec::new();
         for index in self.planned_deletions() {
-            all.push(deletion(index, Some(DeleteReason::of(&self.planned[index]))));
+            all.push(deletion(index, Some(DeleteReason::of(&self.planned[index])), self.is_wanted(index)));
         }
-        let may_prune = self.may_prune();
+        let pending = self.pending();
         for (offset, child) in self.stale.iter().enumerate() {
+            let OwnedChild { mark, .. } = child;
             let reason = self.stale_reasons[offset];
-            if child.mark.lifetime == Lifetime::Managed || reason == Some(DeleteReason::ParentDeleted) {
-                all.push(deletion(self.planned.len() + offset, if may_prune { reason } else { None }));
+            if mark.lifetime == Lifetime::Managed || reason == Some(DeleteReason::ParentDeleted) {
+                let urgent = is_in_the_way(child, &pending);
+                let waits =
+                    !urgent && pending.iter().any(|it| it.could_replace(Some(&mark.key), mark.child.key.namespace()));
+                all.push(deletion(self.planned.len() + offset, if waits { None } else { reason }, urgent));
             }
         }
 
@@ -253,8 +280,7 @@ impl<'a> Schedule<'a> {
         for (position, followers) in order::removal_order(&keyed).into_iter().enumerate() {
             let index = all[position].index;
             if self.claim(index).is_some_and(|claim| matches!(claim, Claim::Ours(_))) {
-                // A child must not exist without what it requires, so it does not wait for one that may not go yet.
-                let counts = |other: &&Deletion| !self.is_wanted(index) || other.reason.is_some();
+                let counts = |other: &&Deletion| !all[position].urgent || other.reason.is_some();
                 let mut others = followers.iter().map(|&follower| &all[follower]).filter(counts);
                 all[position].waits_for = others.find(|other| self.remains(other.index)).map(|other| other.index);
             }

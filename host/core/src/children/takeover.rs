@@ -37,17 +37,21 @@ pub fn take_fields(kind: &Kind, entries: &[Value], older: &[String], ours: &str)
     if taken == json!({}) {
         return None;
     }
-    let is_ours = |entry: &&mut Value| entry["manager"] == ours && entry["operation"] == "Apply";
-    match result.iter_mut().find(is_ours) {
-        Some(entry) => unite(&mut entry["fieldsV1"], taken),
-        None => result.push(json!({
-            "manager": ours, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": taken,
-        })),
-    }
+    give_to(&mut result, ours, &api_version?, taken);
     Some(result)
 }
 
-fn unite(set: &mut Value, other: Value) {
+/// Adds fields to the set that a manager has applied.
+pub(super) fn give_to(entries: &mut Vec<Value>, manager: &str, api_version: &Value, fields: Value) {
+    match entries.iter_mut().find(|entry| entry["manager"] == manager && entry["operation"] == "Apply") {
+        Some(entry) => unite(&mut entry["fieldsV1"], fields),
+        None => entries.push(json!({
+            "manager": manager, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields,
+        })),
+    }
+}
+
+pub(super) fn unite(set: &mut Value, other: Value) {
     let (Value::Object(set), Value::Object(other)) = (set, other) else { return };
     for (name, node) in other {
         unite(set.entry(name).or_insert_with(|| json!({})), node);

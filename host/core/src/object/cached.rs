@@ -25,6 +25,8 @@ pub struct Object {
     pub terminating: bool,
     /// False if `json` has only the metadata.
     pub full: bool,
+    /// Whether a field manager other than our own server-side applies has written it, apart from its subresources.
+    pub shared: bool,
     /// `Owner::index` of each parent that has marked or patched it. A hint for finding it, and no proof.
     pub owners: Box<[u64]>,
     pub(super) json: Json,

@@ -85,3 +85,15 @@ fn defaulted_keys(member: &Value, keyed: bool, item: &Value) -> Option<usize> {
     let agrees = keys.iter().all(|(name, key)| item[name].is_null() || item[name] == *key);
     agrees.then(|| keys.keys().filter(|name| item[name.as_str()].is_null()).count())
 }
+
+pub(crate) fn is_item(member: &str) -> bool {
+    member.starts_with("k:") || member.starts_with("v:")
+}
+
+/// Whether a member of a set stands for this list item.
+pub(crate) fn names_item(member: &str, item: &Value) -> bool {
+    let Some(name) = member.get(2..).and_then(|text| serde_json::from_str::<Value>(text).ok()) else { return false };
+    // A port that states no protocol is TCP.
+    let other_protocol = item["protocol"].is_null() && name.get("protocol").is_some_and(|protocol| protocol != "TCP");
+    !other_protocol && defaulted_keys(&name, member.starts_with("k:"), item).is_some()
+}

@@ -46,6 +46,11 @@ impl Kind {
         if self.group().is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.group()) }
     }
 
+    /// Whether a CRD defines it, as far as its group shows.
+    pub fn is_custom(&self) -> bool {
+        self.group().contains('.') && (!self.group().ends_with(".k8s.io") || self.group().starts_with("gateway."))
+    }
+
     /// Secrets and ConfigMaps, whose bodies are large or private.
     pub fn holds_data(&self) -> bool {
         self.is("", "Secret") || self.is("", "ConfigMap")

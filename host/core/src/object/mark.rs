@@ -34,6 +34,9 @@ pub struct Mark {
     /// Of the intent. Empty for a child that is only ever created.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub hash: String,
+    /// See `children::stated`. It follows from the plan, so it is worked out only for a write.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fields: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +65,12 @@ impl Reading {
 impl Mark {
     pub fn text(&self) -> String {
         serde_json::to_string(self).expect("a mark has only strings and flags")
+    }
+
+    /// Whether two marks of one child and parent were made from the same plan.
+    pub fn has_plan_of(&self, other: &Self) -> bool {
+        (&self.key, self.lifetime, &self.after, self.owner_reference, &self.took_from, &self.hash)
+            == (&other.key, other.lifetime, &other.after, other.owner_reference, &other.took_from, &other.hash)
     }
 
     /// Whether the child is to go with its parent, and garbage collection would leave it behind.

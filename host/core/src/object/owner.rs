@@ -82,6 +82,7 @@ impl Owner {
             owner_reference,
             took_from: Vec::new(),
             hash: String::new(),
+            fields: String::new(),
         }
     }
 
@@ -106,6 +107,17 @@ impl Owner {
             Some(reference) => Claim::Theirs(format!("{} {}", reference.kind, reference.name)),
             None if mark.is_some() => Claim::Ours(mark),
             None => Claim::Unowned,
+        }
+    }
+
+    /// The parent that an object's mark names, if that is another one and nothing else controls the object. Once that parent
+    /// has gone, the object can be adopted.
+    pub fn other_parent<'a>(&self, id: &Id, meta: &'a Meta) -> Option<&'a Id> {
+        match meta.mark() {
+            Reading::Mark(mark) if mark.child == *id && mark.parent != self.parent && meta.controller().is_none() => {
+                Some(&mark.parent)
+            }
+            _ => None,
         }
     }
 

@@ -30,6 +30,7 @@ pub struct Packed {
     generation: Option<i64>,
     terminating: bool,
     full: bool,
+    shared: bool,
     metadata: Range<u32>,
     labels: Range<u32>,
     /// Where the managedFields lie in the text. The JSON comes before them.
@@ -82,6 +83,7 @@ impl Packer {
             generation: object.generation,
             terminating: object.terminating,
             full: object.full,
+            shared: object.shared,
             metadata: object.metadata.clone(),
             labels: object.labels.clone(),
             own_fields: object.json.len() as u32..text.len() as u32,
@@ -113,6 +115,7 @@ impl Packed {
             generation: self.generation,
             terminating: self.terminating,
             full: self.full,
+            shared: self.shared,
             owners: self.owners.clone(),
             json: json.into(),
             metadata: self.metadata.clone(),

@@ -120,7 +120,10 @@ impl Object {
         let key = Key::new(metadata.typed("namespace")?, &metadata.typed::<String>("name")?);
 
         let mut entries = metadata.parsed.take().unwrap_or_default();
-        entries.retain(|entry| entry.manager.starts_with(mark::MANAGER_PREFIX) && entry.subresource.is_none());
+        entries.retain(|entry| entry.subresource.is_none());
+        let is_ours = |entry: &ManagerEntry| entry.manager.starts_with(mark::MANAGER_PREFIX);
+        let shared = entries.iter().any(|entry| !is_ours(entry) || entry.operation != "Apply");
+        entries.retain(is_ours);
         for entry in entries.iter_mut().filter(|entry| entry.operation != "Apply") {
             entry.fields = None;
         }
@@ -162,6 +165,7 @@ impl Object {
             generation: metadata.typed("generation")?,
             terminating: metadata.get("deletionTimestamp").is_some(),
             full,
+            shared,
             owners: owners.into(),
             json: json.into(),
             metadata: metadata_range,

@@ -15,6 +15,8 @@ pub const NESTING: usize = 100;
 pub const KEY_BYTES: usize = 512;
 /// Entries in each of a child's lists of options.
 pub const OPTION_ENTRIES: usize = 256;
+/// Paths of one child that its mark lists.
+pub const STATED_FIELDS: usize = 4096;
 pub const CONDITIONS: usize = 64;
 pub const EVENTS: usize = 16;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    object::{kind::Kind, mark::domain, selector::Selector},
+    object::{id::Id, kind::Kind, mark::domain, selector::Selector},
     plugin::limits::MANIFEST_BYTES,
     text::{is_dns_label, is_dns_subdomain, is_qualified_name},
 };
@@ -157,6 +157,13 @@ impl Manifest {
             })?;
         }
         Ok(())
+    }
+
+    /// The kind of that object, if any controller names it.
+    pub fn kind_of(&self, id: &Id) -> Option<&Kind> {
+        let mut kinds =
+            self.controllers.iter().flat_map(|it| it.grants().map(|grant| &grant.resource).chain([&it.parent]));
+        kinds.find(|kind| kind.is(&id.group, &id.kind))
     }
 
     pub fn controller(&self, name: &str) -> Option<&Controller> {

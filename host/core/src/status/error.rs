@@ -18,6 +18,7 @@ pub enum Reason {
     StatusNotWritten,
     StatusFieldDropped,
     CannotPrune,
+    PruneDelayed,
     WithdrawRefused,
     Contested,
     Held,

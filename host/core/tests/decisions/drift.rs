@@ -6,6 +6,7 @@ use windlass_core::{
         desired::DesiredChild,
         drift::{lost_field, managers_of, patch_holds},
         initial::InitialValues,
+        stated::StatedFields,
     },
     object::pointer,
 };
@@ -66,7 +67,7 @@ proptest! {
         pointer::put(&mut other, &path, json!("set by another"));
         let [one, two] = [tree, other].map(|tree| desired(Child { initial: vec![path.clone()], ..child("a", "Service", tree) }));
         prop_assert_eq!(&one.mark.hash, &two.mark.hash);
-        prop_assert_eq!(InitialValues::of(&one, &two.body).body_of(&one), two.body);
+        prop_assert_eq!(InitialValues::of(&one, &two.body, &Default::default()).body_of(&one), two.body_to_write());
     }
 
     #[test]
@@ -106,7 +107,7 @@ fn an_initial_value_in_a_list_is_found_by_the_items_name() {
     let wanted = desired(Child { initial: vec!["/spec/ports/0/nodePort".into()], ..child("a", "Service", spec) });
     let stored = json!({"spec": {"ports": [{"name": "injected", "nodePort": 2}, {"name": "web", "nodePort": 3}]}});
     assert_eq!(
-        InitialValues::of(&wanted, &stored).body_of(&wanted)["spec"]["ports"],
+        InitialValues::of(&wanted, &stored, &StatedFields::of(&wanted.body)).body_of(&wanted)["spec"]["ports"],
         json!([{"name": "web", "nodePort": 3}])
     );
 }

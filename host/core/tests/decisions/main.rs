@@ -1,6 +1,7 @@
 //! Seeded property tests of the decisions on which safety rests.
 
 mod conclude;
+mod convergence;
 mod drift;
 mod order;
 mod ownership;

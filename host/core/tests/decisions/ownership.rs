@@ -109,7 +109,7 @@ proptest! {
         let proved = found.marked == Marked::ByUs && found.is_ours();
         let mortal = proved && found.lifetime != Lifetime::Forever;
         prop_assert_eq!(found.may_delete(DeleteReason::Pruned), proved && found.lifetime == Lifetime::Managed);
-        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeleted), mortal && !(found.had_reference && found.controlled != Controlled::Not));
+        prop_assert_eq!(found.may_delete(DeleteReason::ParentDeleted), mortal);
         prop_assert_eq!(found.may_delete(DeleteReason::ParentDeselected), proved && found.lifetime == Lifetime::Managed);
     }
 

@@ -5,6 +5,7 @@ use windlass_core::{
     abi::{plan::Lifetime, report::State},
     children::{
         decide::{DeleteReason, may_delete},
+        order,
         result::{ChildResult, OwnedChild},
         schedule::Schedule,
     },
@@ -85,6 +86,9 @@ async fn delete_children(pass: &Pass, state: &mut ParentState) -> StepResult<Att
         if pass.parent.object.terminating { DeleteReason::ParentDeleted } else { DeleteReason::ParentDeselected };
     let mut children = pass.context.children(|_| true).await.complete()?;
     children.retain(|child| may_delete(owner, &child.mark.child, &child.object, reason) != Err(State::Kept));
+    if reason == DeleteReason::ParentDeleted {
+        children = order::deleted_by_host(children);
+    }
     let mut schedule = Schedule::new(owner, &[], &children, |_| Some(reason));
     let mut applied = Applied::default();
     applied.attempt.stale = run_schedule(pass, &mut schedule, &[], &ReadSet::default(), state).await.err();

@@ -10,7 +10,7 @@ use windlass_core::{
         desired::DesiredChild,
         initial::InitialValues,
         op::{Op, Preconditions},
-        replacement::propagation,
+        replacement::{propagation, trial},
     },
     object::{
         Object,
@@ -22,7 +22,7 @@ use super::{error::StepResult, initial, parent::Pass, send::send};
 
 pub(super) async fn create(pass: &Pass, child: &DesiredChild) -> StepResult<Arc<Object>> {
     if child.options.initial.is_empty() {
-        return create_from(pass, child, child.body.clone()).await;
+        return create_from(pass, child, child.body_to_write()).await;
     }
     let body = Box::pin(initial::load(pass, child)).await?.body_of(child);
     pass.context.note_secret(&child.kind, || body.to_string().into());
@@ -39,24 +39,27 @@ pub(super) async fn replace(
     pass: &Pass,
     child: &DesiredChild,
     live: &Object,
-    body: Value,
+    values: &InitialValues,
     refusal: ApiError,
 ) -> StepResult<Arc<Object>> {
     let context = &pass.context;
+    let old = live.value();
+    let body = values.body_of(child);
     // The server's words are no guide to whether a field is immutable. A dry run that fails only because the name is
     // taken shows that the new object is valid.
-    let trial = Write::Post { body: body.clone(), manager: context.owner.manager() };
+    let trial = Write::Post { body: trial(&child.kind, &old, &body), manager: context.owner.manager() };
     match context.reader.dry_run(&child.kind, child.key(), &trial).await {
         Err(taken) if taken.is(409) => {}
         Err(invalid) if invalid.is(422) => return Err(invalid.into()),
         _ => return Err(refusal.into()),
     }
-    if may_delete(&context.owner, child.id(), live, DeleteReason::of(child)).is_err() {
+    // An object that is not ours has come this far only because the plan adopts it.
+    if context.owns(child.id(), live) && may_delete(&context.owner, child.id(), live, DeleteReason::of(child)).is_err()
+    {
         return Err(refusal.into());
     }
-    let old = live.value();
     if !child.options.initial.is_empty() {
-        let stored = initial::store(pass, child, &InitialValues::of(child, &old)).await;
+        let stored = initial::store(pass, child, values).await;
         stored.map_err(|error| error.about("cannot store its initial values, so it is not replaced"))?;
     }
     pass.parent.confirm_unchanged().await?;

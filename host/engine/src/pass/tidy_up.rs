@@ -5,6 +5,7 @@ use windlass_core::{
     children::{desired::Desired, schedule::Schedule},
     object::{Id, mark::STASH_KEY},
     status::{conclude::Attempt, error::Reason, merge::is_behind},
+    text::some_of,
 };
 
 use super::{
@@ -21,9 +22,20 @@ pub(super) async fn tidy_up(
     state: &mut ParentState,
 ) -> Attempt {
     let complete = desired.is_complete() && observed.error.is_none();
-    if complete && schedule.may_prune() {
+    let delayed =
+        Vec::from_iter(schedule.delayed().iter().map(|(stale, failed)| format!("{stale} waits for {failed}")));
+    if !delayed.is_empty() {
+        let message = format!(
+            "a child that has left the plan stays while one that may replace it fails: {}",
+            some_of(&delayed, 3)
+        );
+        attempt.warnings.push(Reason::PruneDelayed.because(message));
+    }
+    if complete {
+        let pending = schedule.pending();
+        let waits = |id: &Id| pending.iter().any(|it| it.could_replace(None, id.key.namespace()));
         let is_planned = |id: &Id| desired.children.iter().any(|child| child.id() == id);
-        match withdraw_patches(pass, |id| !is_planned(id), state).await {
+        match withdraw_patches(pass, |id| !is_planned(id) && !waits(id), state).await {
             Ok(warnings) => attempt.warnings.extend(warnings),
             Err(error) => attempt.interrupt(error.into_attempt(Reason::CannotPrune)),
         }

@@ -70,7 +70,14 @@ async fn decide_and_write(
         {
             existing = context.full(&child.kind, object).await?;
         }
-        let action = decide(&context.owner, child, existing.as_deref(), |print| state.has_accepted(child, print));
+        let action = match &existing {
+            Some(live) if child.options.adopt && is_left_behind(context, child, live).await => match child.options.mode
+            {
+                Mode::Create => Action::CorrectMetadata,
+                _ => Action::Update(Why::TakingOver),
+            },
+            _ => decide(&context.owner, child, existing.as_deref(), |print| state.has_accepted(child, print)),
+        };
         let other_managers = other_managers(context, child, &action, state).await;
         let result = match (&action, existing.clone()) {
             (Action::Nothing(_), Some(_)) if !watched => {
@@ -144,6 +151,17 @@ pub(super) async fn find(context: &Context, child: &DesiredChild) -> Existing {
     match found {
         Err(error) if error.cause == Cause::NotInstalled => Ok(None),
         other => other.map(Found::object),
+    }
+}
+
+/// Whether the object carries the mark of a parent that a live read shows to have gone. That takes a kind that the plugin
+/// may read.
+async fn is_left_behind(context: &Context, child: &DesiredChild, live: &Object) -> bool {
+    let writes = matches!(child.options.mode, Mode::Apply | Mode::Create) && !live.terminating;
+    let (true, Some(parent)) = (writes, context.owner.other_parent(child.id(), live.meta())) else { return false };
+    match context.spec.revision.manifest().kind_of(parent) {
+        Some(kind) => matches!(context.fetch(kind, &parent.key, None).await, Ok(None)),
+        None => false,
     }
 }
 

@@ -240,7 +240,7 @@ impl Writer for Overlay {
         if let Op::Witness { .. } = op {
             return Ok(before);
         }
-        let may_replace = matches!(op, Op::Update { may_replace: true, .. });
+        let may_replace = matches!(op, Op::Update { may_replace: true, .. } | Op::Repair { .. });
         let write = op.into_write(owner);
         let after = self.work_out(kind, key, &write, before.as_deref(), may_replace).await;
         match &after {

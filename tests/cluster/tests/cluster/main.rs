@@ -6,6 +6,7 @@ mod child_modes;
 mod child_options;
 mod connecting;
 mod controllers;
+mod convergence;
 mod deletion;
 mod drift;
 mod exact_deletion;

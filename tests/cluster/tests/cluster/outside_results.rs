@@ -33,8 +33,8 @@ fn an_id_is_stored_whatever_happens_to_the_parent_during_the_call() {
         }
         Answer::new(201, &*format!("{name}-id-{call}"))
     });
-    let finalizing = Plugin::built("probe").with_manifest(|it| it["controllers"][0]["finalize"] = true.into());
-    let host = t.host().plugin(finalizing).allow_http(&service.url()).through(&proxy).start();
+
+    let host = t.host().plugin("probe").allow_http(&service.url()).through(&proxy).start();
     let posting = |name: &str| {
         let call = json!({"method": "POST", "url": format!("{}/{name}", service.url())});
         probe(name, json!({"calls": [call], "children": [plain(name)]}))
@@ -53,8 +53,6 @@ fn an_id_is_stored_whatever_happens_to_the_parent_during_the_call() {
     }
 
     t.create(posting("deleted"));
-    let released =
-        t.wait_until("Probe", "deleted", |it| it.is_terminating() && it.finalizers() == ["example.com/hold"]);
-    assert_mentions(&released["status"], &["deleted-id-0"]);
+    t.wait_until("Probe", "deleted", |it| it.is_terminating() && it["status"].to_string().contains("deleted-id-0"));
     assert!(!t.exists("ConfigMap", "deleted"));
 }

@@ -45,8 +45,9 @@ fn the_first_error_leads_the_condition_and_stops_no_unrelated_child() {
     let ready = parent.condition("Ready").unwrap();
     assert_eq!((&ready["status"], &ready["observedGeneration"]), (&json!("False"), &json!(2)));
     assert_mentions(ready.text("/message").split(';').next().unwrap(), &["metadata.labels", "not a label"]);
-    assert_eq!(t.maps(), ["old", "unrelated"]);
-    assert!(deletes(&host.writes()).is_empty());
+    // No failed child is in the namespace of the one that has left the plan.
+    assert_eq!(t.maps(), ["unrelated"]);
+    assert_eq!(deletes(&host.writes()), ["old"]);
 }
 
 #[test]

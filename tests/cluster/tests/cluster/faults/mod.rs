@@ -6,6 +6,7 @@ mod crash_points;
 mod crashes;
 mod deletions;
 mod gateways;
+mod histories;
 mod lag;
 mod limits;
 mod outages;

@@ -37,8 +37,9 @@ fn without_history(object: &Value) -> Value {
         "uid": null, "resourceVersion": null, "creationTimestamp": null, "generation": null, "managedFields": null,
     }}));
     if let Some(mark) = object["metadata"].get_mut("annotations").and_then(|all| all.get_mut(MARK)) {
-        // The hash covers the namespace and the parent's UID.
-        *mark = serde_json::from_str::<Value>(mark.as_str().unwrap()).unwrap().with(json!({"hash": null}));
+        // The hashes cover names and the parent's UID.
+        *mark =
+            serde_json::from_str::<Value>(mark.as_str().unwrap()).unwrap().with(json!({"hash": null, "fields": null}));
     }
     let mark_current = |holder: &mut Value| {
         if let Some(observed) = holder.get_mut("observedGeneration").filter(|observed| *observed == generation) {

@@ -1,0 +1,89 @@
+//! What has to happen around an apply for a child to end as a fresh create would.
+
+use windlass_core::{
+    children::{
+        replacement::propagation,
+        sharing::Claiming,
+        siblings,
+        stated::{PathHash, StatedFields},
+    },
+    object::write::Propagation,
+};
+
+use super::*;
+
+const OURS: &str = "windlass/web/site";
+
+fn entry(manager: &str, operation: &str, fields: Value) -> Value {
+    json!({"manager": manager, "operation": operation, "apiVersion": "v1", "fieldsV1": fields})
+}
+
+fn keys(names: &[&str]) -> Value {
+    names.iter().map(|name| (format!("f:{name}"), json!({}))).collect()
+}
+
+/// The keys that each manager owns, after a plan that stated `a` and `b` now states `a`.
+fn claimed(entries: &[Value]) -> Option<Vec<(Value, Value)>> {
+    let child = desired(child("c", "ConfigMap", json!({"data": {"a": "1"}})));
+    let earlier = StatedFields::of(&json!({"data": {"a": "1", "b": "1"}}));
+    let mut live = child.body.clone();
+    live["data"] = json!({"a": "1", "b": "1", "theirs": "1"});
+    let claiming = Claiming { child: &child, live: &live, manager: OURS, earlier, from_former_parent: false };
+    let owned = |entry: &Value| (entry["manager"].clone(), entry["fieldsV1"]["f:data"].clone());
+    Some(claiming.claim(entries)?.iter().map(owned).collect())
+}
+
+#[test]
+fn a_restore_tool_gives_up_what_was_stated_and_keeps_the_rest() {
+    let copy =
+        json!({"f:metadata": {"f:labels": keys(&["windlass.dev/plugin"])}, "f:data": keys(&["a", "b", "theirs"])});
+    let expected = vec![(json!("backup"), keys(&["theirs"])), (json!(OURS), keys(&["a", "b"]))];
+    assert_eq!(claimed(&[entry("backup", "Update", copy)]), Some(expected));
+}
+
+#[test]
+fn a_manager_that_set_a_field_after_us_keeps_it() {
+    let ours = entry(OURS, "Apply", json!({"f:data": keys(&["a", "b"])}));
+    for operation in ["Apply", "Update"] {
+        assert_eq!(claimed(&[ours.clone(), entry("heir", operation, json!({"f:data": keys(&["a", "b"])}))]), None);
+    }
+}
+
+#[test]
+fn the_stored_form_of_stated_fields_is_fixed() {
+    let body = json!({"kind": "X", "metadata": {"name": "n"}, "spec": {"env": [{"name": "A"}]}});
+    let fields = StatedFields::of(&body);
+    assert_eq!(fields.text(), "CAkNwJN8cBqpdwFnwITuGMvq7qE");
+    assert!(StatedFields::parse(&fields.text()).contains(PathHash::of("/spec/env/0/name", &body)));
+}
+
+#[test]
+fn only_the_siblings_that_a_refusal_points_at_are_cleared() {
+    let kind = Kind::new("apps/v1", "Deployment", "deployments", true);
+    let live =
+        json!({"spec": {"replicas": 3, "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1}}}});
+    let body = json!({"spec": {"strategy": {"type": "Recreate"}}});
+    let cleared = |message| siblings::cleared(&kind, &live, &body, message);
+    let expected = json!({"spec": {"replicas": 3, "strategy": {"type": "Recreate"}}});
+    assert_eq!(cleared("is invalid: spec.strategy.rollingUpdate: Forbidden: may not be specified"), Some(expected));
+    assert_eq!(cleared("is invalid: spec.template: Required value"), None);
+    assert_eq!(cleared("is invalid: spec.replicas: Invalid value: 3: field is immutable"), None);
+}
+
+#[test]
+fn pods_are_orphaned_only_for_a_workload_that_selects_them() {
+    let old = json!({"spec": {"template": {"metadata": {"labels": {"app": "a", "tier": "db"}}}}});
+    let policy = |group: &str, kind: &str, selector: Value| {
+        propagation(
+            &Kind::new(&format!("{group}/v1"), kind, "any", true),
+            &old,
+            &json!({"spec": {"selector": selector}}),
+        )
+    };
+    let expression =
+        |operator: &str| json!({"matchExpressions": [{"key": "tier", "operator": operator, "values": ["db"]}]});
+    assert_eq!(policy("apps", "DaemonSet", json!({"matchLabels": {"app": "a"}})), Propagation::Orphan);
+    assert_eq!(policy("apps", "Deployment", expression("In")), Propagation::Orphan);
+    assert_eq!(policy("apps", "Deployment", expression("NotIn")), Propagation::Background);
+    assert_eq!(policy("batch", "Job", Value::Null), Propagation::Background);
+}

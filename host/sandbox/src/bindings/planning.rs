@@ -103,8 +103,9 @@ impl planning::HostPlan for Host {
         self.change(&plan, |plan| plan.prune_nothing = true)
     }
 
-    fn keep_group(&mut self, plan: Resource<Plan>, _name: String) -> Result<()> {
-        self.prune_nothing(plan)
+    fn keep_group(&mut self, plan: Resource<Plan>, name: String) -> Result<()> {
+        let name = self.budget.take(name)?;
+        self.change(&plan, |plan| plan.kept_groups.push(name))
     }
 
     fn drop(&mut self, plan: Resource<Plan>) -> Result<()> {

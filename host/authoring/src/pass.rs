@@ -139,7 +139,7 @@ impl FinishedPass {
         children
     }
 
-    /// The values of every Secret that the pass saw or planned.
+    /// The values of every Secret that the pass saw or planned, and the credentials in its settings and HTTP calls.
     pub fn secrets(&self) -> SecretValues {
         let DryRun { consulted, changes, result, .. } = &self.dry_run;
         let consulted = consulted.iter().map(|(kind, object)| (kind, object));
@@ -155,9 +155,13 @@ impl FinishedPass {
         for child in result.plan.iter().flat_map(|plan| &plan.children) {
             values.learn(&serde_json::from_str(&child.object).unwrap_or_default());
         }
-        let seen = self.dry_run.consulted.iter().map(|(kind, object)| Id::new(kind, &object.key));
-        seen.chain([self.parent_id()]).for_each(|id| values.exempt(&String::from(id)));
-        values.exempt("true false True False");
+        values.masker.learn_credentials(self.spec.revision.settings.value());
+        for (request, answer) in &self.dry_run.calls {
+            values.learn_call(request, answer.as_ref().ok());
+        }
+        for object in [&self.parent].into_iter().chain(self.dry_run.consulted.iter().map(|(_, object)| object)) {
+            values.masker.exempt(&format!("{} {}", object.key, object.meta().uid));
+        }
         values
     }
 }

@@ -1,25 +1,23 @@
-//! Keeping the values of Secrets out of what is shown or saved, wherever a plugin has copied them.
+//! Applies the masker to objects and their differences, before they are shown or saved.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
+use windlass_core::{
+    abi::guest::{HttpRequest, HttpResponse},
+    mask::Masker,
+};
 
 use crate::difference::{self, FieldChange};
 
+/// Stands for a value in a difference, as in `kubectl diff`.
 const MASK: &str = "***";
-/// A shorter value is hidden only where it is a whole word, or it would blot out unrelated text.
-const DISTINCTIVE_BYTES: usize = 8;
-/// A shorter value, such as `1`, is hidden only in its Secret: that it occurs elsewhere is chance.
-const COPY_BYTES: usize = 4;
 
-/// The values of the Secrets seen so far, in each spelling that a copy is likely to have.
+/// The Secrets and credentials that one pass came across.
 #[derive(Default)]
 pub struct SecretValues {
-    /// From a spelling to the same spelling of its stand-in.
-    spellings: BTreeMap<String, String>,
-    count: usize,
+    pub(crate) masker: Masker,
 }
 
 fn is_secret(object: &Value) -> bool {
@@ -28,117 +26,144 @@ fn is_secret(object: &Value) -> bool {
 
 impl SecretValues {
     /// Does nothing unless `object` is a Secret.
-    pub fn learn(&mut self, object: &Value) {
-        if !is_secret(object) {
-            return;
-        }
-        let values = |field| object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-        for encoded in values("data") {
-            self.learn_value(&BASE64_STANDARD.decode(encoded).unwrap_or_else(|_| encoded.into()));
-        }
-        values("stringData").for_each(|text| self.learn_value(text.as_bytes()));
-    }
-
-    fn learn_value(&mut self, value: &[u8]) {
-        let encoded = BASE64_STANDARD.encode(value);
-        if value.is_empty() || self.spellings.contains_key(&encoded) {
-            return;
-        }
-        self.count += 1;
-        let stand_in = format!("replaced-{}", self.count);
-        self.spellings.insert(encoded, BASE64_STANDARD.encode(&stand_in));
-        let Ok(text) = str::from_utf8(value) else { return };
-        let quoted = Value::from(text).to_string();
-        let in_url: String = url::form_urlencoded::byte_serialize(text.trim().as_bytes()).collect();
-        let whole = [text, text.trim(), &quoted[1..quoted.len() - 1], &in_url, &in_url.replace('+', "%20")];
-        let lines = text.lines().map(str::trim).filter(|line| line.len() >= 2 * DISTINCTIVE_BYTES);
-        for spelling in whole.into_iter().chain(lines).filter(|spelling| spelling.trim().len() >= COPY_BYTES) {
-            self.spellings.entry(spelling.to_owned()).or_insert_with(|| stand_in.clone());
+    pub(crate) fn learn(&mut self, object: &Value) {
+        if is_secret(object) {
+            self.masker.learn_secret(object);
         }
     }
 
-    /// Stops looking for copies of the values that occur in `text`, which is public. A Secret often holds a name.
-    pub fn exempt(&mut self, text: &str) {
-        self.spellings.retain(|spelling, _| !text.contains(spelling.as_str()));
+    /// A credential need not come from a Secret: it may be a setting, or the answer to a login.
+    pub(crate) fn learn_call(&mut self, request: &HttpRequest, response: Option<&HttpResponse>) {
+        let (address, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
+        if let Some((login, _)) = address.rsplit_once('@') {
+            self.masker.learn_credentials(&format!("{login}@").into());
+        }
+        let mut headers = request.headers.iter().collect::<Vec<_>>();
+        let mut bodies = vec![query.as_bytes(), &request.body];
+        if let Some(response) = response {
+            headers.extend(&response.headers);
+            bodies.push(&response.body);
+        }
+        for (name, value) in headers {
+            self.masker.learn_parameter(name, value);
+        }
+        for body in bodies {
+            match serde_json::from_slice(body) {
+                Ok(document) => self.masker.learn_credentials(&document),
+                Err(_) => url::form_urlencoded::parse(body)
+                    .for_each(|(name, value)| self.masker.learn_parameter(&name, &value)),
+            }
+        }
     }
 
     pub fn mask_text(&self, text: &str) -> String {
-        self.substitute(text, |_| MASK)
+        self.masker.replace(text, |_| MASK.to_owned())
     }
 
-    /// Masks every string in `value`, and all the data of each Secret in it.
+    /// Masks every key, string and number in `value`, and all the data of each Secret in it.
     pub fn mask(&self, value: &mut Value) {
-        rewrite(value, &|text| self.mask_text(text), &|_| MASK.to_owned());
-    }
-
-    /// Gives each value a stand-in, the same for all its copies, so that a plugin still finds equal what was equal.
-    pub fn replace(&self, value: &mut Value) {
-        let in_secret = |text: &str| self.spellings.get(text).cloned().unwrap_or(BASE64_STANDARD.encode("replaced"));
-        rewrite(value, &|text| self.substitute(text, |stand_in| stand_in), &in_secret);
+        rewrite(value, &mut |text, is_data| if is_data { MASK.to_owned() } else { self.mask_text(text) });
     }
 
     /// The differences between two states of an object. A changed value shows as changed, but masked on both sides.
     pub fn masked_changes(&self, before: &Value, after: &Value) -> Vec<FieldChange> {
         let secret = is_secret(before) || is_secret(after);
+        let references = secret_references(after);
+        let gains_reference = references > secret_references(before);
         let mut changes = difference::between(before, after);
-        let (references, earlier_references) = (secret_references(after), secret_references(before));
         for change in &mut changes {
             // A variable that gives way to a reference held the value of a Secret that the pass may never have read.
-            let gives_way = references > earlier_references
-                || change.after.as_ref().is_none_or(|new| new.as_str().is_some_and(|new| new.contains("$(")));
-            if let Some(old) = change.before.as_mut().filter(|_| references > 0 && gives_way) {
-                mask_variables(
-                    old,
-                    change.path.split(['.', '[']).any(|part| part == "env"),
-                    change.path.ends_with(".value"),
-                );
-            }
-            let data = matches!(change.path.split(['.', '[']).next(), Some("data" | "stringData"));
-            let annotation = change.path.starts_with("metadata.annotations");
-            // A field that is to hold a copy probably holds one of the Secret's previous value, which nothing teaches.
-            if let (Some(Value::String(old)), Some(Value::String(new))) = (&mut change.before, &change.after)
-                && self.mask_text(new) != *new
-                && self.mask_text(old) == *old
+            let is_gone_or_expanded =
+                change.after.as_ref().is_none_or(|new| new.as_str().is_some_and(|new| new.contains("$(")));
+            if references > 0
+                && (gains_reference || is_gone_or_expanded)
+                && let Some(old) = &mut change.before
             {
-                *old = MASK.to_owned();
+                let in_env = change.path.split(['.', '[']).any(|part| part == "env");
+                mask_variables(old, in_env, change.path.ends_with(".value"));
             }
+            if let (Some(Value::String(old)), Some(Value::String(new))) = (&mut change.before, &change.after) {
+                self.mask_rotated(old, new);
+            }
+            let is_data = secret && matches!(change.path.split(['.', '[']).next(), Some("data" | "stringData"));
+            let is_annotation = secret && change.path.starts_with("metadata.annotations");
             for value in change.before.iter_mut().chain(&mut change.after) {
-                if secret && data {
-                    rewrite_strings(value, &|_| MASK.to_owned());
-                } else if secret && annotation {
-                    rewrite_strings(value, &|text| if embeds_data(text) { MASK.to_owned() } else { text.to_owned() });
+                if is_data {
+                    rewrite_data(value, &mut |_| MASK.to_owned());
+                } else if is_annotation {
+                    rewrite_data(value, &mut |text| if embeds_data(text) { MASK } else { text }.to_owned());
                 }
                 self.mask(value);
             }
-            if let Some((start, rest)) = change.path.split_once('=') {
-                change.path = format!("{start}={}", self.mask_text(rest));
+            // The names of fields stay. A key in brackets, or the name of a list's item, is data.
+            if let Some((fields, rest)) = change.path.split_once('[') {
+                change.path = format!("{fields}[{}", self.mask_text(rest));
             }
         }
         changes
     }
 
-    fn substitute<'a>(&'a self, text: &str, with: impl Fn(&'a str) -> &'a str) -> String {
-        let mut found = Vec::new();
-        for (spelling, stand_in) in &self.spellings {
-            for (start, _) in text.match_indices(spelling.as_str()) {
-                let end = start + spelling.len();
-                let in_word =
-                    text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
-                if spelling.len() >= DISTINCTIVE_BYTES || !in_word {
-                    found.push((start, std::cmp::Reverse(end), stand_in));
-                }
-            }
+    /// Lines that give way to a copy of a Secret probably hold its previous value, which no live object teaches.
+    fn mask_rotated(&self, old: &mut String, new: &str) {
+        let old_lines: HashSet<_> = old.lines().collect();
+        let new_lines: HashSet<_> = new.lines().collect();
+        if new_lines.difference(&old_lines).any(|line| self.mask_text(line) != *line) {
+            let shown = |line| if new_lines.contains(line) { line } else { MASK };
+            *old = old.lines().map(shown).collect::<Vec<_>>().join("\n");
         }
-        found.sort();
-        let (mut result, mut done) = (String::new(), 0);
-        for (start, std::cmp::Reverse(end), stand_in) in found {
-            if start >= done {
-                result += &text[done..start];
-                result += with(stand_in);
-            }
-            done = done.max(end);
+    }
+
+    pub(crate) fn stand_ins(&self) -> StandIns<'_> {
+        StandIns { masker: &self.masker, numbers: HashMap::new() }
+    }
+}
+
+/// Replaces each secret by `replaced-N`. Its copies get the same number, so a plugin still finds equal what was equal.
+pub(crate) struct StandIns<'a> {
+    masker: &'a Masker,
+    numbers: HashMap<Vec<u8>, usize>,
+}
+
+impl StandIns<'_> {
+    /// The Secrets come first, so that a copy in another spelling can be traced to its value.
+    pub fn replace_objects(&mut self, objects: &mut [Value]) {
+        let (secrets, others): (Vec<_>, Vec<_>) = objects.iter_mut().partition(|object| is_secret(object));
+        for object in secrets.into_iter().chain(others) {
+            self.replace(object);
         }
-        result + &text[done..]
+    }
+
+    pub fn replace(&mut self, value: &mut Value) {
+        rewrite(value, &mut |text, is_data| if is_data { self.for_base64(text) } else { self.replace_text(text) });
+    }
+
+    pub fn replace_text(&mut self, text: &str) -> String {
+        let masker = self.masker;
+        masker.replace(text, |copy| self.for_copy(copy))
+    }
+
+    fn for_copy(&mut self, copy: &str) -> String {
+        let is_known = |value: &[u8]| self.numbers.contains_key(value.trim_ascii());
+        if BASE64_STANDARD.decode(copy).is_ok_and(|decoded| is_known(&decoded)) {
+            return self.for_base64(copy);
+        }
+        let in_url = |text: &str| percent_encoding::percent_decode_str(text).collect::<Vec<_>>();
+        let quoted = serde_json::from_str::<String>(&format!("\"{copy}\"")).unwrap_or_default();
+        let readings = [in_url(copy), in_url(&copy.replace('+', " ")), quoted.into_bytes()];
+        let value = readings.into_iter().find(|reading| is_known(reading)).unwrap_or_else(|| copy.into());
+        self.for_value(&value)
+    }
+
+    /// A final line break stays, as it does in a plain copy.
+    fn for_base64(&mut self, encoded: &str) -> String {
+        let value = BASE64_STANDARD.decode(encoded).unwrap_or_else(|_| encoded.into());
+        let ending = &value[value.trim_ascii_end().len()..];
+        BASE64_STANDARD.encode([self.for_value(&value).as_bytes(), ending].concat())
+    }
+
+    fn for_value(&mut self, value: &[u8]) -> String {
+        let next = self.numbers.len() + 1;
+        format!("replaced-{}", self.numbers.entry(value.trim_ascii().to_vec()).or_insert(next))
     }
 }
 
@@ -171,32 +196,43 @@ fn embeds_data(annotation: &str) -> bool {
     annotation.contains("\"data\"") || annotation.contains("\"stringData\"")
 }
 
-fn rewrite(value: &mut Value, text: &impl Fn(&str) -> String, secret_data: &impl Fn(&str) -> String) {
+/// `with` is given each text, and whether it is a value of a Secret's data.
+fn rewrite(value: &mut Value, with: &mut dyn FnMut(&str, bool) -> String) {
     let secret = is_secret(value);
     if secret && let Some(Value::Object(annotations)) = value.pointer_mut("/metadata/annotations") {
         annotations.retain(|_, annotation| !annotation.as_str().is_some_and(embeds_data));
     }
     match value {
-        Value::String(string) => *string = text(string),
-        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, text, secret_data)),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                match key.as_str() {
-                    "data" | "stringData" if secret => rewrite_strings(field, secret_data),
-                    "apiVersion" | "kind" => {}
-                    _ => rewrite(field, text, secret_data),
-                }
+        Value::String(text) => *text = with(text, false),
+        Value::Number(number) => {
+            let rewritten = with(&number.to_string(), false);
+            if rewritten != number.to_string() {
+                *value = rewritten.into();
             }
         }
-        _ => {}
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, with)),
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                match key.as_str() {
+                    "data" | "stringData" if secret => rewrite_data(&mut field, &mut |text| with(text, true)),
+                    "apiVersion" | "kind" if field.is_string() => {}
+                    _ => rewrite(&mut field, with),
+                }
+                // A key of only letters is a field's name, even where a weak password is the same word.
+                let is_name = key.trim_start_matches("f:").bytes().all(|byte| byte.is_ascii_alphabetic());
+                fields.insert(if is_name { key } else { with(&key, false) }, field);
+            }
+        }
+        Value::Bool(_) | Value::Null => {}
     }
 }
 
 /// An empty string stays empty: that a key has no value is often the very fault.
-fn rewrite_strings(value: &mut Value, with: &impl Fn(&str) -> String) {
+fn rewrite_data(value: &mut Value, with: &mut dyn FnMut(&str) -> String) {
     match value {
         Value::String(text) if !text.is_empty() => *text = with(text),
-        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite_strings(field, with)),
+        Value::Number(number) => *value = with(&number.to_string()).into(),
+        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite_data(field, with)),
         _ => {}
     }
 }
@@ -258,6 +294,14 @@ mod tests {
     }
 
     #[test]
+    fn a_rotated_value_is_masked_beside_one_that_stays() {
+        let file = |password: &str| json!({"file": format!("a = kept-value\nb = {password}\nport = 80")});
+        let values = knowing(&[&secret("kept-value"), &secret("second-password")]);
+        let changes = values.masked_changes(&file("first-password"), &file("second-password"));
+        assert_eq!(changes[0].before, Some(json!("a = ***\n***\nport = 80")));
+    }
+
+    #[test]
     fn a_secret_is_masked_even_if_it_was_never_learnt() {
         let mut shown = json!([secret("first-password")]);
         SecretValues::default().mask(&mut shown);
@@ -267,8 +311,10 @@ mod tests {
 
     #[test]
     fn a_value_and_its_copies_get_the_same_stand_in() {
-        let mut saved = json!([secret("first-password"), {"url": "db://first-password@host"}]);
-        knowing(&[&saved[0]]).replace(&mut saved);
+        let copies = json!({"url": "db://first%2Dpassword@host", "keys": {"first-password": "Zmlyc3QtcGFzc3dvcmQ="}});
+        let mut saved = json!([secret("first-password"), copies]);
+        knowing(&[&saved[0]]).stand_ins().replace(&mut saved);
+        assert_eq!(saved[1]["keys"], json!({"replaced-1": BASE64_STANDARD.encode("replaced-1")}));
         assert_eq!(saved[0]["data"], json!({"password": BASE64_STANDARD.encode("replaced-1"), "empty": ""}));
         assert_eq!(saved[1]["url"], "db://replaced-1@host");
         assert!(!saved.to_string().contains("earlier"));

@@ -74,10 +74,11 @@ impl Http {
         })
     }
 
-    /// Messages hold neither the query, which may be a secret, nor anything that varies between identical failures.
+    /// A message names only the origin, since a path or a query may be a credential, as in a webhook's URL. It holds
+    /// nothing that varies between identical failures.
     pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Error> {
         let url = Url::parse(&request.url).map_err(|error| Error::invalid(format!("the URL is not valid: {error}")))?;
-        let subject = cut(&format!("{} {}{}", request.method, url.origin().ascii_serialization(), url.path()), 500);
+        let subject = cut(&format!("{} {}", request.method, url.origin().ascii_serialization()), 500);
         self.exchange(url, request).await.map_err(|failure| failure.about(subject))
     }
 

@@ -14,7 +14,10 @@ use windlass_core::plugin::{manifest::Manifest, settings::Settings};
 use windlass_engine::Revision;
 use windlass_sandbox::Plugin;
 
-pub use self::{run::Flaw, save::save};
+pub use self::{
+    run::Flaw,
+    save::{SaveOptions, Saved, save},
+};
 use crate::{
     difference::{self, FieldChange},
     documents,
@@ -90,11 +93,11 @@ impl Case {
 
     /// With `update`, what the plugin does becomes the expectation, unless the plugin is flawed.
     pub async fn run(&self, plugin: &Plugin, update: bool) -> Result<Report, Error> {
-        self.run_and_edit(plugin, update, |_| {}).await
+        self.run_and_edit(plugin, update, &|_| {}).await
     }
 
     /// `edit` sees each step's record before it is compared or written.
-    async fn run_and_edit(&self, plugin: &Plugin, update: bool, edit: fn(&mut Value)) -> Result<Report, Error> {
+    async fn run_and_edit(&self, plugin: &Plugin, update: bool, edit: &dyn Fn(&mut Value)) -> Result<Report, Error> {
         let steps_file = file(&self.folder, CASE);
         let first = steps_file.as_deref().map(Step::read).transpose()?.unwrap_or_default();
         let steps_file = steps_file.as_ref().unwrap_or(&self.folder);

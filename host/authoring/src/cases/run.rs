@@ -49,7 +49,7 @@ async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
     for number in 1..=ROUNDS {
         let (mut round, mut writers) = (simulation.begin_round(), Vec::new());
         while let Some((spec, parent)) = round.next(simulation) {
-            let run = |seed| simulation.dry_run(spec.clone(), parent.clone(), seed, Duration::ZERO);
+            let run = |seed| simulation.dry_run(spec.clone(), parent.clone(), Some(seed), Duration::ZERO);
             let pass = run(seed + number).await;
             if unrepeatable.is_none() && pass.dry_run.result.plan.is_some() {
                 unrepeatable = compare_plans(&pass, &run(seed + number + TWIN_SEED).await);
@@ -88,7 +88,7 @@ fn compare_plans(one: &FinishedPass, other: &FinishedPass) -> Option<Flaw> {
 async fn follow_the_clock(simulation: &Simulation, seed: u64) -> Option<Flaw> {
     let mut round = simulation.begin_round();
     while let Some((spec, parent)) = round.next(simulation) {
-        let run = |seconds| simulation.dry_run(spec.clone(), parent.clone(), seed, Duration::from_secs(seconds));
+        let run = |seconds| simulation.dry_run(spec.clone(), parent.clone(), Some(seed), Duration::from_secs(seconds));
         let sooner = run(1).await;
         if sooner.child_changes().next().is_some() && compare_plans(&sooner, &run(2).await).is_some() {
             let summary = format!("{} never settles: its children change with every second", sooner.title());

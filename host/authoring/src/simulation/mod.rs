@@ -138,7 +138,7 @@ impl Simulation {
     }
 
     /// One pass for each parent, each seeing the writes of those before it.
-    pub async fn run_round(&self, seed: u64) -> Vec<FinishedPass> {
+    pub async fn run_round(&self, seed: Option<u64>) -> Vec<FinishedPass> {
         let (mut round, mut passes) = (self.begin_round(), Vec::new());
         while let Some((spec, parent)) = round.next(self) {
             let pass = self.dry_run(spec, parent, seed, Duration::ZERO).await;
@@ -148,17 +148,19 @@ impl Simulation {
         passes
     }
 
-    /// A pass whose writes are not kept, at `later` after the step's time.
+    /// A pass whose writes are not kept, at `later` after the step's time. Without a seed its random values are real.
     pub(crate) async fn dry_run(
         &self,
         spec: Arc<ControllerSpec>,
         parent: Arc<Object>,
-        seed: u64,
+        seed: Option<u64>,
         later: Duration,
     ) -> FinishedPass {
         // Two parents must not be given the same random values.
-        let own = parent.key.to_string().bytes().fold(seed, |seed, byte| seed.wrapping_mul(257) ^ u64::from(byte));
-        let environment = Environment { now: Some(SystemTime::from(self.now()) + later), random_seed: Some(own) };
+        let own = |seed| {
+            parent.key.to_string().bytes().fold(seed, |seed: u64, byte| seed.wrapping_mul(257) ^ u64::from(byte))
+        };
+        let environment = Environment { now: Some(SystemTime::from(self.now()) + later), random_seed: seed.map(own) };
         let options = Options { environment, ask_server: true };
         self.replies_given.lock().clear();
         let dry_run = dry_run_offline(&self.world, spec.clone(), parent.clone(), &options).await;

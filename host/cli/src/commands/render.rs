@@ -25,8 +25,6 @@ use crate::{
 };
 
 const EXAMPLES: &str = "\
-Random values come from a fixed seed, so never apply a rendered password or key to a cluster.
-
 Examples:
   # The children of the parents in a file, and each parent with its status
   windlass render website.wasm sample.yaml
@@ -56,9 +54,9 @@ pub struct Args {
     /// What the clock shows: `now`, or a time such as 2030-06-01T12:00:00Z [default: 2025-01-01T00:00:00Z]
     #[arg(long, value_parser = time)]
     time: Option<jiff::Timestamp>,
-    /// The seed of the plugin's random values
-    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
-    seed: u64,
+    /// Make the plugin's random values repeatable, and so unfit for passwords [default: fresh values]
+    #[arg(long, value_name = "NUMBER")]
+    seed: Option<u64>,
     /// A test case's case.yaml, for its settings, time, limits, HTTP replies and failures
     #[arg(long, value_name = "FILE")]
     case: Option<PathBuf>,

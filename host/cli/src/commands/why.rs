@@ -10,12 +10,13 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::json;
 use windlass_authoring::{
-    cases,
+    cases::{self, SaveOptions, Saved},
     pass::{FinishedPass, mark_of},
     simulation::Step,
 };
 use windlass_cluster::crd_kind;
 use windlass_core::{
+    abi::guest::HttpResponse,
     object::{Id, Key, Kind, Object},
     text::is_object_name,
 };
@@ -57,6 +58,9 @@ pub struct Args {
     /// Write a case for `windlass test` into this new folder
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Also save the bodies and headers of HTTP calls, which may hold credentials that cannot be recognised
+    #[arg(long, requires = "save")]
+    save_http_bodies: bool,
     /// Print the explanation as data
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -132,7 +136,7 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
         None => show(&explanations.iter().map(Explanation::render).collect::<Vec<_>>().join("\n"))?,
     }
     match &args.save {
-        Some(folder) => save(cluster, pass, *installed, now, folder).await,
+        Some(folder) => save(cluster, pass, *installed, now, folder, args.save_http_bodies).await,
         None => Ok(()),
     }
 }
@@ -164,6 +168,7 @@ async fn save(
     installed: Option<&Installed>,
     now: SystemTime,
     folder: &Path,
+    http_bodies: bool,
 ) -> anyhow::Result<()> {
     let mut kinds = vec![pass.parent_kind()];
     kinds.extend(pass.dry_run.consulted.iter().map(|(kind, _)| kind));
@@ -185,19 +190,23 @@ async fn save(
     }
     let limits = serde_json::from_value(json!(installed.map(|it| &it.spec.limits)))?;
     let base = Step { time: Some(now.try_into()?), limits, ..Step::default() };
-    let report = cases::save(pass, base, crds, folder).await?;
+    let Saved { report, live_failure } = cases::save(pass, SaveOptions { base, crds, http_bodies }, folder).await?;
     note(&format!(
         "Saved a case in {}. Secret values are replaced; look it over before you share it.",
         folder.display()
     ));
+    let has_body = |answer: &HttpResponse| !answer.body.is_empty();
+    if !http_bodies && pass.dry_run.calls.iter().any(|(_, answer)| answer.as_ref().is_ok_and(has_body)) {
+        note("HTTP bodies are left out. If the plugin needs them, write them in case.yaml or use --save-http-bodies.");
+    }
     // A trap's later lines are a backtrace.
     let first_line = |failure: &String| failure.lines().next().unwrap_or_default().to_owned();
-    let mut live = json!(pass.failure().as_ref().map(first_line));
-    pass.secrets().replace(&mut live);
-    match (live.as_str(), report.failures.first().map(first_line)) {
+    match (live_failure.as_ref().map(first_line), report.failures.first().map(first_line)) {
         (Some(live), Some(offline)) if live == offline => note(&format!("It fails in the same way offline: {offline}")),
         (None, None) => {}
-        _ => warn("the pass ends differently offline, perhaps because the plugin needs a Secret's real value"),
+        _ => warn(
+            "the pass ends differently offline, perhaps because the plugin needs a Secret's real value or an HTTP body",
+        ),
     }
     if let cases::Verdict::Flawed(flaws) = report.verdict {
         flaws.iter().for_each(|flaw| note(&format!("`windlass test` will report: {}", flaw.summary)));

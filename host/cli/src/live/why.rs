@@ -79,7 +79,8 @@ struct Log {
 
 impl Explanation {
     pub fn new(pass: &FinishedPass, source: String, mut notes: Vec<String>) -> Self {
-        let (secrets, dry_run) = (pass.secrets(), &pass.dry_run);
+        let secrets = pass.secrets();
+        let dry_run = &pass.dry_run;
         let mask = |text: &str| secrets.mask_text(text);
         if pass.parent.meta().is_paused() {
             notes.push("the parent is paused, so no pass runs; remove its annotation windlass.dev/paused".into());
@@ -98,12 +99,14 @@ impl Explanation {
             message: child.message().map(mask),
             health: child.object.and_then(|object| health(&object.field("status"))).as_deref().map(mask),
             after: child.after.iter().map(|key| mask(key)).collect(),
-            object: child.name,
+            object: mask(&child.name),
         });
         let masked = |it: Exchange| Exchange { request: mask(&it.request), answer: mask(&it.answer), ..it };
         let mut reads = Vec::new();
         for read in dry_run.reads.iter().map(describe_read).map(masked) {
-            reads.extend(Some(read).filter(|read| !reads.contains(read)));
+            if !reads.contains(&read) {
+                reads.push(read);
+            }
         }
         let http = dry_run.calls.iter().map(|(request, answer)| {
             let (result, answer) = match answer {

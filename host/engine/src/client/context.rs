@@ -97,9 +97,11 @@ impl Context {
         }
         let (unparsed, masker) = &mut *self.secrets.lock();
         for secret in unparsed.drain(..) {
-            masker.learn(&serde_json::from_str(&secret).unwrap_or_default());
+            masker.learn_secret(&serde_json::from_str(&secret).unwrap_or_default());
+            // A Secret may repeat the parent's name, which messages about the parent have to show.
+            masker.exempt(self.owner.parent.key.name());
         }
-        masker.redact(text)
+        masker.mask(text)
     }
 
     /// The objects that carry this parent's mark. Only the marks of the `wanted` ones are parsed.

@@ -42,10 +42,12 @@ fn objects_come_from_standard_input_or_a_folder_as_well() {
 }
 
 #[test]
-fn random_values_and_times_repeat_unless_others_are_asked_for() {
+fn random_values_are_fresh_unless_a_seed_is_given() {
     let parents = json!([probe("a", json!({"random": {}})), probe("b", json!({"random": {}}))]);
-    let first = render("probe", parents.clone(), &[]).documents();
-    assert_eq!(render("probe", parents.clone(), &[]).documents(), first);
+    let fresh = || render("probe", parents.clone(), &[]).documents();
+    assert_ne!(fresh()[0]["data"], fresh()[0]["data"]);
+    let first = render("probe", parents.clone(), &["--seed", "0"]).documents();
+    assert_eq!(render("probe", parents.clone(), &["--seed", "0"]).documents(), first);
     assert_ne!(first[0]["data"], first[2]["data"]);
     let other = render("probe", parents, &["--seed", "7", "--time", "2030-06-01T12:00:00Z"]).documents();
     assert_ne!(other[0]["data"], first[0]["data"]);

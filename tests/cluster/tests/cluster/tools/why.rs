@@ -92,7 +92,8 @@ fn a_saved_case_reproduces_a_refused_write_and_holds_no_secret() {
     let live = t.wait_condition_saying("Probe", "p", "Ready", "False", &["spec.replicas"]);
     host.stop();
 
-    let (files, rendered) = save(&t, &["probe/p", "--plugin", &plugin, "--allow-http", &stub.url()], &plugin);
+    let arguments = ["probe/p", "--plugin", &plugin, "--allow-http", &stub.url(), "--save-http-bodies"];
+    let (files, rendered) = save(&t, &arguments, &plugin);
     assert_hides(&files, &["very-secret", "dmVyeS1zZWNyZXQ"]);
     assert_mentions(&files, &["you sent replaced-1", "state: unchanged"]);
     let offline = parse_yaml(&rendered.stdout).pop().unwrap();
@@ -112,13 +113,46 @@ fn saved_requests_hold_no_credentials_and_get_their_replies_in_turn() {
     let folder = temp_dir();
     t.windlass(&["why", "probe/p", "--plugin", &plugin, "--allow-http", &stub.url(), "--save", &path(&folder)])
         .succeeds();
-    for name in ["case.yaml", "expected.yaml"] {
+    for name in ["case.yaml", "expected.yaml", "objects.yaml"] {
         assert_hides(&fs::read_to_string(folder.join(name)).unwrap(), &["hunter2"]);
     }
     windlass(&["test", &path(&folder), "--plugin", &plugin]).succeeds();
     let (objects, case) = (file_of(&probe("p", json!({"calls": [call, call]}))), path(folder.join("case.yaml")));
     let parent = windlass(&["render", &plugin, &objects, "--case", &case, "-n", &t.namespace]).documents().remove(0);
     assert_eq!(parent.items("/status/calls").iter().map(|call| &call["status"]).collect::<Vec<_>>(), [200, 201]);
+}
+
+#[test]
+fn http_bodies_are_saved_only_on_request_and_then_without_their_tokens() {
+    let (t, plugin) = (Test::shared(), built("probe"));
+    let login = json!({"auth": {"client_token": "hvs.vault-token"}, "note": "private-note"});
+    let stub = Stub::start(move |_| Answer::json(200, login.clone()).header("x-lease", "private-lease"));
+    let call = json!({"url": stub.url(), "method": "POST", "sideEffectFree": true, "body": "sent-body",
+                      "headers": {"x-tenant": "sent-header"}});
+    t.create(probe("p", json!({"calls": [call]})));
+    let arguments = ["probe/p", "--plugin", &plugin, "--allow-http", &stub.url()];
+    assert_hides(&t.windlass(&[&["why"], &arguments[..]].concat()).succeeds(), &["vault-token"]);
+
+    let files = save(&t, &arguments, &plugin).0;
+    assert_hides(&files, &["vault-token", "private-"]);
+    assert_mentions(&files, &["body: <any>", "x-tenant: <any>"]);
+    let files = save(&t, &[&arguments[..], &["--save-http-bodies"]].concat(), &plugin).0;
+    assert_hides(&files, &["vault-token"]);
+    assert_mentions(&files, &["private-note", "private-lease"]);
+}
+
+#[test]
+fn no_part_of_a_secret_url_is_shown_or_saved() {
+    let (t, plugin, stub) = (Test::shared(), built("probe"), Stub::start(|_| Answer::new(204, "")));
+    let url = format!("{}/hooks/42/private-path-1?wait=true", stub.url());
+    t.create(secret("hook", json!({"url": url})));
+    let calls = json!([{"url": url.replace("wait=true", "text=hi")}, {"url": url, "method": "POST"}]);
+    t.create(probe("p", json!({"reads": [{"kind": "Secret", "name": "hook"}], "calls": calls})));
+    for allowed in [&[][..], &["--allow-http", &stub.url()]] {
+        let arguments = [&["probe/p", "--plugin", &plugin], allowed].concat();
+        assert_hides(&t.windlass(&[&["why"], &arguments[..]].concat()).succeeds(), &["private-path"]);
+        assert_hides(&save(&t, &arguments, &plugin).0, &["private-path"]);
+    }
 }
 
 #[test]

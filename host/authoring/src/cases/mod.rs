@@ -21,7 +21,7 @@ pub use self::{
 use crate::{
     difference::{self, FieldChange},
     documents,
-    simulation::{Simulation, Step},
+    simulation::{Simulation, Step, Validation},
 };
 
 const OBJECTS: &str = "objects";
@@ -50,6 +50,8 @@ pub enum Verdict {
     Passed,
     Updated,
     NoExpectation,
+    /// Unknown fields, and rules that matched nothing.
+    Typos(Vec<String>),
     Flawed(Vec<Flaw>),
     /// For each step that differs, its description and the changes from the expected to the actual.
     Differs(Vec<(String, Vec<FieldChange>)>),
@@ -69,20 +71,44 @@ fn file(folder: &Path, stem: &str) -> Option<PathBuf> {
         .find(|file| file.exists())
 }
 
+fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(at(folder))?;
+    let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// A file that looks like part of a case but would be ignored, such as `cases.yaml` or `case.yaml.txt`.
+fn unread_file(folder: &Path, stems: &[&str]) -> Result<Option<PathBuf>, Error> {
+    let mut read: Vec<_> = stems.iter().filter_map(|stem| file(folder, stem)).collect();
+    if stems.contains(&OBJECTS) {
+        read.push(folder.join(EXPECTED));
+    }
+    let looks_like_part = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let stem = name.split('.').next().unwrap_or_default();
+        let is_backup = ["~", ".bak", ".orig", ".rej"].iter().any(|end| name.ends_with(end));
+        let is_data = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
+        !stem.is_empty()
+            && !is_backup
+            && (is_data || ([OBJECTS, SETTINGS, CASE].contains(&stem) && !name.ends_with(".md")))
+    };
+    Ok(entries(folder)?.into_iter().find(|path| path.is_file() && looks_like_part(path) && !read.contains(path)))
+}
+
 impl Case {
     /// The case in `folder`, or those in the folders below it, by name.
     pub fn find(folder: &Path) -> Result<Vec<Self>, Error> {
         if file(folder, OBJECTS).is_some() {
             return Ok(vec![Self { folder: folder.to_owned() }]);
         }
-        if file(folder, CASE).is_some() || folder.join(EXPECTED).exists() {
-            return Err(at(folder)("this case has no objects.yaml"));
+        if let Some(unread) = unread_file(folder, &[SETTINGS])? {
+            return Err(at(&unread)(
+                "this folder has no objects.yaml, so it is no case; rename the file or move it away",
+            ));
         }
-        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(at(folder))?;
-        let mut folders: Vec<_> = entries.iter().map(fs::DirEntry::path).filter(|path| path.is_dir()).collect();
-        folders.sort();
         let mut cases = Vec::new();
-        for folder in folders {
+        for folder in entries(folder)?.into_iter().filter(|path| path.is_dir()) {
             // A link is followed to a case but no further, since it may lead round in a circle.
             if !folder.is_symlink() || file(&folder, OBJECTS).is_some() {
                 cases.extend(Self::find(&folder)?);
@@ -98,6 +124,10 @@ impl Case {
 
     /// `edit` sees each step's record before it is compared or written.
     async fn run_and_edit(&self, plugin: &Plugin, update: bool, edit: &dyn Fn(&mut Value)) -> Result<Report, Error> {
+        if let Some(unread) = unread_file(&self.folder, &[OBJECTS, SETTINGS, CASE])? {
+            let cause = "a case reads only objects.yaml, settings.yaml, case.yaml and expected.yaml; rename this file or move it away";
+            return Err(at(&unread)(cause));
+        }
         let steps_file = file(&self.folder, CASE);
         let first = steps_file.as_deref().map(Step::read).transpose()?.unwrap_or_default();
         let steps_file = steps_file.as_ref().unwrap_or(&self.folder);
@@ -111,10 +141,17 @@ impl Case {
             if played.records.iter().all(|record| record.as_object().is_some_and(|passes| passes.is_empty())) {
                 return Err(at(&self.folder)(simulation.lack_of_parents()));
             }
-            Ok::<_, Error>((played, simulation.warnings))
+            Ok::<_, Error>((played, simulation))
         };
-        let (run::Played { mut records, flaws, failures }, warnings) = play(0).await?;
-        let verdict = if flaws.is_empty() {
+        let (run::Played { mut records, flaws, failures }, simulation) = play(0).await?;
+        let mut typos: Vec<_> = simulation.typos.iter().cloned().chain(simulation.unmatched_rules()).collect();
+        let mut warnings = simulation.warnings;
+        if first.validate == Some(Validation::Warn) {
+            warnings.append(&mut typos);
+        }
+        let verdict = if !typos.is_empty() {
+            Verdict::Typos(typos)
+        } else if flaws.is_empty() {
             let others = play(u64::MAX / 2).await?.0.records;
             records.iter_mut().zip(&others).for_each(|(record, other)| record::blur(record, other));
             records.iter_mut().for_each(edit);

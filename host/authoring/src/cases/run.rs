@@ -44,10 +44,12 @@ pub(super) async fn play(simulation: &mut Simulation, steps: &[&Step], mut seed:
     Ok(played)
 }
 
-async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
-    let (mut record, mut unrepeatable) = (Map::new(), None);
+async fn settle(simulation: &mut Simulation, seed: u64, played: &mut Played) {
+    let mut record = Map::new();
+    let mut unrepeatable = None;
     for number in 1..=ROUNDS {
-        let (mut round, mut writers) = (simulation.begin_round(), Vec::new());
+        let mut round = simulation.begin_round();
+        let mut writers = Vec::new();
         while let Some((spec, parent)) = round.next(simulation) {
             let run = |seed| simulation.dry_run(spec.clone(), parent.clone(), Some(seed), Duration::ZERO);
             let pass = run(seed + number).await;
@@ -58,11 +60,15 @@ async fn settle(simulation: &Simulation, seed: u64, played: &mut Played) {
             let writes = !pass.dry_run.changes.is_empty();
             if number == 1 && pass.is_relevant() {
                 record.insert(pass.title(), record::of_pass(&pass));
-                played.failures.extend(pass.failure().filter(|_| played.records.is_empty()));
+                if played.records.is_empty() {
+                    played.failures.extend(pass.failure());
+                }
             } else if writes {
                 record.insert(format!("{}, pass {number}", pass.title()), record::of_pass(&pass));
             }
-            writers.extend(writes.then_some(pass));
+            if writes {
+                writers.push(pass);
+            }
         }
         let Some(writer) = writers.first() else {
             played.flaws.extend(follow_the_clock(simulation, seed).await);

@@ -12,12 +12,12 @@ use windlass_core::{
     object::{Id, Key, pointer},
 };
 
-use super::{Case, Error, Report, at, record::ANY};
+use super::{Case, Error, Report, Verdict, at, record::ANY};
 use crate::{
     documents::{to_yaml, to_yaml_stream},
     pass::FinishedPass,
     secrets::StandIns,
-    simulation::{Injected, Reply, Step, without_user},
+    simulation::{Injected, Reply, ReplyError, Step, Validation, without_user},
 };
 
 /// The only headers that a case keeps by default, since any other may carry a credential.
@@ -72,7 +72,13 @@ pub async fn save(pass: &FinishedPass, options: SaveOptions, folder: &Path) -> R
 
     let case = Case { folder: folder.to_owned() };
     let edit = |record: &mut Value| hide_requests(record, options.http_bodies);
-    let report = case.run_and_edit(&pass.spec.revision.plugin, true, &edit).await?;
+    let mut report = case.run_and_edit(&pass.spec.revision.plugin, true, &edit).await?;
+    // What comes from a cluster is no typo of the user's.
+    if let Verdict::Typos(_) = report.verdict {
+        step["validate"] = json!(Validation::Warn);
+        write("case.yaml", to_yaml(&step))?;
+        report = case.run_and_edit(&pass.spec.revision.plugin, true, &edit).await?;
+    }
     Ok(Saved { report, live_failure: pass.failure().map(|failure| stand_ins.replace_text(&failure)) })
 }
 
@@ -152,7 +158,10 @@ fn reply(
     let mut reply = Reply { method: Some(request.method.clone()), url, ..Reply::default() };
     let response = match answer {
         Ok(response) => response,
-        Err(error) => return Reply { error: Some(replaced(error, stand_ins)), ..reply },
+        Err(error) => {
+            let PassError { cause, message } = replaced(error, stand_ins);
+            return Reply { error: Some(ReplyError { cause, message }), ..reply };
+        }
     };
     reply.status = Some(response.status);
     for (name, value) in &response.headers {

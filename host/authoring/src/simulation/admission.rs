@@ -12,26 +12,11 @@ use windlass_core::{
     text::{cut, is_dns_label, is_dns_subdomain, is_object_name, sha256_hex},
 };
 
-use super::DEFAULT_TIME;
+use super::built_in;
 use crate::difference::field_path;
 
-const METADATA: [&str; 15] = [
-    "annotations",
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "labels",
-    "managedFields",
-    "name",
-    "namespace",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
+/// When objects were created and what the clock shows, unless a file says otherwise.
+pub(super) const DEFAULT_TIME: &str = "2025-01-01T00:00:00Z";
 
 pub(super) struct Admission {
     /// Those that the plugin can see.
@@ -94,6 +79,46 @@ impl Admission {
         Ok(Id::new(kind, &Key::new(namespace, name)))
     }
 
+    /// The kind that was probably meant, where the plugin does not use the one that `object` names.
+    pub fn resembled_kind(&self, object: &Value) -> Option<&Kind> {
+        let [api_version, name] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+        let defines =
+            |crd: &Value| crd["spec"]["group"] == group_of(api_version) && crd["spec"]["names"]["kind"] == name;
+        if built_in::schema(api_version, name).is_some() || self.crds.iter().any(defines) {
+            return None;
+        }
+        let given = format!("{api_version} {name}").to_lowercase();
+        self.kinds.iter().find(|kind| {
+            let known = format!("{} {}", kind.api_version, kind.kind).to_lowercase();
+            // Only Kubernetes' own groups have no dot.
+            strsim::osa_distance(&given, &known) <= 1 || (kind.kind == name && !group_of(api_version).contains('.'))
+        })
+    }
+
+    /// What an API server's strict field validation would say of `object`, as far as the kind's schema is known.
+    pub fn unknown_fields(&self, kind: &Kind, object: &Value) -> Vec<String> {
+        let mut content = object.clone();
+        let Some(fields) = content.as_object_mut() else { return Vec::new() };
+        let mut metadata = fields.remove("metadata").unwrap_or_default();
+        fields.retain(|name, _| name != "apiVersion" && name != "kind");
+        // An object with both of these comes from an API server, which may be newer than the built-in schemas.
+        let is_stored = metadata["uid"].is_string() && metadata["resourceVersion"].is_string();
+
+        let mut unknown = Vec::new();
+        let mut check = |schema: &StatusSchema, value: &mut Value, prefix: &str, complaint: &str| {
+            for path in schema.shape(value) {
+                unknown.push(format!("{prefix}{} {complaint}", path.strip_prefix("status.").unwrap_or(&path)));
+            }
+        };
+        check(&built_in::METADATA, &mut metadata, "metadata.", "is an unknown field");
+        if let Some(schema) = self.schemas.get(kind) {
+            check(&schema.shape, &mut content, "", "is not in the CRD's schema");
+        } else if !is_stored && let Some(schema) = built_in::schema(&kind.api_version, &kind.kind) {
+            check(schema, &mut content, "", &format!("is an unknown field in Kubernetes {}", built_in::RELEASE));
+        }
+        unknown
+    }
+
     pub fn admit(&self, kind: &Kind, mut object: Value, warnings: &mut Vec<String>) -> Result<Object, String> {
         let id = self.id_of(kind, &object)?;
         let schema = self.schemas.get(kind);
@@ -102,11 +127,7 @@ impl Admission {
         }
         let mut metadata = object["metadata"].take();
         pointer::drop_nulls(&mut metadata);
-        if let Value::Object(fields) = &mut metadata {
-            let unknown = fields.keys().filter(|name| !METADATA.contains(&name.as_str()));
-            warnings.extend(unknown.map(|name| format!("{id}: metadata.{name} is unknown and is dropped")));
-            fields.retain(|name, _| METADATA.contains(&name.as_str()));
-        }
+        built_in::METADATA.shape(&mut metadata);
         if let Value::Object(fields) = &mut object {
             fields.retain(|name, _| !matches!(name.as_str(), "apiVersion" | "kind" | "metadata"));
         }
@@ -138,13 +159,10 @@ impl Schema {
         Some(Self { shape: StatusSchema::new(text.clone()), validator: jsonschema::draft4::new(&text).ok(), text })
     }
 
-    /// What the schema refuses is only warned of: an object stored under an earlier schema reaches a plugin too.
+    /// A value that the schema refuses is only warned of: an object stored under an earlier schema reaches a plugin too.
     fn apply(&self, content: &mut Value) -> Vec<String> {
         drop_nulls_unless_allowed(&self.text, content);
-        let dropped = self.shape.shape(content);
-        let dropped = dropped.iter().map(|path| {
-            format!("{} is not in the CRD's schema and is dropped", path.strip_prefix("status.").unwrap_or(path))
-        });
+        self.shape.shape(content);
         // A status in a file is usually partial, and the validator does not know `nullable`.
         let mut checked = content.clone();
         pointer::remove(&mut checked, "/status");
@@ -152,7 +170,7 @@ impl Schema {
         let refused = self.validator.iter().flat_map(|validator| validator.iter_errors(&checked)).map(|error| {
             format!("a cluster would refuse it: {}: {}", error.instance_path(), cut(&error.to_string(), 200))
         });
-        dropped.chain(refused).collect()
+        refused.collect()
     }
 }
 

@@ -1,16 +1,18 @@
 //! A plugin with a cluster in memory, filled from files. `render` and `test` run on it.
 
 mod admission;
+mod built_in;
+mod injection;
 mod step;
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashSet},
     path::PathBuf,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use windlass_core::{
     object::{Id, Kind, Object},
@@ -22,12 +24,15 @@ use windlass_engine::{
 };
 use windlass_sandbox::Environment;
 
-pub use self::step::Step;
-pub(crate) use self::step::{Injected, Reply, without_user};
-use self::{admission::Admission, step::Target};
+pub(crate) use self::step::{Injected, Reply, ReplyError, without_user};
+pub use self::step::{Step, Validation};
+use self::{
+    admission::{Admission, DEFAULT_TIME},
+    injection::Injection,
+    step::Target,
+};
 use crate::{documents, pass::FinishedPass};
 
-const DEFAULT_TIME: &str = "2025-01-01T00:00:00Z";
 /// How many generations of parents that are children of parents one round follows.
 const GENERATIONS: usize = 10;
 
@@ -36,11 +41,14 @@ pub struct Simulation {
     limits: Limits,
     admission: Admission,
     world: Arc<Offline>,
-    /// The steps so far, rolled into one.
-    conditions: Arc<RwLock<Step>>,
-    replies_given: Arc<Mutex<HashMap<usize, usize>>>,
+    injection: Arc<Mutex<Injection>>,
+    time: jiff::Timestamp,
+    /// The only parents that get a pass.
+    only: Option<Vec<String>>,
     /// What a cluster would have done differently, or refused.
     pub warnings: Vec<String>,
+    /// The unknown fields and kinds in the files, the patches and the plans so far.
+    pub typos: BTreeSet<String>,
 }
 
 impl Simulation {
@@ -48,47 +56,80 @@ impl Simulation {
     pub fn load(revision: Revision, files: &[PathBuf], namespace: &str) -> Result<Self, documents::Error> {
         let mut given = Vec::new();
         for file in files {
-            let objects = documents::read_objects(file)?;
-            let (count, numbered) = (objects.len(), (1..).zip(objects));
-            given
-                .extend(numbered.map(|(number, (line, object))| (file, (line, (count > 1).then_some(number)), object)));
+            given.push((file, documents::read_objects(file)?));
         }
-        let is_crd = |object: &&Value| object["kind"] == "CustomResourceDefinition";
-        let crds = given.iter().map(|(_, _, object)| object).filter(is_crd).cloned().collect();
-        let admission = Admission::new(revision.manifest(), crds, namespace);
-        let conditions = Arc::<RwLock<Step>>::default();
-        let replies_given = Arc::<Mutex<_>>::default();
-        let world = Arc::new(world(admission.crds.clone(), &conditions, replies_given.clone()));
-        let (mut warnings, mut unused) = (Vec::new(), BTreeSet::new());
-        for (file, (line, number), object) in given {
-            // The items of a list share the list's line.
-            let error = |cause: String| {
-                let cause = number.map_or(cause.clone(), |number| format!("object {number}: {cause}"));
-                documents::Error { file: documents::display_name(file), line: Some(line), cause }
-            };
-            let Some(kind) = admission.kind_of(&object) else {
-                let text = |field| object[field].as_str().unwrap_or_default();
-                unused.extend((!is_crd(&&object)).then(|| format!("{} {}", text("apiVersion"), text("kind"))));
-                continue;
-            };
-            let object = admission.admit(kind, object, &mut warnings).map_err(error)?;
-            let id = Id::new(kind, &object.key);
-            if world.find(&id).is_some_and(|earlier| earlier.json() != object.json()) {
-                return Err(error(format!("{id} is given twice, with different content; remove one")));
+        let is_crd = |object: &Value| object["kind"] == "CustomResourceDefinition";
+        let objects = given.iter().flat_map(|(_, objects)| objects).map(|(_, object)| object);
+        let admission =
+            Admission::new(revision.manifest(), objects.filter(|it| is_crd(it)).cloned().collect(), namespace);
+        let injection = Arc::default();
+        let mut simulation = Self {
+            revision,
+            limits: Limits::default(),
+            world: Arc::new(world(admission.crds.clone(), &injection)),
+            admission,
+            injection,
+            time: DEFAULT_TIME.parse().unwrap_or_default(),
+            only: None,
+            warnings: Vec::new(),
+            typos: BTreeSet::new(),
+        };
+        let mut unused = BTreeSet::new();
+        for (file, objects) in given {
+            let count = objects.len();
+            for (number, (line, object)) in (1..).zip(objects) {
+                // The items of a list share the list's line.
+                let place = if count > 1 { format!("object {number}: ") } else { String::new() };
+                let error = |cause| documents::Error {
+                    file: documents::display_name(file),
+                    line: Some(line),
+                    cause: format!("{place}{cause}"),
+                };
+                let [api_version, name] =
+                    ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+                let typos = match simulation.admission.kind_of(&object).cloned() {
+                    Some(kind) => simulation.insert(&kind, object).map_err(error)?,
+                    None if is_crd(&object) => continue,
+                    None => match simulation.admission.resembled_kind(&object) {
+                        Some(kind) => {
+                            vec![format!(
+                                "{api_version} {name} is unknown; the plugin uses {} {}",
+                                kind.api_version, kind.kind
+                            )]
+                        }
+                        None => {
+                            unused.insert(format!("{api_version} {name}"));
+                            continue;
+                        }
+                    },
+                };
+                simulation.typos.extend(typos.into_iter().map(|typo| error(typo).to_string()));
             }
-            world.insert(kind, object);
         }
         if !unused.is_empty() {
-            warnings.push(format!("the plugin does not use, and so ignores: {}", Vec::from_iter(unused).join(", ")));
+            let kinds = Vec::from_iter(unused).join(", ");
+            simulation.warnings.push(format!("the plugin does not use, and so ignores: {kinds}"));
         }
-        Ok(Self { revision, limits: Limits::default(), admission, world, conditions, replies_given, warnings })
+        Ok(simulation)
+    }
+
+    /// Returns the object's typos.
+    fn insert(&mut self, kind: &Kind, object: Value) -> Result<Vec<String>, String> {
+        let unknown = self.admission.unknown_fields(kind, &object);
+        let object = self.admission.admit(kind, object, &mut self.warnings)?;
+        let id = Id::new(kind, &object.key);
+        if self.world.find(&id).is_some_and(|earlier| earlier.json() != object.json()) {
+            return Err(format!("{id} is given twice, with different content; remove one"));
+        }
+        self.world.insert(kind, object);
+        Ok(unknown.iter().map(|field| format!("{id}: {field}")).collect())
     }
 
     /// Brings about what the step describes. It does not run the plugin, or look at `then`.
     pub fn take_step(&mut self, step: &Step) -> Result<(), String> {
         step.check(&self.admission.kinds)?;
-        let conditions = step.carry_over(&self.conditions.read());
-        *self.conditions.write() = conditions;
+        self.injection.lock().take_step(step);
+        self.time = step.time.unwrap_or(self.time);
         if let Some(settings) = &step.settings {
             let checked = Settings::check(self.revision.manifest(), settings.clone());
             self.revision.settings = checked.map_err(|error| error.to_string())?;
@@ -98,12 +139,18 @@ impl Simulation {
         }
         step.patch.iter().flatten().try_for_each(|patch| self.patch(patch))?;
         if let Some(only) = &step.only {
+            self.only = Some(only.clone());
             let parents: Vec<_> = self.parents().iter().map(|(_, id)| id.to_string()).collect();
             if only.is_empty() || only.iter().any(|name| !parents.contains(name)) {
                 return Err(format!("only: each of {only:?} must be an existing parent, as `Kind namespace/name`"));
             }
         }
         step.delete.iter().flatten().try_for_each(|target| self.delete(target))
+    }
+
+    /// The HTTP replies and injected failures that no pass has met so far.
+    pub fn unmatched_rules(&self) -> Vec<String> {
+        self.injection.lock().unmatched_rules()
     }
 
     /// What to say if no object got a pass.
@@ -122,12 +169,11 @@ impl Simulation {
 
     /// Each parent with each controller that has a say in it, in a stable order.
     fn parents(&self) -> Vec<(Arc<ControllerSpec>, Id)> {
-        let only = self.conditions.read().only.clone();
         let mut parents = Vec::new();
         for spec in self.revision.controller_specs(&self.limits).map(Arc::new) {
             let kind = &spec.controller().parent;
             let ids = self.world.all_of(kind).into_iter().map(|parent| Id::new(kind, &parent.key));
-            let wanted = ids.filter(|id| only.as_ref().is_none_or(|only| only.contains(&id.to_string())));
+            let wanted = ids.filter(|id| self.only.as_ref().is_none_or(|only| only.contains(&id.to_string())));
             parents.extend(wanted.map(|id| (spec.clone(), id)));
         }
         parents
@@ -138,12 +184,14 @@ impl Simulation {
     }
 
     /// One pass for each parent, each seeing the writes of those before it.
-    pub async fn run_round(&self, seed: Option<u64>) -> Vec<FinishedPass> {
+    pub async fn run_round(&mut self, seed: Option<u64>) -> Vec<FinishedPass> {
         let (mut round, mut passes) = (self.begin_round(), Vec::new());
         while let Some((spec, parent)) = round.next(self) {
             let pass = self.dry_run(spec, parent, seed, Duration::ZERO).await;
             self.absorb(&pass);
-            passes.extend(Some(pass).filter(FinishedPass::is_relevant));
+            if pass.is_relevant() {
+                passes.push(pass);
+            }
         }
         passes
     }
@@ -160,19 +208,20 @@ impl Simulation {
         let own = |seed| {
             parent.key.to_string().bytes().fold(seed, |seed: u64, byte| seed.wrapping_mul(257) ^ u64::from(byte))
         };
-        let environment = Environment { now: Some(SystemTime::from(self.now()) + later), random_seed: seed.map(own) };
+        let environment = Environment { now: Some(SystemTime::from(self.time) + later), random_seed: seed.map(own) };
         let options = Options { environment, ask_server: true };
-        self.replies_given.lock().clear();
+        self.injection.lock().begin_pass();
         let dry_run = dry_run_offline(&self.world, spec.clone(), parent.clone(), &options).await;
         FinishedPass { spec, parent, dry_run }
     }
 
-    pub(crate) fn absorb(&self, pass: &FinishedPass) {
+    pub(crate) fn absorb(&mut self, pass: &FinishedPass) {
+        for child in pass.desired_children() {
+            let unknown = self.admission.unknown_fields(&child.kind, &child.body);
+            self.typos
+                .extend(unknown.iter().map(|field| format!("the plan for {}: {}: {field}", pass.title(), child.id())));
+        }
         self.write(&pass.dry_run.changes);
-    }
-
-    fn now(&self) -> jiff::Timestamp {
-        self.conditions.read().time.or_else(|| DEFAULT_TIME.parse().ok()).unwrap_or_default()
     }
 
     /// Also does the garbage collector's work.
@@ -190,7 +239,7 @@ impl Simulation {
     /// An object with finalizers stays, terminating.
     fn remove(&self, kind: &Kind, object: Arc<Object>) {
         let mut value = object.value_with_fields();
-        value["metadata"]["deletionTimestamp"] = self.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
+        value["metadata"]["deletionTimestamp"] = self.time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
         let after = Object::from_value(&value, kind).ok().map(Arc::new);
         self.write(&[Change { kind: kind.clone(), id: Id::new(kind, &object.key), before: Some(object), after }]);
     }
@@ -203,7 +252,10 @@ impl Simulation {
 
     fn patch(&mut self, patch: &Value) -> Result<(), String> {
         let (kind, id) = self.locate(patch)?;
-        let (kind, before) = (kind.clone(), self.world.find(&id));
+        let kind = kind.clone();
+        let unknown = self.admission.unknown_fields(&kind, patch);
+        self.typos.extend(unknown.iter().map(|field| format!("the patch for {id}: {field}")));
+        let before = self.world.find(&id);
         let value = merged(before.as_ref().map_or(Value::Null, |before| before.value_with_fields()), patch);
         let mut after = self.admission.admit(&kind, value, &mut self.warnings)?;
         if let Some(before) = &before {
@@ -250,17 +302,13 @@ impl Round {
     }
 }
 
-fn world(
-    crds: Vec<Value>,
-    conditions: &Arc<RwLock<Step>>,
-    replies_given: Arc<Mutex<HashMap<usize, usize>>>,
-) -> Offline {
-    let [http, reads, writes] = [(); 3].map(|()| conditions.clone());
+fn world(crds: Vec<Value>, injection: &Arc<Mutex<Injection>>) -> Offline {
+    let [http, reads, writes] = [(); 3].map(|()| injection.clone());
     let mut world = Offline::default();
     world.crds = crds;
-    world.answer_http = Box::new(move |request| http.read().answer(&request, &mut replies_given.lock()));
-    world.fail_read = Box::new(move |(kind, key)| reads.read().read_failure(&kind.kind, key.as_ref()));
-    world.fail_write = Box::new(move |(id, write)| writes.read().write_refusal(&id, &write));
+    world.answer_http = Box::new(move |request| http.lock().answer(&request));
+    world.fail_read = Box::new(move |(kind, key)| reads.lock().read_error(&kind.kind, key.as_ref()));
+    world.fail_write = Box::new(move |(id, write)| writes.lock().write_error(&id, write.name()));
     world
 }
 

@@ -1,23 +1,11 @@
 //! The content of `case.yaml`: what happens to a plugin besides its objects. `docs/testing-plugins.md` describes it.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
-};
+use std::{collections::BTreeMap, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_core::{
-    abi::{
-        error::{Cause, Error},
-        guest::{HttpRequest, HttpResponse},
-    },
-    object::{
-        Id, Key, Kind,
-        write::{ApiError, Write},
-    },
-};
+use windlass_core::{abi::error::Cause, object::Kind};
 
 use crate::documents;
 
@@ -38,7 +26,18 @@ pub struct Step {
     /// JSON merge patches. One for an object that does not exist creates it.
     pub patch: Option<Vec<Value>>,
     pub delete: Option<Vec<Target>>,
+    /// Holds for the whole case.
+    pub validate: Option<Validation>,
     pub then: Option<Vec<Step>>,
+}
+
+/// What becomes of a probable typo. The names are those of kubectl's `--validate`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Validation {
+    #[default]
+    Strict,
+    Warn,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,7 +51,40 @@ pub struct Reply {
     /// Text as it is, and anything else as JSON.
     pub body: Option<Value>,
     pub body_base64: Option<String>,
-    pub error: Option<Error>,
+    pub error: Option<ReplyError>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReplyError {
+    #[serde(with = "cause")]
+    pub cause: Cause,
+    pub message: String,
+}
+
+/// A cause without a name of its own is written `other:NAME`, so that a misspelt one is not taken for it.
+mod cause {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+    use windlass_core::abi::error::Cause;
+
+    const NAMES: &str = "not-installed, forbidden, not-declared, unavailable, conflict, invalid, timed-out, too-large";
+
+    pub fn serialize<S: Serializer>(cause: &Cause, serializer: S) -> Result<S::Ok, S::Error> {
+        match cause {
+            Cause::Other(name) => format!("other:{name}").serialize(serializer),
+            named => named.serialize(serializer),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Cause, D::Error> {
+        match Cause::deserialize(deserializer)? {
+            Cause::Other(word) => match word.strip_prefix("other:") {
+                Some(name) => Ok(Cause::Other(name.to_owned())),
+                None => Err(de::Error::custom(format!("{word:?} is not a cause; use one of {NAMES}, or other:NAME"))),
+            },
+            named => Ok(named),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +94,7 @@ pub struct Injected {
     pub namespace: Option<String>,
     pub name: Option<String>,
     pub verb: Option<String>,
+    #[serde(with = "cause")]
     pub cause: Cause,
     pub message: String,
 }
@@ -82,6 +115,9 @@ impl Step {
         let step = step.unwrap_or_default();
         if step.then.iter().flatten().any(|later| later.then.is_some()) {
             return Err(error("a step of `then` has a `then` of its own; put all steps in one list".into()));
+        }
+        if step.then.iter().flatten().any(|later| later.validate.is_some()) {
+            return Err(error("`validate` holds for the whole case; put it at the top level".into()));
         }
         Ok(step)
     }
@@ -106,77 +142,6 @@ impl Step {
             None => Err(format!("the bodyBase64 for {} is not base64", reply.url)),
         })
     }
-
-    pub(super) fn carry_over(&self, earlier: &Self) -> Self {
-        let (new, old) = (self.clone(), earlier.clone());
-        Self {
-            time: new.time.or(old.time),
-            only: new.only.or(old.only),
-            http: new.http.or(old.http),
-            failed_writes: new.failed_writes.or(old.failed_writes),
-            failed_reads: new.failed_reads.or(old.failed_reads),
-            not_installed: new.not_installed.or(old.not_installed),
-            ..Self::default()
-        }
-    }
-
-    /// `asked` counts how often each reply has been the first to match in this pass.
-    pub(super) fn answer(
-        &self,
-        request: &HttpRequest,
-        asked: &mut HashMap<usize, usize>,
-    ) -> Result<HttpResponse, Error> {
-        let replies = self.http.as_deref().unwrap_or_default();
-        let Some((index, first)) = replies.iter().enumerate().find(|(_, reply)| reply.answers(request)) else {
-            let (method, url) = (&request.method, without_user(&request.url));
-            let url = url.split('?').next().unwrap_or_default();
-            let message = format!("{method} {url}: nothing is sent offline; give a reply under `http` in case.yaml");
-            return Err(Error::new(Cause::Unavailable, message));
-        };
-        let turn = *asked.entry(index).and_modify(|count| *count += 1).or_insert(1);
-        let alike = replies.iter().filter(|reply| (&reply.method, &reply.url) == (&first.method, &first.url));
-        let reply = alike.take(turn).last().unwrap_or(first);
-        reply.error.clone().map_or(Ok(()), Err)?;
-        Ok(HttpResponse {
-            status: reply.status.unwrap_or(200),
-            headers: reply.headers.iter().flatten().map(|(name, value)| (name.to_lowercase(), value.clone())).collect(),
-            body: reply.body().unwrap_or_default(),
-        })
-    }
-
-    pub(super) fn read_failure(&self, kind: &str, key: Option<&Key>) -> Option<Error> {
-        let failure = self.failure(&self.failed_reads, kind, key, if key.is_some() { "get" } else { "list" })?;
-        // The pass names the object of a failed get, but leaves it to the cluster to name the kind of a failed list.
-        let unnamed = key.is_none() && !failure.message.starts_with("cannot list");
-        Some(if unnamed { failure.about(format!("cannot list {kind}")) } else { failure })
-    }
-
-    pub(super) fn write_refusal(&self, id: &Id, write: &Write) -> Option<ApiError> {
-        let failure = self.failure(&self.failed_writes, &id.kind, Some(&id.key), write.name())?;
-        let code = match failure.cause {
-            Cause::Forbidden => Some(403),
-            Cause::NotInstalled => Some(404),
-            Cause::Conflict => Some(409),
-            Cause::TooLarge => Some(413),
-            Cause::Invalid => Some(422),
-            _ => None,
-        };
-        Some(ApiError { code, ..failure.into() })
-    }
-
-    fn failure(&self, rules: &Option<Vec<Injected>>, kind: &str, key: Option<&Key>, verb: &str) -> Option<Error> {
-        if self.not_installed.iter().flatten().any(|missing| missing == kind) {
-            return Some(Error::new(Cause::NotInstalled, "the kind is not installed; apply its CRD"));
-        }
-        let fits = |wanted: &Option<String>, actual: Option<&str>| wanted.is_none() || wanted.as_deref() == actual;
-        let rule = rules.iter().flatten().find(|rule| {
-            rule.kind == kind
-                && fits(&rule.verb, Some(verb))
-                && fits(&rule.name, key.map(Key::name))
-                && key.is_none_or(|key| fits(&rule.namespace, key.namespace()))
-        })?;
-        Some(Error::new(rule.cause.clone(), &rule.message))
-    }
 }
 
 /// The URL without any `user:password@`.
@@ -187,13 +152,7 @@ pub(crate) fn without_user(url: &str) -> String {
 }
 
 impl Reply {
-    fn answers(&self, request: &HttpRequest) -> bool {
-        let (wanted, url) = (without_user(&self.url), without_user(&request.url));
-        self.method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(&request.method))
-            && wanted.strip_suffix('*').map_or(wanted == url, |start| url.starts_with(start))
-    }
-
-    fn body(&self) -> Option<Vec<u8>> {
+    pub(super) fn body(&self) -> Option<Vec<u8>> {
         match (&self.body_base64, &self.body) {
             (Some(encoded), _) => BASE64_STANDARD.decode(encoded).ok(),
             (None, Some(Value::String(text))) => Some(text.clone().into()),

@@ -8,12 +8,12 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use windlass_authoring::{
     cases, documents,
     pass::{FinishedPass, stated},
-    simulation::{Simulation, Step},
+    simulation::{Simulation, Step, Validation},
 };
 use windlass_core::{abi::report::State, object::pointer, plugin::settings::Settings};
 use windlass_engine::Revision;
@@ -60,6 +60,9 @@ pub struct Args {
     /// A test case's case.yaml, for its settings, time, limits, HTTP replies and failures
     #[arg(long, value_name = "FILE")]
     case: Option<PathBuf>,
+    /// Whether an unknown field fails the command or is a warning [default: the case's, or strict]
+    #[arg(long, value_name = "MODE", value_parser = ["strict", "warn"])]
+    validate: Option<String>,
     /// Also print the plugin's logs and Events on standard error
     #[arg(short, long)]
     verbose: bool,
@@ -93,6 +96,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             .map_err(|cause| anyhow!("{}: {cause}", args.case.clone().unwrap_or_default().display()))?;
         simulation.warnings.iter().for_each(|warning| warn(warning));
         let passes = simulation.run_round(args.seed).await;
+        // A later step of the case may be what meets a rule.
+        simulation.unmatched_rules().iter().for_each(|rule| warn(rule));
+        let only_warns = args.validate.as_ref().map_or(step.validate == Some(Validation::Warn), |mode| mode == "warn");
+        if only_warns {
+            simulation.typos.iter().for_each(|typo| warn(typo));
+        } else if !simulation.typos.is_empty() {
+            simulation.typos.iter().for_each(|typo| complain(typo));
+            bail!("correct these, or pass --validate warn if they are meant");
+        }
         ensure!(!passes.is_empty(), simulation.lack_of_parents());
         Ok(passes)
     })?;

@@ -104,6 +104,12 @@ fn describe(name: &str, report: &Report) -> String {
     match &report.verdict {
         Verdict::Passed | Verdict::Updated => {}
         Verdict::NoExpectation => text += "  there is no expected.yaml; write it with --update, and then review it\n",
+        Verdict::Typos(typos) => {
+            for typo in typos {
+                let _ = writeln!(text, "  {}", printable(typo));
+            }
+            text += "  Correct these. If they are meant, put `validate: warn` in case.yaml.\n";
+        }
         Verdict::Flawed(flaws) => {
             for flaw in flaws {
                 let _ = write!(text, "  {}\n{}", printable(&flaw.summary), changes::render(&flaw.changes, "    "));

@@ -155,3 +155,38 @@ fn a_mistake_in_a_case_is_named() {
     windlass(&["test", &path(temp_dir()), "--plugin", &case.plugin]).fails(&["holds no case"]);
     windlass(&["test", &case.plugin]).fails(&["is a file", "--plugin"]);
 }
+
+#[test]
+fn a_typo_fails_a_case_even_in_an_update() {
+    let rule =
+        |name: &str, cause: &str| format!("[{{kind: ConfigMap, name: {name}, cause: '{cause}', message: no room}}]");
+    let misspelt_child = script("s", [child(config_map("c", json!({})).with(json!({"date": {}})))]);
+    for (file, content, word) in [
+        ("case.yaml", format!("failedWrites: {}", rule("c", "forbiden")), "\"forbiden\" is not a cause"),
+        ("case.yaml", format!("failedWrites: {}", rule("d", "forbidden")), "name: d} matched no request"),
+        ("case.yaml", format!("failedReads: {}", rule("d", "forbidden")), "failedReads"),
+        ("case.yaml", "http: [{url: 'https://a.example/'}]".into(), "a.example/ matched no request"),
+        ("case.yaml", "http: [{url: a, error: {cause: timeout, message: b}}]".into(), "timed-out"),
+        (
+            "case.yaml",
+            "then: [{patch: [{kind: ConfigMap, metadata: {name: c}, date: {}}]}]".into(),
+            "date is an unknown",
+        ),
+        ("cases.yaml", String::new(), "cases.yaml"),
+        ("case.yaml.txt", String::new(), "case.yaml.txt"),
+        ("objects.json", String::new(), "objects.json"),
+        ("objects.yaml", parent("red").to_string().replace("children", "childern"), "spec.childern"),
+        ("objects.yaml", misspelt_child.to_string(), "ConfigMap default/c: date"),
+    ] {
+        let case = Case::new("script", parent("red"));
+        case.write(file, content);
+        case.run(&["--update"]).fails(&[word]);
+        assert!(!case.folder.join("expected.yaml").exists());
+    }
+
+    let case = Case::new("script", misspelt_child);
+    case.write("case.yaml", format!("validate: warn\nfailedWrites: {}", rule("c", "other:full")));
+    assert_mentions(case.run(&["--update"]).succeeds(), &["warning", "date", "no room"]);
+    fs::rename(case.folder.join("objects.yaml"), case.folder.join("object.yaml")).unwrap();
+    case.run(&[]).fails(&["no objects.yaml"]);
+}

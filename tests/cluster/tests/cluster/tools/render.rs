@@ -63,11 +63,36 @@ fn objects_are_given_to_the_plugin_as_the_api_server_would_store_them() {
         spec["properties"]["reads"]["default"] = json!([{"kind": "Secret", "name": "s", "childPrefix": "copy"}]);
     });
     let objects = json!([probe("p", json!({"misspelt": 1})), secret("s", json!({"key": "value"}))]);
-    let output = windlass(&["render", &path(defaulting.file()), &file_of(&objects)]);
+    let output = windlass(&["render", &path(defaulting.file()), &file_of(&objects), "--validate", "warn"]);
     assert_mentions(&output.stderr, &["Probe default/p: spec.misspelt is not in the CRD's schema"]);
     let printed = output.documents();
     assert_eq!(printed[0]["data"], json!({"key": "dmFsdWU="}));
     assert_eq!(printed[1]["spec"].get("misspelt"), None);
+}
+
+#[test]
+fn an_unknown_field_or_kind_fails_as_it_fails_kubectl() {
+    let misspelt = deployment("web", "web:1").with(json!({"spec": {"template": {"spec": {"nodeSelecter": {}}}}}));
+    let of_kind = |api_version, kind| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
+    let nested = "spec.template.spec.nodeSelecter";
+    let parent = one_child();
+    for (objects, word) in [
+        (json!([parent.with(json!({"spec": {"childern": []}}))]), "spec.childern"),
+        (json!([parent.with(json!({"metadata": {"lables": {}}}))]), "metadata.lables"),
+        (json!([parent, misspelt]), nested),
+        (json!([parent, of_kind("v1", "Configmap")]), "v1 ConfigMap"),
+        (json!([parent, of_kind("v1", "Deployment")]), "apps/v1 Deployment"),
+        (json!([script("s", [child(misspelt.clone())])]), nested),
+        (json!([script("s", [child(misspelt.clone()).with(json!({"mode": "create"}))])]), nested),
+    ] {
+        render("script", objects.clone(), &[]).fails(&[word, "--validate warn"]);
+        let output = render("script", objects, &["--validate", "warn"]);
+        assert_mentions(&output.stderr, &["warning", word]);
+        output.succeeds();
+    }
+    let from_a_newer_cluster = misspelt.with(json!({"metadata": {"uid": "1", "resourceVersion": "7"}}));
+    let unused = of_kind("serving.knative.dev/v1", "Service");
+    render("script", json!([parent, from_a_newer_cluster, unused]), &[]).succeeds();
 }
 
 #[test]

@@ -32,9 +32,12 @@ struct Cli {
 fn main() -> ExitCode {
     allocator::return_large_blocks();
     let cli = Cli::parse();
-    // Fails only if a provider is installed already.
     #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes to every cold build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut tls = rustls::crypto::ring::default_provider();
+    // Each watch has a connection of its own, and a key exchange on P-384 costs both ends many times as much.
+    tls.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    // Fails only if a provider is installed already.
+    let _ = tls.install_default();
     cli.command.run().unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
         ExitCode::FAILURE

@@ -99,14 +99,33 @@ impl Cluster {
 
 /// Ours, the built plugins' and the third-party ones. Those in `WINDLASS_REAL_CRDS` replace their stand-ins.
 pub fn all_crds() -> Vec<Value> {
+    static ALL: LazyLock<Vec<Value>> = LazyLock::new(read_crds);
+    ALL.clone()
+}
+
+/// Each host lists all CRDs when it starts, and the API server then decodes them whole. Most of that is prose.
+fn drop_descriptions(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, field| name != "description" || !field.is_string());
+            fields.values_mut().for_each(drop_descriptions);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_descriptions),
+        _ => {}
+    }
+}
+
+fn read_crds() -> Vec<Value> {
     let plugins = files_in(&repo("target/plugins"), "wasm");
     let plugins = plugins.iter().map(|file| Plugin::built(file.file_stem().unwrap().to_str().unwrap()));
     let real = env::var_os("WINDLASS_REAL_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     assert!(real.as_ref().is_none_or(|folder| repo(folder).is_dir()), "WINDLASS_REAL_CRDS is not a folder");
-    let folders = ["crds".into(), "tests/cluster/crds".into()].into_iter().chain(real);
-    let by_name: BTreeMap<_, _> = folders
-        .flat_map(|folder| files_in(&repo(folder), "yaml"))
-        .flat_map(read_yaml)
+    let read = |folder: PathBuf| files_in(&repo(folder), "yaml").into_iter().flat_map(read_yaml);
+    let mut real: Vec<_> = real.into_iter().flat_map(read).collect();
+    real.iter_mut().for_each(drop_descriptions);
+    let by_name: BTreeMap<_, _> = read("crds".into())
+        .chain(read("tests/cluster/crds".into()))
+        .chain(real)
         .chain(plugins.flat_map(|plugin| plugin.manifest().items("/crds").to_vec()))
         .filter(|object| object["kind"] == "CustomResourceDefinition")
         .map(|crd| (crd.name().to_owned(), crd))

@@ -22,6 +22,16 @@ impl Deref for Test {
     }
 }
 
+impl Drop for Test {
+    /// Later hosts that watch all namespaces would have to list these children, of which some tests make hundreds.
+    fn drop(&mut self) {
+        if !self.private && !thread::panicking() {
+            let path = format!("/api/v1/namespaces/{}/configmaps?labelSelector=windlass.dev/plugin", self.namespace);
+            let _ = self.request("DELETE", &path, None);
+        }
+    }
+}
+
 impl Test {
     /// On the control plane that all tests share, which has [`all_crds`].
     pub fn shared() -> Self {

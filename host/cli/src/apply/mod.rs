@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
-use windlass_cluster::{Api, crd_kind};
+use windlass_cluster::{Api, CacheKey, Filter, crd_kind};
 use windlass_core::{
     abi::error::Cause,
     crd::{
@@ -136,6 +136,24 @@ impl<'a> Changes<'a> {
         let has_kept = !may_revoke && live.as_ref().is_some_and(|live| keep_granted(&mut object, &live.value()));
         self.push_apply(object, live.as_ref());
         Ok(has_kept)
+    }
+
+    /// The roles of this name, with any suffix such as `:extra`, that are in the cluster and not among the changes.
+    pub async fn unused_roles(&self, name: &str) -> Vec<String> {
+        let mut unused = Vec::new();
+        for (kind, plural, namespaced) in [("ClusterRole", "clusterroles", false), ("Role", "roles", true)] {
+            let kind = Kind::new("rbac.authorization.k8s.io/v1", kind, plural, namespaced);
+            let all = CacheKey { kind: kind.clone(), namespace: None, filter: Filter::All, full: false };
+            let note_unused = |role: Object| {
+                let is_ours = role.key.name().strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with(':'));
+                if is_ours && !self.changes.iter().any(|change| change.kind == kind && change.key == role.key) {
+                    unused.push(format!("{} {}", kind.kind, role.key));
+                }
+            };
+            // This is only advice, and someone who installs into a few namespaces may not list the others.
+            let _ = self.api.list(&all, note_unused).await;
+        }
+        unused
     }
 
     /// One that exists gets a merge patch: an apply could not remove a setting that another manager has set.

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_authoring::documents;
 use windlass_cluster::Api;
 use windlass_core::{
@@ -255,12 +255,10 @@ async fn add_plugin(
              UpToDate, to take them away"
         ));
     }
-    if installed.as_ref().is_some_and(|it| json!(it.spec)["namespaces"] != resource["spec"]["namespaces"]) {
-        notes.push(format!(
-            "roles called windlass:{}:{name} stay where the plugin no longer runs, since it still finalizes the \
-             parents there; delete them once those have gone",
-            args.namespace
-        ));
+    if installed.is_some() && may_revoke {
+        for role in changes.unused_roles(&format!("windlass:{}:{name}", args.namespace)).await {
+            notes.push(format!("the plugin no longer needs {role}; delete it and its binding"));
+        }
     }
     changes.add_controller_plugin(resource, installed.as_ref());
     Ok(notes)

@@ -236,4 +236,12 @@ fn the_running_revision_keeps_its_rights_until_the_new_one_has_replaced_it() {
     assert!(may_write_secrets());
     eventually("the rights to be taken away", || !install(&[]).contains("keep rights"));
     assert!(!may_write_secrets());
+
+    let elsewhere = t.new_namespace("elsewhere");
+    t.delete("Script", "web");
+    t.wait_gone("Script", "web");
+    let unused = format!("no longer needs Role {}/{}", t.namespace, op.role("script"));
+    assert!(!install(&["--namespaces", &elsewhere.namespace]).contains(&unused));
+    eventually("the old namespace's Role to be named", || install(&[]).contains(&unused));
+    assert!(t.exists("Role", &op.role("script")));
 }

@@ -7,15 +7,17 @@ use super::*;
 const FIVE: [&str; 5] = ["kea-api", "passthrough-model", "stack", "terdut-server", "model-route"];
 
 #[test]
-fn all_five_settle_in_one_host_and_write_nothing_for_a_minute_or_after_a_restart() {
+fn all_five_settle_in_one_host_and_write_nothing_at_resyncs_renewed_watches_or_a_restart() {
     let t = Test::shared();
     let terdut = Stub::start(|_| Answer::new(200, ""));
-    let mut host = t.host().allow_http(&terdut.url());
+    let mut host = t.host().allow_http(&terdut.url()).args(&["--kube-api-timeout", "4s"]);
     for name in FIVE {
         let file = repo(format!("plugins/{name}/settings.yaml"));
         let mut settings = if file.exists() { read_yaml(file).remove(0) } else { json!({}) };
         if name == "terdut-server" {
-            settings = settings.with(json!({"operatorNamespace": t.namespace, "resyncInterval": "10s"}));
+            settings = settings.with(json!({"operatorNamespace": t.namespace, "resyncInterval": "1s"}));
+        } else if name == "kea-api" {
+            settings = settings.with(json!({"requeueShort": "1s"}));
         }
         host = host.plugin(name).settings(name, settings);
     }
@@ -33,11 +35,18 @@ fn all_five_settle_in_one_host_and_write_nothing_for_a_minute_or_after_a_restart
     t.wait_condition("TerdutServer", "alerts", "Ready", "True");
     t.wait_condition("ModelRoute", "wine", "Ready", "True");
     host.settle();
-    host.assert_quiet(secs(60));
+    let watches = || host.calls().into_iter().filter(|call| call.verb == "watch").map(|call| call.resource);
+    let opened: Vec<_> = watches().collect();
+    let probes = terdut.requests().len();
+    eventually("six resyncs, and each watch to be renewed", || {
+        let renewed: Vec<_> = watches().skip(opened.len()).collect();
+        terdut.requests().len() >= probes + 6 && opened.iter().all(|resource| renewed.contains(resource))
+    });
+    host.assert_quiet(secs(1));
     let probes = terdut.requests().len();
     host.restart();
     eventually("a pass after the restart", || terdut.requests().len() > probes);
-    host.assert_quiet(secs(10));
+    host.assert_quiet(secs(2));
 }
 
 #[test]

@@ -167,7 +167,7 @@ spec:
                 type: object
               namespaces:
                 description: Cover only the parents in these namespaces, and no cluster-scoped
-                  ones. The others are left as they are.
+                  ones. The others keep their children.
                 items:
                   pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                   type: string
@@ -188,13 +188,14 @@ spec:
                 nullable: true
                 properties:
                   approve:
-                    description: The value of status.pendingRevision, to let that
-                      revision run whatever its preview shows.
+                    description: The value of status.pendingRevision, to approve the
+                      change and the losses that its preview shows.
                     nullable: true
                     type: string
                   maxDeletions:
-                    description: How many children a new revision may delete or replace,
-                      beyond what the running one would. The default is 0.
+                    description: |-
+                      How many objects a new revision may delete, replace, strand or take fields from, beyond what the running one
+                      would. The default is 0.
                     format: int64
                     minimum: 0
                     nullable: true
@@ -209,7 +210,7 @@ spec:
                 type: object
               selector:
                 description: Cover only the parents with these labels. The others
-                  are left as they are.
+                  keep their children.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -379,8 +380,8 @@ spec:
                 nullable: true
                 type: integer
               pendingRevision:
-                description: Names the change of revision that is held. Copy it to
-                  spec.rollout.approve to let it run.
+                description: Names the change that is held, with what it would lose.
+                  Copy it to spec.rollout.approve to let it run.
                 nullable: true
                 type: string
               preview:
@@ -454,6 +455,42 @@ spec:
                     description: Parents that both revisions were run on.
                     format: int64
                     type: integer
+                  removals:
+                    default:
+                      count: 0
+                    description: Objects from which it would remove fields as it takes
+                      them over.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
+                  stranded:
+                    default:
+                      count: 0
+                    description: Objects that the running revision would clean up
+                      one day, and that it would not.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
                   updates:
                     description: Children that it would update.
                     properties:
@@ -476,6 +513,55 @@ spec:
                 - deletions
                 - failures
                 - inconclusive
+                type: object
+              tracking:
+                description: What the host has to remember across a restart.
+                nullable: true
+                properties:
+                  absentFields:
+                    description: Fields of the plugin's CRDs that the cluster's CRDs
+                      have never had while this revision ran.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  allowanceUsed:
+                    default: 0
+                    description: How much of rollout.maxDeletions the parents that
+                      came into scope under this revision have used.
+                    format: int64
+                    type: integer
+                  approvals:
+                    default: 0
+                    description: How many approvals have been used. It is part of
+                      the next value to approve, so that none works twice.
+                    format: int64
+                    type: integer
+                  previewed:
+                    description: The parents for which the running revision has been
+                      previewed. Any other is previewed before its first pass.
+                    nullable: true
+                    properties:
+                      namespaces:
+                        description: Without any, all namespaces and the cluster-scoped
+                          parents.
+                        items:
+                          type: string
+                        type: array
+                      selector:
+                        description: A label selector, as for kubectl.
+                        type: string
+                    type: object
+                  unpreviewed:
+                    description: Hashes of further parents that are previewed before
+                      their next pass, separated by spaces.
+                    type: string
+                  watchedNamespaces:
+                    description: The namespaces of the spec, and earlier ones in which
+                      parents still have a finalizer. Without any, all.
+                    items:
+                      type: string
+                    type: array
                 type: object
             type: object
         required:

@@ -158,7 +158,8 @@ impl PluginFile {
 
     /// A missing CRD is no error: the controller says so and waits for it.
     async fn prepare(&self, host: &Arc<Host>) -> anyhow::Result<PluginRuntime> {
-        let deployment = PluginRuntime::prepare(host, host.api.clone(), self.revision.clone(), self.policy.clone())?;
+        let deployment =
+            PluginRuntime::prepare(host, host.api.clone(), self.revision.clone(), self.policy.clone(), None)?;
         match deployment.check_parent_kinds().await {
             Err(failure) if failure.cause == Cause::Invalid => {
                 Err(failure).with_context(|| self.file.display().to_string())
@@ -230,7 +231,7 @@ impl PluginFile {
         if self.installs_crds {
             install_crds(host, &revision).await?;
         }
-        let deployment = PluginRuntime::prepare(host, host.api.clone(), revision, self.policy.clone())?;
+        let deployment = PluginRuntime::prepare(host, host.api.clone(), revision, self.policy.clone(), None)?;
         if running.waiting().is_none() {
             deployment.check_parent_kinds().await?;
         }

@@ -2,6 +2,7 @@
 
 mod client;
 mod controller;
+mod finalizers;
 mod guest;
 mod host;
 mod http;
@@ -10,9 +11,11 @@ mod pass;
 pub mod preview;
 pub mod release;
 mod revision;
+pub mod safeguards;
 
 pub use client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
-pub use controller::{Informers, PluginRuntime, Running};
+pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};
+pub use finalizers::edit_finalizers;
 pub use host::Host;
 pub use http::check_policy;
 pub use pass::ReconcileResult;

@@ -4,84 +4,94 @@ use futures::{StreamExt, TryStreamExt, stream};
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::controller_plugin::ActiveController,
-    object::{
-        Id, Kind, Object,
-        selector::Selector,
-        write::{ApiError, Write},
-    },
+    crd::{controller_plugin::ActiveController, tracking::ParentScope},
+    object::{Id, Object},
     plugin::rbac,
 };
 
-const MANAGER: &str = "windlass/release";
-const ATTEMPTS: usize = 8;
+use crate::{finalizers::edit_finalizers, safeguards::roles::namespace_is_gone};
+
 const PARENTS_AT_ONCE: usize = 8;
 
-/// The parents of one ControllerPlugin.
-pub struct Coverage<'a> {
+#[derive(Default)]
+pub struct Release<'a> {
+    pub plugin: &'a str,
     pub controllers: &'a [ActiveController],
+    /// Where to look. Without any, everywhere.
     pub namespaces: &'a [String],
-    pub selector: &'a Selector,
-    /// The namespaces and selectors of others who run the same plugin, whose parents keep their finalizers.
-    pub except: &'a [(Vec<String>, Selector)],
+    /// Outside it, a parent is released only if Windlass gave it the finalizer.
+    pub scope: ParentScope,
+    /// The scopes of others who run the same plugin, whose parents keep their finalizers.
+    pub peers: &'a [ParentScope],
+    /// A controller of the same name among these has its finalizer put in the place of the old ones.
+    pub successors: &'a [ActiveController],
+    /// Leaves alone the parents that are being deleted, so that their clean-up can finish.
+    pub spare_terminating: bool,
+    pub dry_run: bool,
 }
 
-impl Coverage<'_> {
-    fn includes(&self, parent: &Object) -> bool {
-        let is_home = |name: &String| Some(name.as_str()) == parent.key.namespace();
-        let theirs = |(namespaces, selector): &(Vec<String>, Selector)| {
-            (namespaces.is_empty() || namespaces.iter().any(is_home)) && parent.matches(selector)
-        };
-        parent.matches(self.selector) && !self.except.iter().any(theirs)
+#[derive(Default)]
+pub struct Released {
+    pub released: Vec<Id>,
+    pub spared: Vec<Id>,
+}
+
+impl Release<'_> {
+    pub async fn run(&self, api: &Api) -> Result<Released, Error> {
+        let mut result = Released::default();
+        for controller in self.controllers.iter().filter(|it| it.parent.namespaced || self.namespaces.is_empty()) {
+            let parents = self.find(api, controller).await?;
+            let releases: Vec<_> = parents.into_iter().map(|parent| self.release(api, controller, parent)).collect();
+            let outcomes: Vec<_> = stream::iter(releases).buffered(PARENTS_AT_ONCE).try_collect().await?;
+            for (id, is_spared) in outcomes {
+                if is_spared { &mut result.spared } else { &mut result.released }.push(id);
+            }
+        }
+        Ok(result)
     }
-}
 
-/// Returns the parents that were released, or with `dry_run` would be.
-pub async fn release(api: &Api, coverage: Coverage<'_>, dry_run: bool) -> Result<Vec<Id>, Error> {
-    let mut released = Vec::new();
-    for controller in coverage.controllers.iter().filter(|it| it.parent.namespaced || coverage.namespaces.is_empty()) {
+    async fn find(&self, api: &Api, controller: &ActiveController) -> Result<Vec<Object>, Error> {
         let kind = &controller.parent;
-        let mut held = Vec::new();
-        for namespace in rbac::parent_places(kind, coverage.namespaces) {
+        let mut parents = Vec::new();
+        for namespace in rbac::parent_places(kind, self.namespaces) {
             let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, full: false };
-            let is_held = |parent: &Object| coverage.includes(parent) && controller.holds(parent);
-            match api.list(&what, |parent| held.extend(Some(parent).filter(is_held))).await {
-                Err(error) if error.cause != Cause::NotInstalled => {
-                    return Err(error.about(kind));
+            let listed = api.list(&what, |parent| {
+                let is_ours = controller.must_finalize(self.plugin, &parent, self.scope.covers(&parent));
+                if is_ours && !self.peers.iter().any(|peer| peer.covers(&parent)) {
+                    parents.push(parent);
                 }
+            });
+            match (listed.await, &what.namespace) {
+                (Err(error), Some(namespace)) if error.is(403) && namespace_is_gone(api, namespace).await => {}
+                (Err(error), _) if error.cause != Cause::NotInstalled => return Err(error.about(kind)),
                 _ => {}
             }
         }
-        released.extend(held.iter().map(|parent| Id::new(kind, &parent.key)));
-        let releases: Vec<_> =
-            held.into_iter().filter(|_| !dry_run).map(|parent| release_one(api, controller, parent)).collect();
-        stream::iter(releases).buffer_unordered(PARENTS_AT_ONCE).try_collect::<()>().await?;
+        Ok(parents)
     }
-    Ok(released)
-}
 
-async fn release_one(api: &Api, controller: &ActiveController, parent: Object) -> Result<(), Error> {
-    let id = Id::new(&controller.parent, &parent.key);
-    let remove = |names: &mut Vec<String>| names.retain(|name| !controller.finalizers.contains(name));
-    edit_finalizers(api, &controller.parent, parent, remove).await.map(drop).map_err(|error| error.about(id))
-}
-
-/// Returns the object afterwards, or none if it has gone.
-pub async fn edit_finalizers(
-    api: &Api,
-    kind: &Kind,
-    mut object: Object,
-    edit: impl Fn(&mut Vec<String>),
-) -> Result<Option<Object>, ApiError> {
-    for _ in 0..ATTEMPTS {
-        let Some(body) = object.meta().finalizer_patch(&edit) else { return Ok(Some(object)) };
-        match api.write(kind, &object.key, &Write::Merge { body, manager: MANAGER.into() }, false).await {
-            Err(error) if error.is_stale() => {}
-            written => return written,
+    /// Returns the parent, and whether it was spared.
+    async fn release(&self, api: &Api, controller: &ActiveController, parent: Object) -> Result<(Id, bool), Error> {
+        let id = Id::new(&controller.parent, &parent.key);
+        if self.dry_run {
+            return Ok((id, false));
         }
-        let live = api.get(kind, &object.key).await?.map(|live| live.object);
-        let Some(live) = live.filter(|live| live.uid_hash == object.uid_hash) else { return Ok(None) };
-        object = live;
+        let is_same =
+            |other: &&ActiveController| other.name == controller.name && other.parent.same_objects(&controller.parent);
+        let new_name = self.successors.iter().find(is_same).and_then(|successor| successor.finalizers.last());
+        let edit = |parent: &Object, names: &mut Vec<String>| {
+            if parent.terminating && self.spare_terminating {
+                return;
+            }
+            names.retain(|name| !controller.finalizers.contains(name));
+            if let Some(name) = new_name
+                && !parent.terminating
+                && !names.contains(name)
+            {
+                names.push(name.clone());
+            }
+        };
+        let written = edit_finalizers(api, &controller.parent, parent, edit).await.map_err(|error| error.about(&id))?;
+        Ok((id, self.spare_terminating && written.is_some_and(|parent| controller.holds(&parent))))
     }
-    Err(ApiError::new(409, "it keeps changing; try again"))
 }

@@ -1,6 +1,6 @@
 //! A revision's identity, and whether it has what it needs.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
@@ -14,7 +14,7 @@ use windlass_core::{
     },
     text::some_of,
 };
-use windlass_engine::{PluginRuntime, Revision};
+use windlass_engine::{PluginRuntime, Revision, safeguards::Safeguards};
 use windlass_sandbox::Plugin;
 
 use crate::{context::Context, reason::Reason};
@@ -38,10 +38,17 @@ impl Context {
         self.host.api.impersonating(&user).map_err(|error| Reason::new("InvalidSpec", error))
     }
 
-    pub(crate) fn deploy(&self, name: &str, spec: &Spec, revision: Revision) -> Result<PluginRuntime, Reason> {
+    /// Opens the caches of `revision` under `spec`.
+    pub(crate) fn open(
+        &self,
+        name: &str,
+        spec: &Spec,
+        revision: Revision,
+        safeguards: &Arc<Safeguards>,
+    ) -> Result<PluginRuntime, Reason> {
         let policy = spec.policy().map_err(|error| Reason::new("InvalidSpec", error))?;
-        PluginRuntime::prepare(&self.host, self.identity(name, spec)?, revision, policy)
-            .map_err(|it| Reason::new("InvalidSpec", it))
+        PluginRuntime::prepare(&self.host, self.identity(name, spec)?, revision, policy, Some(safeguards.clone()))
+            .map_err(|error| Reason::new("InvalidSpec", error))
     }
 }
 

@@ -3,8 +3,10 @@
 //! Each ControllerPlugin has a supervisor of its own, so that a registry that hangs or a plugin that is broken delays no
 //! other. All that must outlast the process is in the ControllerPlugin's status.
 
+mod approval;
 mod checks;
 mod context;
+mod instance;
 mod lease;
 mod operator;
 mod overlap;
@@ -12,6 +14,7 @@ mod preview;
 mod reason;
 mod reload;
 mod resource;
+mod situation;
 mod source;
 mod standby;
 mod status;
@@ -21,5 +24,5 @@ mod uninstall;
 pub use self::{
     lease::{host_is_running, lease_name},
     operator::Operator,
-    resource::Resource,
+    resource::{Resource, Resources},
 };

@@ -1,6 +1,6 @@
 //! Finds two ControllerPlugins that would run one controller on the same parents. The later one yields.
 
-use windlass_core::crd::{controller_plugin::ActiveController, rollout::cover_same_parents};
+use windlass_core::crd::controller_plugin::ActiveController;
 
 use crate::{
     reason::Reason,
@@ -39,7 +39,7 @@ pub(crate) fn check(
             && !other.is_suspended()
             && !other.is_released()
             && precedence(other) < precedence(ours)
-            && other.effective_spec().is_some_and(|theirs| cover_same_parents(spec, theirs))
+            && other.scope().zip(ours.scope()).is_some_and(|(theirs, ours)| theirs.overlaps(&ours))
     });
     earlier.map_or(Ok(()), |earlier| {
         let message = format!(

@@ -1,63 +1,128 @@
 //! Runs a new revision beside the running one on the live parents, writing nothing.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, stream};
 use windlass_core::{
     abi::error::Error,
-    crd::{controller_plugin::Preview, rollout::Effects},
-    object::{Id, Key},
+    crd::rollout::{Comparison, Effects},
+    object::{Id, Key, Object},
 };
-use windlass_engine::{
-    Informers, PluginRuntime,
-    preview::{Options, dry_run_live},
-};
+use windlass_engine::{Informers, PluginRuntime, preview_parent};
 
 /// Few, since the running revision's real passes go on meanwhile.
 const PARENTS_AT_ONCE: usize = 4;
-const ATTEMPTS: usize = 5;
+/// The parents that were created or edited during one round are previewed in the next.
+const ROUNDS: usize = 4;
 
-/// Without a running revision to compare with, everything that the new one would do counts.
-pub(crate) async fn preview(running: Option<&PluginRuntime>, pending: &PluginRuntime) -> Result<Preview, Error> {
-    let mut preview = Preview::default();
+/// What a new revision is compared with.
+#[derive(Clone, Copy)]
+pub(crate) struct Baseline<'a> {
+    /// Without one, everything that the new revision would do counts.
+    pub running: Option<&'a PluginRuntime>,
+    /// Finalizes the parents in namespaces that have left the scope.
+    pub former: Option<&'a PluginRuntime>,
+    /// The ControllerPlugin has never had a revision.
+    pub is_first: bool,
+}
+
+struct Previewed {
+    /// The parent's UID hash and generation.
+    state: (u64, Option<i64>),
+    running: Effects,
+    pending: Effects,
+    at_risk: Vec<Id>,
+}
+
+/// Also opens the gate of `pending` for each parent whose preview was conclusive. The others are previewed again
+/// before their first pass.
+pub(crate) async fn preview(baseline: Baseline<'_>, pending: &PluginRuntime) -> Result<Comparison, Error> {
+    let mut comparison = Comparison::default();
     for informers in &pending.controllers {
-        let counterpart = |other: &&Arc<Informers>| other.spec.is_same_controller(&informers.spec);
-        let baseline = running.and_then(|running| running.controllers.iter().find(counterpart));
+        let running = baseline.running.and_then(|running| running.counterpart(&informers.spec));
         informers.settled().await;
-        let keys: Vec<Key> = informers.parents().await?.iter().map(|parent| parent.key.clone()).collect();
-        let mut results =
-            stream::iter(keys).map(|key| compare(baseline, informers, key)).buffer_unordered(PARENTS_AT_ONCE);
-        while let Some(result) = results.next().await {
-            if let Some((parent, running, pending)) = result? {
-                preview.add(&parent, &running, &pending);
+        for (key, previewed) in preview_controller(running, informers, baseline.is_first).await? {
+            let id = Id::new(&informers.spec.controller().parent, &key);
+            comparison.add(&id, &previewed.running, &previewed.pending);
+            comparison.add_at_risk(previewed.at_risk);
+            if previewed.pending.is_conclusive() {
+                informers.mark_previewed(&key);
             }
         }
     }
-    Ok(preview)
-}
-
-/// The running revision goes first: what its real passes then settle cannot be blamed on the new one.
-async fn compare(
-    baseline: Option<&Arc<Informers>>,
-    pending: &Arc<Informers>,
-    key: Key,
-) -> Result<Option<(Id, Effects, Effects)>, Error> {
-    let (id, options) = (Id::new(&pending.spec.controller().parent, &key), Options::default());
-    let mut last = None;
-    for _ in 0..ATTEMPTS {
-        let Some(parent) = pending.parent(&key).await? else { return Ok(None) };
-        let before = match baseline {
-            Some(baseline) => dry_run_live(baseline, parent.clone(), &options).await.effects(&id),
-            None => Effects::default(),
-        };
-        let dry_run = dry_run_live(pending, parent.clone(), &options).await;
-        let after =
-            Effects { inconclusive: dry_run.inconclusive || dry_run.result.stale.is_some(), ..dry_run.effects(&id) };
-        let unedited = pending.parent(&key).await?.is_some_and(|now| now.generation == parent.generation);
-        last = Some((id.clone(), before, after));
-        if unedited && dry_run.result.stale.is_none() {
-            break;
+    for informers in baseline.running.iter().chain(&baseline.former).flat_map(|runtime| &runtime.controllers) {
+        informers.settled().await;
+        let mut specs = pending.revision.controller_specs(&pending.policy.limits);
+        let next = specs.find(|spec| spec.is_same_controller(&informers.spec));
+        for object in informers.stranded_by(next.as_ref()) {
+            comparison.add_stranded(object);
         }
     }
-    Ok(last)
+    Ok(comparison)
+}
+
+async fn preview_controller(
+    running: Option<&Arc<Informers>>,
+    pending: &Arc<Informers>,
+    is_first: bool,
+) -> Result<BTreeMap<Key, Previewed>, Error> {
+    // What the running revision would do only because a CRD hides fields from it excuses nothing.
+    let is_misled = match running {
+        Some(running) => !running.hidden_fields(None).await?.is_empty(),
+        None => false,
+    };
+    // This records which fields the CRDs lack as the new revision starts.
+    pending.hidden_fields(None).await?;
+    let mut results = BTreeMap::<Key, Previewed>::new();
+    for _ in 0..ROUNDS {
+        let mut due = Vec::new();
+        for parent in pending.parents().await? {
+            let is_done = results.get(&parent.key).is_some_and(|it| it.state == (parent.uid_hash, parent.generation));
+            // A parent that the running revision has not been cleared for is held on its own, if need be.
+            let is_closed = running.is_some_and(|running| !running.is_previewed(&parent));
+            let is_ordinary_deletion = running.is_none() && parent.terminating;
+            if !(is_done || is_closed || is_ordinary_deletion) {
+                due.push(parent.key.clone());
+            }
+        }
+        if due.is_empty() {
+            break;
+        }
+        let compare = |key: Key| async move {
+            let Some(parent) = pending.parent(&key).await? else { return Ok::<_, Error>(None) };
+            Ok(Some((key, compare(running, pending, parent, is_first, is_misled).await)))
+        };
+        let mut previews = stream::iter(due).map(compare).buffer_unordered(PARENTS_AT_ONCE);
+        while let Some(previewed) = previews.next().await {
+            results.extend(previewed?);
+        }
+    }
+    Ok(results)
+}
+
+/// The running revision goes first, so that what its real passes do meanwhile is not blamed on the new one.
+async fn compare(
+    baseline: Option<&Arc<Informers>>,
+    informers: &Arc<Informers>,
+    parent: Arc<Object>,
+    is_first: bool,
+    is_misled: bool,
+) -> Previewed {
+    let mut running = match baseline {
+        Some(baseline) => preview_parent(baseline, parent.clone(), true).await,
+        None => Effects::default(),
+    };
+    let pending = preview_parent(informers, parent.clone(), !is_first).await;
+    let mut at_risk = Vec::new();
+    if let Some(baseline) = baseline
+        && pending.withheld.is_some()
+        && !parent.terminating
+        && (!running.has_no_plan || (running.withheld.is_some() && baseline.plans_live(&parent.key)))
+    {
+        at_risk = baseline.children_of(&parent).await;
+    }
+    if is_misled {
+        running = Effects { failure: running.failure, has_no_plan: running.has_no_plan, ..Effects::default() };
+    }
+    Previewed { state: (parent.uid_hash, parent.generation), running, pending, at_risk }
 }

@@ -5,21 +5,23 @@ use std::time::{Duration, Instant};
 use windlass_core::{
     crd::{
         controller_plugin::{Active, ActiveController, Spec},
-        rollout::{approval, revision_name},
+        rollout::revision_name,
     },
     rate_limit,
 };
-use windlass_engine::PluginRuntime;
 use windlass_registry::Resolved;
 use windlass_sandbox::Plugin;
 
 use crate::{
+    approval::{Approvals, Change},
     checks::{check_kinds, check_rights, with_settings},
     context::Context,
+    instance::{Instance, Prepared},
     overlap,
-    preview::preview,
+    preview::{Baseline, preview},
     reason::Reason,
-    resource::{Resource, Resources},
+    resource::Resource,
+    situation::Situation,
     source::same_origin,
     status::Wanted,
 };
@@ -34,7 +36,8 @@ pub(crate) enum Decision {
 }
 
 pub(crate) struct Accepted {
-    pub runtime: PluginRuntime,
+    /// None if only the spec is to be recorded, since the revision runs already.
+    pub prepared: Option<Prepared>,
     pub digest: String,
     pub record: Active,
     /// What the preview showed.
@@ -46,9 +49,13 @@ pub(crate) struct Accepted {
 pub(crate) struct Reloader {
     resolved: Option<(Spec, Resolved, Instant)>,
     compiled: Option<(String, Plugin)>,
-    /// The last answer that did not lead to a swap, for which generation, and until when it stands.
+    /// The last decision that did not lead to a swap, with the generation that it was for and the time when it expires.
     last: Option<(Option<i64>, Wanted, Instant)>,
     failures: u32,
+    approvals: Approvals,
+    /// The revision that was last held under this spec, and for how many parents its preview was inconclusive. An outage
+    /// that hides what it would do must not lift the hold.
+    held: Option<(String, i64)>,
 }
 
 impl Reloader {
@@ -61,26 +68,25 @@ impl Reloader {
         self.last = None;
     }
 
-    pub async fn decide(
-        &mut self,
-        context: &Context,
-        resource: &Resource,
-        running: Option<&PluginRuntime>,
-        all: &Resources,
-    ) -> Decision {
+    pub async fn decide(&mut self, situation: &Situation<'_>) -> Decision {
+        let resource = situation.resource;
         let generation = resource.object.generation;
         match &self.last {
             Some((decided, wanted, until)) if *decided == generation && Instant::now() < *until => {
                 return Decision::Keep(wanted.clone());
             }
-            Some((decided, ..)) if *decided != generation => self.failures = 0,
+            Some((decided, ..)) if *decided != generation => {
+                self.failures = 0;
+                self.held = None;
+            }
             _ => {}
         }
         let started = Instant::now();
-        let wanted = match self.evaluate(context, resource, running, all).await {
+        let wanted = match self.evaluate(situation).await {
             Ok(Decision::Keep(wanted)) => wanted,
             Ok(accepted) => {
-                (self.last, self.failures) = (None, 0);
+                self.last = None;
+                self.failures = 0;
                 return accepted;
             }
             Err(reason) => Wanted::Unusable(reason),
@@ -100,13 +106,9 @@ impl Reloader {
         Decision::Keep(wanted)
     }
 
-    async fn evaluate(
-        &mut self,
-        context: &Context,
-        resource: &Resource,
-        running: Option<&PluginRuntime>,
-        all: &Resources,
-    ) -> Result<Decision, Reason> {
+    async fn evaluate(&mut self, situation: &Situation<'_>) -> Result<Decision, Reason> {
+        let Situation { context, resource, all, .. } = *situation;
+        let running = situation.instance.map(Instance::runtime);
         let invalid = |message: String| Reason::new("InvalidSpec", message);
         let spec = resource.spec.as_ref().map_err(|error| invalid(error.clone()))?;
         let policy = spec.policy().map_err(invalid)?;
@@ -120,9 +122,9 @@ impl Reloader {
             return Ok(Decision::Keep(Wanted::Active));
         }
 
-        let plugin = match running.filter(|_| last_good.is_some_and(|(active, _)| active == digest)) {
-            Some(running) => running.revision.plugin.clone(),
-            None => self.compile(context, spec, &digest).await?,
+        let plugin = match running {
+            Some(running) if resource.status.active_digest.as_ref() == Some(&digest) => running.revision.plugin.clone(),
+            _ => self.compile(context, spec, &digest).await?,
         };
         let revision = with_settings(plugin, &spec.settings)?;
         let manifest = revision.manifest();
@@ -135,48 +137,64 @@ impl Reloader {
             spec: spec.clone(),
         };
         overlap::check(resource, &record.plugin, &record.controllers, all)?;
-        if let Some(runtime) = running.filter(|_| is_last_good).cloned() {
-            return Ok(Decision::Accepted(Accepted { runtime, digest, record, note: String::new() }.into()));
+        if is_last_good && running.is_some() {
+            return Ok(Decision::Accepted(Accepted { prepared: None, digest, record, note: String::new() }.into()));
         }
-        if !is_last_good {
-            check_rights(&api, &revision, &spec.namespaces).await?;
+        if is_last_good {
+            let prepared = situation.restore(spec, &name, revision)?;
+            check_kinds(&prepared.runtime).await?;
+            return Ok(Decision::Accepted(
+                Accepted { prepared: Some(prepared), digest, record, note: String::new() }.into(),
+            ));
         }
-        let runtime = context.deploy(resource.name(), spec, revision)?;
-        check_kinds(&runtime).await?;
+        check_rights(&api, &revision, &spec.namespaces).await?;
+        let mut prepared = situation.prepare_new(spec, &name, revision).await?;
+        check_kinds(&prepared.runtime).await?;
+        Ok(match self.review(situation, spec, &mut prepared).await? {
+            Ok(note) => Decision::Accepted(Accepted { prepared: Some(prepared), digest, record, note }.into()),
+            Err(held) => Decision::Keep(held),
+        })
+    }
 
-        let rollout = spec.rollout.clone().unwrap_or_default();
-        let change = last_good.filter(|_| !is_last_good).map(|(_, active)| approval(&active.revision, &name));
-        let note = match change {
-            None => String::new(),
-            Some(change) if rollout.approve.as_ref() == Some(&change) => ", as approved".into(),
-            Some(change) => {
-                let mut preview =
-                    preview(running, &runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
-                // An outage that hides what it would do is no reason to let it through.
-                let earlier = resource
-                    .status
-                    .preview
-                    .as_ref()
-                    .filter(|_| resource.status.pending_revision.as_ref() == Some(&change));
-                if let Some(earlier) = earlier.filter(|earlier| preview.inconclusive.count > earlier.inconclusive.count)
-                {
-                    preview = earlier.clone();
-                }
-                if let Some((reason, limit)) = preview.objection(&rollout) {
-                    let message = format!(
-                        "revision {name} is held ({limit}); to let it run, set spec.rollout.approve to {change}. It would {}",
-                        preview.summary()
-                    );
-                    return Ok(Decision::Keep(Wanted::Held {
-                        revision: change,
-                        preview: preview.into(),
-                        why: Reason::new(reason, message),
-                    }));
-                }
-                format!("; its preview on {} parents reported that it would {}", preview.parents, preview.summary())
-            }
+    /// Previews a new revision. Returns a note on why it may run, or else the hold.
+    async fn review(
+        &mut self,
+        situation: &Situation<'_>,
+        spec: &Spec,
+        prepared: &mut Prepared,
+    ) -> Result<Result<String, Wanted>, Reason> {
+        let name = &prepared.revision;
+        let baseline = Baseline {
+            running: situation.instance.map(Instance::runtime),
+            former: situation.instance.and_then(Instance::former_runtime),
+            is_first: situation.resource.status.last_good().is_none(),
         };
-        Ok(Decision::Accepted(Accepted { runtime, digest, record, note }.into()))
+        let comparison =
+            preview(baseline, &prepared.runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
+        prepared.runtime.record_scope();
+
+        let mut objection = comparison.excess_loss(spec.max_deletions());
+        if !baseline.is_first {
+            objection = objection.or(comparison.regression(spec.rollout.as_ref().and_then(|it| it.max_updates)));
+        }
+        let inconclusive = comparison.preview.inconclusive.count;
+        if objection.is_some() {
+            self.held = Some((name.clone(), inconclusive));
+        } else if self.held.as_ref().is_some_and(|(held, before)| held == name && inconclusive > *before) {
+            objection = Some(("Inconclusive", "it was held before, and the preview now sees fewer parents".into()));
+        }
+        let shown = format!(
+            "its preview on {} parents said that it would {}",
+            comparison.preview.parents,
+            comparison.preview.summary()
+        );
+        let Some(objection) = objection else { return Ok(Ok(format!("; {shown}"))) };
+        let change = Change::new(situation.resource, name, prepared.tracking.approvals);
+        if self.approvals.cover(spec, &change, &comparison) {
+            prepared.tracking.approvals += 1;
+            return Ok(Ok(format!(", as approved; {shown}")));
+        }
+        Ok(Err(self.approvals.ask(change, comparison, &format!("revision {name} is"), objection)))
     }
 
     /// The digest and the reference. Without `pollInterval` a tag keeps its digest, across restarts too.

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde_json::json;
 use windlass_core::{
     abi::report::{Condition, ConditionStatus, Event, EventType},
-    crd::controller_plugin::{self, Active, Preview, Spec, Status},
+    crd::{
+        controller_plugin::{self, Active, Spec, Status},
+        preview::Preview,
+        tracking::Tracking,
+    },
     object::{
         Key, Object,
         write::{ApiError, Write},
@@ -30,7 +34,7 @@ pub(crate) enum Wanted {
     Loading,
     Suspended,
     Unusable(Reason),
-    Held { revision: String, preview: Box<Preview>, why: Reason },
+    Held { approval: String, preview: Box<Preview>, why: Reason },
 }
 
 pub(crate) struct State {
@@ -39,6 +43,7 @@ pub(crate) struct State {
     pub wanted: Wanted,
     /// With its digest.
     pub active: Option<(String, Active)>,
+    pub tracking: Option<Tracking>,
 }
 
 impl State {
@@ -90,10 +95,17 @@ impl State {
     fn body(&self) -> Status {
         let (active_digest, active) = self.active.clone().unzip();
         let (pending_revision, preview) = match &self.wanted {
-            Wanted::Held { revision, preview, .. } => (Some(revision.clone()), Some(Preview::clone(preview))),
+            Wanted::Held { approval, preview, .. } => (Some(approval.clone()), Some(Preview::clone(preview))),
             _ => (None, None),
         };
-        Status { active_digest, active, pending_revision, preview, ..Status::default() }
+        Status {
+            active_digest,
+            active,
+            pending_revision,
+            preview,
+            tracking: self.tracking.clone(),
+            ..Status::default()
+        }
     }
 }
 

@@ -12,22 +12,30 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use windlass_core::{
     abi::report::EventType,
-    crd::controller_plugin::{self, Active, FINALIZER, Spec},
+    crd::{
+        controller_plugin::{self, Active, FINALIZER, Spec},
+        tracking::Tracking,
+    },
     object::{Object, write::ApiError},
+    plugin::rbac::role_name,
+    text::some_of,
 };
-use windlass_engine::{PluginRuntime, Running, release::edit_finalizers};
+use windlass_engine::{PluginRuntime, edit_finalizers, safeguards::roles::RoleGuard};
 
 use crate::{
     checks::{check_rights, with_settings},
     context::Context,
+    instance::{Instance, Prepared},
     overlap,
     reason::Reason,
     reload::{Accepted, Decision, Reloader},
     resource::{Resource, Resources},
+    situation::Situation,
     status::{State, Wanted},
+    uninstall::{Progress, Uninstall},
 };
 
-/// How often the status is compared with how things stand, which takes no request.
+/// How often the status is brought up to date. An unchanged status takes no request.
 const TICK: Duration = Duration::from_secs(2);
 const LOAD_RETRY: Duration = Duration::from_secs(10);
 const RIGHTS_MISSING_AGAIN: Duration = Duration::from_secs(10);
@@ -37,9 +45,11 @@ pub(crate) struct Supervisor {
     context: Arc<Context>,
     resource: Arc<Resource>,
     updates: watch::Receiver<Resources>,
-    running: Option<Running>,
-    /// The name of the revision in `running`.
-    running_revision: String,
+    instance: Option<Instance>,
+    /// As it was when the last instance stopped, which may be later than the status.
+    stopped_tracking: Option<Tracking>,
+    roles: Arc<RoleGuard>,
+    hidden_fields: Vec<String>,
     /// Why the last good revision could not be started, and when.
     load_error: Option<(Reason, Instant)>,
     /// What the running revision's rights were found to be, and when.
@@ -66,12 +76,23 @@ async fn outdated(mut updates: watch::Receiver<Resources>, context: &Context, re
 
 impl Supervisor {
     pub fn new(context: Arc<Context>, resource: Arc<Resource>, updates: watch::Receiver<Resources>) -> Self {
-        let (running_revision, reloader) = Default::default();
-        Self { context, resource, updates, running: None, running_revision, load_error: None, rights: None, reloader }
+        let roles = Arc::new(RoleGuard::new(role_name(&context.namespace, resource.name())));
+        Self {
+            context,
+            resource,
+            updates,
+            instance: None,
+            stopped_tracking: None,
+            roles,
+            hidden_fields: Vec::new(),
+            load_error: None,
+            rights: None,
+            reloader: Reloader::default(),
+        }
     }
 
     pub async fn run(mut self, stop: CancellationToken) {
-        let mut stopped = None;
+        let mut uninstall = Uninstall::default();
         while !stop.is_cancelled() {
             let all = self.updates.borrow_and_update().clone();
             let ours = &self.resource.object;
@@ -85,8 +106,7 @@ impl Supervisor {
                 break;
             }
             let result = if self.resource.object.terminating {
-                stopped = self.stop_running().await.or(stopped);
-                self.retire(stopped.as_ref(), &all).await
+                self.uninstall(&mut uninstall, &all, &stop).await
             } else {
                 self.step(&all, &stop).await
             };
@@ -104,22 +124,51 @@ impl Supervisor {
                 break;
             }
         }
+        uninstall.stop().await;
         self.stop_running().await;
         self.context.host.set_plugin_state(self.resource.name(), None);
     }
 
     async fn stop_running(&mut self) -> Option<PluginRuntime> {
-        let runtime = self.running.take()?.stop().await;
+        let instance = self.instance.take()?;
+        self.stopped_tracking = Some(instance.tracking());
+        let runtime = instance.stop().await;
         tracing::info!("plugin stopped");
         self.reloader.forget_decision();
         Some(runtime)
     }
 
-    async fn retire(&mut self, stopped: Option<&PluginRuntime>, all: &Resources) -> Result<(), ApiError> {
-        match self.context.release(&self.resource, stopped, all).await {
-            Ok(()) => self.resource.remove_finalizer(&self.context.host.api).await,
-            Err(reason) => self.report_stopped(reason.clone(), Wanted::Unusable(reason)).await,
+    async fn uninstall(
+        &mut self,
+        uninstall: &mut Uninstall,
+        all: &Resources,
+        stop: &CancellationToken,
+    ) -> Result<(), ApiError> {
+        if let Some(stopped) = self.stop_running().await {
+            uninstall.stopped = Some(stopped);
         }
+        let resource = self.resource.clone();
+        let watched = self.tracking().unwrap_or_default().watched_namespaces;
+        let reason = match uninstall.step(&self.context, &resource, all, &self.roles, &watched).await {
+            Progress::Done => return resource.remove_finalizer(&self.context.host.api).await,
+            Progress::Waiting(reason) => reason,
+            Progress::NeedsRevision(mut reason) => {
+                if resource.is_suspended() {
+                    reason.message += ". It is suspended, so no clean-up runs until spec.suspend is removed";
+                } else if let Some(prepared) = self.prepare_last_good(all, stop).await {
+                    uninstall.stopped = Some(prepared.runtime);
+                } else if let Some((error, _)) = &self.load_error {
+                    reason.message += &format!(". But {}", error.message);
+                }
+                reason
+            }
+        };
+        self.report_stopped(reason.clone(), Wanted::Unusable(reason)).await
+    }
+
+    fn tracking(&self) -> Option<Tracking> {
+        let in_memory = self.instance.as_ref().map(Instance::tracking).or_else(|| self.stopped_tracking.clone());
+        in_memory.or_else(|| self.resource.tracking())
     }
 
     /// Runs `work` unless the host stops or the ControllerPlugin changes first.
@@ -134,19 +183,21 @@ impl Supervisor {
     async fn step(&mut self, all: &Resources, stop: &CancellationToken) -> Result<(), ApiError> {
         let resource = self.resource.clone();
         if resource.is_suspended() {
-            self.stop_running().await;
-            return self.report_stopped(Reason::new("Suspended", "spec.suspend is true"), Wanted::Suspended).await;
+            return self.stand_aside(all, Reason::new("Suspended", "spec.suspend is true"), Wanted::Suspended).await;
         }
         if let Some((digest, active)) = resource.status.last_good() {
             if let Err(reason) = overlap::check(&resource, &active.plugin, &active.controllers, all) {
-                self.stop_running().await;
-                return self.report_stopped(reason.clone(), Wanted::Unusable(reason)).await;
+                return self.stand_aside(all, reason.clone(), Wanted::Unusable(reason)).await;
             }
-            if self.running.is_none() && !self.is_current().await? {
+            if self.instance.is_none() && !self.is_current().await? {
                 return Ok(());
             }
-            if self.keep_last_good(digest, active, stop).await.is_none() {
-                return Ok(());
+            if let Some(instance) = &self.instance {
+                instance.set_peers(resource.peer_scopes(&active.plugin, all));
+            }
+            if let Some(prepared) = self.prepare_last_good(all, stop).await {
+                self.reloader.forget_decision();
+                self.run_revision(prepared, digest, active).await;
             }
         }
         let Some(decision) = self.decide(all, stop).await else { return Ok(()) };
@@ -154,11 +205,50 @@ impl Supervisor {
             Decision::Keep(wanted) => wanted,
             Decision::Accepted(accepted) => self.activate(*accepted).await.map(|()| Wanted::Active)?,
         };
-        if self.running.is_some() {
-            self.hold_deletion().await?;
+        if self.instance.is_some() {
+            self.add_finalizer().await?;
         }
         self.review_rights(stop).await;
-        self.set_status(self.state(wanted)).await
+        let held = stop.run_until_cancelled(self.track_parents()).await.flatten();
+        let mut state = self.state(wanted);
+        match (held, &mut state.runs) {
+            (Some(held), _) if matches!(state.wanted, Wanted::Active) => state.wanted = held,
+            (Some(Wanted::Held { why, .. }), Ok(warnings)) => warnings.push(why.message),
+            _ => {}
+        }
+        self.set_status(state).await
+    }
+
+    /// Stops the plugin. If another revision runs its parents meanwhile, they are previewed again when it resumes.
+    async fn stand_aside(&mut self, all: &Resources, why: Reason, wanted: Wanted) -> Result<(), ApiError> {
+        self.stop_running().await;
+        if let Some((active, scope)) = self.resource.status.active.as_ref().zip(self.resource.scope()) {
+            let is_replaced = self.resource.peers(&active.plugin, all).any(|peer| {
+                let differs = peer.status.active.as_ref().is_some_and(|theirs| theirs.revision != active.revision);
+                differs && !peer.is_suspended() && peer.scope().is_some_and(|theirs| theirs.overlaps(&scope))
+            });
+            if is_replaced {
+                self.stopped_tracking = self.tracking().map(|tracking| Tracking { previewed: None, ..tracking });
+            }
+        }
+        self.report_stopped(why, wanted).await
+    }
+
+    /// Returns the hold on the parents that came into scope, if there is one.
+    async fn track_parents(&mut self) -> Option<Wanted> {
+        let instance = self.instance.as_mut()?;
+        if let Ok(fields) = instance.runtime().hidden_fields().await {
+            self.hidden_fields = fields;
+        }
+        let given_up = instance.track_namespaces().await;
+        if !given_up.is_empty() {
+            let note = format!(
+                "the plugin may no longer list parents in {}. If any there still has its finalizer, run `windlass release` on the plugin's file",
+                some_of(&given_up, 10)
+            );
+            self.context.record(&self.resource.object, EventType::Warning, "CannotRelease", note).await;
+        }
+        instance.review_held_parents(&self.resource, self.resource.effective_spec()?)
     }
 
     /// A standby's watch may have missed the last leader's reload, and the revision before it would undo its writes.
@@ -170,97 +260,108 @@ impl Supervisor {
 
     /// Says that it is loading if that takes a while, so that a new spec is not met with silence.
     async fn decide(&mut self, all: &Resources, stop: &CancellationToken) -> Option<Decision> {
-        let (context, resource) = (self.context.clone(), self.resource.clone());
-        let running = self.running.as_ref().map(|running| running.runtime().clone());
-        let (updates, loading) = (self.updates.clone(), self.state(Wanted::Loading));
+        let context = self.context.clone();
+        let resource = self.resource.clone();
+        let updates = self.updates.clone();
+        let loading = self.state(Wanted::Loading);
+        let tracking = self.tracking();
+        let instance = self.instance.as_ref();
+        let situation =
+            Situation { context: &context, resource: &resource, all, instance, roles: &self.roles, tracking };
         let unanswered = resource.status.observed_generation != resource.object.generation;
         let decided = CancellationToken::new();
         let deciding = async {
             let _ended = decided.drop_guard_ref();
             tokio::select! {
-                decision = self.reloader.decide(&context, &resource, running.as_ref(), all) => Some(decision),
+                decision = self.reloader.decide(&situation) => Some(decision),
                 () = stop.cancelled() => None,
                 () = outdated(updates, &context, &resource) => None,
             }
         };
-        // Judging must go on meanwhile: it may hold the very turn that this write waits for.
+        // The decision must go on meanwhile, since it may hold the permit that this write waits for.
         let reporting = async {
-            decided.run_until_cancelled(tokio::time::sleep(TICK)).await.filter(|()| unanswered)?;
+            if !unanswered {
+                return None;
+            }
+            decided.run_until_cancelled(tokio::time::sleep(TICK)).await?;
             context.publish(&resource, &loading).await.ok()
         };
         let (decision, reported) = tokio::join!(deciding, reporting);
         self.resource = reported.unwrap_or(resource);
-        decision.filter(|_| !stop.is_cancelled())
+        if stop.is_cancelled() { None } else { decision }
     }
 
-    /// Starts the recorded revision, and keeps its identity and confinement as the spec has them. None if interrupted.
-    async fn keep_last_good(&mut self, digest: &str, active: &Active, stop: &CancellationToken) -> Option<()> {
-        let (context, resource) = (self.context.clone(), self.resource.clone());
+    /// The recorded revision, unless it runs already with the identity and the policy that the spec asks for.
+    async fn prepare_last_good(&mut self, all: &Resources, stop: &CancellationToken) -> Option<Prepared> {
+        let Self { context, resource, .. } = &*self;
+        let (digest, active) = resource.status.last_good()?;
         let usable = |spec: &&Spec| context.identity(resource.name(), spec).is_ok();
         let spec = resource.effective_spec().filter(usable).unwrap_or(&active.spec);
-        let revision =
-            match self.running.as_ref().map(Running::runtime).filter(|_| self.running_revision == active.revision) {
-                Some(runtime) => {
-                    let same_identity = context
-                        .identity(resource.name(), spec)
-                        .is_ok_and(|api| api.impersonated() == runtime.api.impersonated());
-                    if same_identity && spec.policy().is_ok_and(|policy| policy == *runtime.policy) {
-                        return Some(());
-                    }
-                    Ok(runtime.revision.clone())
+        let revision = match &self.instance {
+            Some(instance) if instance.revision == active.revision => {
+                let runtime = instance.runtime();
+                let identity = context.identity(resource.name(), spec);
+                let same_identity = identity.is_ok_and(|api| api.impersonated() == runtime.api.impersonated());
+                if same_identity && spec.policy().is_ok_and(|policy| policy == *runtime.policy) {
+                    return None;
                 }
-                None if self.load_error.as_ref().is_some_and(|(_, at)| at.elapsed() < LOAD_RETRY) => {
-                    return Some(());
-                }
-                None => {
-                    let plugin = self.unless_outdated(stop, context.load_last_good(digest, active, &resource)).await?;
-                    plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
-                }
-            };
-        match revision.and_then(|revision| context.deploy(resource.name(), spec, revision)) {
-            Ok(runtime) => {
-                self.reloader.forget_decision();
-                self.run_revision(runtime, digest, active).await;
+                Ok(runtime.revision.clone())
             }
+            _ if self.load_error.as_ref().is_some_and(|(_, at)| at.elapsed() < LOAD_RETRY) => return None,
+            _ => {
+                let plugin = self.unless_outdated(stop, context.load_last_good(digest, active, resource)).await?;
+                plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
+            }
+        };
+        let instance = self.instance.as_ref();
+        // The status can be ahead of the instance, if the answer to the write that recorded a revision was lost.
+        let is_behind = instance.is_some_and(|instance| instance.revision != active.revision);
+        let tracking = if is_behind { resource.tracking() } else { self.tracking() };
+        let situation = Situation { context, resource, all, instance, roles: &self.roles, tracking };
+        match revision.and_then(|revision| situation.restore(spec, &active.revision, revision)) {
+            Ok(prepared) => Some(prepared),
             Err(Reason { name, message }) => {
                 let reason = Reason::new(name, format!("the last good revision cannot be started: {message}"));
                 self.load_error = Some((reason, Instant::now()));
+                None
             }
         }
-        Some(())
     }
 
-    async fn run_revision(&mut self, runtime: PluginRuntime, digest: &str, record: &Active) {
-        match &mut self.running {
-            Some(running) => running.swap(runtime).await,
-            None => self.running = Some(Running::start(runtime)),
+    async fn run_revision(&mut self, prepared: Prepared, digest: &str, record: &Active) {
+        match &mut self.instance {
+            Some(instance) => instance.swap(prepared).await,
+            None => self.instance = Some(Instance::start(prepared).await),
         }
-        (self.running_revision, self.load_error, self.rights) = (record.revision.clone(), None, None);
+        self.load_error = None;
+        self.rights = None;
         tracing::info!(version = record.version, digest, revision = record.revision, "plugin running");
     }
 
-    async fn activate(&mut self, Accepted { runtime, digest, record, note }: Accepted) -> Result<(), ApiError> {
-        self.hold_deletion().await?;
-        let is_new = self.running.is_none() || self.running_revision != record.revision;
-        let runs = if is_new { Ok(Vec::new()) } else { self.state(Wanted::Active).runs };
-        self.set_status(State { runs, wanted: Wanted::Active, active: Some((digest.clone(), record.clone())) }).await?;
-        if is_new {
-            self.run_revision(runtime, &digest, &record).await;
-            self.rights = Some((Ok(()), Instant::now()));
-            self.context.host.count_reload(self.resource.name(), "swapped");
-            let note = format!("running {} {} as revision {}{note}", record.plugin, record.version, record.revision);
-            self.context.record(&self.resource.object, EventType::Normal, "RevisionActivated", note).await;
-        }
+    async fn activate(&mut self, Accepted { prepared, digest, record, note }: Accepted) -> Result<(), ApiError> {
+        self.add_finalizer().await?;
+        let mut state = State { active: Some((digest.clone(), record.clone())), ..self.state(Wanted::Active) };
+        let Some(prepared) = prepared else { return self.set_status(state).await };
+        state.runs = Ok(Vec::new());
+        state.tracking = Some(prepared.tracking());
+        self.set_status(state).await?;
+        self.run_revision(prepared, &digest, &record).await;
+        self.rights = Some((Ok(()), Instant::now()));
+        self.context.host.count_reload(self.resource.name(), "swapped");
+        let note = format!("running {} {} as revision {}{note}", record.plugin, record.version, record.revision);
+        self.context.record(&self.resource.object, EventType::Normal, "RevisionActivated", note).await;
         Ok(())
     }
 
     /// Before a parent can get a finalizer, the ControllerPlugin gets the one that will release it.
-    async fn hold_deletion(&mut self) -> Result<(), ApiError> {
+    async fn add_finalizer(&mut self) -> Result<(), ApiError> {
         if self.resource.has_finalizer() {
             return Ok(());
         }
-        let add = |names: &mut Vec<String>| {
-            names.extend((!names.iter().any(|name| name == FINALIZER)).then(|| FINALIZER.into()))
+        let add = |_: &Object, names: &mut Vec<String>| {
+            if !names.iter().any(|name| name == FINALIZER) {
+                names.push(FINALIZER.into());
+            }
         };
         let before = Object::clone(&self.resource.object);
         let written = edit_finalizers(&self.context.host.api, &controller_plugin::kind(), before, add).await?;
@@ -270,7 +371,7 @@ impl Supervisor {
     }
 
     async fn review_rights(&mut self, stop: &CancellationToken) {
-        let Some(runtime) = self.running.as_ref().map(Running::runtime) else { return };
+        let Some(runtime) = self.instance.as_ref().map(Instance::runtime) else { return };
         let due = self.rights.as_ref().is_none_or(|(found, at)| {
             at.elapsed() > RIGHTS_AGAIN
                 || (at.elapsed() > RIGHTS_MISSING_AGAIN && (runtime.take_denial() || found.is_err()))
@@ -282,18 +383,29 @@ impl Supervisor {
     }
 
     fn state(&self, wanted: Wanted) -> State {
-        let runs = match (&self.running, &self.load_error, &wanted) {
-            (Some(running), ..) => match running.waiting() {
-                Some(error) => Err(Reason::new("Waiting", error)),
-                None => {
-                    let rights = self.rights.as_ref().and_then(|(found, _)| found.clone().err());
-                    Ok(rights.map(|it| it.message).into_iter().chain(running.runtime().shortcomings()).collect())
-                }
-            },
+        let runs = match (&self.instance, &self.load_error, &wanted) {
+            (Some(instance), ..) => self.health(instance),
             (None, Some((reason, _)), _) | (None, None, Wanted::Unusable(reason)) => Err(reason.clone()),
             (None, None, _) => Err(Reason::new("Loading", "no revision runs yet")),
         };
-        State { runs, wanted, active: self.recorded() }
+        State { runs, wanted, active: self.recorded(), tracking: self.tracking() }
+    }
+
+    /// The warnings about the running revision, or why it does not work at all.
+    fn health(&self, instance: &Instance) -> Result<Vec<String>, Reason> {
+        if let Some(error) = instance.waiting() {
+            return Err(Reason::new("Waiting", error));
+        }
+        if !self.hidden_fields.is_empty() {
+            let message = format!(
+                "its passes are stopped, because the cluster's CRD hides fields that the running revision knows: {}. \
+                 Restore the CRD, or let the revision run that the CRD belongs to",
+                some_of(&self.hidden_fields, 10)
+            );
+            return Err(Reason::new("FieldsHidden", message));
+        }
+        let rights = self.rights.as_ref().and_then(|(found, _)| found.clone().err());
+        Ok(rights.map(|reason| reason.message).into_iter().chain(instance.warnings()).collect())
     }
 
     fn recorded(&self) -> Option<(String, Active)> {
@@ -301,7 +413,7 @@ impl Supervisor {
     }
 
     async fn report_stopped(&mut self, why: Reason, wanted: Wanted) -> Result<(), ApiError> {
-        self.set_status(State { runs: Err(why), wanted, active: self.recorded() }).await
+        self.set_status(State { runs: Err(why), wanted, active: self.recorded(), tracking: self.tracking() }).await
     }
 
     async fn set_status(&mut self, state: State) -> Result<(), ApiError> {

@@ -1,14 +1,21 @@
-//! A deleted ControllerPlugin leaves every child in place and releases the parents' finalizers.
+//! A deleted ControllerPlugin finishes the clean-up of the parents that are being deleted, releases the finalizers of
+//! the others, and leaves their children in place.
 
 use windlass_cluster::Api;
 use windlass_core::{
     abi::error::Error,
-    crd::controller_plugin::{self, FINALIZER},
+    crd::{
+        controller_plugin::{self, FINALIZER},
+        tracking::{former_namespaces, union},
+    },
     object::{Id, Object, write::ApiError},
+    plugin::rbac::role_name,
+    text::some_of,
 };
 use windlass_engine::{
-    PluginRuntime,
-    release::{Coverage, edit_finalizers, release},
+    Duty, PluginRuntime, Running, edit_finalizers,
+    release::{Release, Released},
+    safeguards::roles::{RoleGuard, unprotect},
 };
 
 use crate::{
@@ -17,68 +24,131 @@ use crate::{
     resource::{Resource, Resources},
 };
 
-impl Context {
-    /// `stopped` is what ran until now. The rights often go together with the ControllerPlugin, and what it last saw
-    /// then shows whether any are needed.
-    pub(crate) async fn release(
-        &self,
+#[derive(Default)]
+pub(crate) struct Uninstall {
+    /// What ran until the ControllerPlugin was deleted. Its rights often go at the same time, and what it last saw then
+    /// shows whether any are needed.
+    pub stopped: Option<PluginRuntime>,
+    cleaning_up: Option<Running>,
+}
+
+pub(crate) enum Progress {
+    Done,
+    /// Parents are being deleted, and no revision is loaded that could clean them up.
+    NeedsRevision(Reason),
+    Waiting(Reason),
+}
+
+impl Uninstall {
+    /// `watched` are the namespaces that may have parents with finalizers.
+    pub async fn step(
+        &mut self,
+        context: &Context,
         resource: &Resource,
-        stopped: Option<&PluginRuntime>,
         all: &Resources,
-    ) -> Result<(), Reason> {
-        match self.release_as_plugin(resource, all).await {
-            Err(why) if stopped.is_none_or(PluginRuntime::may_hold_finalizers) => {
-                let (name, namespace) = (resource.name(), &self.namespace);
-                let message = format!(
-                    "cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run \
-                     `windlass release {name} --namespace {namespace}`"
-                );
-                Err(Reason::new("CannotRelease", message))
+        roles: &RoleGuard,
+        watched: &[String],
+    ) -> Progress {
+        let Some((spec, (_, active))) = resource.effective_spec().zip(resource.status.last_good()) else {
+            return Progress::Done;
+        };
+        let remedy = format!("`windlass release {} --namespace {}`", resource.name(), context.namespace);
+        let cannot_release = |why: String| {
+            let message =
+                format!("cannot release the parents' finalizers: {why}. Restore the plugin's rights, or run {remedy}");
+            Progress::Waiting(Reason::new("CannotRelease", message))
+        };
+        let cleaning_up = |parents: &[Id]| {
+            let parents = some_of(&Vec::from_iter(parents.iter().map(Id::to_string)), 5);
+            Reason::new("CleaningUp", format!("it waits for the clean-up of {parents}; to skip that, run {remedy}"))
+        };
+        let safeguards = self.stopped.as_ref().and_then(PluginRuntime::safeguards);
+        let peers_changed = safeguards.is_some_and(|it| it.set_peers(resource.peer_scopes(&active.plugin, all)));
+        if let Some(running) = &self.cleaning_up {
+            if peers_changed {
+                running.resync();
             }
-            _ => Ok(()),
+            let terminating = running.runtime().finalizer_census().terminating;
+            if !terminating.is_empty() {
+                return Progress::Waiting(cleaning_up(&terminating));
+            }
         }
+        let api = match context.identity(resource.name(), spec) {
+            Ok(api) => api,
+            Err(reason) => return cannot_release(reason.message),
+        };
+        let watched = union(watched, &spec.namespaces);
+        let spared = match resource.release_parents(&api, &watched, all, true, false).await {
+            Ok(Released { released, spared }) => {
+                tracing::info!(parents = released.len(), "finalizers released");
+                spared
+            }
+            Err(_) if former_namespaces(&watched, &spec.namespaces).is_none() && self.saw_no_finalizer() => Vec::new(),
+            Err(error) => return cannot_release(error.message),
+        };
+        if spared.is_empty() {
+            self.stop().await;
+            return roles
+                .release(&api, &watched)
+                .await
+                .map_or_else(|error| cannot_release(error.message), |()| Progress::Done);
+        }
+        let Some(stopped) = &self.stopped else { return Progress::NeedsRevision(cleaning_up(&spared)) };
+        let duty = Duty::FinalizeAll(stopped.policy.scope());
+        self.cleaning_up.get_or_insert_with(|| Running::start(stopped.with_duty(duty, watched)));
+        Progress::Waiting(cleaning_up(&spared))
     }
 
-    async fn release_as_plugin(&self, resource: &Resource, all: &Resources) -> Result<(), String> {
-        let Some(spec) = resource.effective_spec().filter(|_| resource.status.last_good().is_some()) else {
-            return Ok(());
-        };
-        let api = self.identity(resource.name(), spec).map_err(|reason| reason.message)?;
-        let peers: Vec<_> = all.values().map(|peer| &**peer).collect();
-        let released =
-            resource.release_parents(&api, &spec.namespaces, &peers, false).await.map_err(|error| error.message)?;
-        tracing::info!(parents = released.len(), "finalizers released");
-        Ok(())
+    fn saw_no_finalizer(&self) -> bool {
+        self.stopped.as_ref().is_some_and(|stopped| stopped.finalizer_census().is_known_empty())
+    }
+
+    pub async fn stop(&mut self) {
+        if let Some(running) = self.cleaning_up.take() {
+            running.stop().await;
+        }
     }
 }
 
 impl Resource {
     /// Lets the ControllerPlugin itself go.
     pub async fn remove_finalizer(&self, api: &Api) -> Result<(), ApiError> {
-        let remove = |names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
+        let remove = |_: &Object, names: &mut Vec<String>| names.retain(|name| name != FINALIZER);
         edit_finalizers(api, &controller_plugin::kind(), Object::clone(&self.object), remove).await.map(drop)
     }
 
-    /// Spares the parents that one of `peers` covers with the same plugin.
+    /// Leaves alone the parents that another ControllerPlugin covers with the same plugin.
     pub async fn release_parents(
         &self,
         api: &Api,
         namespaces: &[String],
-        peers: &[&Self],
+        all: &Resources,
+        spare_terminating: bool,
         dry_run: bool,
-    ) -> Result<Vec<Id>, Error> {
-        let Some((active, spec)) = self.status.active.as_ref().zip(self.effective_spec()) else {
-            return Ok(Vec::new());
+    ) -> Result<Released, Error> {
+        let Some((active, scope)) = self.status.active.as_ref().zip(self.scope()) else {
+            return Ok(Released::default());
         };
-        let is_heir = |peer: &&&Self| {
-            let same_plugin = peer.status.active.as_ref().is_some_and(|theirs| theirs.plugin == active.plugin);
-            same_plugin && peer.name() != self.name() && !peer.object.terminating
+        let release = Release {
+            plugin: &active.plugin,
+            controllers: &active.controllers,
+            namespaces,
+            scope,
+            peers: &self.peer_scopes(&active.plugin, all),
+            successors: &[],
+            spare_terminating,
+            dry_run,
         };
-        let heirs = peers.iter().filter(is_heir).filter_map(|heir| heir.effective_spec());
-        let except: Vec<_> =
-            heirs.filter_map(|spec| Some((spec.namespaces.clone(), spec.parent_selector().ok()?))).collect();
-        let selector = &spec.parent_selector().map_err(Error::invalid)?;
-        release(api, Coverage { controllers: &active.controllers, namespaces, selector, except: &except }, dry_run)
-            .await
+        release.run(api).await
+    }
+
+    /// Takes the host's finalizer off the plugin's Roles and RoleBindings in these namespaces.
+    pub async fn release_roles(&self, api: &Api, namespaces: &[String]) -> Result<(), Error> {
+        let name = role_name(self.object.key.namespace().unwrap_or_default(), self.name());
+        for namespace in namespaces {
+            let about = format!("the Role and RoleBinding {namespace}/{name}");
+            unprotect(api, &name, namespace).await.map_err(|error| error.about(about))?;
+        }
+        Ok(())
     }
 }

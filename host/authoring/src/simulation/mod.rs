@@ -209,7 +209,7 @@ impl Simulation {
             parent.key.to_string().bytes().fold(seed, |seed: u64, byte| seed.wrapping_mul(257) ^ u64::from(byte))
         };
         let environment = Environment { now: Some(SystemTime::from(self.time) + later), random_seed: seed.map(own) };
-        let options = Options { environment, ask_server: true };
+        let options = Options { environment, ignore_pause: false };
         self.injection.lock().begin_pass();
         let dry_run = dry_run_offline(&self.world, spec.clone(), parent.clone(), &options).await;
         FinishedPass { spec, parent, dry_run }

@@ -21,7 +21,7 @@ const DIFFERENT: u8 = 1;
 const FAILED: u8 = 2;
 
 const EXAMPLES: &str = "\
-Exits with 0 if nothing would change, 1 if something would, and 2 on an error or a failed pass.
+Exits with 0 if nothing would change, 1 if something would, and 2 on an error, on a failed pass, or if there was no parent to compare.
 
 Examples:
   # What a new build would change, with the settings that run now
@@ -80,13 +80,20 @@ fn compare(args: &Args) -> anyhow::Result<u8> {
             let prepared = args.dry_run.prepare(&cluster, &given, installed.as_ref()).await?;
             dry_run_all(args, &cluster, &prepared, &mut findings).await?;
         }
+        if findings.parents == 0 && findings.failures.is_empty() {
+            findings.failures.push(
+                "nothing was compared, since no parent was found; check the context, --namespace and --selector".into(),
+            );
+        }
         Ok(findings)
     })?;
     match args.output {
         Some(format) => format.print(&json!({"parents": parents, "changes": changes, "failures": failures}))?,
         None => show(&diff::render(&changes, ""))?,
     }
-    failures.iter().for_each(|failure| complain(failure));
+    for failure in &failures {
+        complain(failure);
+    }
     note(&format!("{parents} parent{}: {}", if parents == 1 { "" } else { "s" }, diff::summary(&changes)));
     Ok(match (failures.is_empty(), changes.is_empty()) {
         (false, _) => FAILED,
@@ -140,7 +147,8 @@ async fn dry_run_all(
         parents.retain(|parent| {
             parent.matches(&policy.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))
         });
-        let dry_run = |parent| live::dry_run(&cluster.api, &prepared.cluster, spec.clone(), parent, SystemTime::now());
+        let dry_run =
+            |parent| live::dry_run(&cluster.api, &prepared.cluster, spec.clone(), parent, SystemTime::now(), true);
         let mut passes = stream::iter(&parents).map(dry_run).buffered(PASSES_AT_ONCE);
         while let Some(pass) = passes.next().await {
             let pass = pass.inspect_err(|failure| findings.failures.push(failure.to_string()));
@@ -149,11 +157,15 @@ async fn dry_run_all(
             findings.parents += 1;
             findings.changes.extend(diff::changes(&pass, &secrets));
             if pass.parent.meta().is_paused() {
-                warn(&format!("{parent} is paused, so nothing changes for it until it is resumed"));
+                warn(&format!("{parent} is paused; this is what would change once it is resumed"));
             }
-            let failure = match pass.dry_run.inconclusive {
-                true => Some("inconclusive: it needs an HTTP request with side effects, which is not sent".to_owned()),
-                false => pass.failure(),
+            let withheld = pass.dry_run.calls.iter().find(|(request, _)| request.has_side_effects());
+            let failure = match withheld {
+                Some((request, _)) => Some(format!(
+                    "inconclusive: {} {} was not sent, since it may have side effects. If it has none, the plugin can mark it as side-effect free",
+                    request.method, request.url
+                )),
+                None => pass.failure(),
             };
             findings.failures.extend(failure.map(|failure| format!("{parent}: {}", secrets.mask_text(&failure))));
         }

@@ -1,14 +1,17 @@
 //! `windlass release`: takes a plugin's finalizers off its parents when no host can.
 
-use std::{fmt::Write, path::Path, process::ExitCode};
+use std::{collections::BTreeMap, fmt::Write, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, bail};
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
-    crd::controller_plugin::{self, ActiveController, USUAL_NAMESPACE},
-    object::{Id, Key, selector::Selector},
+    crd::{
+        controller_plugin::{self, ActiveController, USUAL_NAMESPACE},
+        tracking::union,
+    },
+    object::{Id, Key},
 };
-use windlass_engine::release::{Coverage, release};
+use windlass_engine::release::Release;
 use windlass_operator::Resource;
 
 use super::block_on;
@@ -45,12 +48,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let released = if args.plugin.ends_with(".wasm") || Path::new(&args.plugin).is_file() {
             let manifest = Packaged::read(args.plugin.as_ref())?.manifest;
             let controllers = &ActiveController::all_of(&manifest);
-            release(
-                &api,
-                Coverage { controllers, namespaces: &args.namespaces, selector: &Selector::default(), except: &[] },
-                args.dry_run,
-            )
-            .await?
+            let release = Release {
+                plugin: &manifest.name,
+                controllers,
+                namespaces: &args.namespaces,
+                dry_run: args.dry_run,
+                ..Release::default()
+            };
+            release.run(&api).await?.released
         } else {
             release_resource(&api, &args).await?
         };
@@ -64,21 +69,27 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
-    let (kind, key) = (controller_plugin::kind(), Key::new(&args.namespace, &args.plugin));
+    let kind = controller_plugin::kind();
+    let key = Key::new(&args.namespace, &args.plugin);
     let advice = || format!("cannot find the ControllerPlugin {key}; check --namespace, or give the plugin's file");
     let resource = Resource::new(api.get(&kind, &key).await.with_context(advice)?.with_context(advice)?.object.into());
     let mut released = Vec::new();
     if let Some(spec) = resource.effective_spec() {
-        let uncovered = |name: &&String| !spec.namespaces.is_empty() && !spec.namespaces.contains(name);
-        if let Some(name) = args.namespaces.iter().find(uncovered) {
+        let tracked = resource.tracking().map_or_else(|| spec.namespaces.clone(), |it| it.watched_namespaces);
+        let watched = union(&tracked, &spec.namespaces);
+        if let Some(name) = args.namespaces.iter().find(|name| !watched.is_empty() && !watched.contains(name)) {
             bail!("{key} does not cover namespace {name}; give the plugin's file to release parents there");
         }
-        let namespaces = if args.namespaces.is_empty() { &spec.namespaces } else { &args.namespaces };
-        let mut peers = Vec::new();
-        let all =
+        let namespaces = if args.namespaces.is_empty() { &watched } else { &args.namespaces };
+        let mut all = BTreeMap::new();
+        let what =
             CacheKey { kind: kind.clone(), namespace: Some(args.namespace.clone()), filter: Filter::All, full: true };
-        api.list(&all, |peer| peers.push(Resource::new(peer.into()))).await?;
-        released = resource.release_parents(api, namespaces, &Vec::from_iter(&peers), args.dry_run).await?;
+        api.list(&what, |peer| _ = all.insert(peer.key.name().to_owned(), Arc::new(Resource::new(peer.into()))))
+            .await?;
+        released = resource.release_parents(api, namespaces, &all.into(), false, args.dry_run).await?.released;
+        if !args.dry_run {
+            resource.release_roles(api, namespaces).await?;
+        }
     }
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
     if resource.has_finalizer() && args.namespaces.is_empty() {

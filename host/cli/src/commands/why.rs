@@ -121,7 +121,7 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
         let notes: Vec<_> = problems.chain(prepared.notes).collect();
         let controller_specs = prepared.revision.controller_specs(&prepared.policy.limits);
         for spec in controller_specs.filter(|spec| spec.controller().parent.same_objects(kind)) {
-            let pass = live::dry_run(&cluster.api, &prepared.cluster, Arc::new(spec), &parent, now).await?;
+            let pass = live::dry_run(&cluster.api, &prepared.cluster, Arc::new(spec), &parent, now, false).await?;
             let pass = pass.with_context(|| format!("{id} has just been deleted"))?;
             if pass.is_relevant() {
                 explanations.push(Explanation::new(&pass, prepared.source.clone(), notes.clone()));

@@ -34,8 +34,9 @@ pub async fn dry_run(
     spec: Arc<ControllerSpec>,
     parent: &Object,
     now: SystemTime,
+    ignore_pause: bool,
 ) -> Result<Option<FinishedPass>, Error> {
-    let options = Options { environment: Environment { now: Some(now), random_seed: None }, ask_server: true };
+    let options = Options { environment: Environment { now: Some(now), random_seed: None }, ignore_pause };
     for _ in 0..ATTEMPTS {
         let Some(live) = api.get(&spec.controller().parent, &parent.key).await? else { return Ok(None) };
         let parent = Arc::new(live.object);

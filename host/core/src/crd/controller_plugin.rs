@@ -6,10 +6,15 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, js
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{
+    preview::Preview,
+    tracking::{ParentScope, Tracking},
+};
 use crate::{
     object::{
         Object,
         kind::Kind,
+        owner::Owner,
         selector::{Requirement, Selector},
     },
     plugin::{
@@ -23,7 +28,7 @@ use crate::{
 /// Where `windlass install` and the docs put the host.
 pub const USUAL_NAMESPACE: &str = "windlass-system";
 pub const SHARD_LABEL: &str = "windlass.dev/shard";
-/// Holds a deleted ControllerPlugin until its parents' finalizers have been released.
+/// Holds a deleted ControllerPlugin, and a plugin's roles in a deleted namespace, while parents have its finalizers.
 pub const FINALIZER: &str = "windlass.dev/release";
 
 const DURATION: &str = r"^([0-9]+(ms|s|m|h))+$";
@@ -72,11 +77,11 @@ pub struct Spec {
     /// What one pass may use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limits: Option<LimitOverrides>,
-    /// Cover only the parents in these namespaces, and no cluster-scoped ones. The others are left as they are.
+    /// Cover only the parents in these namespaces, and no cluster-scoped ones. The others keep their children.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000), inner(pattern(DNS_LABEL)))]
     pub namespaces: Vec<String>,
-    /// Cover only the parents with these labels. The others are left as they are.
+    /// Cover only the parents with these labels. The others keep their children.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
     /// Stop reconciling and reloading. Children and finalizers stay.
@@ -192,7 +197,8 @@ pub enum LabelOperator {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rollout {
-    /// How many children a new revision may delete or replace, beyond what the running one would. The default is 0.
+    /// How many objects a new revision may delete, replace, strand or take fields from, beyond what the running one
+    /// would. The default is 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub max_deletions: Option<i64>,
@@ -200,7 +206,7 @@ pub struct Rollout {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub max_updates: Option<i64>,
-    /// The value of status.pendingRevision, to let that revision run whatever its preview shows.
+    /// The value of status.pendingRevision, to approve the change and the losses that its preview shows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
 }
@@ -218,12 +224,15 @@ pub struct Status {
     /// The last good revision, from which the host starts again after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active: Option<Active>,
-    /// Names the change of revision that is held. Copy it to spec.rollout.approve to let it run.
+    /// Names the change that is held, with what it would lose. Copy it to spec.rollout.approve to let it run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_revision: Option<String>,
     /// What the held revision would do, beyond what the running one would.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
+    /// What the host has to remember across a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<Tracking>,
     /// Ready while some revision works, UpToDate when that is the spec's, and Stalled when the spec's needs a person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "conditions")]
@@ -259,31 +268,6 @@ pub struct ActiveController {
     pub finalizers: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Preview {
-    /// Parents that both revisions were run on.
-    pub parents: i64,
-    /// Children that it would create.
-    pub creates: Tally,
-    /// Children that it would update.
-    pub updates: Tally,
-    /// Children that it would delete or replace.
-    pub deletions: Tally,
-    /// Parents on which it fails and the running revision does not.
-    pub failures: Tally,
-    /// Parents for which it needs an HTTP request with side effects, or for which neither revision has a plan.
-    pub inconclusive: Tally,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Tally {
-    /// How many.
-    pub count: i64,
-    /// The first few.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub examples: Vec<String>,
-}
-
 /// The parts of a spec that take effect at once, checked.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
@@ -294,18 +278,36 @@ pub struct Policy {
     pub selector: Selector,
 }
 
+impl Policy {
+    pub fn scope(&self) -> ParentScope {
+        ParentScope { namespaces: self.namespaces.clone(), selector: self.selector.clone() }
+    }
+}
+
 impl ActiveController {
-    pub fn all_of(manifest: &Manifest) -> Vec<Self> {
-        let describe = |controller: &Controller| Self {
+    pub fn new(plugin: &str, controller: &Controller) -> Self {
+        Self {
             name: controller.name.clone(),
             parent: controller.parent.clone(),
-            finalizers: controller.finalizer_names(&manifest.name),
-        };
-        manifest.controllers.iter().map(describe).collect()
+            finalizers: controller.finalizer_names(plugin),
+        }
+    }
+
+    pub fn all_of(manifest: &Manifest) -> Vec<Self> {
+        manifest.controllers.iter().map(|controller| Self::new(&manifest.name, controller)).collect()
     }
 
     pub fn holds(&self, parent: &Object) -> bool {
         parent.meta().finalizers.iter().any(|name| self.finalizers.contains(name))
+    }
+
+    /// Whether the parent waits for this controller. Outside the scope, a finalizer that the manifest shares with an
+    /// older operator is that operator's, unless the host has written to the parent.
+    pub fn must_finalize(&self, plugin: &str, parent: &Object, in_scope: bool) -> bool {
+        let is_generated = |name: &String| name.ends_with(".windlass.dev/cleanup") && self.finalizers.contains(name);
+        let manager = || Owner::new(plugin, &self.name, &self.parent, &parent.key, "").manager();
+        self.holds(parent)
+            && (in_scope || parent.meta().finalizers.iter().any(is_generated) || parent.has_manager(&manager()))
     }
 
     /// The finalizers of `old` that no controller of `new` would ever remove.
@@ -354,6 +356,10 @@ impl Spec {
             }
         });
         labels.chain(expressions).collect::<Result<_, _>>().map_err(|error| format!("spec.selector: {error}"))
+    }
+
+    pub fn max_deletions(&self) -> i64 {
+        self.rollout.as_ref().and_then(|rollout| rollout.max_deletions).unwrap_or(0)
     }
 
     pub fn poll_interval(&self) -> Result<Option<Duration>, String> {

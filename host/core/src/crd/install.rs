@@ -70,10 +70,14 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         "apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(name, Some(namespace)),
         "automountServiceAccountToken": false,
     }));
-    // A colon is in no namespace or plugin name, so no two installations can arrive at the same role.
-    let role = format!("windlass:{namespace}:{name}");
-    for (place, rules) in rules_by_place(rbac::needed(manifest, &settings, namespaces)) {
-        objects.extend(grant(installation, &role, place.as_deref(), &rules));
+    let role = rbac::role_name(namespace, name);
+    let rules = rules_by_place(rbac::needed(manifest, &settings, namespaces));
+    for (place, rules) in &rules {
+        objects.extend(grant(installation, &role, place.as_deref(), rules));
+    }
+    if rules.keys().any(Option::is_some) {
+        let rules = release_rules(&role, !namespaces.is_empty());
+        objects.extend(grant(installation, &format!("{role}:release"), None, &rules));
     }
     for place in extra_places(manifest, &settings, namespaces) {
         let [mut extra, binding] =
@@ -152,6 +156,26 @@ fn grant(installation: &Installation, name: &str, place: Option<&str>, rules: &[
             "subjects": [{"kind": "ServiceAccount", "name": installation.name, "namespace": installation.namespace}],
         }),
     ]
+}
+
+/// A deleted namespace takes its Roles with it. These rules, which are held outside it, let the host see that, and keep
+/// the Role and RoleBinding by a finalizer until the parents there have been cleaned up.
+fn release_rules(role: &str, has_parents: bool) -> Vec<PolicyRule> {
+    let mut rules = vec![PolicyRule {
+        api_groups: vec![String::new()],
+        resources: vec!["namespaces".into()],
+        resource_names: Vec::new(),
+        verbs: vec!["get".into()],
+    }];
+    if has_parents {
+        rules.push(PolicyRule {
+            api_groups: vec![RBAC.into()],
+            resources: vec!["rolebindings".into(), "roles".into()],
+            resource_names: vec![role.into()],
+            verbs: vec!["get".into(), "patch".into()],
+        });
+    }
+    rules
 }
 
 /// Resources of one group that have the same verbs share a rule.

@@ -1,7 +1,10 @@
 //! The ControllerPlugin: its schema, its installation and its rollout.
 
 pub mod controller_plugin;
+pub mod fields;
 pub mod install;
+pub mod preview;
 pub mod pruning;
 pub mod reinstall;
 pub mod rollout;
+pub mod tracking;

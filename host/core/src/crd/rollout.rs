@@ -1,13 +1,13 @@
-//! Whether a new revision may replace the running one, judged by what each would do to the live parents.
+//! Decides whether a change may go ahead, from what the running and the new revision would do to the live parents.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use crate::{
-    crd::controller_plugin::{Preview, Rollout, Spec, Tally},
+    crd::preview::{Preview, Tally},
     object::Id,
-    text::{cut, short_hash},
+    text::{cut, short_hash, some_of},
 };
 
 const EXAMPLES: usize = 5;
@@ -19,37 +19,177 @@ pub fn revision_name(digest: &str, settings: &Value) -> String {
     format!("r-{}", short_hash(format!("{digest} {settings}").as_bytes()))
 }
 
-/// The value that approves going from one revision to another. An approval left in the spec fits no later change.
-pub fn approval(running: &str, pending: &str) -> String {
-    format!("{pending}-{}", &short_hash(running.as_bytes())[..8])
-}
-
 /// What one revision would do for one parent.
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
     pub creates: BTreeSet<Id>,
     pub updates: BTreeSet<Id>,
-    /// Replacements too.
+    /// Includes replacements.
     pub deletions: BTreeSet<Id>,
-    /// Children that a later pass would delete, once whatever holds that up has passed.
-    pub condemned: BTreeSet<Id>,
+    /// Children that a later pass would delete, once nothing blocks that.
+    pub pending_deletions: BTreeSet<Id>,
+    /// The fields that a child would lose as it is taken over.
+    pub removals: BTreeMap<Id, Vec<String>>,
+    /// Objects whose write the API server would refuse.
+    pub refused: BTreeSet<Id>,
     pub failure: Option<String>,
-    /// It failed before it had a plan, so what it would do is not known.
-    pub planless: bool,
-    /// It asked for an HTTP request with side effects.
-    pub inconclusive: bool,
+    /// The pass failed before it had a plan.
+    pub has_no_plan: bool,
+    /// A read failed, so the plan or the list of children may be incomplete.
+    pub has_failed_read: bool,
+    /// The HTTP request that was not sent because it has side effects.
+    pub withheld: Option<String>,
 }
 
 impl Effects {
-    fn harm(&self) -> (bool, bool) {
-        (self.planless, self.failure.is_some())
+    /// Whether a real pass would do the same.
+    pub fn is_conclusive(&self) -> bool {
+        self.withheld.is_none() && !self.has_no_plan && !self.has_failed_read
+    }
+
+    /// Only the deletions and the removed fields.
+    pub fn losses(&self) -> Self {
+        Self {
+            deletions: &self.deletions | &self.pending_deletions,
+            removals: self.removals.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn fails_worse_than(&self, other: &Self) -> bool {
+        (self.has_no_plan, self.failure.is_some()) > (other.has_no_plan, other.failure.is_some())
+            || !self.refused.is_subset(&other.refused)
+    }
+}
+
+/// Something that happens only with a person's approval.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Loss {
+    Deleted(Id),
+    FieldRemoved(Id, String),
+    Stranded(String),
+    /// A child of a parent for which the preview could not see the plan.
+    AtRisk(Id),
+}
+
+/// The comparison of two revisions, parent by parent.
+#[derive(Clone, Debug, Default)]
+pub struct Comparison {
+    pub preview: Preview,
+    losses: BTreeSet<Loss>,
+    children_at_risk: i64,
+}
+
+impl Comparison {
+    /// Counts what `pending` would do and `running` would not.
+    pub fn add(&mut self, parent: &Id, running: &Effects, pending: &Effects) {
+        self.preview.parents += 1;
+        // What a revision does for want of an answer is not what it does in a real pass.
+        let nothing = Effects::default();
+        let running = if running.withheld.is_some() && pending.withheld.is_none() { &nothing } else { running };
+        for id in pending.creates.difference(&running.creates) {
+            self.preview.creates.add(id);
+        }
+        for id in pending.updates.difference(&running.updates) {
+            self.preview.updates.add(id);
+        }
+        let deleted = &pending.deletions | &(&pending.pending_deletions - &running.pending_deletions);
+        for id in deleted.difference(&running.deletions) {
+            self.preview.deletions.add(id);
+            self.losses.insert(Loss::Deleted(id.clone()));
+        }
+        for (id, paths) in &pending.removals {
+            let is_new = |path: &&String| running.removals.get(id).is_none_or(|known| !known.contains(path));
+            let paths: Vec<_> = paths.iter().filter(is_new).cloned().collect();
+            if !paths.is_empty() {
+                self.preview.removals.add(format!("{id}: {}", some_of(&paths, EXAMPLES)));
+                self.losses.extend(paths.into_iter().map(|path| Loss::FieldRemoved(id.clone(), path)));
+            }
+        }
+        if let Some(request) = &pending.withheld {
+            self.preview.inconclusive.add(format!("{parent}: {request} was not sent"));
+        } else if pending.has_no_plan && running.has_no_plan {
+            self.preview.inconclusive.add(parent);
+        } else if let Some(failure) = &pending.failure
+            && pending.fails_worse_than(running)
+        {
+            self.preview.failures.add(format!("{parent}: {failure}"));
+        }
+    }
+
+    /// Counts the children of a parent that works today and whose new plan the preview could not see.
+    pub fn add_at_risk(&mut self, children: impl IntoIterator<Item = Id>) {
+        for child in children {
+            if !self.losses.contains(&Loss::Deleted(child.clone())) && self.losses.insert(Loss::AtRisk(child)) {
+                self.children_at_risk += 1;
+            }
+        }
+    }
+
+    /// Counts an object that the new revision would never clean up.
+    pub fn add_stranded(&mut self, object: String) {
+        if self.losses.insert(Loss::Stranded(object.clone())) {
+            self.preview.stranded.add(object);
+        }
+    }
+
+    /// How much of `rollout.maxDeletions` it takes.
+    pub fn cost(&self) -> i64 {
+        let Preview { deletions, removals, stranded, .. } = &self.preview;
+        deletions.count + removals.count + stranded.count + self.children_at_risk
+    }
+
+    /// The reason and the explanation, if more would be lost than `allowance` permits.
+    pub fn excess_loss(&self, allowance: i64) -> Option<(&'static str, String)> {
+        if self.cost() <= allowance {
+            return None;
+        }
+        let limit = format!("rollout.maxDeletions allows {allowance}");
+        Some(if self.preview.deletions.count > 0 {
+            ("WouldDelete", limit)
+        } else if self.preview.removals.count > 0 {
+            ("WouldRemoveFields", limit)
+        } else if self.preview.stranded.count > 0 {
+            (
+                "WouldStrand",
+                "nothing would clean these objects up; a kind that the manifest lists as retired still is".into(),
+            )
+        } else {
+            ("Inconclusive", format!("the preview cannot tell what becomes of {} children", self.children_at_risk))
+        })
+    }
+
+    /// The reason and the explanation, if the new revision fails, or updates more than `max_updates` permits.
+    pub fn regression(&self, max_updates: Option<i64>) -> Option<(&'static str, String)> {
+        if self.preview.failures.count > 0 {
+            return Some(("WouldFail", "it fails where the running revision does not".into()));
+        }
+        let exceeded = max_updates.filter(|most| self.preview.updates.count > *most);
+        exceeded.map(|most| ("WouldUpdate", format!("rollout.maxUpdates is {most}")))
+    }
+
+    /// The value that approves `revision` with exactly these losses. `occasion` tells this change from every other.
+    pub fn approval(&self, revision: &str, occasion: &str) -> String {
+        let losses = self.losses.iter().map(|loss| match loss {
+            Loss::Deleted(id) => format!("delete {}", String::from(id.clone())),
+            Loss::FieldRemoved(id, path) => format!("remove {} {path}", String::from(id.clone())),
+            Loss::Stranded(object) => format!("strand {object}"),
+            Loss::AtRisk(id) => format!("risk {}", String::from(id.clone())),
+        });
+        let text = losses.chain([occasion.to_owned()]).collect::<Vec<_>>().join("\n");
+        format!("{revision}-{}", &short_hash(text.as_bytes())[..12])
+    }
+
+    /// Whether approving `shown` covers everything that this would lose.
+    pub fn is_within(&self, shown: &Self) -> bool {
+        self.losses.is_subset(&shown.losses)
     }
 }
 
 impl Tally {
-    fn add(&mut self, example: String) {
+    fn add(&mut self, example: impl ToString) {
         self.count += 1;
-        self.examples.push(cut(&example, 300));
+        self.examples.push(cut(&example.to_string(), 300));
         self.examples.sort();
         self.examples.truncate(EXAMPLES);
     }
@@ -61,39 +201,11 @@ impl Tally {
 }
 
 impl Preview {
-    pub fn add(&mut self, parent: &Id, running: &Effects, pending: &Effects) {
-        self.parents += 1;
-        // What it did for want of an answer is not what it really does.
-        let succeeds = Effects::default();
-        let running = if running.inconclusive && !pending.inconclusive { &succeeds } else { running };
-        pending.creates.difference(&running.creates).for_each(|id| self.creates.add(id.to_string()));
-        pending.updates.difference(&running.updates).for_each(|id| self.updates.add(id.to_string()));
-        // Counted for an inconclusive parent as well: a revision that deletes when a call fails deserves a look.
-        let doomed = &pending.deletions | &(&pending.condemned - &running.condemned);
-        doomed.difference(&running.deletions).for_each(|id| self.deletions.add(id.to_string()));
-        if pending.inconclusive || (pending.planless && running.planless) {
-            self.inconclusive.add(parent.to_string());
-        } else if let Some(failure) = pending.failure.as_ref().filter(|_| pending.harm() > running.harm()) {
-            self.failures.add(format!("{parent}: {failure}"));
-        }
-    }
-
-    /// The reason to hold the revision, as a condition's reason and in words.
-    pub fn objection(&self, rollout: &Rollout) -> Option<(&'static str, String)> {
-        let most_deletions = rollout.max_deletions.unwrap_or(0);
-        if self.deletions.count > most_deletions {
-            Some(("WouldDelete", format!("rollout.maxDeletions is {most_deletions}")))
-        } else if self.failures.count > 0 {
-            Some(("WouldFail", "it fails where the running revision does not".into()))
-        } else {
-            let exceeded = rollout.max_updates.filter(|most| self.updates.count > *most);
-            exceeded.map(|most| ("WouldUpdate", format!("rollout.maxUpdates is {most}")))
-        }
-    }
-
     pub fn summary(&self) -> String {
         let parts = [
             self.deletions.describe("delete", "children"),
+            self.removals.describe("remove fields from", "objects"),
+            self.stranded.describe("strand", "objects"),
             self.failures.describe("fail on", "parents"),
             self.updates.describe("update", "children"),
             self.creates.describe("create", "children"),
@@ -102,15 +214,6 @@ impl Preview {
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         if parts.is_empty() { "change nothing".into() } else { parts.join("; ") }
     }
-}
-
-/// Whether two ControllerPlugins plainly cover some of the same parents. Selectors that merely might are not judged.
-pub fn cover_same_parents(one: &Spec, other: &Spec) -> bool {
-    let (Ok(selector), Ok(other_selector)) = (one.parent_selector(), other.parent_selector()) else { return false };
-    let share_namespace = one.namespaces.is_empty()
-        || other.namespaces.is_empty()
-        || one.namespaces.iter().any(|namespace| other.namespaces.contains(namespace));
-    share_namespace && (selector.within(&other_selector) || other_selector.within(&selector))
 }
 
 #[cfg(test)]
@@ -123,53 +226,81 @@ mod tests {
         format!("/ConfigMap/n/{name}").try_into().unwrap()
     }
 
-    fn reason(running: Effects, pending: Effects, rollout: Value) -> Option<&'static str> {
-        let mut preview = Preview::default();
-        preview.add(&id("parent"), &running, &pending);
-        preview.objection(&serde_json::from_value(rollout).unwrap()).map(|(reason, _)| reason)
+    fn compare(running: Effects, pending: Effects) -> Comparison {
+        let mut comparison = Comparison::default();
+        comparison.add(&id("parent"), &running, &pending);
+        comparison
+    }
+
+    fn reason(running: Effects, pending: Effects) -> Option<&'static str> {
+        let comparison = compare(running, pending);
+        comparison.excess_loss(0).or(comparison.regression(None)).map(|(reason, _)| reason)
+    }
+
+    fn deletes(names: &[&str]) -> Effects {
+        Effects { deletions: names.iter().map(|name| id(name)).collect(), ..Effects::default() }
     }
 
     #[test]
     fn only_what_the_running_revision_would_not_do_counts() {
-        let deletes = |name| Effects { deletions: [id(name)].into(), ..Effects::default() };
-        assert_eq!(reason(deletes("a"), deletes("a"), json!({})), None);
-        assert_eq!(reason(deletes("a"), deletes("b"), json!({})), Some("WouldDelete"));
-        assert_eq!(reason(deletes("a"), deletes("b"), json!({"maxDeletions": 1})), None);
-        let updates = Effects { updates: [id("a")].into(), ..Effects::default() };
-        assert_eq!(reason(Effects::default(), updates.clone(), json!({})), None);
-        assert_eq!(reason(Effects::default(), updates, json!({"maxUpdates": 0})), Some("WouldUpdate"));
+        assert_eq!(reason(deletes(&["a"]), deletes(&["a"])), None);
+        assert_eq!(reason(deletes(&["a"]), deletes(&["b"])), Some("WouldDelete"));
+        assert_eq!(compare(deletes(&["a"]), deletes(&["b"])).excess_loss(1), None);
+        let updates = compare(Effects::default(), Effects { updates: [id("a")].into(), ..Effects::default() });
+        assert_eq!(updates.regression(None), None);
+        assert_eq!(updates.regression(Some(0)).unwrap().0, "WouldUpdate");
+        let removes = |path: &str| Effects { removals: [(id("a"), vec![path.into()])].into(), ..Effects::default() };
+        assert_eq!(reason(removes(".x"), removes(".x")), None);
+        assert_eq!(reason(removes(".x"), removes(".y")), Some("WouldRemoveFields"));
     }
 
     #[test]
-    fn a_new_failure_holds_unless_the_parent_is_inconclusive() {
-        let fails = |inconclusive| Effects { failure: Some("trap".into()), inconclusive, ..Effects::default() };
-        assert_eq!(reason(Effects::default(), fails(false), json!({})), Some("WouldFail"));
-        assert_eq!(reason(fails(true), fails(false), json!({})), Some("WouldFail"));
-        assert_eq!(reason(fails(false), fails(false), json!({})), None);
-        assert_eq!(reason(Effects::default(), fails(true), json!({})), None);
+    fn a_new_failure_holds_unless_a_request_was_withheld() {
+        let fails = |withheld: bool| Effects {
+            failure: Some("trap".into()),
+            withheld: withheld.then(|| "POST /".into()),
+            ..Effects::default()
+        };
+        assert_eq!(reason(Effects::default(), fails(false)), Some("WouldFail"));
+        assert_eq!(reason(fails(true), fails(false)), Some("WouldFail"));
+        assert_eq!(reason(fails(false), fails(false)), None);
+        assert_eq!(reason(Effects::default(), fails(true)), None);
+        assert_eq!(reason(fails(false), Effects { refused: [id("a")].into(), ..fails(false) }), Some("WouldFail"));
+    }
+
+    #[test]
+    fn a_child_at_risk_holds_and_is_counted_once() {
+        let mut comparison = Comparison::default();
+        comparison.add_at_risk([id("a")]);
+        assert_eq!(comparison.excess_loss(0).unwrap().0, "Inconclusive");
+        let mut comparison = compare(Effects::default(), deletes(&["a"]));
+        comparison.add_at_risk([id("a"), id("b")]);
+        assert_eq!(comparison.cost(), 2);
     }
 
     #[test]
     fn a_deletion_that_is_only_put_off_counts() {
-        let later = Effects { condemned: [id("a")].into(), ..Effects::default() };
-        let now = Effects { deletions: [id("a")].into(), ..Effects::default() };
-        assert_eq!(reason(Effects::default(), later.clone(), json!({})), Some("WouldDelete"));
-        assert_eq!(reason(later.clone(), now, json!({})), Some("WouldDelete"));
-        assert_eq!(reason(later.clone(), later, json!({})), None);
+        let later = Effects { pending_deletions: [id("a")].into(), ..Effects::default() };
+        assert_eq!(reason(Effects::default(), later.clone()), Some("WouldDelete"));
+        assert_eq!(reason(later.clone(), deletes(&["a"])), Some("WouldDelete"));
+        assert_eq!(reason(later.clone(), later), None);
     }
 
     #[test]
     fn having_no_plan_is_worse_than_a_failed_write() {
-        let fails = |planless| Effects { failure: Some("no".into()), planless, ..Effects::default() };
-        assert_eq!(reason(fails(false), fails(true), json!({})), Some("WouldFail"));
-        let mut preview = Preview::default();
-        preview.add(&id("parent"), &fails(true), &fails(true));
+        let fails = |has_no_plan| Effects { failure: Some("no".into()), has_no_plan, ..Effects::default() };
+        assert_eq!(reason(fails(false), fails(true)), Some("WouldFail"));
+        let preview = compare(fails(true), fails(true)).preview;
         assert_eq!((preview.failures.count, preview.inconclusive.count), (0, 1));
     }
 
     #[test]
-    fn an_approval_is_for_one_change() {
-        assert_ne!(approval("r-0", "r-1"), approval("r-2", "r-1"));
+    fn an_approval_is_for_one_change_and_the_losses_that_were_shown() {
+        let one = compare(Effects::default(), deletes(&["a"]));
+        let two = compare(Effects::default(), deletes(&["a", "b"]));
+        assert_ne!(one.approval("r-1", "first"), one.approval("r-1", "second"));
+        assert_ne!(one.approval("r-1", "first"), two.approval("r-1", "first"));
+        assert!(one.is_within(&two) && !two.is_within(&one));
     }
 
     #[test]

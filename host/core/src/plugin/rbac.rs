@@ -61,6 +61,12 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
     rights
 }
 
+/// The name of the roles and bindings that `windlass install` prints for the ControllerPlugin `name`. No namespace or
+/// name has a colon, so no two installations share a role.
+pub fn role_name(namespace: &str, name: &str) -> String {
+    format!("windlass:{namespace}:{name}")
+}
+
 /// Where parents are watched. None stands for the whole cluster.
 pub fn parent_places(parent: &Kind, namespaces: &[String]) -> Vec<Option<String>> {
     if parent.namespaced && !namespaces.is_empty() {

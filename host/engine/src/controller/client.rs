@@ -10,7 +10,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_cluster::{Filter, Informer, Live};
 use windlass_core::{
-    abi::guest::{HttpRequest, HttpResponse, Level, LogLine},
+    abi::{
+        error::Cause,
+        guest::{HttpRequest, HttpResponse, Level, LogLine},
+    },
     children::op::Op,
     object::owner::Owner,
     object::{
@@ -23,16 +26,20 @@ use windlass_core::{
 };
 
 use super::{
-    Informers,
+    informers::Informers,
     queue::OwnWrite,
     reads::{Read, ReadId, ReadIndex},
 };
-use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written};
+use crate::{
+    client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written},
+    safeguards::roles::namespace_is_gone,
+};
 
 pub(crate) struct LiveClient {
     informers: Arc<Informers>,
     /// None in a preview, which nothing needs to wake.
-    subscriber: Option<(Arc<Mutex<ReadIndex>>, Key)>,
+    subscriptions: Option<Arc<Mutex<ReadIndex>>>,
+    parent: Key,
     trace: Mutex<Trace>,
 }
 
@@ -44,12 +51,12 @@ pub(super) struct Trace {
 }
 
 impl LiveClient {
-    pub(crate) fn unsubscribed(informers: Arc<Informers>) -> Self {
-        Self { informers, subscriber: None, trace: Mutex::default() }
+    pub(crate) fn unsubscribed(informers: Arc<Informers>, parent: Key) -> Self {
+        Self { informers, parent, subscriptions: None, trace: Mutex::default() }
     }
 
     pub(super) fn subscribed(informers: Arc<Informers>, index: Arc<Mutex<ReadIndex>>, parent: Key) -> Self {
-        Self { subscriber: Some((index, parent)), ..Self::unsubscribed(informers) }
+        Self { subscriptions: Some(index), ..Self::unsubscribed(informers, parent) }
     }
 
     pub(super) fn take_trace(&self) -> Trace {
@@ -58,9 +65,9 @@ impl LiveClient {
 
     /// Before the read, so that no change falls between the two.
     fn subscribe(&self, read: Read, by_desire: bool) {
-        if let Some((index, parent)) = &self.subscriber {
+        if let Some(index) = &self.subscriptions {
             *self.trace.lock().reads.entry(read.id).or_default() |= by_desire;
-            index.lock().add(parent, read, by_desire);
+            index.lock().add(&self.parent, read, by_desire);
         }
     }
 
@@ -70,20 +77,30 @@ impl LiveClient {
     }
 
     async fn owned_in(&self, informer: &Informer, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        let held = &informer.cache().key;
-        let home = self.subscriber.as_ref().and_then(|(_, parent)| parent.namespace());
-        let home = home.filter(|_| held.namespace.is_none() && self.informers.stays_at_home(&held.kind));
-        match self.informers.read_ahead(informer, home, None).await? {
-            Some(all) => Ok(all.into_iter().filter(|object| object.owners.contains(&owner)).collect()),
-            None => informer.owned_by(owner).await,
+        let key = &informer.cache().key;
+        let only = if self.informers.stays_in_parents_namespace(&key.kind) { self.parent.namespace() } else { None };
+        // Another parent's namespace may have become unreadable, which is no concern of this one.
+        if only.zip(key.namespace.as_deref()).is_some_and(|(ours, watched)| ours != watched) {
+            return Ok(Vec::new());
         }
+        let found = match self.informers.read_ahead(informer, only, None).await {
+            Ok(Some(all)) => Ok(all.into_iter().filter(|object| object.owners.contains(&owner)).collect()),
+            Ok(None) => informer.owned_by(owner).await,
+            Err(error) => Err(error),
+        };
+        if let (Err(error), Some(namespace)) = (&found, &key.namespace)
+            && error.cause == Cause::Forbidden
+            && Box::pin(namespace_is_gone(&self.informers.api, namespace)).await
+        {
+            return Ok(Vec::new());
+        }
+        found
     }
 
     async fn child(&self, kind: &Kind, key: &Key) -> Answer<Found> {
         let informer = self.informers.for_children(kind, key.namespace())?;
-        let owner = self.subscriber.as_ref().map(|(_, parent)| self.informers.owner_index(parent));
-        let is_own =
-            |object: &Arc<Object>| owner.is_some_and(|owner| object.owners.contains(&owner)) && object.is_marked();
+        let owner = self.informers.owner_index(&self.parent);
+        let is_own = |object: &Arc<Object>| object.owners.contains(&owner) && object.is_marked();
         // A change to a child of our own finds the parent by its mark; anything else needs a subscription.
         if let Some(object) = self.qualified(kind, self.informers.get(&informer, key).await).await?.filter(is_own) {
             return Ok(Found::Object(object));
@@ -164,12 +181,8 @@ impl Reader for LiveClient {
     }
 
     async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
-        let informers = match ownership {
-            Ownership::Children => self.informers.all_for_children(kind),
-            Ownership::Patches => self.informers.all_for_patches(kind),
-        };
         let mut found = Vec::new();
-        for informer in informers {
+        for informer in self.informers.for_owned(kind, ownership) {
             found.extend(self.qualified(kind, self.owned_in(&informer, owner).await).await?);
         }
         Ok(found)

@@ -1,18 +1,18 @@
 //! The caches that one controller uses, under one identity.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use windlass_cluster::{Api, CacheKey, Filter, Informer, Listener};
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::controller_plugin::Policy,
+    crd::{controller_plugin::Policy, tracking::ParentScope},
     object::{Key, Kind, Object, owner::Owner},
     plugin::{
         manifest::{Grant, Scope},
@@ -20,16 +20,39 @@ use windlass_core::{
     },
 };
 
-use crate::{host::Host, http::Http, revision::ControllerSpec};
+use crate::{client::Ownership, host::Host, http::Http, revision::ControllerSpec, safeguards::Safeguards};
 
 /// A namespace, or none for the whole cluster.
-type Place = Option<String>;
+type Namespace = Option<String>;
 
+/// Where one kind is watched.
 #[derive(Default)]
-struct Places {
-    read: Vec<Place>,
-    written: Vec<Place>,
-    patched: Vec<Place>,
+struct Watched {
+    read: Vec<Namespace>,
+    written: Vec<Namespace>,
+    patched: Vec<Namespace>,
+}
+
+/// Which parents a controller works on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Duty {
+    /// Those in its policy's scope. It also finalizes the ones that have left the selector.
+    Reconcile,
+    /// It only finalizes, and only outside the namespaces of this scope.
+    FinalizeOutside(ParentScope),
+    /// It only finalizes, for a ControllerPlugin that had this scope and is being deleted.
+    FinalizeAll(ParentScope),
+}
+
+/// What the controllers of one plugin have in common.
+#[derive(Clone)]
+pub(super) struct Setup {
+    pub host: Arc<Host>,
+    pub api: Api,
+    pub http: Arc<Http>,
+    pub policy: Arc<Policy>,
+    pub duty: Duty,
+    pub safeguards: Option<Arc<Safeguards>>,
 }
 
 pub struct Informers {
@@ -38,48 +61,76 @@ pub struct Informers {
     pub(crate) http: Arc<Http>,
     pub spec: Arc<ControllerSpec>,
     pub policy: Arc<Policy>,
-    places: HashMap<Kind, Places>,
-    parents: Vec<Arc<Informer>>,
+    pub(super) duty: Duty,
+    pub(super) safeguards: Option<Arc<Safeguards>>,
+    watched: HashMap<Kind, Watched>,
+    pub(super) parents: Vec<Arc<Informer>>,
     by_key: RwLock<HashMap<CacheKey, Arc<Informer>>>,
     listener: OnceLock<Weak<dyn Listener>>,
     /// Set when the API server forbids a write, as a hint that a right has gone.
     pub(crate) denied: AtomicBool,
     /// While set, passes read live what has not loaded, and a pass of every parent is still to come.
     warming_up: AtomicBool,
+    /// The parents whose last pass failed before it had a plan.
+    pub(super) unplanned: Mutex<HashSet<Key>>,
+    /// Set when `finalized` has to be worked out again.
+    pub(super) parents_changed: AtomicBool,
+    /// The parents that have the controller's finalizer, each with whether it is being deleted.
+    pub(super) finalized: Mutex<Vec<(Key, bool)>>,
 }
 
-fn covering<'a>(places: &'a [Place], namespace: Option<&str>) -> Option<&'a Place> {
-    places.iter().find(|place| place.is_none()).or_else(|| places.iter().find(|place| place.as_deref() == namespace))
+fn covering<'a>(watched: &'a [Namespace], namespace: Option<&str>) -> Option<&'a Namespace> {
+    watched.iter().find(|it| it.is_none()).or_else(|| watched.iter().find(|it| it.as_deref() == namespace))
 }
 
-fn unfiltered(kind: &Kind, place: &Place) -> CacheKey {
-    CacheKey { kind: kind.clone(), namespace: place.clone(), filter: Filter::All, full: !kind.holds_data() }
+fn unfiltered(kind: &Kind, namespace: &Namespace) -> CacheKey {
+    CacheKey { kind: kind.clone(), namespace: namespace.clone(), filter: Filter::All, full: !kind.holds_data() }
 }
 
 impl Informers {
     /// Opens every cache that is sure to be needed.
-    pub(crate) fn open(host: Arc<Host>, api: Api, http: Arc<Http>, spec: ControllerSpec, policy: Arc<Policy>) -> Self {
-        let (controller, namespaces) = (spec.controller(), &policy.namespaces);
-        let mut places = HashMap::<Kind, Places>::new();
-        let mut add = |grants: &[Grant], list: fn(&mut Places) -> &mut Vec<Place>| {
+    pub(super) fn open(setup: Setup, spec: ControllerSpec) -> Self {
+        let Setup { host, api, http, policy, duty, safeguards } = setup;
+        let controller = spec.controller();
+        let mut watched = HashMap::<Kind, Watched>::new();
+        let mut add = |grants: &[Grant], list: fn(&mut Watched) -> &mut Vec<Namespace>| {
             for grant in grants {
-                let list = list(places.entry(grant.resource.clone()).or_default());
-                list.extend(rbac::places(grant, &controller.parent, &spec.revision.settings, namespaces));
+                let list = list(watched.entry(grant.resource.clone()).or_default());
+                list.extend(rbac::places(grant, &controller.parent, &spec.revision.settings, &policy.namespaces));
             }
         };
-        add(&controller.reads, |places| &mut places.read);
-        add(&controller.writes, |places| &mut places.written);
-        add(&controller.retired, |places| &mut places.written);
-        add(&controller.patches, |places| &mut places.patched);
-        let homes = rbac::parent_places(&controller.parent, namespaces);
-        let parents =
-            homes.iter().map(|home| host.caches.informer(&unfiltered(&controller.parent, home), &api)).collect();
-        let (by_key, listener, denied, warming_up) = Default::default();
-        let informers =
-            Self { host, api, http, spec: spec.into(), policy, places, parents, by_key, listener, denied, warming_up };
-        for (kind, places) in &informers.places {
-            places.read.iter().for_each(|place| _ = informers.for_reads(kind, place.as_deref()));
-            _ = (informers.all_for_children(kind), informers.all_for_patches(kind));
+        add(&controller.reads, |watched| &mut watched.read);
+        add(&controller.writes, |watched| &mut watched.written);
+        add(&controller.retired, |watched| &mut watched.written);
+        add(&controller.patches, |watched| &mut watched.patched);
+        let parents = rbac::parent_places(&controller.parent, &policy.namespaces)
+            .iter()
+            .map(|namespace| host.caches.informer(&unfiltered(&controller.parent, namespace), &api))
+            .collect();
+        let informers = Self {
+            host,
+            api,
+            http,
+            spec: spec.into(),
+            policy,
+            duty,
+            safeguards,
+            watched,
+            parents,
+            by_key: RwLock::default(),
+            listener: OnceLock::new(),
+            denied: false.into(),
+            warming_up: false.into(),
+            unplanned: Mutex::default(),
+            parents_changed: true.into(),
+            finalized: Mutex::default(),
+        };
+        for (kind, watched) in &informers.watched {
+            for namespace in &watched.read {
+                _ = informers.for_reads(kind, namespace.as_deref());
+            }
+            informers.for_owned(kind, Ownership::Children);
+            informers.for_owned(kind, Ownership::Patches);
         }
         informers
     }
@@ -94,7 +145,9 @@ impl Informers {
 
     pub(crate) fn listen(&self, listener: Weak<dyn Listener>) {
         let listener = self.listener.get_or_init(|| listener);
-        self.all().iter().chain([self.host.schemas.crds()]).for_each(|informer| informer.cache().listen(listener));
+        for informer in self.all().iter().chain([self.host.schemas.crds()]) {
+            informer.cache().listen(listener);
+        }
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<Informer>> {
@@ -106,26 +159,28 @@ impl Informers {
             return informer.clone();
         }
         let informer = self.host.caches.informer_after(key, &self.api, &self.parents);
-        self.listener.get().into_iter().for_each(|listener| informer.cache().listen(listener));
+        if let Some(listener) = self.listener.get() {
+            informer.cache().listen(listener);
+        }
         self.by_key.write().insert(key.clone(), informer.clone());
         informer
     }
 
     fn read_key(&self, kind: &Kind, namespace: Option<&str>) -> Option<CacheKey> {
-        covering(&self.places.get(kind)?.read, namespace).map(|place| unfiltered(kind, place))
+        covering(&self.watched.get(kind)?.read, namespace).map(|covered| unfiltered(kind, covered))
     }
 
-    /// A kind that is read is watched whole anyway. One that is only written is watched by our label.
+    /// A kind that is read is watched unfiltered anyway. A kind that is only written is watched by our label.
     fn child_key(&self, kind: &Kind, namespace: Option<&str>) -> Option<CacheKey> {
-        let marked = |place| CacheKey { filter: Filter::Marked, ..unfiltered(kind, place) };
-        self.read_key(kind, namespace).or_else(|| covering(&self.places.get(kind)?.written, namespace).map(marked))
+        let marked = |covered| CacheKey { filter: Filter::Marked, ..unfiltered(kind, covered) };
+        self.read_key(kind, namespace).or_else(|| covering(&self.watched.get(kind)?.written, namespace).map(marked))
     }
 
     fn wide_key(&self, kind: &Kind, namespace: Option<&str>) -> Option<CacheKey> {
-        let places = self.places.get(kind)?;
-        let place = covering(&places.patched, namespace).or_else(|| covering(&places.written, namespace));
+        let watched = self.watched.get(kind)?;
+        let covered = covering(&watched.patched, namespace).or_else(|| covering(&watched.written, namespace));
         self.read_key(kind, namespace)
-            .or_else(|| place.map(|place| CacheKey { full: false, ..unfiltered(kind, place) }))
+            .or_else(|| covered.map(|covered| CacheKey { full: false, ..unfiltered(kind, covered) }))
     }
 
     fn declared(&self, kind: &Kind, key: Option<CacheKey>) -> Result<Arc<Informer>, Error> {
@@ -150,45 +205,20 @@ impl Informers {
         self.by_key.read().get(&self.wide_key(kind, namespace)?).cloned()
     }
 
-    pub(crate) fn all_for_children(&self, kind: &Kind) -> Vec<Arc<Informer>> {
-        let places = self.places.get(kind).into_iter().flat_map(|places| &places.written);
-        places.filter_map(|place| self.for_children(kind, place.as_deref()).ok()).collect()
-    }
-
-    pub(crate) fn all_for_patches(&self, kind: &Kind) -> Vec<Arc<Informer>> {
-        let places = self.places.get(kind).into_iter().flat_map(|places| &places.patched);
-        places.filter_map(|place| self.wide(kind, place.as_deref()).ok()).collect()
+    /// Every cache that may hold a parent's children, or the objects that it has patched.
+    pub(crate) fn for_owned(&self, kind: &Kind, ownership: Ownership) -> Vec<Arc<Informer>> {
+        let Some(watched) = self.watched.get(kind) else { return Vec::new() };
+        match ownership {
+            Ownership::Children => {
+                watched.written.iter().flat_map(|it| self.for_children(kind, it.as_deref())).collect()
+            }
+            Ownership::Patches => watched.patched.iter().flat_map(|it| self.wide(kind, it.as_deref())).collect(),
+        }
     }
 
     pub(crate) fn owner_index(&self, parent: &Key) -> u64 {
         let controller = self.spec.controller();
         Owner::new(self.spec.plugin_name(), &controller.name, &controller.parent, parent, "").index()
-    }
-
-    pub(crate) fn holds_parents(&self, cache: u64) -> bool {
-        self.parents.iter().any(|informer| informer.cache().id == cache)
-    }
-
-    /// Going by the namespace alone. Another shard's children may be in our caches.
-    pub(crate) fn may_cover(&self, parent: &Key) -> bool {
-        self.home_of(parent).is_some()
-    }
-
-    fn home_of(&self, parent: &Key) -> Option<&Arc<Informer>> {
-        let is_home = |informer: &&Arc<Informer>| {
-            informer.cache().key.namespace.as_deref().is_none_or(|home| Some(home) == parent.namespace())
-        };
-        self.parents.iter().find(is_home)
-    }
-
-    pub(crate) fn covers(&self, parent: &Object) -> bool {
-        parent.matches(&self.policy.selector)
-    }
-
-    /// None if it does not exist or is not covered.
-    pub async fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
-        let Some(informer) = self.home_of(key) else { return Ok(None) };
-        Ok(self.get(informer, key).await?.filter(|parent| self.covers(parent)))
     }
 
     pub(crate) async fn get(&self, informer: &Informer, key: &Key) -> Result<Option<Arc<Object>>, Error> {
@@ -209,32 +239,10 @@ impl Informers {
     }
 
     /// Whether the children and patches of this kind all lie in their parent's namespace.
-    pub(crate) fn stays_at_home(&self, kind: &Kind) -> bool {
+    pub(crate) fn stays_in_parents_namespace(&self, kind: &Kind) -> bool {
         let controller = self.spec.controller();
         let mut grants = controller.writes.iter().chain(&controller.retired).chain(&controller.patches);
         kind.namespaced && grants.all(|grant| grant.resource != *kind || grant.scope == Scope::Parent)
-    }
-
-    pub async fn parents(&self) -> Result<Vec<Arc<Object>>, Error> {
-        let mut parents = Vec::new();
-        for informer in &self.parents {
-            parents.extend(informer.list(None, &self.policy.selector).await?);
-        }
-        Ok(parents)
-    }
-
-    /// Without waiting, and even if the right to list them has been lost.
-    pub(crate) fn parents_last_seen(&self) -> impl Iterator<Item = Arc<Object>> {
-        self.parents.iter().flat_map(|informer| informer.last_seen()).filter(|parent| self.covers(parent))
-    }
-
-    pub(crate) fn parents_unreadable(&self) -> Option<Error> {
-        let failures: Option<Vec<Error>> = self.parents.iter().map(|informer| informer.availability()?.err()).collect();
-        failures?.into_iter().next()
-    }
-
-    pub(crate) fn has_seen_parents(&self) -> bool {
-        self.parents.iter().all(|informer| informer.cache().was_ever_listed())
     }
 
     /// Waits until each cache has loaded or failed.

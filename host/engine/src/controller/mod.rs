@@ -2,15 +2,19 @@
 //! puts them in its `Queue`; a worker then runs the pass with a `LiveClient`.
 
 mod client;
+mod guarded;
 mod informers;
 mod instruments;
+mod inventory;
+mod parents;
 mod plugin;
 mod queue;
 mod reads;
 mod worker;
 
-pub(crate) use self::{client::LiveClient, worker::Controller};
 pub use self::{
-    informers::Informers,
+    guarded::preview_parent,
+    informers::{Duty, Informers},
+    parents::FinalizerCensus,
     plugin::{PluginRuntime, Running},
 };

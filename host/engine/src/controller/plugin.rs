@@ -7,16 +7,20 @@ use windlass_cluster::Api;
 use windlass_core::{
     abi::error::Error,
     crd::controller_plugin::{ActiveController, Policy},
-    object::Object,
     rate_limit,
 };
 
-use super::{Controller, Informers};
+use super::{
+    informers::{Duty, Informers, Setup},
+    parents::FinalizerCensus,
+    worker::Controller,
+};
 use crate::{
     host::Host,
     http::Http,
-    release::{Coverage, release},
-    revision::Revision,
+    release::Release,
+    revision::{ControllerSpec, Revision},
+    safeguards::Safeguards,
 };
 
 const RELEASE_ATTEMPTS: u32 = 5;
@@ -28,17 +32,47 @@ pub struct PluginRuntime {
     pub policy: Arc<Policy>,
     pub api: Api,
     pub controllers: Vec<Arc<Informers>>,
+    setup: Setup,
 }
 
 impl PluginRuntime {
     /// Starts to fill the caches, and does not wait for them.
-    pub fn prepare(host: &Arc<Host>, api: Api, revision: Revision, policy: Policy) -> Result<Self, Error> {
-        let (http, policy) = (Arc::new(Http::new(&policy)?), Arc::new(policy));
-        let controller_specs =
-            revision.controller_specs(&policy.limits).filter(|spec| spec.controller().runs_in(&policy.namespaces));
-        let open = |spec| Arc::new(Informers::open(host.clone(), api.clone(), http.clone(), spec, policy.clone()));
-        let controllers = controller_specs.map(open).collect();
-        Ok(Self { revision, policy, api, controllers })
+    pub fn prepare(
+        host: &Arc<Host>,
+        api: Api,
+        revision: Revision,
+        policy: Policy,
+        safeguards: Option<Arc<Safeguards>>,
+    ) -> Result<Self, Error> {
+        let http = Arc::new(Http::new(&policy)?);
+        if let Some(safeguards) = &safeguards {
+            safeguards.gate.enter_scope(&policy.scope());
+        }
+        let setup = Setup { host: host.clone(), api, http, policy: policy.into(), duty: Duty::Reconcile, safeguards };
+        Ok(Self::open(setup, revision))
+    }
+
+    /// The same revision for another duty, in these namespaces.
+    pub fn with_duty(&self, duty: Duty, namespaces: Vec<String>) -> Self {
+        let policy = Arc::new(Policy { namespaces, ..Policy::clone(&self.policy) });
+        Self::open(Setup { policy, duty, ..self.setup.clone() }, self.revision.clone())
+    }
+
+    fn open(setup: Setup, revision: Revision) -> Self {
+        let controllers = revision
+            .controller_specs(&setup.policy.limits)
+            .filter(|spec| spec.controller().runs_in(&setup.policy.namespaces))
+            .map(|spec| Arc::new(Informers::open(setup.clone(), spec)))
+            .collect();
+        Self { revision, policy: setup.policy.clone(), api: setup.api.clone(), controllers, setup }
+    }
+
+    pub fn safeguards(&self) -> Option<&Arc<Safeguards>> {
+        self.setup.safeguards.as_ref()
+    }
+
+    pub fn counterpart(&self, spec: &ControllerSpec) -> Option<&Arc<Informers>> {
+        self.controllers.iter().find(|informers| informers.spec.is_same_controller(spec))
     }
 
     pub async fn check_parent_kinds(&self) -> Result<(), Error> {
@@ -48,41 +82,60 @@ impl PluginRuntime {
         Ok(())
     }
 
+    /// The fields that the revision knows and that the live CRDs have ceased to serve.
+    pub async fn hidden_fields(&self) -> Result<Vec<String>, Error> {
+        let mut fields = Vec::new();
+        for informers in &self.controllers {
+            fields.extend(informers.hidden_fields(None).await?);
+        }
+        fields.sort();
+        fields.dedup();
+        Ok(fields)
+    }
+
     /// Whether a write has been forbidden since this was last asked.
     pub fn take_denial(&self) -> bool {
         self.controllers.iter().filter(|informers| informers.denied.swap(false, Ordering::Relaxed)).count() > 0
     }
 
-    /// False only if the parents have been seen and none had one of the plugin's finalizers.
-    pub fn may_hold_finalizers(&self) -> bool {
-        let controllers = ActiveController::all_of(self.revision.manifest());
-        self.controllers.iter().any(|informers| {
-            let held = |parent: Arc<Object>| controllers.iter().any(|controller| controller.holds(&parent));
-            !informers.has_seen_parents() || informers.parents_last_seen().any(held)
-        })
+    /// Tells the gate which parents exist, so that it can tell them from those that are created later.
+    pub fn record_scope(&self) {
+        let Some(safeguards) = self.safeguards().filter(|safeguards| !safeguards.gate.is_complete()) else { return };
+        let unlisted: Vec<_> =
+            self.controllers.iter().flat_map(|it| it.unlisted()).map(|(namespace, _)| namespace).collect();
+        let parents = self.controllers.iter().flat_map(|informers| {
+            let tracked = informers.all_parents().filter(|parent| informers.is_tracked(parent));
+            tracked.map(|parent| (informers.spec.controller().name.as_str(), parent))
+        });
+        safeguards.gate.record_scope(self.policy.scope(), &unlisted, parents);
+    }
+
+    pub fn finalizer_census(&self) -> FinalizerCensus {
+        let mut census = FinalizerCensus::default();
+        for informers in &self.controllers {
+            informers.add_to_census(&mut census);
+        }
+        for (namespace, _) in &census.unlisted {
+            census.listed.retain(|listed| Some(listed) != namespace.as_ref());
+        }
+        census
     }
 
     /// What the plugin cannot read or does not cover, in words.
-    pub fn shortcomings(&self) -> Vec<String> {
-        let idle = self
-            .revision
-            .manifest()
-            .controllers
-            .iter()
-            .filter(|controller| !controller.runs_in(&self.policy.namespaces));
-        let idle = idle.map(|idle| {
-            format!("controller {} does not run: its parents are in no namespace, and namespaces are set", idle.name)
-        });
-        let mut all: Vec<_> = self
-            .controllers
-            .iter()
-            .flat_map(|informers| informers.failures())
-            .map(|failure| failure.message)
-            .chain(idle)
-            .collect();
-        all.sort();
-        all.dedup();
-        all
+    pub fn warnings(&self) -> Vec<String> {
+        let errors = self.controllers.iter().flat_map(|informers| informers.failures());
+        let mut warnings: Vec<_> = errors.map(|error| error.message).collect();
+        for controller in &self.revision.manifest().controllers {
+            if self.setup.duty == Duty::Reconcile && !controller.runs_in(&self.policy.namespaces) {
+                let name = &controller.name;
+                warnings.push(format!(
+                    "controller {name} does not run: its parents are in no namespace, and namespaces are set"
+                ));
+            }
+        }
+        warnings.sort();
+        warnings.dedup();
+        warnings
     }
 }
 
@@ -99,12 +152,15 @@ pub struct Running {
 }
 
 async fn stop(all: Vec<Started>) {
-    all.iter().for_each(|started| started.stop.cancel());
+    for started in &all {
+        started.stop.cancel();
+    }
     futures::future::join_all(all.into_iter().map(|started| started.task)).await;
 }
 
 fn start(informers: &Arc<Informers>) -> Started {
-    let (controller, stop) = (Controller::new(informers.clone()), CancellationToken::new());
+    let controller = Controller::new(informers.clone());
+    let stop = CancellationToken::new();
     Started { task: AbortOnDropHandle::new(tokio::spawn(controller.clone().run(stop.clone()))), controller, stop }
 }
 
@@ -117,7 +173,7 @@ impl Running {
         &self.runtime
     }
 
-    /// Passes under way finish on the old revision. Finalizers that the new one does not know are released.
+    /// Passes under way finish on the old revision. Finalizers that the new one does not know are renamed or released.
     pub async fn swap(&mut self, new: PluginRuntime) {
         let mut old = std::mem::take(&mut self.started);
         let mut added = Vec::new();
@@ -133,25 +189,40 @@ impl Running {
         }
         stop(old).await;
         self.started.extend(added.into_iter().map(start));
-        let [before, after] = [&self.runtime, &new].map(|it| ActiveController::all_of(it.revision.manifest()));
-        let PluginRuntime { api, policy, .. } = std::mem::replace(&mut self.runtime, new);
-        let controllers = &ActiveController::abandoned(&before, &after);
-        if controllers.is_empty() {
+        let old = std::mem::replace(&mut self.runtime, new);
+        let successors = ActiveController::all_of(self.runtime.revision.manifest());
+        let abandoned = ActiveController::abandoned(&ActiveController::all_of(old.revision.manifest()), &successors);
+        if abandoned.is_empty() && old.policy.namespaces == self.runtime.policy.namespaces {
             return;
         }
-        // A pass of the old revision may still be about to add one.
+        // A pass that began before the swap may still be about to add a finalizer.
         for started in &self.started {
             started.controller.passes_ended().await;
         }
+        let release = Release {
+            plugin: &old.revision.manifest().name,
+            controllers: &abandoned,
+            namespaces: &old.policy.namespaces,
+            scope: old.policy.scope(),
+            peers: &old.safeguards().map(|safeguards| safeguards.peers()).unwrap_or_default(),
+            successors: &successors,
+            ..Release::default()
+        };
         for attempt in 1..=RELEASE_ATTEMPTS {
-            let (namespaces, selector) = (&policy.namespaces, &policy.selector);
-            match release(&api, Coverage { controllers, namespaces, selector, except: &[] }, false).await {
+            match release.run(&old.api).await {
                 Ok(_) => return,
                 Err(_) if attempt < RELEASE_ATTEMPTS => tokio::time::sleep(rate_limit::backoff(attempt)).await,
                 Err(error) => {
                     tracing::error!(%error, "cannot release the old revision's finalizers; run `windlass release` on its file")
                 }
             }
+        }
+    }
+
+    /// Queues a pass for every parent.
+    pub fn resync(&self) {
+        for started in &self.started {
+            started.controller.resync();
         }
     }
 

@@ -4,7 +4,7 @@
 use std::{
     collections::{HashMap, HashSet},
     panic::AssertUnwindSafe,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -28,15 +28,16 @@ use windlass_core::{
 };
 
 use super::{
-    Informers, LiveClient,
+    client::LiveClient,
+    guarded,
+    informers::Informers,
     instruments::Instruments,
     queue::{Finish, Job, OwnWrite, Priority, Queue, Stage},
     reads::ReadIndex,
 };
 use crate::{
-    client::Client,
     metrics::{Sample, Sampled},
-    pass::{self, Options, ParentState, ReconcileResult},
+    pass::{Options, ParentState, ReconcileResult},
 };
 
 /// A pass that nothing asks for, in case an event was lost in a way that nobody has thought of. It writes nothing.
@@ -102,7 +103,7 @@ impl Controller {
         informers.inherit(&self.informers());
         self.attach(&informers);
         *self.informers.write() = informers;
-        self.sweep();
+        self.resync();
     }
 
     /// Waits for the passes that are under way now.
@@ -122,17 +123,21 @@ impl Controller {
         self.work_arrived.notify_one();
     }
 
-    fn sweep(&self) {
+    pub fn resync(&self) {
         let informers = self.informers();
-        for parent in informers.parents_last_seen() {
-            self.wake(&parent.key, priority_of(&informers, &parent), None);
+        informers.parents_changed.store(true, Ordering::Relaxed);
+        for parent in informers.all_parents() {
+            informers.note_parent(&parent);
+            if informers.needs_pass(&parent) {
+                self.wake(&parent.key, priority_of(&informers, &parent), None);
+            }
         }
     }
 
     fn enter(&self, stage: Stage) {
         self.queue.lock().stage = stage;
         self.work_arrived.notify_one();
-        self.sweep();
+        self.resync();
     }
 
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
@@ -241,11 +246,24 @@ impl Controller {
             ..Options::default()
         };
         let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), key.clone()));
-        let result = pass::run(Client::new(client.clone()), informers.spec.clone(), parent, &options, &mut state).await;
+        let result = match guarded::run(&informers, client.clone(), parent, options, &mut state).await {
+            Ok(result) => result,
+            Err(error) => {
+                tracing::debug!(%error, "pass skipped");
+                state.failures = state.failures.saturating_add(1);
+                let again_at = Some(Instant::now() + rate_limit::backoff(state.failures));
+                return Finish { state: Some(state), again_at, ..Finish::default() };
+            }
+        };
         let trace = client.take_trace();
         let failure = result.failure();
         if failure.is_none() && result.stale.is_none() {
             self.reads.lock().keep_only(&key, &trace.reads);
+        }
+        if failure.is_some() && result.plan.is_none() {
+            informers.unplanned.lock().insert(key);
+        } else {
+            informers.unplanned.lock().remove(&key);
         }
         let retrying = failure.is_some() || result.next == Some(Next::Retry);
         state.failures = if retrying { state.failures.saturating_add(1) } else { 0 };
@@ -313,7 +331,15 @@ impl Listener for Controller {
         let informers = self.informers();
         let (plugin, controller) = (informers.spec.plugin_name(), informers.spec.controller());
         let echo = Some((latest.uid_hash, new.map_or(0, |new| new.version)));
-        if informers.holds_parents(cache.id) && states.iter().any(|parent| informers.covers(parent)) {
+        if informers.holds_parents(cache.id) {
+            for parent in &states {
+                informers.note_parent(parent);
+            }
+            if new.is_none() {
+                informers.forget_parent(&latest.key);
+            }
+        }
+        if informers.holds_parents(cache.id) && states.iter().any(|parent| informers.needs_pass(parent)) {
             if new.is_none() {
                 self.orphaning.lock().remove(&latest.uid_hash);
             } else if latest.terminating && latest.meta().is_orphaning() {
@@ -322,8 +348,12 @@ impl Listener for Controller {
             let edited = old.zip(new).is_some_and(|(old, new)| is_edit(old, new));
             self.wake(&latest.key, if edited { Priority::Edit } else { Priority::Change }, echo);
         }
-        if cache.id == informers.host.schemas.crds().cache().id && latest.key.name() == controller.parent.resource() {
-            self.sweep();
+        let is_its_crd = |name: &str| {
+            name == controller.parent.resource()
+                || informers.spec.revision.manifest().crds.iter().any(|crd| crd["metadata"]["name"] == name)
+        };
+        if cache.id == informers.host.schemas.crds().cache().id && is_its_crd(latest.key.name()) {
+            self.resync();
         }
         let mut woken = None;
         for child in states.iter().filter(|child| child.label(mark::LABEL) == Some(plugin)) {
@@ -363,7 +393,7 @@ impl Listener for Controller {
             None => self.failing.lock().remove(&cache.id),
         };
         if before != cause || informers.holds_parents(cache.id) {
-            self.sweep();
+            self.resync();
         }
     }
 }

@@ -10,19 +10,22 @@ use std::sync::Arc;
 
 use windlass_core::{
     abi::{
-        error::Error,
+        error::{Cause, Error},
         guest::{HttpRequest, HttpResponse, LogLine},
     },
-    crd::rollout::Effects,
-    object::{Id, Key, Kind, Object, selector::Selector},
+    crd::{fields::removed_fields, rollout::Effects},
+    object::{Id, Key, Kind, Object, mark::Reading, selector::Selector},
+    text::cut,
 };
 use windlass_sandbox::Environment;
 
 pub use self::{direct::Direct, offline::Offline, simulate::merged};
-use self::{direct::DirectReader, overlay::Overlay};
+use self::{
+    direct::DirectReader,
+    overlay::{Overlay, Validation},
+};
 use crate::{
-    client::Client,
-    controller::{Informers, LiveClient},
+    client::{Client, Outbound, Reader},
     pass::{self, ParentState, ReconcileResult},
     revision::ControllerSpec,
 };
@@ -30,9 +33,8 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Options {
     pub environment: Environment,
-    /// Have the API server work out each write by a dry run, with its defaults and its refusals. Otherwise only an
-    /// update that might lead to a replacement is tried there.
-    pub ask_server: bool,
+    /// Runs a paused parent as if it were not.
+    pub ignore_pause: bool,
 }
 
 /// One object that the pass would change. The parent is among them if its status or finalizers would.
@@ -78,13 +80,19 @@ pub struct DryRun {
     pub inconclusive: bool,
 }
 
-/// Writes nothing, and sends no HTTP request that has side effects.
-pub async fn dry_run_live(informers: &Arc<Informers>, parent: Arc<Object>, options: &Options) -> DryRun {
-    let overlay = Overlay::new(Arc::new(LiveClient::unsubscribed(informers.clone())), options.ask_server, false);
-    dry_run(overlay, informers.spec.clone(), parent, options).await
+/// Writes nothing, sends no HTTP request that has side effects, and treats a paused parent as if it were not.
+pub(crate) async fn dry_run_live(
+    client: Arc<impl Reader + Outbound + 'static>,
+    spec: Arc<ControllerSpec>,
+    parent: Arc<Object>,
+    validate_creates: bool,
+) -> DryRun {
+    let validation = if validate_creates { Validation::Children } else { Validation::Updates };
+    let options = Options { ignore_pause: true, ..Options::default() };
+    dry_run(Overlay::new(client, validation, false), spec, parent, &options).await
 }
 
-/// As `dry_run_live`, without caches.
+/// On the live cluster without caches. The API server works out each write by a dry run.
 pub async fn dry_run_direct(
     cluster: &Arc<Direct>,
     spec: Arc<ControllerSpec>,
@@ -92,7 +100,7 @@ pub async fn dry_run_direct(
     options: &Options,
 ) -> DryRun {
     let reader = DirectReader { cluster: cluster.clone(), spec: spec.clone(), parent: parent.key.clone() };
-    dry_run(Overlay::new(Arc::new(reader), options.ask_server, false), spec, parent, options).await
+    dry_run(Overlay::new(Arc::new(reader), Validation::Everything, false), spec, parent, options).await
 }
 
 /// `Offline::absorb` then makes the changes real, for a further pass to see.
@@ -102,36 +110,72 @@ pub async fn dry_run_offline(
     parent: Arc<Object>,
     options: &Options,
 ) -> DryRun {
-    dry_run(Overlay::new(cluster.clone(), true, true), spec, parent, options).await
+    dry_run(Overlay::new(cluster.clone(), Validation::Everything, true), spec, parent, options).await
 }
 
 async fn dry_run(overlay: Overlay, spec: Arc<ControllerSpec>, parent: Arc<Object>, options: &Options) -> DryRun {
     let overlay = Arc::new(overlay);
-    let options = pass::Options { environment: options.environment.clone(), ..pass::Options::default() };
+    let options = pass::Options {
+        environment: options.environment.clone(),
+        ignore_pause: options.ignore_pause,
+        ..pass::Options::default()
+    };
     let result =
         Box::pin(pass::run(Client::new(overlay.clone()), spec, parent, &options, &mut ParentState::default())).await;
     DryRun { result, ..overlay.finish() }
 }
 
+/// Whether the object gets its first mark, or the fields of another manager.
+fn is_takeover(before: &Object, after: &Object) -> bool {
+    match (before.meta().mark(), after.meta().mark()) {
+        (Reading::Mark(old), Reading::Mark(new)) => old.took_from != new.took_from,
+        (_, new) => matches!(new, Reading::Mark(_)),
+    }
+}
+
 impl DryRun {
+    /// The first request that was not sent. Its path and query are left out, since they may hold a secret.
+    pub fn withheld_request(&self) -> Option<String> {
+        let (request, _) = self.calls.iter().find(|(request, _)| self.inconclusive && request.has_side_effects())?;
+        let origin =
+            reqwest::Url::parse(&request.url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        Some(format!("{} {origin}", cut(&request.method, 20)))
+    }
+
     pub fn effects(&self, parent: &Id) -> Effects {
         let result = &self.result;
         let mut effects = Effects {
             failure: result.failure(),
-            planless: result.failure().is_some()
+            has_no_plan: result.failure().is_some()
                 && result.outcomes.children.is_empty()
                 && (result.plan.is_none() || result.outcomes.error.is_some()),
-            inconclusive: self.inconclusive,
-            condemned: result.pending_deletions.iter().cloned().collect(),
+            has_failed_read: result.stale.is_some()
+                || self.unreadable.iter().any(|(_, _, error)| error.cause != Cause::NotInstalled),
+            withheld: self.withheld_request(),
+            pending_deletions: result.pending_deletions.iter().cloned().collect(),
+            refused: self.refused.iter().map(|(id, ..)| id.clone()).collect(),
             ..Effects::default()
         };
         for Change { id, before, after, .. } in self.changes.iter().filter(|change| change.id != *parent) {
-            let list = match (before, after) {
-                (None, _) => &mut effects.creates,
-                (Some(before), Some(after)) if before.uid_hash == after.uid_hash => &mut effects.updates,
-                (Some(_), _) => &mut effects.deletions,
-            };
-            list.insert(id.clone());
+            match (before, after) {
+                (None, _) => _ = effects.creates.insert(id.clone()),
+                (Some(before), Some(after)) if before.uid_hash == after.uid_hash => {
+                    effects.updates.insert(id.clone());
+                    effects.refused.remove(id);
+                    let removed = if is_takeover(before, after) {
+                        removed_fields(&before.value(), &after.value())
+                    } else {
+                        Vec::new()
+                    };
+                    if !removed.is_empty() {
+                        effects.removals.insert(id.clone(), removed);
+                    }
+                }
+                (Some(_), _) => {
+                    effects.deletions.insert(id.clone());
+                    effects.refused.remove(id);
+                }
+            }
         }
         effects
     }

@@ -24,10 +24,30 @@ use windlass_core::{
 use super::{Asked, Change, DryRun, Read, handover, simulate::simulate};
 use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written};
 
+/// Which writes the API server works out by a dry run, with its defaults and its refusals. The others are simulated.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Validation {
+    /// Changes to the content of existing objects.
+    Updates,
+    /// Those, and new children.
+    Children,
+    Everything,
+}
+
+impl Validation {
+    fn includes(self, op: &Op) -> bool {
+        match op {
+            Op::Update { .. } | Op::Patch { .. } | Op::Repair { .. } => true,
+            Op::Create { .. } | Op::Post { .. } => self != Self::Updates,
+            _ => self == Self::Everything,
+        }
+    }
+}
+
 pub(super) struct Overlay {
     base: Arc<dyn Reader>,
     outbound: Arc<dyn Outbound>,
-    ask_base: bool,
+    validation: Validation,
     /// True if the base only pretends to send HTTP requests.
     harmless: bool,
     changes: Mutex<BTreeMap<Id, Change>>,
@@ -38,11 +58,11 @@ pub(super) struct Overlay {
 }
 
 impl Overlay {
-    pub fn new(base: Arc<impl Reader + Outbound + 'static>, ask_base: bool, harmless: bool) -> Self {
+    pub fn new(base: Arc<impl Reader + Outbound + 'static>, validation: Validation, harmless: bool) -> Self {
         Self {
             base: base.clone(),
             outbound: base,
-            ask_base,
+            validation,
             harmless,
             changes: Mutex::default(),
             consulted: Mutex::default(),
@@ -100,7 +120,7 @@ impl Overlay {
         }
         let known = self.consulted.lock().get(&Id::new(kind, key)).map(|(_, object)| object.clone());
         match known {
-            Some(object) if !self.ask_base && matches!(op, Op::Delete { .. }) => Ok(Some(object)),
+            Some(object) if !self.validation.includes(op) && matches!(op, Op::Delete { .. }) => Ok(Some(object)),
             Some(object) => self.full(kind, object).await,
             None => Ok(self.fetch(kind, key, None).await?.map(|live| live.object.into())),
         }
@@ -112,12 +132,15 @@ impl Overlay {
         key: &Key,
         write: &Write,
         before: Option<&Object>,
-        may_replace: bool,
+        validate: bool,
     ) -> Written {
         // A dry run cannot build on an earlier one.
-        if (self.ask_base || may_replace) && self.staged(kind, key).is_none() {
+        if validate && self.staged(kind, key).is_none() {
             match self.base.dry_run(kind, key, write).await {
                 Err(error) if error.is(404) && before.is_none() && self.makes_namespace(key) => {}
+                // A new child may refer to another that the dry run did not really create, as a Pod does to its account.
+                Err(error)
+                    if before.is_none() && self.validation == Validation::Children && lacks_dependency(&error) => {}
                 Ok(Some(applied)) => return Ok(Some(self.handed_over(kind, write, before, applied).await)),
                 answer => return answer,
             }
@@ -145,6 +168,10 @@ impl Overlay {
     fn makes_namespace(&self, key: &Key) -> bool {
         self.changes.lock().keys().any(|id| id.kind == "Namespace" && Some(id.key.name()) == key.namespace())
     }
+}
+
+fn lacks_dependency(error: &ApiError) -> bool {
+    (error.is(403) || error.is(404)) && error.message.contains("not found") && !error.message.starts_with("namespaces ")
 }
 
 #[async_trait]
@@ -240,9 +267,9 @@ impl Writer for Overlay {
         if let Op::Witness { .. } = op {
             return Ok(before);
         }
-        let may_replace = matches!(op, Op::Update { may_replace: true, .. } | Op::Repair { .. });
+        let validate = self.validation.includes(&op);
         let write = op.into_write(owner);
-        let after = self.work_out(kind, key, &write, before.as_deref(), may_replace).await;
+        let after = self.work_out(kind, key, &write, before.as_deref(), validate).await;
         match &after {
             Ok(after) => {
                 let unchanged = || Change { kind: kind.clone(), id: id.clone(), before, after: None };

@@ -6,10 +6,13 @@ mod install;
 mod install_apply;
 mod least_privilege;
 mod lifecycle;
+mod previews;
 mod pulls;
 mod registry_forms;
 mod replicas;
 mod rollout;
+mod sequences;
+mod stranding;
 
 use windlass_cluster_tests::*;
 
@@ -59,4 +62,57 @@ fn wait_stalled(op: &Operator, name: &str, running: &str, words: &[&str]) -> Val
     let plugin = op.plugin(name);
     assert_eq!(plugin["status"]["activeDigest"], running);
     plugin
+}
+
+fn approve(op: &Operator, name: &str) {
+    op.edit(name, json!({"rollout": {"approve": op.plugin(name)["status"]["pendingRevision"].as_str().unwrap()}}));
+}
+
+/// The same plugin without the grants to write or patch this kind.
+fn without_kind(plugin: &Plugin, kind: &str) -> Plugin {
+    plugin.with_manifest(|manifest| {
+        for list in ["writes", "patches"] {
+            manifest["controllers"][0][list].as_array_mut().unwrap().retain(|grant| grant["resource"]["kind"] != kind);
+        }
+    })
+}
+
+/// `script` with a parent kind of its own, so that a test can change the CRD on the shared control plane.
+struct OwnKind {
+    plugin: Plugin,
+    crd: Value,
+    /// With its group and version.
+    kind: String,
+}
+
+impl OwnKind {
+    fn install(t: &Test, kind: &str) -> Self {
+        let plural = format!("{}s", kind.to_lowercase());
+        let plugin = Plugin::built("script").with_manifest(|manifest| {
+            manifest["crds"][0]["metadata"]["name"] = json!(format!("{plural}.test.windlass.dev"));
+            manifest["crds"][0]["spec"]["names"] = json!({"kind": kind, "plural": plural});
+            let controller = &mut manifest["controllers"][0];
+            controller["parent"] = controller["parent"].with(json!({"kind": kind, "plural": plural}));
+        });
+        let crd = plugin.manifest()["crds"][0].clone();
+        t.install_crds(std::slice::from_ref(&crd));
+        Self { plugin, crd, kind: format!("test.windlass.dev/v1/{kind}") }
+    }
+
+    fn parent(&self, script: Value) -> Value {
+        script.with(json!({"kind": self.crd["spec"]["names"]["kind"]}))
+    }
+
+    fn without_children(&self) -> Value {
+        let mut crd = self.crd.clone();
+        let fields = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+        fields.as_object_mut().unwrap().remove("children");
+        crd
+    }
+
+    /// Takes `spec.children` out of the CRD, and waits until the API server hides it on this parent.
+    fn hide_children(&self, api: &Api, parent: &str) {
+        api.apply(self.without_children());
+        api.wait_until(&self.kind, parent, |parent| parent["spec"]["children"].is_null());
+    }
 }

@@ -27,10 +27,6 @@ fn scripts(t: &Test, count: usize) {
     settled(t, (0..count).map(|index| one_child(&format!("p{index}"), "1")));
 }
 
-fn approve(op: &Operator, name: &str) {
-    op.edit(name, json!({"rollout": {"approve": op.plugin(name)["status"]["pendingRevision"].as_str().unwrap()}}));
-}
-
 /// No status that the host wrote has a condition of the parents, or the plugin's `Ready`, that is not True.
 #[track_caller]
 fn assert_no_flap(writes: &[Call]) {
@@ -156,7 +152,7 @@ fn a_version_that_fails_where_the_running_one_succeeds_is_held() {
 }
 
 #[test]
-fn a_preview_sends_no_request_with_side_effects_and_such_a_parent_holds_nothing() {
+fn a_preview_sends_no_request_with_side_effects_and_such_a_parent_without_children_holds_nothing() {
     let t = Test::shared();
     let (op, service) = (t.operator(), Stub::start(|_| Answer::new(200, "")));
     let good = op.install_with("probe", &["--allow-http", &service.url()]);
@@ -226,7 +222,8 @@ fn twenty_reloads_while_200_parents_are_edited_lose_nothing_and_disturb_nothing(
     let t = Test::shared();
     let (op, (service, overlaps), plugin) = (t.operator(), overlap_detector(), Plugin::built("probe"));
     op.install_with(&plugin, &["--allow-http", &service.url()]);
-    // A preview sends no POST, so the service hears only from real passes.
+    // A preview sends no POST, so the service hears only from real passes. That leaves every child at risk.
+    op.edit("probe", json!({"rollout": {"maxDeletions": PARENTS}}));
     let parent = |index: usize, edit: usize| {
         let calls = json!([{"url": format!("{}/p{index}", service.url()), "method": "POST"}]);
         probe_with_child(&format!("p{index}"), &edit.to_string()).with(json!({"spec": {"calls": calls}}))

@@ -112,3 +112,21 @@ fn errors_and_refused_writes_exit_above_one() {
     t.create(script("s", [child(deployment("web", "web:1").with(json!({"spec": {"replicas": -1}})))]));
     assert_mentions(diff(&t, &[&plugin], 2), &["spec.replicas", "greater than or equal to 0"]);
 }
+
+#[test]
+fn it_is_never_clean_about_what_it_could_not_compare() {
+    let t = Test::shared();
+    let plugin = built("script");
+    assert_mentions(diff(&t, &[&plugin], 2), &["nothing was compared"]);
+
+    run_once(&t, "script", script("s", [child(config_map("c", json!({})))]));
+    t.patch("Script", "s", json!({"metadata": {"annotations": {"windlass.dev/paused": "true"}}}));
+    let text = diff(&t, &[&plugin, "--settings", &file_of(&json!({"empty": true}))], 1);
+    assert_mentions(text, &["delete ConfigMap", "is paused"]);
+
+    let service = Stub::start(|_| Answer::new(200, ""));
+    let login = format!("{}/login", service.url());
+    t.create(probe("p", json!({"calls": [{"method": "POST", "url": login, "required": true}]})));
+    assert_mentions(diff(&t, &[&built("probe"), "--allow-http", &service.url()], 2), &[&format!("POST {login}")]);
+    assert!(service.requests().is_empty());
+}

@@ -45,6 +45,8 @@ pub(crate) struct Supervisor {
     context: Arc<Context>,
     resource: Arc<Resource>,
     updates: watch::Receiver<Resources>,
+    /// The epoch of the caches when it started. After an etcd restore, a new supervisor starts from the restored status.
+    epoch: u64,
     instance: Option<Instance>,
     /// As it was when the last instance stopped, which may be later than the status.
     stopped_tracking: Option<Tracking>,
@@ -60,8 +62,9 @@ pub(crate) struct Supervisor {
 /// Resolves when work on `resource` has become pointless.
 async fn outdated(mut updates: watch::Receiver<Resources>, context: &Context, resource: &Resource) {
     let ours = &resource.object;
+    let epoch = context.host.caches().epoch();
     let is_current = |now: &Arc<Resource>| {
-        let same = now.object.uid_hash == ours.uid_hash;
+        let same = now.object.uid_hash == ours.uid_hash && context.host.caches().epoch() == epoch;
         same && (now.object.version < ours.version
             || (now.object.generation == ours.generation && context.is_in_shard(now)))
     };
@@ -78,6 +81,7 @@ impl Supervisor {
     pub fn new(context: Arc<Context>, resource: Arc<Resource>, updates: watch::Receiver<Resources>) -> Self {
         let roles = Arc::new(RoleGuard::new(role_name(&context.namespace, resource.name())));
         Self {
+            epoch: context.host.caches().epoch(),
             context,
             resource,
             updates,
@@ -93,7 +97,7 @@ impl Supervisor {
 
     pub async fn run(mut self, stop: CancellationToken) {
         let mut uninstall = Uninstall::default();
-        while !stop.is_cancelled() {
+        while !stop.is_cancelled() && self.context.host.caches().epoch() == self.epoch {
             let all = self.updates.borrow_and_update().clone();
             let ours = &self.resource.object;
             let Some(latest) = all.get(self.resource.name()).filter(|it| it.object.uid_hash == ours.uid_hash) else {
@@ -252,10 +256,12 @@ impl Supervisor {
     }
 
     /// A standby's watch may have missed the last leader's reload, and the revision before it would undo its writes.
-    async fn is_current(&self) -> Result<bool, ApiError> {
-        let seen = &self.resource.object;
+    async fn is_current(&mut self) -> Result<bool, ApiError> {
+        let seen = self.resource.object.clone();
         let live = self.context.host.api.get(&controller_plugin::kind(), &seen.key).await?;
-        Ok(live.is_some_and(|live| self.context.observe(live.object).object.version == seen.version))
+        let Some(live) = live.filter(|live| live.object.uid_hash == seen.uid_hash) else { return Ok(false) };
+        self.resource = self.context.observe(live.object);
+        Ok(self.resource.object.version == seen.version)
     }
 
     /// Says that it is loading if that takes a while, so that a new spec is not met with silence.

@@ -38,3 +38,35 @@ fn status_says_when_no_host_runs() {
         assert_eq!(status()["ready"], "Unknown");
     }
 }
+
+#[test]
+fn after_etcd_is_restored_the_revision_of_the_backup_runs() {
+    use windlass_envtest::Component::{ApiServer, Etcd};
+    let crds =
+        [&read_yaml("crds/controllerplugins.yaml")[..], Plugin::built("script").manifest().items("/crds")].concat();
+    let t = Test::private_with(&crds);
+    let proxy = t.proxy();
+    let op = t.operator_with(|host| host.through(&proxy));
+    let digest = op.install("script");
+    let plane = t.plane();
+    let data = plane.kubeconfig().with_file_name("etcd");
+    let backup = data.with_file_name("backup");
+    plane.stop(Etcd);
+    run(command("cp").arg("-a").arg(&data).arg(&backup)).succeeds();
+    plane.resume(Etcd).unwrap();
+    for index in 0..100 {
+        eventually("etcd to answer", || t.try_apply(&secret("traffic", json!({"k": index.to_string()}))));
+    }
+    op.edit("script", json!({"settings": {"empty": true}}));
+    op.wait_running("script", &digest);
+
+    proxy.add(on("*", "*"), Fault::Drop);
+    plane.stop(ApiServer);
+    plane.stop(Etcd);
+    std::fs::remove_dir_all(&data).unwrap();
+    std::fs::rename(&backup, &data).unwrap();
+    plane.resume(Etcd).unwrap();
+    plane.resume(ApiServer).unwrap();
+    proxy.calm();
+    assert_served(&t, one_child("web", "1"));
+}

@@ -85,7 +85,7 @@ impl Observed for Health {
 
     /// A restart mends neither an API server that is away nor a plugin, so only a stuck process counts.
     fn live(&self) -> Result<(), String> {
-        self.host.pulse()
+        self.host.liveness()
     }
 
     fn ready(&self) -> Result<(), String> {

@@ -21,7 +21,7 @@ pub struct Host {
     pub(crate) caches: Arc<Caches>,
     pub(crate) schemas: Schemas,
     controllers: Mutex<Vec<Weak<dyn Sample>>>,
-    last_beat: Mutex<Instant>,
+    last_tick: Mutex<Instant>,
     /// When a pass was last cut off, perhaps with a write on its way.
     pub(crate) last_abandoned: Mutex<Option<Instant>>,
 }
@@ -35,20 +35,21 @@ impl Host {
             return Err(Error::new(error.cause.clone(), format!("{error}; {remedy}")));
         }
         let caches = Arc::new(Caches::default());
-        let (metrics, schemas) = (Metrics::new(api.metrics()), Schemas::new(api.clone(), caches.clone()));
-        let last_beat = Mutex::new(Instant::now());
+        let metrics = Metrics::new(api.metrics());
+        let schemas = Schemas::new(api.clone(), caches.clone());
+        let last_tick = Mutex::new(Instant::now());
         let host = Arc::new(Self {
             api,
             metrics,
             caches,
             schemas,
             controllers: Mutex::default(),
-            last_beat,
+            last_tick,
             last_abandoned: Mutex::default(),
         });
-        let beating = Arc::downgrade(&host);
+        let ticking = Arc::downgrade(&host);
         tokio::spawn(async move {
-            while beating.upgrade().map(|host| *host.last_beat.lock() = Instant::now()).is_some() {
+            while ticking.upgrade().map(|host| *host.last_tick.lock() = Instant::now()).is_some() {
                 tokio::time::sleep(LONGEST_STALL / 12).await;
             }
         });
@@ -56,8 +57,8 @@ impl Host {
     }
 
     /// An error if the tasks of this process no longer run.
-    pub fn pulse(&self) -> Result<(), String> {
-        let silence = self.last_beat.lock().elapsed();
+    pub fn liveness(&self) -> Result<(), String> {
+        let silence = self.last_tick.lock().elapsed();
         if silence < LONGEST_STALL { Ok(()) } else { Err(format!("no task has run for {} s", silence.as_secs())) }
     }
 
@@ -72,7 +73,8 @@ impl Host {
 
     /// Whether it is ready and whether it is stalled; none once this process no longer runs it.
     pub fn set_plugin_state(&self, name: &str, state: Option<(bool, bool)>) {
-        let (labels, (ready, stalled)) = (vec![("controllerplugin", name.to_owned())], state.unzip());
+        let labels = vec![("controllerplugin", name.to_owned())];
+        let (ready, stalled) = state.unzip();
         for (gauges, value) in [(&self.metrics.plugin_ready, ready), (&self.metrics.plugin_stalled, stalled)] {
             match value {
                 Some(value) => _ = gauges.get_or_create(&labels).set(value.into()),
@@ -89,7 +91,7 @@ impl Host {
         self.metrics.leader.get_or_create(&vec![("name", lease.into())]).set(leading.into());
     }
 
-    pub(crate) fn enrol(&self, controller: Weak<dyn Sample>) {
+    pub(crate) fn register(&self, controller: Weak<dyn Sample>) {
         let mut controllers = self.controllers.lock();
         controllers.retain(|other| other.strong_count() > 0);
         controllers.push(controller);
@@ -101,9 +103,12 @@ impl Host {
         let controllers = self.controllers.lock();
         let sampled = &self.metrics.sampled;
         sampled.clear();
-        controllers.iter().filter_map(Weak::upgrade).for_each(|controller| controller.sample(sampled));
+        for controller in controllers.iter().filter_map(Weak::upgrade) {
+            controller.sample(sampled);
+        }
         for cache in self.caches.all() {
-            let (labels, (objects, bytes)) = (vec![("resource", cache.key.kind.resource())], cache.size());
+            let labels = vec![("resource", cache.key.kind.resource())];
+            let (objects, bytes) = cache.size();
             sampled.cache_objects.get_or_create(&labels).inc_by(objects as f64);
             sampled.cache_bytes.get_or_create(&labels).inc_by(bytes as f64);
             let version = sampled.cache_version.get_or_create(&labels);

@@ -53,7 +53,7 @@ impl Release<'_> {
     async fn find(&self, api: &Api, controller: &ActiveController) -> Result<Vec<Object>, Error> {
         let kind = &controller.parent;
         let mut parents = Vec::new();
-        for namespace in rbac::parent_places(kind, self.namespaces) {
+        for namespace in rbac::parent_namespaces(kind, self.namespaces) {
             let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, full: false };
             let listed = api.list(&what, |parent| {
                 let is_ours = controller.must_finalize(self.plugin, &parent, self.scope.covers(&parent));

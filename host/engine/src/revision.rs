@@ -47,7 +47,8 @@ impl ControllerSpec {
 
     /// Whether the two would take each other's parents and children for their own.
     pub fn is_same_controller(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.controller(), other.controller());
+        let ours = self.controller();
+        let theirs = other.controller();
         self.plugin_name() == other.plugin_name()
             && ours.name == theirs.name
             && ours.parent.same_objects(&theirs.parent)

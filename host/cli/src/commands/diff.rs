@@ -5,7 +5,7 @@ use std::{path::Path, process::ExitCode, sync::Arc, time::SystemTime};
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
 use serde_json::json;
-use windlass_core::{object::selector::Selector, plugin::rbac::parent_places};
+use windlass_core::{object::selector::Selector, plugin::rbac::parent_namespaces};
 
 use crate::{
     dry_run::{Cluster, ClusterArgs, DryRunArgs, Given, Prepared},
@@ -134,7 +134,9 @@ async fn dry_run_all(
 ) -> anyhow::Result<()> {
     let Prepared { revision, policy, source, notes, .. } = prepared;
     note(&format!("plugin {} {}, {source}", revision.manifest().name, revision.manifest().version));
-    notes.iter().for_each(|text| warn(text));
+    for text in notes {
+        warn(text);
+    }
     let namespaces = args.namespace.clone().map_or_else(|| policy.namespaces.clone(), |only| vec![only]);
     for spec in revision.controller_specs(&policy.limits).map(Arc::new) {
         let controller = spec.controller();
@@ -142,7 +144,8 @@ async fn dry_run_all(
             warn(&format!("controller {} is left out: its parents are in no namespace", controller.name));
             continue;
         }
-        let listed = live::list(&cluster.api, &controller.parent, parent_places(&controller.parent, &namespaces)).await;
+        let listed =
+            live::list(&cluster.api, &controller.parent, parent_namespaces(&controller.parent, &namespaces)).await;
         let mut parents = listed.with_context(|| format!("cannot list {}", controller.parent))?;
         parents.retain(|parent| {
             parent.matches(&policy.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))
@@ -153,7 +156,8 @@ async fn dry_run_all(
         while let Some(pass) = passes.next().await {
             let pass = pass.inspect_err(|failure| findings.failures.push(failure.to_string()));
             let Some(pass) = pass.ok().flatten().filter(|pass| pass.is_relevant()) else { continue };
-            let (secrets, parent) = (pass.secrets(), pass.title());
+            let secrets = pass.secrets();
+            let parent = pass.title();
             findings.parents += 1;
             findings.changes.extend(diff::changes(&pass, &secrets));
             if pass.parent.meta().is_paused() {

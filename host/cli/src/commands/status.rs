@@ -45,15 +45,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let plugins = super::block_on(async {
         let mut cluster = args.cluster.connect().await?;
         cluster.namespace = args.namespace.clone().unwrap_or(cluster.namespace);
-        let (mut installed, namespace) = (cluster.installed().await?, args.namespace.as_deref());
+        let mut installed = cluster.installed().await?;
+        let namespace = args.namespace.as_deref();
         if let Some(name) = args.names.iter().find(|name| installed.iter().all(|it| it.key.name() != *name)) {
             anyhow::bail!("there is no ControllerPlugin {name}; `windlass status` lists them");
         }
         installed.retain(|it| args.names.is_empty() || args.names.iter().any(|name| name == it.key.name()));
         installed.retain(|it| namespace.is_none() || it.key.namespace() == namespace || it.covers_namespace(namespace));
-        let gathered = installed
-            .iter()
-            .map(|it| PluginStatus::gather(&cluster.api, it, namespace.filter(|_| it.key.namespace() != namespace)));
+        let gathered = installed.iter().map(|it| {
+            let only = if it.key.namespace() == namespace { None } else { namespace };
+            PluginStatus::gather(&cluster.api, it, only)
+        });
         Ok(join_all(gathered).await)
     })?;
     match args.output {

@@ -8,7 +8,7 @@ use windlass_cluster::Api;
 use windlass_core::{
     crd::controller_plugin::ActiveController,
     object::{Id, Object},
-    plugin::{manifest, rbac::parent_places},
+    plugin::{manifest, rbac::parent_namespaces},
     text::cut,
 };
 use windlass_operator::{host_is_running, lease_name};
@@ -72,7 +72,7 @@ impl PluginStatus {
                 continue;
             }
             let host_condition = manifest::host_condition(plugin.plugin_name().unwrap_or_default(), &controller.name);
-            match list(api, kind, parent_places(kind, &namespaces)).await {
+            match list(api, kind, parent_namespaces(kind, &namespaces)).await {
                 Ok(objects) => parents.extend(
                     objects
                         .iter()

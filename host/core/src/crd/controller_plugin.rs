@@ -375,7 +375,8 @@ impl Spec {
 
     /// Whether whatever was accepted under `earlier` has a signature that this spec accepts too.
     pub fn trusts_all_of(&self, earlier: &Self) -> bool {
-        let (ours, theirs) = (self.keys(), earlier.keys());
+        let ours = self.keys();
+        let theirs = earlier.keys();
         ours.is_empty() || (!theirs.is_empty() && theirs.iter().all(|key| ours.contains(key)))
     }
 

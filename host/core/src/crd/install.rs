@@ -71,7 +71,7 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         "automountServiceAccountToken": false,
     }));
     let role = rbac::role_name(namespace, name);
-    let rules = rules_by_place(rbac::needed(manifest, &settings, namespaces));
+    let rules = rules_by_namespace(rbac::needed(manifest, &settings, namespaces));
     for (place, rules) in &rules {
         objects.extend(grant(installation, &role, place.as_deref(), rules));
     }
@@ -79,7 +79,7 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         let rules = release_rules(&role, !namespaces.is_empty());
         objects.extend(grant(installation, &format!("{role}:release"), None, &rules));
     }
-    for place in extra_places(manifest, &settings, namespaces) {
+    for place in extra_namespaces(manifest, &settings, namespaces) {
         let [mut extra, binding] =
             grant(installation, &format!("{role}:extra"), place.as_deref(), &manifest.extra_rules);
         extra["metadata"]["annotations"] = json!({
@@ -147,7 +147,8 @@ fn metadata(name: &str, namespace: Option<&str>) -> Value {
 /// A role and its binding, for one namespace or for the whole cluster.
 fn grant(installation: &Installation, name: &str, place: Option<&str>, rules: &[PolicyRule]) -> [Value; 2] {
     let kind = if place.is_some() { "Role" } else { "ClusterRole" };
-    let (version, metadata) = (format!("{RBAC}/v1"), metadata(name, place));
+    let version = format!("{RBAC}/v1");
+    let metadata = metadata(name, place);
     [
         json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules}),
         json!({
@@ -179,14 +180,15 @@ fn release_rules(role: &str, has_parents: bool) -> Vec<PolicyRule> {
 }
 
 /// Resources of one group that have the same verbs share a rule.
-fn rules_by_place(rights: BTreeSet<Permission>) -> BTreeMap<Option<String>, Vec<PolicyRule>> {
+fn rules_by_namespace(rights: BTreeSet<Permission>) -> BTreeMap<Option<String>, Vec<PolicyRule>> {
     let mut verbs = BTreeMap::<_, Vec<String>>::new();
     for right in rights {
         verbs.entry((right.namespace, right.group, right.resource)).or_default().push(right.verb.into());
     }
     let mut places = BTreeMap::<_, Vec<PolicyRule>>::new();
     for ((place, group, resource), verbs) in verbs {
-        let (rules, api_groups) = (places.entry(place).or_default(), vec![group]);
+        let rules = places.entry(place).or_default();
+        let api_groups = vec![group];
         match rules.iter_mut().find(|rule| rule.api_groups == api_groups && rule.verbs == verbs) {
             Some(rule) => rule.resources.push(resource),
             None => rules.push(PolicyRule { api_groups, resources: vec![resource], resource_names: vec![], verbs }),
@@ -196,7 +198,7 @@ fn rules_by_place(rights: BTreeSet<Permission>) -> BTreeMap<Option<String>, Vec<
 }
 
 /// Where the extra rules are held: where the plugin writes RBAC objects or, if it writes none, where its parents are.
-fn extra_places(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -> BTreeSet<Option<String>> {
+fn extra_namespaces(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -> BTreeSet<Option<String>> {
     let mut places = BTreeSet::new();
     if manifest.extra_rules.is_empty() {
         return places;
@@ -205,11 +207,11 @@ fn extra_places(manifest: &Manifest, settings: &Settings, namespaces: &[String])
     for controller in running() {
         let written = controller.writes.iter().chain(&controller.patches);
         for grant in written.filter(|grant| grant.resource.group() == RBAC) {
-            places.extend(rbac::places(grant, &controller.parent, settings, namespaces));
+            places.extend(rbac::grant_namespaces(grant, &controller.parent, settings, namespaces));
         }
     }
     if places.is_empty() {
-        places.extend(running().flat_map(|each| rbac::parent_places(&each.parent, namespaces)));
+        places.extend(running().flat_map(|each| rbac::parent_namespaces(&each.parent, namespaces)));
     }
     if places.contains(&None) { BTreeSet::from([None]) } else { places }
 }

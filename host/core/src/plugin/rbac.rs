@@ -24,23 +24,25 @@ const READ: &[&str] = &["get", "list", "watch"];
 
 /// `namespaces` are those whose parents the plugin covers; none means all. The manifest's extra rules are not included.
 pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -> BTreeSet<Permission> {
-    let mut rights = BTreeSet::new();
-    let mut add = |places: &[Option<String>], group: &str, resource: &str, verbs: &[&'static str]| {
-        for (namespace, verb) in places.iter().flat_map(|place| verbs.iter().map(move |verb| (place.clone(), *verb))) {
-            rights.insert(Permission { namespace, group: group.into(), resource: resource.into(), verb });
+    let mut permissions = BTreeSet::new();
+    let mut add = |granted_in: &[Option<String>], group: &str, resource: &str, verbs: &[&'static str]| {
+        for (namespace, verb) in
+            granted_in.iter().flat_map(|namespace| verbs.iter().map(move |verb| (namespace.clone(), *verb)))
+        {
+            permissions.insert(Permission { namespace, group: group.into(), resource: resource.into(), verb });
         }
     };
     for controller in manifest.controllers.iter().filter(|controller| controller.runs_in(namespaces)) {
         let parent = &controller.parent;
-        let homes = parent_places(parent, namespaces);
-        add(&homes, parent.group(), &parent.plural, &["get", "list", "watch", "patch"]);
-        add(&homes, parent.group(), &format!("{}/status", parent.plural), &["patch"]);
+        let parents_in = parent_namespaces(parent, namespaces);
+        add(&parents_in, parent.group(), &parent.plural, &["get", "list", "watch", "patch"]);
+        add(&parents_in, parent.group(), &format!("{}/status", parent.plural), &["patch"]);
         if !controller.writes.is_empty() {
             // An owner reference that blocks deletion needs this where the API server enforces it.
-            add(&homes, parent.group(), &format!("{}/finalizers", parent.plural), &["update"]);
+            add(&parents_in, parent.group(), &format!("{}/finalizers", parent.plural), &["update"]);
         }
-        let event_places = if parent.namespaced { homes.clone() } else { vec![Some("default".into())] };
-        add(&event_places, "events.k8s.io", "events", &["get", "create"]);
+        let event_namespaces = if parent.namespaced { parents_in.clone() } else { vec![Some("default".into())] };
+        add(&event_namespaces, "events.k8s.io", "events", &["get", "create"]);
         let uses: [(&[Grant], &[&str]); 4] = [
             (&controller.reads, &[]),
             (&controller.writes, &["create", "patch", "delete"]),
@@ -49,16 +51,16 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
         ];
         for (grants, verbs) in uses {
             for grant in grants {
-                let places = places(grant, parent, settings, namespaces);
-                add(&places, grant.resource.group(), &grant.resource.plural, &[READ, verbs].concat());
+                let granted_in = grant_namespaces(grant, parent, settings, namespaces);
+                add(&granted_in, grant.resource.group(), &grant.resource.plural, &[READ, verbs].concat());
             }
         }
     }
-    let everywhere = rights.clone();
-    rights.retain(|right| {
-        right.namespace.is_none() || !everywhere.contains(&Permission { namespace: None, ..right.clone() })
+    let everywhere = permissions.clone();
+    permissions.retain(|permission| {
+        permission.namespace.is_none() || !everywhere.contains(&Permission { namespace: None, ..permission.clone() })
     });
-    rights
+    permissions
 }
 
 /// The name of the roles and bindings that `windlass install` prints for the ControllerPlugin `name`. No namespace or
@@ -68,7 +70,7 @@ pub fn role_name(namespace: &str, name: &str) -> String {
 }
 
 /// Where parents are watched. None stands for the whole cluster.
-pub fn parent_places(parent: &Kind, namespaces: &[String]) -> Vec<Option<String>> {
+pub fn parent_namespaces(parent: &Kind, namespaces: &[String]) -> Vec<Option<String>> {
     if parent.namespaced && !namespaces.is_empty() {
         namespaces.iter().cloned().map(Some).collect()
     } else {
@@ -77,9 +79,14 @@ pub fn parent_places(parent: &Kind, namespaces: &[String]) -> Vec<Option<String>
 }
 
 /// Where a granted kind is watched. None stands for the whole cluster.
-pub fn places(grant: &Grant, parent: &Kind, settings: &Settings, namespaces: &[String]) -> Vec<Option<String>> {
+pub fn grant_namespaces(
+    grant: &Grant,
+    parent: &Kind,
+    settings: &Settings,
+    namespaces: &[String],
+) -> Vec<Option<String>> {
     match &grant.scope {
-        Scope::Parent if grant.resource.namespaced => parent_places(parent, namespaces),
+        Scope::Parent if grant.resource.namespaced => parent_namespaces(parent, namespaces),
         Scope::Setting(name) if grant.resource.namespaced => vec![Some(settings.namespace(name).to_owned())],
         _ => vec![None],
     }

@@ -96,14 +96,19 @@ impl Informers {
         let mut add = |grants: &[Grant], list: fn(&mut Watched) -> &mut Vec<Namespace>| {
             for grant in grants {
                 let list = list(watched.entry(grant.resource.clone()).or_default());
-                list.extend(rbac::places(grant, &controller.parent, &spec.revision.settings, &policy.namespaces));
+                list.extend(rbac::grant_namespaces(
+                    grant,
+                    &controller.parent,
+                    &spec.revision.settings,
+                    &policy.namespaces,
+                ));
             }
         };
         add(&controller.reads, |watched| &mut watched.read);
         add(&controller.writes, |watched| &mut watched.written);
         add(&controller.retired, |watched| &mut watched.written);
         add(&controller.patches, |watched| &mut watched.patched);
-        let parents = rbac::parent_places(&controller.parent, &policy.namespaces)
+        let parents = rbac::parent_namespaces(&controller.parent, &policy.namespaces)
             .iter()
             .map(|namespace| host.caches.informer(&unfiltered(&controller.parent, namespace), &api))
             .collect();

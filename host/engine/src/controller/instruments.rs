@@ -20,7 +20,8 @@ pub(super) struct Instruments {
 impl Instruments {
     /// Counters start at zero, so that a rate is there before the first failure.
     pub fn new(spec: &ControllerSpec, metrics: &Metrics) -> Self {
-        let (plugin, controller) = (spec.plugin_name(), &spec.controller().name);
+        let plugin = spec.plugin_name();
+        let controller = &spec.controller().name;
         let name = if plugin == controller { plugin.to_owned() } else { format!("{plugin}/{controller}") };
         let labels = vec![("controller", name.clone())];
         let instruments = Self { queue_labels: vec![("controller", name.clone()), ("name", name)], labels };
@@ -28,12 +29,12 @@ impl Instruments {
             drop(metrics.reconciles.get_or_create(&instruments.with("result", result)));
         }
         drop(metrics.sandbox_faults.get_or_create(&instruments.with("reason", "Trap")));
-        [&metrics.errors, &metrics.writes, &metrics.skipped_writes]
-            .iter()
-            .for_each(|family| drop(family.get_or_create(&instruments.labels)));
-        [&metrics.queue_adds, &metrics.queue_retries]
-            .iter()
-            .for_each(|family| drop(family.get_or_create(&instruments.queue_labels)));
+        for family in [&metrics.errors, &metrics.writes, &metrics.skipped_writes] {
+            drop(family.get_or_create(&instruments.labels));
+        }
+        for family in [&metrics.queue_adds, &metrics.queue_retries] {
+            drop(family.get_or_create(&instruments.queue_labels));
+        }
         instruments
     }
 

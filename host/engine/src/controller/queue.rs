@@ -12,17 +12,17 @@ use windlass_core::{
 
 use crate::pass::ParentState;
 
-/// One in this many passes goes to the routine lane if it is waiting, so that a stream of changes cannot starve timers.
-const ROUTINE_TURN: u32 = 8;
-/// While requests wait for their turn, more passes would only wait too, each with its memory.
+/// One in this many passes is taken from a lower priority, so that a stream of changes cannot starve timers.
+const LOW_PRIORITY_PERIOD: u32 = 8;
+/// While requests wait for a permit, more passes would only wait too, each with its memory.
 const PASSES_IN_CONGESTION: usize = 2;
-/// After this long one more starts all the same, since those under way may be waiting for something else.
+/// After this long, one more pass starts anyway, since the active ones may be waiting for something else.
 const PAUSE_IN_CONGESTION: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Priority {
     /// Start-up and reload, which use only some of the workers and so leave room for changes.
-    Sweep,
+    Resync,
     Timer,
     Change,
     /// The parent's spec has changed, which also ends any slowing down.
@@ -39,7 +39,7 @@ pub(crate) enum Stage {
     Open,
 }
 
-/// One state of one object: its incarnation, and its version or 0 once it has gone.
+/// One state of one object: the hash of its UID, and its resourceVersion or 0 once it has gone.
 pub(crate) type OwnWrite = (u64, u64);
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ struct Entry {
     state: ParentState,
 }
 
-struct UnderWay {
+struct ActivePass {
     priority: Priority,
     started: Instant,
     /// With the state that caused each, if that may turn out to be the pass's own write.
@@ -77,44 +77,47 @@ pub(crate) struct Finish {
 #[derive(Default)]
 pub(crate) struct Queue {
     entries: HashMap<Key, Entry>,
-    /// By `lane`. A key stays behind in a lower lane when it is promoted, and is skipped there.
-    lanes: [VecDeque<Key>; 3],
+    /// By `level`. A key stays behind in a lower level when it is promoted, and is skipped there.
+    levels: [VecDeque<Key>; 3],
     timers: BTreeSet<(Instant, Key)>,
-    under_way: HashMap<Key, UnderWay>,
+    active: HashMap<Key, ActivePass>,
     depth: usize,
-    turn: u32,
+    taken: u32,
     pub stage: Stage,
-    /// Requests to the API server are waiting for their turn.
+    /// Requests to the API server are waiting for a permit.
     pub congested: bool,
     pub adds: u64,
 }
 
-const URGENCIES: [Priority; 4] = [Priority::Sweep, Priority::Timer, Priority::Change, Priority::Edit];
+const PRIORITIES: [Priority; 4] = [Priority::Resync, Priority::Timer, Priority::Change, Priority::Edit];
 
-fn lane(priority: Priority) -> usize {
+fn level(priority: Priority) -> usize {
     (priority as usize).min(2)
 }
 
 impl Queue {
-    pub fn wake(&mut self, key: &Key, priority: Priority, echo: Option<OwnWrite>, now: Instant) {
-        if echo.is_some_and(|echo| self.entries.get(key).is_some_and(|entry| entry.overtaken.contains(&echo))) {
+    pub fn wake(&mut self, key: &Key, priority: Priority, own_write: Option<OwnWrite>, now: Instant) {
+        if own_write
+            .is_some_and(|own_write| self.entries.get(key).is_some_and(|entry| entry.overtaken.contains(&own_write)))
+        {
             return;
         }
-        if let Some(pass) = self.under_way.get_mut(key) {
-            pass.wakes.insert((priority as u8, echo));
+        if let Some(pass) = self.active.get_mut(key) {
+            pass.wakes.insert((priority as u8, own_write));
             return;
         }
         let entry = self.entries.entry(key.clone()).or_default();
         let priority =
             if priority == Priority::Change && self.stage != Stage::Open { Priority::Timer } else { priority };
         if priority == Priority::Edit {
-            (entry.slowed_until, entry.busy) = (None, None);
+            entry.slowed_until = None;
+            entry.busy = None;
         }
         if let Some(until) = entry.slowed_until.filter(|until| now < *until) {
             return self.set_timer(key, Some(until));
         }
         match entry.queued {
-            Some((queued, _)) if lane(queued) >= lane(priority) => return,
+            Some((queued, _)) if level(queued) >= level(priority) => return,
             Some((_, since)) => entry.queued = Some((priority, since)),
             None => {
                 entry.queued = Some((priority, now));
@@ -122,7 +125,7 @@ impl Queue {
                 self.adds += 1;
             }
         }
-        self.lanes[lane(priority)].push_back(key.clone());
+        self.levels[level(priority)].push_back(key.clone());
     }
 
     fn set_timer(&mut self, key: &Key, at: Option<Instant>) {
@@ -130,7 +133,9 @@ impl Queue {
         if let Some(old) = std::mem::replace(&mut entry.timer, at) {
             self.timers.remove(&(old, key.clone()));
         }
-        self.timers.extend(at.map(|at| (at, key.clone())));
+        if let Some(at) = at {
+            self.timers.insert((at, key.clone()));
+        }
     }
 
     pub fn next_timer(&self) -> Option<Instant> {
@@ -147,41 +152,41 @@ impl Queue {
             Stage::EditsOnly => (workers.div_ceil(4), false),
             Stage::Open => (workers, true),
         };
-        if self.under_way.len() >= workers || self.pauses_for_congestion(now) {
+        if self.active.len() >= workers || self.pauses_for_congestion(now) {
             return None;
         }
-        let running = |most: Priority| self.under_way.values().filter(|pass| pass.priority <= most).count();
-        let may_sweep = running(Priority::Sweep) < workers.div_ceil(4);
+        let running = |most: Priority| self.active.values().filter(|pass| pass.priority <= most).count();
+        let may_resync = running(Priority::Resync) < workers.div_ceil(4);
         // Timers leave a worker free, since passes that wait for a slow service are mostly retries.
         let may_time = open && running(Priority::Timer) < (workers - 1).max(1);
-        self.turn = self.turn.wrapping_add(1);
-        let order = match (self.turn % ROUTINE_TURN, self.turn / ROUTINE_TURN % 2) {
+        self.taken = self.taken.wrapping_add(1);
+        let order = match (self.taken % LOW_PRIORITY_PERIOD, self.taken / LOW_PRIORITY_PERIOD % 2) {
             (0, 0) => [0, 1, 2],
             (0, _) => [1, 0, 2],
             _ => [2, 1, 0],
         };
-        let mut lanes = order.into_iter().filter(|lane| [may_sweep && may_time, may_time, true][*lane]);
-        let (key, priority, since) = lanes.find_map(|lane| self.pop(lane))?;
+        let mut levels = order.into_iter().filter(|level| [may_resync && may_time, may_time, true][*level]);
+        let (key, priority, since) = levels.find_map(|level| self.pop(level))?;
         self.depth -= 1;
         self.set_timer(&key, None);
-        self.under_way.insert(key.clone(), UnderWay { priority, started: now, wakes: HashSet::new() });
+        self.active.insert(key.clone(), ActivePass { priority, started: now, wakes: HashSet::new() });
         let state = std::mem::take(&mut self.entries.get_mut(&key)?.state);
         Some(Job { key, state, waited: now - since })
     }
 
     fn pauses_for_congestion(&self, now: Instant) -> bool {
         self.congested
-            && self.under_way.len() >= PASSES_IN_CONGESTION
-            && self.under_way.values().any(|pass| now < pass.started + PAUSE_IN_CONGESTION)
+            && self.active.len() >= PASSES_IN_CONGESTION
+            && self.active.values().any(|pass| now < pass.started + PAUSE_IN_CONGESTION)
     }
 
     fn pop(&mut self, from: usize) -> Option<(Key, Priority, Instant)> {
         loop {
-            let key = self.lanes[from].pop_front()?;
+            let key = self.levels[from].pop_front()?;
             let queued = self
                 .entries
                 .get_mut(&key)
-                .and_then(|entry| entry.queued.take_if(|(priority, _)| lane(*priority) == from));
+                .and_then(|entry| entry.queued.take_if(|(priority, _)| level(*priority) == from));
             if let Some((priority, since)) = queued {
                 return Some((key, priority, since));
             }
@@ -189,7 +194,7 @@ impl Queue {
     }
 
     pub fn finish(&mut self, key: &Key, finish: Finish, now: Instant) {
-        let Some(pass) = self.under_way.remove(key) else { return };
+        let Some(pass) = self.active.remove(key) else { return };
         match (finish.state, self.entries.get_mut(key)) {
             (Some(state), Some(entry)) => {
                 if !finish.own_writes.is_empty() {
@@ -210,23 +215,24 @@ impl Queue {
             _ => _ = self.entries.remove(key),
         }
         let own: HashSet<OwnWrite> = finish.own_writes.into_iter().collect();
-        let others = pass.wakes.into_iter().filter(|(_, echo)| echo.is_none_or(|echo| !own.contains(&echo)));
+        let others =
+            pass.wakes.into_iter().filter(|(_, own_write)| own_write.is_none_or(|own_write| !own.contains(&own_write)));
         if let Some(priority) = others.map(|(priority, _)| priority).max() {
-            self.wake(key, URGENCIES[priority as usize], None, now);
+            self.wake(key, PRIORITIES[priority as usize], None, now);
         }
     }
 
     pub fn has_pass_from_before(&self, moment: Instant) -> bool {
-        self.under_way.values().any(|pass| pass.started <= moment)
+        self.active.values().any(|pass| pass.started <= moment)
     }
 
     pub fn depth(&self) -> usize {
         self.depth
     }
 
-    /// Of the passes under way.
+    /// How long each active pass has run.
     pub fn ages(&self, now: Instant) -> Vec<Duration> {
-        self.under_way.values().map(|pass| now - pass.started).collect()
+        self.active.values().map(|pass| now - pass.started).collect()
     }
 }
 
@@ -249,7 +255,7 @@ mod tests {
     #[test]
     fn a_change_overtakes_a_sweep_which_leaves_workers_free() {
         let (mut queue, now) = (open(), Instant::now());
-        ["a", "b", "c"].iter().for_each(|name| queue.wake(&key(name), Priority::Sweep, None, now));
+        ["a", "b", "c"].iter().for_each(|name| queue.wake(&key(name), Priority::Resync, None, now));
         assert_eq!(queue.take(4, now).unwrap().key, key("a"));
         assert!(queue.take(4, now).is_none());
         queue.wake(&key("c"), Priority::Change, None, now);
@@ -260,7 +266,7 @@ mod tests {
     #[test]
     fn while_caches_load_only_edits_run_and_no_other_wake_is_lost() {
         let (mut queue, now) = (Queue::default(), Instant::now());
-        for (name, priority) in [("a", Priority::Change), ("b", Priority::Edit), ("c", Priority::Sweep)] {
+        for (name, priority) in [("a", Priority::Change), ("b", Priority::Edit), ("c", Priority::Resync)] {
             queue.wake(&key(name), priority, None, now);
         }
         let mut taken_at = |stage| {

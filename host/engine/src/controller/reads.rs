@@ -56,12 +56,13 @@ impl ReadIndex {
                 return true;
             }
             self.readers.remove(&entry);
-            if let Some((place, _)) = read.list.as_deref().filter(|_| self.readers_of(read.id).next().is_none())
-                && let Some(selectors) = self.selectors.get_mut(place)
+            if let Some((collection, _)) = read.list.as_deref()
+                && self.readers_of(read.id).next().is_none()
+                && let Some(selectors) = self.selectors.get_mut(collection)
                 && selectors.remove(&read.id).is_some()
                 && selectors.is_empty()
             {
-                self.selectors.remove(place);
+                self.selectors.remove(collection);
             }
             false
         });
@@ -77,12 +78,13 @@ impl ReadIndex {
 
     /// `states` are the object before and after. A parent may be named more than once.
     pub fn concerned(&self, cache: u64, states: &[&Object]) -> Vec<(Key, bool)> {
-        let Some(key) = states.first().map(|object| &object.key).filter(|_| !self.readers.is_empty()) else {
+        if self.readers.is_empty() || states.is_empty() {
             return Vec::new();
-        };
-        let places =
+        }
+        let key = &states[0].key;
+        let collections =
             [None].into_iter().chain(key.namespace().map(Some)).map(|namespace| quick_hash((cache, namespace)));
-        let lists = places.filter_map(|place| self.selectors.get(&place)).flatten();
+        let lists = collections.filter_map(|collection| self.selectors.get(&collection)).flatten();
         let matching =
             lists.filter(|(_, selector)| states.iter().any(|object| object.matches(selector))).map(|(id, _)| *id);
         matching.chain([Read::get(cache, key).id]).flat_map(|id| self.readers_of(id)).collect()

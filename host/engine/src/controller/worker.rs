@@ -60,9 +60,9 @@ pub(crate) struct Controller {
     work_arrived: Notify,
     /// Why reads of each cache fail, as last seen.
     failing: Mutex<HashMap<u64, Cause>>,
-    /// Why it has not begun.
+    /// Why the controller has not started.
     waiting: Mutex<Option<Error>>,
-    /// Incarnations of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
+    /// The UID hashes of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
     orphaning: Mutex<HashSet<u64>>,
     started: Instant,
     instruments: Instruments,
@@ -81,7 +81,7 @@ impl Controller {
             orphaning: Mutex::default(),
             started: Instant::now(),
         });
-        informers.host.enrol(Arc::downgrade(&controller) as Weak<dyn Sample>);
+        informers.host.register(Arc::downgrade(&controller) as Weak<dyn Sample>);
         controller.attach(&informers);
         controller
     }
@@ -118,8 +118,8 @@ impl Controller {
         self.waiting.lock().clone().or_else(|| self.informers().parents_unreadable())
     }
 
-    fn wake(&self, key: &Key, priority: Priority, echo: Option<OwnWrite>) {
-        self.queue.lock().wake(key, priority, echo, Instant::now());
+    fn wake(&self, key: &Key, priority: Priority, own_write: Option<OwnWrite>) {
+        self.queue.lock().wake(key, priority, own_write, Instant::now());
         self.work_arrived.notify_one();
     }
 
@@ -200,7 +200,8 @@ impl Controller {
     }
 
     async fn work(self: Arc<Self>, job: Job) {
-        let (informers, key) = (self.informers(), job.key.clone());
+        let informers = self.informers();
+        let key = job.key.clone();
         let span = tracing::info_span!(
             parent: None,
             "pass",
@@ -293,14 +294,15 @@ fn log(result: &ReconcileResult, failure: Option<String>, writes: u64) {
 
 /// Parents that visibly changed while nobody was watching go first.
 fn priority_of(informers: &Informers, parent: &Object) -> Priority {
-    let (controller, status) = (informers.spec.controller(), parent.field("status"));
+    let controller = informers.spec.controller();
+    let status = parent.field("status");
     let behind =
         controller.owns_status && merge::is_behind(&status, parent.generation) && parent.matches(&controller.selector);
     match (behind, status.is_null()) {
         _ if parent.terminating => Priority::Change,
         (true, false) => Priority::Edit,
         (true, true) => Priority::Change,
-        (false, _) => Priority::Sweep,
+        (false, _) => Priority::Resync,
     }
 }
 
@@ -329,8 +331,9 @@ impl Listener for Controller {
         let states: Vec<&Object> = old.into_iter().chain(new).collect();
         let Some(latest) = states.last() else { return };
         let informers = self.informers();
-        let (plugin, controller) = (informers.spec.plugin_name(), informers.spec.controller());
-        let echo = Some((latest.uid_hash, new.map_or(0, |new| new.version)));
+        let plugin = informers.spec.plugin_name();
+        let controller = informers.spec.controller();
+        let own_write = Some((latest.uid_hash, new.map_or(0, |new| new.version)));
         if informers.holds_parents(cache.id) {
             for parent in &states {
                 informers.note_parent(parent);
@@ -346,7 +349,7 @@ impl Listener for Controller {
                 self.orphaning.lock().insert(latest.uid_hash);
             }
             let edited = old.zip(new).is_some_and(|(old, new)| is_edit(old, new));
-            self.wake(&latest.key, if edited { Priority::Edit } else { Priority::Change }, echo);
+            self.wake(&latest.key, if edited { Priority::Edit } else { Priority::Change }, own_write);
         }
         let is_its_crd = |name: &str| {
             name == controller.parent.resource()
@@ -364,12 +367,12 @@ impl Listener for Controller {
                 && mark.child.key == child.key
                 && mark.child.kind == cache.key.kind.kind
             {
-                self.wake(&mark.parent.key, Priority::Change, echo);
+                self.wake(&mark.parent.key, Priority::Change, own_write);
             }
         }
         let readers = self.reads.lock().concerned(cache.id, &states);
         for (parent, by_desire) in readers {
-            self.wake(&parent, Priority::Change, echo.filter(|_| !by_desire));
+            self.wake(&parent, Priority::Change, if by_desire { None } else { own_write });
         }
     }
 

@@ -84,12 +84,14 @@ impl DirectReader {
     }
 
     async fn listed(&self, grants: &[&[Grant]], kind: &Kind, filter: Filter, owner: u64) -> Answer<Vec<Arc<Object>>> {
-        let homes = self.parent.namespace().map_or_else(|| self.cluster.namespaces.clone(), |home| vec![home.into()]);
+        let parents_in =
+            self.parent.namespace().map_or_else(|| self.cluster.namespaces.clone(), |namespace| vec![namespace.into()]);
         let mut found = Vec::new();
         for grant in grants.concat().iter().filter(|grant| grant.resource == *kind) {
-            let (parent, settings) = (&self.spec.controller().parent, &self.spec.revision.settings);
-            for place in rbac::places(grant, parent, settings, &homes) {
-                let objects = self.cluster.listed(kind, place, filter).await?;
+            let parent = &self.spec.controller().parent;
+            let settings = &self.spec.revision.settings;
+            for namespace in rbac::grant_namespaces(grant, parent, settings, &parents_in) {
+                let objects = self.cluster.listed(kind, namespace, filter).await?;
                 found.extend(objects.iter().filter(|object| object.owners.contains(&owner)).cloned());
             }
         }

@@ -12,7 +12,9 @@ pub(super) fn without_dropped_fields(applied: &Object, entries: &[Value], manage
     let stated = applied.applied_by(manager).and_then(|set| serde_json::from_str(set).ok()).unwrap_or(Value::Null);
     let kept: Vec<_> = others.iter().map(|entry| &entry["fieldsV1"]).chain([&stated]).collect();
     let mut value = applied.value();
-    ours.iter().for_each(|entry| remove(&mut value, &entry["fieldsV1"], &kept));
+    for entry in ours {
+        remove(&mut value, &entry["fieldsV1"], &kept);
+    }
     value
 }
 

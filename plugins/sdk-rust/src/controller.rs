@@ -50,6 +50,7 @@ pub trait Controller: Default + 'static {
 /// The answer of a function given to [`Declaration::finalize`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one for each pass, and authors should not have to box it")]
 pub enum Finalized {
     /// The children and then the parent may go.
     Done,

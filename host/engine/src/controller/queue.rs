@@ -226,6 +226,13 @@ impl Queue {
         self.active.values().any(|pass| pass.started <= moment)
     }
 
+    /// Drops what is remembered of each parent, and of the host's own writes for it.
+    pub fn forget_history(&mut self) {
+        for entry in self.entries.values_mut() {
+            *entry = Entry { queued: entry.queued, timer: entry.timer, ..Entry::default() };
+        }
+    }
+
     pub fn depth(&self) -> usize {
         self.depth
     }
@@ -312,6 +319,22 @@ mod tests {
             queue.finish(&key("a"), wrote(vec![own]), now);
             assert_eq!(queue.take(4, now).is_some(), runs_again);
         }
+    }
+
+    #[test]
+    fn after_a_restore_no_change_is_taken_for_an_own_write_and_no_state_is_kept() {
+        let now = Instant::now();
+        let mut queue = open();
+        queue.wake(&key("a"), Priority::Change, None, now);
+        let mut state = queue.take(4, now).unwrap().state;
+        state.failures = 3;
+        queue.finish(&key("a"), Finish { state: Some(state), ..wrote(vec![(1, 6), (1, 7)]) }, now);
+        queue.wake(&key("a"), Priority::Change, Some((1, 6)), now);
+        assert!(queue.take(4, now).is_none());
+
+        queue.forget_history();
+        queue.wake(&key("a"), Priority::Change, Some((1, 6)), now);
+        assert_eq!(queue.take(4, now).unwrap().state.failures, 0);
     }
 
     #[test]

@@ -211,8 +211,9 @@ impl Controller {
             name = key.name(),
             pass_id = format!("{:016x}", fastrand::u64(..)),
         );
+        let epoch = informers.host.caches.epoch();
         // A fault of the host's own must not leave the parent marked as under way for ever.
-        let finish = AssertUnwindSafe(Box::pin(self.pass(informers, job)).instrument(span))
+        let mut finish = AssertUnwindSafe(Box::pin(self.pass(informers, job)).instrument(span))
             .catch_unwind()
             .await
             .unwrap_or_else(|_| Finish {
@@ -220,6 +221,11 @@ impl Controller {
                 again_at: Some(Instant::now() + rate_limit::backoff(u32::MAX)),
                 own_writes: Vec::new(),
             });
+        if self.informers().host.caches.epoch() != epoch {
+            // etcd was restored during the pass, so what the pass has learnt may be undone.
+            finish =
+                Finish { state: Some(ParentState::default()), again_at: Some(Instant::now()), ..Finish::default() };
+        }
         self.queue.lock().finish(&key, finish, Instant::now());
     }
 
@@ -373,6 +379,13 @@ impl Listener for Controller {
         let readers = self.reads.lock().concerned(cache.id, &states);
         for (parent, by_desire) in readers {
             self.wake(&parent, Priority::Change, if by_desire { None } else { own_write });
+        }
+    }
+
+    fn reset(&self, cache: &Cache) {
+        if self.informers().holds_parents(cache.id) {
+            self.queue.lock().forget_history();
+            self.orphaning.lock().clear();
         }
     }
 

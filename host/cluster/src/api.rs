@@ -22,7 +22,7 @@ use crate::{
     rejection::{Rejection, unreadable},
     request::{Call, JSON},
     transport::{AnswerBody, IMPERSONATE_USER, Transport},
-    warnings::{self, WarningHandler},
+    warnings::WarningLog,
 };
 
 /// Gives the time until which writes may be sent, or none if they may not be sent at all.
@@ -52,6 +52,7 @@ struct Connection {
     transport: Arc<Transport>,
     options: Options,
     pacer: Pacer,
+    warnings: WarningLog,
 }
 
 #[derive(Clone)]
@@ -59,18 +60,21 @@ pub struct Api {
     connection: Arc<Connection>,
     impersonated: Option<HeaderValue>,
     in_flight: Arc<Semaphore>,
-    on_warning: WarningHandler,
 }
 
 impl Api {
     pub fn new(mut config: kube::Config, options: Options) -> Result<Self, Error> {
         config.connect_timeout = Some(options.timeout.min(Duration::from_secs(10)));
         let transport = Transport::open(config)?;
-        let connection = Connection { transport, pacer: Pacer::new(options.requests_per_second), options };
+        let connection = Connection {
+            transport,
+            pacer: Pacer::new(options.requests_per_second),
+            options,
+            warnings: WarningLog::default(),
+        };
         Ok(Self {
             connection: connection.into(),
             impersonated: None,
-            on_warning: warnings::log_once(),
             in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(),
         })
     }
@@ -79,11 +83,6 @@ impl Api {
     pub fn impersonating(&self, user: &str) -> Result<Self, Error> {
         let user = HeaderValue::from_str(user).map_err(|_| Error::invalid(format!("{user:?} is not a user's name")))?;
         Ok(Self { impersonated: Some(user), in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(), ..self.clone() })
-    }
-
-    /// The same identity and limits, with the API server's warnings going to `on_warning` and not to the log.
-    pub fn with_warnings(&self, on_warning: WarningHandler) -> Self {
-        Self { on_warning, ..self.clone() }
     }
 
     pub fn impersonated(&self) -> Option<&str> {
@@ -216,9 +215,7 @@ impl Api {
         let labels = RequestLabels { code, host: self.connection.transport.host().into(), method };
         self.metrics().requests.get_or_create(&labels).inc();
         let response = response.map_err(ApiError::from)?;
-        for warning in warnings::in_headers(response.headers()) {
-            (self.on_warning)(&warning);
-        }
+        self.connection.warnings.note(response.headers());
         if response.status().is_success() {
             return Ok(response);
         }

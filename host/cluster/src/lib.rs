@@ -30,4 +30,4 @@ pub use metrics::Metrics;
 pub use objects::Live;
 pub use schemas::{Schemas, crd_kind};
 pub use transport::kube_client;
-pub use warnings::WarningHandler;
+pub use warnings::collect_warnings;

@@ -1,6 +1,6 @@
 //! The API server's `Warning` headers, such as those about Pod Security and deprecated APIs.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{cell::RefCell, collections::HashSet};
 
 use http::{HeaderMap, header::WARNING};
 use parking_lot::Mutex;
@@ -8,25 +8,41 @@ use windlass_core::object::quick_hash;
 
 const MOST_REMEMBERED: usize = 1000;
 
-/// Takes the text of each warning. It may quote what was written, so it needs masking.
-pub type WarningHandler = Arc<dyn Fn(&str) + Send + Sync>;
+tokio::task_local! {
+    static COLLECTED: RefCell<Vec<String>>;
+}
 
-/// Logs each text once, since a deprecated API warns at every list and watch.
-pub(crate) fn log_once() -> WarningHandler {
-    let logged = Mutex::new(HashSet::new());
-    Arc::new(move |warning| {
-        let mut logged = logged.lock();
-        if logged.len() >= MOST_REMEMBERED {
-            logged.clear();
+/// Runs `requests`, and returns the warnings that they got in place of logging them. A warning about a write may quote
+/// what was written, so the caller has to mask it.
+pub async fn collect_warnings<T>(requests: impl Future<Output = T>) -> (T, Vec<String>) {
+    COLLECTED.scope(RefCell::default(), async { (requests.await, COLLECTED.with(RefCell::take)) }).await
+}
+
+/// Takes the warnings that nobody collects. It logs each text once, since a deprecated API warns at every watch.
+#[derive(Default)]
+pub(crate) struct WarningLog {
+    logged: Mutex<HashSet<u64>>,
+}
+
+impl WarningLog {
+    pub fn note(&self, headers: &HeaderMap) {
+        for warning in in_headers(headers) {
+            if COLLECTED.try_with(|collected| collected.borrow_mut().push(warning.clone())).is_ok() {
+                continue;
+            }
+            let mut logged = self.logged.lock();
+            if logged.len() >= MOST_REMEMBERED {
+                logged.clear();
+            }
+            if logged.insert(quick_hash(&warning)) {
+                tracing::warn!(warning, "the API server warns");
+            }
         }
-        if logged.insert(quick_hash(warning)) {
-            tracing::warn!(warning, "the API server warns");
-        }
-    })
+    }
 }
 
 /// Kubernetes sends `299 - "TEXT"`. Other codes come from HTTP caches.
-pub(crate) fn in_headers(headers: &HeaderMap) -> impl Iterator<Item = String> {
+fn in_headers(headers: &HeaderMap) -> impl Iterator<Item = String> {
     headers.get_all(WARNING).iter().filter_map(|value| {
         let (_agent, quoted) = str::from_utf8(value.as_bytes()).ok()?.strip_prefix("299 ")?.split_once(' ')?;
         Some(serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned()))

@@ -68,7 +68,12 @@ impl Context {
     }
 
     pub async fn execute(&self, kind: &Kind, key: &Key, op: Op) -> Written {
-        self.writer.execute(&self.owner, kind, key, op).await
+        let (written, warnings) =
+            windlass_cluster::collect_warnings(self.writer.execute(&self.owner, kind, key, op)).await;
+        for warning in warnings {
+            tracing::warn!(kind = kind.kind, object = %key, warning = self.mask(&warning), "the API server warns");
+        }
+        written
     }
 
     /// A live read.

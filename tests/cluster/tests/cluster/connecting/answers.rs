@@ -35,7 +35,7 @@ fn a_request_is_not_sent_again_before_its_retry_after() {
 }
 
 #[test]
-fn a_warning_about_a_child_is_logged_with_its_parent() {
+fn a_warning_about_a_child_is_logged_with_its_parent_and_masked() {
     let t = Test::shared();
     t.patch(
         "Namespace",
@@ -43,8 +43,11 @@ fn a_warning_about_a_child_is_logged_with_its_parent() {
         json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}}),
     );
     let host = t.run("script");
-    t.plan("warned", &[child(deployment("web", "app:1"))], "web=created");
-    host.wait_log(&["would violate PodSecurity", "warned"]);
+    // The warning names the container.
+    let web = deployment("web", "app:1").with(container(json!({"name": "hunter2hunter2"})));
+    t.plan("warned", &[child(secret("s", json!({"k": "hunter2hunter2"}))), child(web)], "s=created web=created");
+    host.wait_log(&["would violate PodSecurity", "warned", "Deployment", "/web"]);
+    assert_eq!(host.logged(&["hunter2"]), [""; 0]);
 }
 
 #[test]

@@ -22,6 +22,11 @@ fn children_equal_a_fresh_create_after_a_random_history() {
             History { t: &t, host: &host, name: format!("seed{seed}"), features: 0, mode: "apply", log: vec![] };
         history.play(Rng::with_seed(seed));
     }
+    // So many repairs in a row can make a child count as contested for a while.
+    eventually("calm", || t.list("Script", "").iter().all(|parent| parent.condition(SCRIPT_TROUBLE).is_none()));
+    host.settle();
+    host.restart();
+    assert_eq!(host.settle(), []);
 }
 
 struct History<'a> {
@@ -159,10 +164,6 @@ impl History<'_> {
                 self.check(&before);
             }
         }
-        self.host.settle();
-        self.host.restart();
-        let writes = Vec::from_iter(self.host.settle().into_iter().map(|write| write.body.to_string()));
-        assert_eq!(writes, [""; 0], "{:#?}", self.log);
     }
 
     fn planned(&self) -> Vec<Value> {

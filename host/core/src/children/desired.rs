@@ -132,17 +132,33 @@ impl Desired {
 /// The garbage collector ignores order, so a child that has to outlive another gets no owner reference, and the host deletes
 /// it. That is needed if the other has a finalizer, which may depend on this child, or if the plan asks for it.
 fn withhold_references(children: &mut [DesiredChild]) {
+    let is_deleted = |child: &DesiredChild| child.mark.lifetime != Lifetime::Forever && child.options.mode != Mode::Patch;
     let asks = |child: &DesiredChild| {
         let has_finalizer = child.body["metadata"].get("finalizers").is_some();
-        let is_deleted = child.mark.lifetime != Lifetime::Forever && child.options.mode != Mode::Patch;
-        is_deleted && (has_finalizer || child.options.ordered_deletion)
+        is_deleted(child) && (has_finalizer || child.options.ordered_deletion)
     };
-    let mut earlier: Vec<usize> = children.iter().filter(|it| asks(it)).flat_map(|it| it.after.clone()).collect();
-    let mut seen = HashSet::new();
-    while let Some(index) = earlier.pop() {
-        if seen.insert(index) {
-            children[index].mark.owner_reference = false;
-            earlier.extend(&children[index].after);
+    let mut later: Vec<usize> = (0..children.len()).filter(|&index| asks(&children[index])).collect();
+    let mut seen: HashSet<usize> = later.iter().copied().collect();
+    while let Some(index) = later.pop() {
+        let mut earlier = children[index].after.clone();
+        let mut reached = HashSet::new();
+        while let Some(other) = earlier.pop() {
+            if !reached.insert(other) {
+                continue;
+            }
+            // Clean-up knows the order from marks alone, and never deletes this one, so the mark links past it.
+            if !is_deleted(&children[other]) {
+                earlier.extend(&children[other].after);
+                continue;
+            }
+            children[other].mark.owner_reference = false;
+            let key = children[other].mark.key.clone();
+            if let Err(position) = children[index].mark.after.binary_search(&key) {
+                children[index].mark.after.insert(position, key);
+            }
+            if seen.insert(other) {
+                later.push(other);
+            }
         }
     }
 }

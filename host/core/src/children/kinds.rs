@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::stated::{PathHash, StatedFields};
 use crate::object::{Kind, pointer};
 
 /// Removes placeholders for fields that Kubernetes or a CA injector fills. Stating one would start a fight over it.
@@ -52,6 +53,17 @@ pub(super) fn default_labels(kind: &Kind, body: &mut Value) {
     }
 }
 
+/// The API server keeps a Service's `ipFamilyPolicy` if an update leaves it out, so a dropped one is set to its default.
+pub fn reset_carried(kind: &Kind, body: &mut Value, earlier: &StatedFields) {
+    let path = "/spec/ipFamilyPolicy";
+    let spec = &body["spec"];
+    if kind.is("", "Service") && spec["type"] != "ExternalName" && body.pointer(path).is_none() && earlier.contains(PathHash::of(path, body)) {
+        let has_no_selector = spec["selector"].as_object().is_none_or(|selector| selector.is_empty());
+        let policy = if spec["clusterIP"] == "None" && has_no_selector { "RequireDualStack" } else { "SingleStack" };
+        pointer::put(body, path, policy.into());
+    }
+}
+
 fn pod_spec_path(kind: &Kind) -> Option<&'static str> {
     match (kind.group(), kind.kind.as_str()) {
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("", "ReplicationController") => {
@@ -67,11 +79,26 @@ fn pod_spec_path(kind: &Kind) -> Option<&'static str> {
 /// No manager owns them, so an apply would leave them as they are. `was_stated` takes a JSON pointer.
 pub fn outdated_defaults(kind: &Kind, live: &Value, body: &Value, was_stated: impl Fn(&str) -> bool) -> Value {
     let mut set = json!({});
-    if kind.is("networking.k8s.io", "NetworkPolicy") && body["spec"].get("policyTypes").is_none() {
-        let has_egress = |policy: &Value| policy["spec"]["egress"].as_array().is_some_and(|rules| !rules.is_empty());
-        if has_egress(live) != has_egress(body) {
-            set["f:spec"]["f:policyTypes"] = json!({});
+    let (old, new) = (&live["spec"], &body["spec"]);
+    let template_labels = |spec: &Value| spec["template"]["metadata"]["labels"].clone();
+    let policy_types = |spec: &Value| match spec["egress"].as_array() {
+        Some(rules) if !rules.is_empty() => json!(["Ingress", "Egress"]),
+        _ => json!(["Ingress"]),
+    };
+    let mut follow = |name: &str, default: &dyn Fn(&Value) -> Value| {
+        if new.get(name).is_none() && old[name] == default(old) && default(old) != default(new) {
+            set["f:spec"][format!("f:{name}")] = json!({});
         }
+    };
+    match (kind.group(), kind.kind.as_str()) {
+        ("networking.k8s.io", "NetworkPolicy") => follow("policyTypes", &policy_types),
+        ("", "ReplicationController") => follow("selector", &template_labels),
+        ("apps", "DaemonSet") if new["updateStrategy"] == json!({"type": "OnDelete"}) => {
+            if old["updateStrategy"].get("rollingUpdate").is_some() {
+                set["f:spec"]["f:updateStrategy"]["f:rollingUpdate"] = json!({});
+            }
+        }
+        _ => {}
     }
     let Some(path) = pod_spec_path(kind) else { return set };
     let (Some(live), Some(pod)) = (live.pointer(path), body.pointer(path)) else { return set };

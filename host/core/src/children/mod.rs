@@ -4,7 +4,7 @@ pub mod decide;
 pub mod desired;
 pub mod drift;
 pub mod initial;
-mod kinds;
+pub mod kinds;
 pub mod op;
 pub mod order;
 pub mod orphaning;

@@ -24,6 +24,8 @@ pub enum Op {
         body: Value,
         may_replace: bool,
     },
+    /// An apply of no field, which gives `managedFields` to an object that has none.
+    StartTracking { body: Value },
     /// A merge patch for a change that server-side apply cannot make. An `Update` follows it.
     Repair {
         patch: Value,
@@ -113,7 +115,7 @@ impl Op {
                 Write::Apply { body, manager }
             }
             Self::Post { body } => Write::Post { body, manager },
-            Self::Update { body, .. } => Write::Apply { body, manager },
+            Self::Update { body, .. } | Self::StartTracking { body } => Write::Apply { body, manager },
             Self::Repair { patch } => Write::Merge { body: patch, manager: owner.repair_manager() },
             Self::TakeFields { entries, resource_version, .. } => {
                 let body = json!({"metadata": {"resourceVersion": resource_version, "managedFields": entries}});

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{desired::DesiredChild, replacement::allocations, result::OwnedChild};
 use crate::{abi::error::Error, object::Kind};
 
-/// A planned child that has failed, or that should exist and does not yet.
+/// A planned child that should exist, and has failed or is blocked.
 pub struct Pending<'a> {
     pub child: &'a DesiredChild,
     pub error: Option<&'a Error>,
@@ -18,8 +18,39 @@ impl Pending<'_> {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    Goes,
+    GoesFirst,
+    Waits,
+}
+
+/// One answer for each stale child.
+pub fn gate(stale: &[OwnedChild], pending: &[Pending]) -> Vec<Gate> {
+    let gate = |child: &OwnedChild| {
+        if is_in_the_way(child, pending) {
+            Gate::GoesFirst
+        } else if pending.iter().any(|it| it.could_replace(Some(&child.mark.key), child.object.key.namespace())) {
+            Gate::Waits
+        } else {
+            Gate::Goes
+        }
+    };
+    let mut gates: Vec<_> = stale.iter().map(gate).collect();
+    // A webhook that stays must keep the Service and the Pods that answer it.
+    let waiting = stale.iter().zip(&gates).filter(|(child, gate)| **gate == Gate::Waits && is_admission(&child.kind));
+    let webhooks = waiting.flat_map(|(child, _)| child.object.field("webhooks").as_array().cloned().unwrap_or_default());
+    let backends: Vec<Value> = webhooks.map(|webhook| webhook["clientConfig"]["service"]["namespace"].clone()).collect();
+    for (child, gate) in stale.iter().zip(&mut gates) {
+        if *gate == Gate::Goes && child.object.key.namespace().is_some_and(|it| backends.contains(&it.into())) {
+            *gate = Gate::Waits;
+        }
+    }
+    gates
+}
+
 /// Whether the stale child is itself the reason for a failure, so that waiting would never end.
-pub fn is_in_the_way(stale: &OwnedChild, pending: &[Pending]) -> bool {
+fn is_in_the_way(stale: &OwnedChild, pending: &[Pending]) -> bool {
     let mut failures = pending.iter().filter_map(|it| Some((it.child, &it.error?.message)));
     if stale.kind.is("", "Service") {
         return failures.any(|(child, message)| {

@@ -52,6 +52,22 @@ pub fn trial(kind: &Kind, old: &Value, new: &Value) -> Value {
     trial
 }
 
+/// Whether `message` refuses the trial only for a quota of which the old object holds as much as the new one needs. Quotas
+/// are checked after validation, so the new object is then valid.
+pub fn frees_quota(kind: &Kind, old: &Value, new: &Value, message: &str) -> bool {
+    let amounts = || {
+        let (_, rest) = message.split_once("exceeded quota: ")?.1.split_once(", used: ")?;
+        rest.split_once(", limited: ")
+    };
+    let Some((used, limited)) = amounts() else { return false };
+    let exposure = |service: &Value| (service["spec"]["type"].clone(), service["spec"]["ports"].as_array().map(Vec::len));
+    let is_freed = |amount: &str| match amount.split('=').next().unwrap_or_default() {
+        name if name.starts_with("services.") => exposure(old) == exposure(new),
+        name => name.starts_with("count/") || name == kind.plural,
+    };
+    used == limited && used.split(',').all(is_freed)
+}
+
 fn has_all(labels: &Value, wanted: &Value) -> bool {
     wanted.as_object().into_iter().flatten().all(|(name, value)| labels[name] == *value)
 }

@@ -8,7 +8,7 @@ use super::{
     decide::{DeleteReason, may_delete},
     desired::DesiredChild,
     order,
-    pruning::{Pending, is_in_the_way},
+    pruning::{self, Gate, Pending},
     result::{ChildResult, Existing, OwnedChild},
 };
 use crate::{
@@ -167,10 +167,15 @@ impl<'a> Schedule<'a> {
         pending.map(|index| Pending { child: &self.planned[index], error: error(index) }).collect()
     }
 
-    /// The stale children that would have been pruned, each with a failed child that it waits for.
+    /// The stale children that would have been pruned, each with a child that it waits for. A child that is
+    /// terminating is not named, since that is an ordinary step of a replacement.
     pub fn delayed(&self) -> Vec<(&Id, &Id)> {
         let mut failed = self.pending();
-        failed.retain(|pending| pending.error.is_some());
+        let is_terminating = |child: &DesiredChild| {
+            let mut objects = self.progress.iter().filter_map(|it| it.result.as_ref()?.object.as_ref().ok()?.as_ref());
+            objects.any(|object| object.terminating && object.key == *child.key())
+        };
+        failed.retain(|pending| !is_terminating(pending.child));
         let mut delayed = Vec::new();
         for (offset, OwnedChild { mark, .. }) in self.stale.iter().enumerate() {
             let is_due = mark.lifetime == Lifetime::Managed && self.stale_reasons[offset].is_some();
@@ -182,11 +187,11 @@ impl<'a> Schedule<'a> {
         delayed
     }
 
-    /// Whether a planned child has failed, or should exist and does not yet.
+    /// Whether a child that the plan wants is not in place.
     fn is_pending(&self, index: usize) -> bool {
         match self.result(index).map(|result| &result.state) {
-            Some(State::Failed(_)) => true,
-            None | Some(State::Blocked(_)) => !self.is_delete(index),
+            _ if self.is_delete(index) => false,
+            None | Some(State::Blocked(_) | State::Failed(_)) => true,
             Some(_) => self.lost_dependency(index),
         }
     }
@@ -265,14 +270,12 @@ impl<'a> Schedule<'a> {
             all.push(deletion(index, Some(DeleteReason::of(&self.planned[index])), self.is_wanted(index)));
         }
         let pending = self.pending();
-        for (offset, child) in self.stale.iter().enumerate() {
-            let OwnedChild { mark, .. } = child;
+        let gates = pruning::gate(self.stale, &pending);
+        for (offset, (child, gate)) in self.stale.iter().zip(gates).enumerate() {
             let reason = self.stale_reasons[offset];
-            if mark.lifetime == Lifetime::Managed || reason == Some(DeleteReason::ParentDeleted) {
-                let urgent = is_in_the_way(child, &pending);
-                let waits =
-                    !urgent && pending.iter().any(|it| it.could_replace(Some(&mark.key), mark.child.key.namespace()));
-                all.push(deletion(self.planned.len() + offset, if waits { None } else { reason }, urgent));
+            if child.mark.lifetime == Lifetime::Managed || reason == Some(DeleteReason::ParentDeleted) {
+                let reason = if gate == Gate::Waits { None } else { reason };
+                all.push(deletion(self.planned.len() + offset, reason, gate == Gate::GoesFirst));
             }
         }
 

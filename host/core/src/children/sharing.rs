@@ -34,6 +34,9 @@ const MAPS: [&str; 11] = [
 /// Holds the fields of a deleted parent's plan after another parent has adopted the object.
 const FORMER_PARENT: &str = "windlass-former-parent";
 
+/// A member of such a manager's set that stands for no real annotation: see `Sharer::came_first`. It is stored in clusters.
+const CAME_FIRST: &str = "f:windlass.dev/came-first";
+
 pub struct Claiming<'a> {
     pub child: &'a DesiredChild,
     pub live: &'a Value,
@@ -49,6 +52,8 @@ pub struct Claiming<'a> {
 struct Sharer {
     /// It owns our label or mark, so it wrote a copy of what we had written.
     copied: bool,
+    /// It had some of the stated fields before we adopted the object, and still owns the defaults beside them.
+    came_first: bool,
     /// It is our own manager, from a time when the mode was `create`.
     ourselves: bool,
 }
@@ -79,16 +84,22 @@ impl Claiming<'_> {
 
         let mut taken = defaults.clone();
         for entry in &mut entries {
-            if is_ours(entry) || !entry["subresource"].is_null() || entry["apiVersion"] != self.child.kind.api_version {
+            if is_ours(entry) || !entry["subresource"].is_null() {
                 continue;
             }
             let metadata = &entry["fieldsV1"]["f:metadata"];
             let copied = metadata["f:labels"].get(format!("f:{}", mark::LABEL)).is_some()
                 || metadata["f:annotations"].get(format!("f:{}", mark::ANNOTATION)).is_some();
-            let sharer = Sharer { copied, ourselves: entry["manager"] == self.manager };
-            unite(&mut taken, self.take(&mut entry["fieldsV1"], root, sharer));
-            if copied {
+            let came_first = metadata["f:annotations"].get(CAME_FIRST).is_some();
+            let sharer = Sharer { copied, came_first, ourselves: entry["manager"] == self.manager };
+            let part = self.take(&mut entry["fieldsV1"], root, sharer);
+            let is_taken_over = ours.is_none() && part != json!({});
+            unite(&mut taken, part);
+            if copied || came_first || is_taken_over {
                 subtract(&mut entry["fieldsV1"], &defaults);
+            }
+            if is_taken_over && !copied && entry["fieldsV1"] != json!({}) {
+                entry["fieldsV1"]["f:metadata"]["f:annotations"][CAME_FIRST] = json!({});
             }
         }
         if taken != json!({}) {
@@ -148,13 +159,13 @@ impl Claiming<'_> {
     fn is_dropped(&self, member: &str, node: Node, sharer: Sharer) -> bool {
         let was_stated = node.ours.is_some() || self.earlier.contains(node.hash);
         // Our manager also writes the finalizer, on a child that is itself a parent.
-        (sharer.ourselves && member != "f:finalizers") || (sharer.copied && was_stated)
+        (sharer.ourselves && member != "f:finalizers") || (sharer.copied && was_stated) || (sharer.came_first && node.ours.is_some())
     }
 
     /// The defaults in a dropped struct go with it. Of a map or a list, only the parts that were stated go.
     fn take_dropped(&self, member: &str, inner: &mut Value, node: Node, sharer: Sharer) -> Value {
         let is_map = member.strip_prefix("f:").is_some_and(|name| MAPS.contains(&name));
-        let is_struct = node.live.is_object() && !is_map && !self.child.kind.is_custom();
+        let is_struct = node.live.is_object() && !is_map;
         let mut part = self.take(inner, node, sharer);
         if let Some(rest) = inner.as_object_mut() {
             let is_container =

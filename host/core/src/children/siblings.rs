@@ -10,26 +10,37 @@ const IMMUTABLE: [&str; 3] = ["immutable", "updates to", "may not change"];
 /// How it words fields that exclude one another.
 const EXCLUSIVE: [&str; 5] = ["Forbidden", "may not", "one of", "only one", "exclusive"];
 
-/// The live object without those fields, and with the planned values beside them. None if `message`, the refusal of the
-/// apply, points at no such field.
-pub fn cleared(kind: &Kind, live: &Value, body: &Value, message: &str) -> Option<Value> {
+/// How many sets of fields are tried.
+const GUESSES: usize = 8;
+
+/// Guesses at the live object without those fields, and with the planned values beside them, for a dry run to choose from.
+/// Those that remove less come first. `message` is the refusal of the apply.
+pub fn cleared(kind: &Kind, live: &Value, body: &Value, message: &str) -> Vec<Value> {
+    let mut targets = Vec::new();
     if IMMUTABLE.iter().any(|words| message.contains(words)) {
-        return None;
+        return targets;
     }
-    let refusal = Refusal { message, paths: refused_paths(message), custom: kind.is_custom() };
-    let mut target = live.clone();
-    for (name, stated) in body.as_object()?.iter().filter(|(name, _)| *name != "metadata") {
-        if let Some(live) = target.get_mut(name) {
-            refusal.clear(name, live, stated);
+    for guess in 0..GUESSES {
+        let refusal = Refusal { message, paths: refused_paths(message), custom: kind.is_custom(), guess };
+        let mut target = live.clone();
+        for (name, stated) in body.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata") {
+            if let Some(live) = target.get_mut(name) {
+                refusal.clear(name, live, stated);
+            }
         }
+        if target == *live || targets.contains(&target) {
+            break;
+        }
+        targets.push(target);
     }
-    (target != *live).then_some(target)
+    targets
 }
 
 struct Refusal<'a> {
     message: &'a str,
     paths: Vec<String>,
     custom: bool,
+    guess: usize,
 }
 
 /// Each cause in the message begins with a path and a colon. The paths are returned without their indexes.
@@ -69,8 +80,8 @@ impl Refusal<'_> {
         }
     }
 
-    /// The unstated fields of one object that the refusal names. If it names none, but says that a changed object has
-    /// fields which exclude one another, all of them.
+    /// The unstated fields of one object to remove in this guess: each of the suspects alone, and then all that the
+    /// refusal names.
     fn siblings(&self, path: &str, live: &Map<String, Value>, stated: &Map<String, Value>) -> Vec<String> {
         let last_segment = |refused: &'_ String| -> Option<String> {
             let rest = refused.strip_prefix(path)?;
@@ -91,7 +102,13 @@ impl Refusal<'_> {
         let named: Vec<String> = unstated.iter().filter(is_named).cloned().collect();
         let changed =
             stated.iter().any(|(name, value)| live.get(name).is_none_or(|old| !old.is_object() && old != value));
-        let exclusive = self.custom || EXCLUSIVE.iter().any(|words| self.message.contains(words));
-        if named.is_empty() && changed && exclusive && path.contains('.') { unstated } else { named }
+        // A CRD's rule about several fields is reported on the object that has them.
+        let exclusive = (self.custom && refused.iter().any(String::is_empty))
+            || (path.contains('.') && EXCLUSIVE.iter().any(|words| self.message.contains(words)));
+        let suspects = if named.is_empty() && changed && exclusive { &unstated } else { &named };
+        match suspects.get(self.guess).or(suspects.last().filter(|_| named.is_empty())) {
+            Some(suspect) => vec![suspect.clone()],
+            None => named,
+        }
     }
 }

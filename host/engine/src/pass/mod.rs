@@ -7,6 +7,7 @@
 //! needs it, each child carries its own mark, and the finalizer goes last.
 
 mod apply;
+mod claim;
 mod clean_up;
 mod delete;
 mod error;

@@ -10,7 +10,7 @@ use windlass_core::{
         desired::DesiredChild,
         initial::InitialValues,
         op::{Op, Preconditions},
-        replacement::{propagation, trial},
+        replacement::{frees_quota, propagation, trial},
     },
     object::{
         Object,
@@ -50,6 +50,7 @@ pub(super) async fn replace(
     let trial = Write::Post { body: trial(&child.kind, &old, &body), manager: context.owner.manager() };
     match context.reader.dry_run(&child.kind, child.key(), &trial).await {
         Err(taken) if taken.is(409) => {}
+        Err(full) if full.is(403) && frees_quota(&child.kind, &old, &body, &full.message) => {}
         Err(invalid) if invalid.is(422) => return Err(invalid.into()),
         _ => return Err(refusal.into()),
     }

@@ -26,7 +26,7 @@ pub(super) async fn tidy_up(
         Vec::from_iter(schedule.delayed().iter().map(|(stale, failed)| format!("{stale} waits for {failed}")));
     if !delayed.is_empty() {
         let message = format!(
-            "a child that has left the plan stays while one that may replace it fails: {}",
+            "a child that has left the plan stays until one that may replace it is in place: {}",
             some_of(&delayed, 3)
         );
         attempt.warnings.push(Reason::PruneDelayed.because(message));

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_cluster::Live;
 use windlass_core::{
     children::{
         decide::Why, desired::DesiredChild, initial::InitialValues, op::Op, replacement::is_ignored_update,
-        sharing::Claiming, siblings, stated::StatedFields, takeover::take_fields,
+        kinds::reset_carried, siblings, stated::StatedFields,
     },
     object::{
         Id, Kind, Object,
@@ -19,6 +18,7 @@ use windlass_core::{
 };
 
 use super::{
+    claim::{claim_fields, read_unchanged},
     error::{StepError, StepResult, unless_stale},
     parent::Pass,
     replace::replace,
@@ -38,7 +38,8 @@ pub(super) async fn update(pass: &Pass, child: &DesiredChild, live: Arc<Object>,
     let earlier = earlier_fields(pass, child, &live, why);
     // Leaving an `initial` path out of the apply would remove it, so its live value is carried.
     let values = InitialValues::of(child, &old, &earlier);
-    let body = values.body_of(child);
+    let mut body = values.body_of(child);
+    reset_carried(&child.kind, &mut body, &earlier);
     if child.options.replace && is_ignored_update(&child.kind, &old, &body) {
         let refusal = ApiError::new(422, "a headless Service cannot be given an address");
         return Box::pin(replace(pass, child, &live, &values, refusal)).await;
@@ -84,38 +85,6 @@ async fn apply(
     send(pass, child, Op::Update { body, may_replace }).await
 }
 
-/// Moves the fields to our manager that the apply is to remove, or that a later one may have to. Most updates need none.
-async fn claim_fields(
-    pass: &Pass,
-    child: &DesiredChild,
-    live: Arc<Object>,
-    old: &Value,
-    earlier: StatedFields,
-) -> StepResult<Arc<Object>> {
-    let owner = &pass.context.owner;
-    let manager = owner.manager();
-    // The option `takeFieldsFrom` acts once for each manager.
-    let mut older = child.mark.took_from.clone();
-    if let Claim::Ours(Some(mark)) = owner.claim(child.id(), live.meta()) {
-        older.retain(|manager| !mark.took_from.contains(manager));
-    }
-    let from_former_parent = owner.other_parent(child.id(), live.meta()).is_some();
-    let claiming = Claiming { child, live: old, manager: &manager, earlier, from_former_parent };
-    let applied: Option<Value> = live.applied_by(&manager).and_then(|set| serde_json::from_str(set).ok());
-    let shares = live.shared && (applied.is_none() || claiming.earlier != StatedFields::of(&child.body));
-    if older.is_empty() && !from_former_parent && !shares && !claiming.has_outdated_defaults(applied.as_ref()) {
-        return Ok(live);
-    }
-    let current = read_unchanged(pass, child, &live).await?;
-    let before = current.managed_fields();
-    let taken = take_fields(&child.kind, &before, &older, &manager);
-    let takeover = taken.is_some();
-    let claimed = Claiming { live: &current.object.value(), ..claiming }.claim(taken.as_ref().unwrap_or(&before));
-    let Some(entries) = claimed.or(taken) else { return Ok(live) };
-    send(pass, child, Op::TakeFields { takeover, entries, resource_version: live.meta().resource_version.clone() })
-        .await
-}
-
 /// Makes, by a merge patch, the part of a change that an apply cannot make. None if that is not why it was refused.
 async fn repair(
     pass: &Pass,
@@ -126,10 +95,8 @@ async fn repair(
     refusal: &ApiError,
 ) -> StepResult<Option<Arc<Object>>> {
     let old = live.value();
-    let mut patches = Vec::new();
-    if let Some(cleared) = siblings::cleared(&child.kind, &old, body, &refusal.message) {
-        patches.push(merge_patch(&old, &cleared));
-    }
+    let cleared = siblings::cleared(&child.kind, &old, body, &refusal.message);
+    let mut patches: Vec<_> = cleared.iter().map(|cleared| merge_patch(&old, cleared)).collect();
     // An apply merges list items by key, so it cannot undo an edit to a key, such as a Service's port.
     if matches!(why, Why::Drifted(_)) || refusal.message.contains("Duplicate value") {
         patches.push(body.clone());
@@ -137,9 +104,11 @@ async fn repair(
     for mut patch in patches {
         // A merge patch replaces lists, and those in metadata are shared with others.
         patch["metadata"] = json!({"resourceVersion": live.meta().resource_version});
-        match send(pass, child, Op::Repair { patch }).await {
-            Err(StepError::Api(error)) if error.is(422) => {}
-            repaired => return repaired.map(Some),
+        let op = Op::Repair { patch };
+        match pass.context.reader.dry_run(&child.kind, child.key(), &op.clone().into_write(&pass.context.owner)).await {
+            Ok(_) => return send(pass, child, op).await.map(Some),
+            Err(error) if error.is(422) => {}
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(None)
@@ -160,15 +129,6 @@ async fn tidy(pass: &Pass, child: &DesiredChild, mut written: Arc<Object>) -> St
         written = correct_metadata(pass, &child.kind, &child.mark, &written).await?;
     }
     Ok(written)
-}
-
-/// Caches hold only our own entries of `managedFields`, so this reads the object live.
-async fn read_unchanged(pass: &Pass, child: &DesiredChild, known: &Object) -> StepResult<Live> {
-    let live = pass.context.reader.fetch(&child.kind, child.key(), Some(known)).await?.ok_or_else(gone)?;
-    if live.object.uid_hash != known.uid_hash || live.object.version != known.version {
-        return Err(ApiError::new(409, "it changed during the write").into());
-    }
-    Ok(live)
 }
 
 /// Sets the mark, the label and the owner reference, and leaves the content alone.

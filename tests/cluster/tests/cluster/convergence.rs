@@ -39,6 +39,34 @@ fn an_adopted_field_goes_once_it_is_dropped_unless_another_has_set_it_since() {
 }
 
 #[test]
+fn the_defaults_of_an_adopted_workload_go_with_the_fields_that_they_belong_to() {
+    let t = Test::shared();
+    let _host = t.run("script");
+    let bare = deployment("web", "app:1");
+    let full = bare
+        .with(container(json!({"livenessProbe": {"httpGet": {"port": 80}}})))
+        .with(json!({"spec": {"template": {"spec": {"serviceAccountName": "own"}}}}));
+    t.as_manager("old").create(full.clone());
+    for object in [full, bare] {
+        t.plan("p", &[child(object).with(json!({"adopt": true}))], "web=updated");
+    }
+    let fresh = t.create(deployment("fresh", "app:1"));
+    assert_eq!(t.get("Deployment", "web")["spec"]["template"]["spec"], fresh["spec"]["template"]["spec"]);
+}
+
+#[test]
+fn a_key_is_revoked_though_the_child_has_lost_all_its_managed_fields() {
+    let t = Test::shared();
+    let host = t.run("script");
+    t.plan("p", &[child(secret("keys", json!({"kept": "1", "revoked": "1"})))], "keys=created");
+    host.stop();
+    t.patch("Secret", "keys", json!({"metadata": {"managedFields": [{}]}, "stringData": {"theirs": "1"}}));
+    t.apply(script("p", [child(secret("keys", json!({"kept": "1"})))]));
+    host.restart();
+    t.wait_field("Secret", "keys", "/data", json!({"kept": "MQ==", "theirs": "MQ=="}));
+}
+
+#[test]
 fn an_initial_value_is_written_once_whenever_it_is_added_and_outlasts_its_plan_if_another_set_it() {
     let t = Test::shared();
     let _host = t.run("script");

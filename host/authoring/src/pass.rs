@@ -157,7 +157,7 @@ impl FinishedPass {
         }
         values.masker.learn_credentials(self.spec.revision.settings.value());
         for (request, answer) in &self.dry_run.calls {
-            values.learn_call(request, answer.as_ref().ok());
+            values.masker.learn_call(request, answer.as_ref().ok());
         }
         for object in [&self.parent].into_iter().chain(self.dry_run.consulted.iter().map(|(_, object)| object)) {
             values.masker.exempt(&format!("{} {}", object.key, object.meta().uid));

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 use windlass_core::{
-    abi::guest::{HttpRequest, HttpResponse},
     mask::Masker,
 };
 
@@ -29,30 +28,6 @@ impl SecretValues {
     pub(crate) fn learn(&mut self, object: &Value) {
         if is_secret(object) {
             self.masker.learn_secret(object);
-        }
-    }
-
-    /// A credential need not come from a Secret: it may be a setting, or the answer to a login.
-    pub(crate) fn learn_call(&mut self, request: &HttpRequest, response: Option<&HttpResponse>) {
-        let (address, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
-        if let Some((login, _)) = address.rsplit_once('@') {
-            self.masker.learn_credentials(&format!("{login}@").into());
-        }
-        let mut headers = request.headers.iter().collect::<Vec<_>>();
-        let mut bodies = vec![query.as_bytes(), &request.body];
-        if let Some(response) = response {
-            headers.extend(&response.headers);
-            bodies.push(&response.body);
-        }
-        for (name, value) in headers {
-            self.masker.learn_parameter(name, value);
-        }
-        for body in bodies {
-            match serde_json::from_slice(body) {
-                Ok(document) => self.masker.learn_credentials(&document),
-                Err(_) => url::form_urlencoded::parse(body)
-                    .for_each(|(name, value)| self.masker.learn_parameter(&name, &value)),
-            }
         }
     }
 

@@ -1,6 +1,24 @@
 //! Hashes, names and cuts of text.
 
-use ring::digest::{SHA256, digest};
+use ring::{
+    digest::{SHA256, digest},
+    hmac, rand,
+};
+
+pub fn random_key() -> String {
+    let bytes = rand::generate::<[u8; 32]>(&rand::SystemRandom::new()).expect("the system has a source of randomness");
+    hex::encode(bytes.expose())
+}
+
+/// An HMAC-SHA256, in hex.
+pub fn sign(key: &str, text: &str) -> String {
+    hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), text.as_bytes()))
+}
+
+pub fn is_signed(key: &str, text: &str, signature: &str) -> bool {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
+    hex::decode(signature).is_ok_and(|signature| hmac::verify(&key, text.as_bytes(), &signature).is_ok())
+}
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(digest(&SHA256, bytes))

@@ -1,7 +1,7 @@
 //! What all plugins of one process share.
 
 use std::{
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
     time::{Duration, Instant},
 };
 
@@ -10,6 +10,7 @@ use windlass_cluster::{Api, Caches, Schemas};
 use windlass_core::abi::error::Error;
 
 use crate::metrics::{Metrics, Sample};
+use crate::signing_key;
 
 /// A runtime that has not run a trivial task for this long is stuck.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
@@ -20,6 +21,8 @@ pub struct Host {
     pub(crate) metrics: Metrics,
     pub(crate) caches: Arc<Caches>,
     pub(crate) schemas: Schemas,
+    /// Where the signing key is kept.
+    namespace: OnceLock<String>,
     controllers: Mutex<Vec<Weak<dyn Sample>>>,
     last_tick: Mutex<Instant>,
     /// When a pass was last cut off, perhaps with a write on its way.
@@ -43,6 +46,7 @@ impl Host {
             metrics,
             caches,
             schemas,
+            namespace: OnceLock::new(),
             controllers: Mutex::default(),
             last_tick,
             last_abandoned: Mutex::default(),
@@ -80,6 +84,18 @@ impl Host {
                 Some(value) => _ = gauges.get_or_create(&labels).set(value.into()),
                 None => _ = gauges.remove(&labels),
             }
+        }
+    }
+
+    /// Gives the host a namespace of its own, which only those who are trusted with the host can read.
+    pub fn set_namespace(&self, namespace: &str) {
+        self.namespace.get_or_init(|| namespace.into());
+    }
+
+    pub(crate) async fn signing_key(&self) -> Result<Option<String>, Error> {
+        match self.namespace.get() {
+            Some(namespace) => signing_key::load_or_create(&self.api, namespace).await.map(Some),
+            None => Ok(None),
         }
     }
 

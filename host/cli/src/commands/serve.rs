@@ -65,6 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let mut may_release = true;
         let serve = async {
             let host = args.host.connect(config, election.as_ref().map(Election::deadline)).await?;
+            host.set_namespace(&args.namespace);
             let health = args.host.serve_endpoints(&host, (":8080", ":8081"))?;
             let operator =
                 Operator::new(host.clone(), sandbox, registries, args.namespace.clone(), args.shard.clone()).await?;

@@ -96,6 +96,11 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn shows_a_problem(&self) -> bool {
+        self.conditions.iter().any(|condition| condition.status != ConditionStatus::True)
+            || self.events.iter().any(|event| event.type_ == EventType::Warning)
+    }
+
     /// Whether it puts nothing on the parent.
     pub fn is_silent(&self) -> bool {
         self.body.is_none() && self.conditions.is_empty() && self.events.is_empty()

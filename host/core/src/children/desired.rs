@@ -132,7 +132,8 @@ impl Desired {
 /// The garbage collector ignores order, so a child that has to outlive another gets no owner reference, and the host deletes
 /// it. That is needed if the other has a finalizer, which may depend on this child, or if the plan asks for it.
 fn withhold_references(children: &mut [DesiredChild]) {
-    let is_deleted = |child: &DesiredChild| child.mark.lifetime != Lifetime::Forever && child.options.mode != Mode::Patch;
+    let is_deleted =
+        |child: &DesiredChild| child.mark.lifetime != Lifetime::Forever && child.options.mode != Mode::Patch;
     let asks = |child: &DesiredChild| {
         let has_finalizer = child.body["metadata"].get("finalizers").is_some();
         is_deleted(child) && (has_finalizer || child.options.ordered_deletion)

@@ -14,9 +14,8 @@ use super::{
     stated::{PathHash, StatedFields},
 };
 use crate::{
-    abi::plan::Lifetime,
     object::{Id, Key, Object, mark::STASH_KEY, owner::Owner, pointer},
-    text::short_hash,
+    text::{is_signed, short_hash, sign},
 };
 
 const STASH_FIELD: &str = "initial.json";
@@ -35,8 +34,7 @@ impl InitialValues {
         Self(child.options.initial.iter().filter_map(|path| Some((path.clone(), value(path)?))).collect())
     }
 
-    /// The child's body with these values. Only the paths that the plan calls `initial` are taken, since whoever can edit
-    /// the parent can edit its annotation.
+    /// The child's body with these values. Only the paths that the plan still calls `initial` are taken.
     pub fn body_of(&self, child: &DesiredChild) -> Value {
         let mut body = child.body_to_write();
         for path in &child.options.initial {
@@ -58,7 +56,7 @@ impl InitialValues {
             "metadata": {"name": id.key.name(), "namespace": id.key.namespace()},
             data_field(&id): {STASH_FIELD: encoded},
         });
-        let mark = owner.mark(id, STASH_KEY.into(), Lifetime::Managed, Vec::new(), child.mark.owner_reference);
+        let mark = owner.mark(id, STASH_KEY.into(), child.mark.lifetime, Vec::new(), child.mark.owner_reference);
         stamp(&mut body, &mark, owner);
         body
     }
@@ -78,11 +76,34 @@ pub fn stash_id(child: &Id) -> Id {
     Id { key: Key::new(child.key.namespace().unwrap_or_default(), &name), ..child.clone() }
 }
 
+/// Whoever can edit the parent can edit its annotation, so each entry is signed with the host's key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SignedValues {
+    values: InitialValues,
+    signature: String,
+}
+
+impl SignedValues {
+    pub fn new(values: InitialValues, key: &str, owner: &Owner, child: &Id) -> Self {
+        Self { signature: sign(key, &signed_text(&values, owner, child)), values }
+    }
+
+    /// None if the host did not store them. With no `key`, they are taken on trust.
+    pub fn verified(self, key: Option<&str>, owner: &Owner, child: &Id) -> Option<InitialValues> {
+        let text = signed_text(&self.values, owner, child);
+        key.is_none_or(|key| is_signed(key, &text, &self.signature)).then_some(self.values)
+    }
+}
+
+fn signed_text(values: &InitialValues, owner: &Owner, child: &Id) -> String {
+    json!([owner.manager(), owner.parent, child, values]).to_string()
+}
+
 /// The annotation. It names its parent, so that a copy on another object counts as none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredValues {
     parent: Id,
-    pub children: BTreeMap<Id, InitialValues>,
+    pub children: BTreeMap<Id, SignedValues>,
 }
 
 impl StoredValues {
@@ -95,7 +116,7 @@ impl StoredValues {
     }
 
     /// A merge patch of the parent, guarded by its resourceVersion. None if `edit` changes nothing.
-    pub fn patch(owner: &Owner, parent: &Object, edit: impl Fn(&mut BTreeMap<Id, InitialValues>)) -> Option<Value> {
+    pub fn patch(owner: &Owner, parent: &Object, edit: impl Fn(&mut BTreeMap<Id, SignedValues>)) -> Option<Value> {
         let before = Self::read(owner, parent);
         let mut after = before.clone();
         edit(&mut after.children);

@@ -57,7 +57,11 @@ pub(super) fn default_labels(kind: &Kind, body: &mut Value) {
 pub fn reset_carried(kind: &Kind, body: &mut Value, earlier: &StatedFields) {
     let path = "/spec/ipFamilyPolicy";
     let spec = &body["spec"];
-    if kind.is("", "Service") && spec["type"] != "ExternalName" && body.pointer(path).is_none() && earlier.contains(PathHash::of(path, body)) {
+    if kind.is("", "Service")
+        && spec["type"] != "ExternalName"
+        && body.pointer(path).is_none()
+        && earlier.contains(PathHash::of(path, body))
+    {
         let has_no_selector = spec["selector"].as_object().is_none_or(|selector| selector.is_empty());
         let policy = if spec["clusterIP"] == "None" && has_no_selector { "RequireDualStack" } else { "SingleStack" };
         pointer::put(body, path, policy.into());

@@ -25,7 +25,9 @@ pub enum Op {
         may_replace: bool,
     },
     /// An apply of no field, which gives `managedFields` to an object that has none.
-    StartTracking { body: Value },
+    StartTracking {
+        body: Value,
+    },
     /// A merge patch for a change that server-side apply cannot make. An `Update` follows it.
     Repair {
         patch: Value,

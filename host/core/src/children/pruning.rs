@@ -39,8 +39,10 @@ pub fn gate(stale: &[OwnedChild], pending: &[Pending]) -> Vec<Gate> {
     let mut gates: Vec<_> = stale.iter().map(gate).collect();
     // A webhook that stays must keep the Service and the Pods that answer it.
     let waiting = stale.iter().zip(&gates).filter(|(child, gate)| **gate == Gate::Waits && is_admission(&child.kind));
-    let webhooks = waiting.flat_map(|(child, _)| child.object.field("webhooks").as_array().cloned().unwrap_or_default());
-    let backends: Vec<Value> = webhooks.map(|webhook| webhook["clientConfig"]["service"]["namespace"].clone()).collect();
+    let webhooks =
+        waiting.flat_map(|(child, _)| child.object.field("webhooks").as_array().cloned().unwrap_or_default());
+    let backends: Vec<Value> =
+        webhooks.map(|webhook| webhook["clientConfig"]["service"]["namespace"].clone()).collect();
     for (child, gate) in stale.iter().zip(&mut gates) {
         if *gate == Gate::Goes && child.object.key.namespace().is_some_and(|it| backends.contains(&it.into())) {
             *gate = Gate::Waits;

@@ -60,7 +60,8 @@ pub fn frees_quota(kind: &Kind, old: &Value, new: &Value, message: &str) -> bool
         rest.split_once(", limited: ")
     };
     let Some((used, limited)) = amounts() else { return false };
-    let exposure = |service: &Value| (service["spec"]["type"].clone(), service["spec"]["ports"].as_array().map(Vec::len));
+    let exposure =
+        |service: &Value| (service["spec"]["type"].clone(), service["spec"]["ports"].as_array().map(Vec::len));
     let is_freed = |amount: &str| match amount.split('=').next().unwrap_or_default() {
         name if name.starts_with("services.") => exposure(old) == exposure(new),
         name => name.starts_with("count/") || name == kind.plural,

@@ -159,7 +159,9 @@ impl Claiming<'_> {
     fn is_dropped(&self, member: &str, node: Node, sharer: Sharer) -> bool {
         let was_stated = node.ours.is_some() || self.earlier.contains(node.hash);
         // Our manager also writes the finalizer, on a child that is itself a parent.
-        (sharer.ourselves && member != "f:finalizers") || (sharer.copied && was_stated) || (sharer.came_first && node.ours.is_some())
+        (sharer.ourselves && member != "f:finalizers")
+            || (sharer.copied && was_stated)
+            || (sharer.came_first && node.ours.is_some())
     }
 
     /// The defaults in a dropped struct go with it. Of a map or a list, only the parts that were stated go.

@@ -13,6 +13,8 @@ use std::{fmt, ops::Range};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
+use crate::abi::guest::{HttpRequest, HttpResponse};
+
 use self::{index::Index, parts::Role};
 
 pub const MASK: &str = "[redacted]";
@@ -73,6 +75,33 @@ impl Masker {
     /// names like `password` and `token`, and the passwords and tokens in its URLs.
     pub fn learn_credentials(&mut self, document: &Value) {
         parts::learn_credentials(&mut self.index, "", document);
+    }
+
+    /// A credential need not come from a Secret: it may be a setting, or the answer to a login.
+    pub fn learn_call(&mut self, request: &HttpRequest, response: Option<&HttpResponse>) {
+        let (address, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
+        if let Some((login, _)) = address.rsplit_once('@') {
+            self.learn_credentials(&format!("{login}@").into());
+        }
+        let mut headers = request.headers.iter().collect::<Vec<_>>();
+        let mut bodies = vec![query.as_bytes(), &request.body];
+        if let Some(response) = response {
+            headers.extend(&response.headers);
+            bodies.push(&response.body);
+        }
+        for (name, value) in headers {
+            self.learn_parameter(name, value);
+        }
+        for body in bodies {
+            match serde_json::from_slice(body) {
+                Ok(document) => self.learn_credentials(&document),
+                Err(_) => {
+                    for (name, value) in url::form_urlencoded::parse(body) {
+                        self.learn_parameter(&name, &value);
+                    }
+                }
+            }
+        }
     }
 
     /// Stops masking the values that occur in `public`, such as an object's name.

@@ -143,8 +143,8 @@ pub fn conclude(mut attempt: Attempt, circumstances: Circumstances, mask: impl F
             attempt.error = Some(Reason::CleanupFailed.because(failure));
         } else if attempt.report.as_ref().is_none_or(Report::is_silent) {
             attempt.error = Some(Reason::ReconcileFailed.because(failure));
-        } else if !circumstances.owns_status {
-            // The parent may have no place for the plugin's conditions.
+        } else if !circumstances.owns_status || !attempt.report.as_ref().is_some_and(Report::shows_a_problem) {
+            // The report hides the failure, or the parent may have no place for it.
             attempt.warnings.push(Reason::ReconcileFailed.because(failure));
         }
     }

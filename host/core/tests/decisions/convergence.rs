@@ -92,7 +92,8 @@ fn pods_are_orphaned_only_for_a_workload_that_selects_them() {
 fn a_rule_that_names_no_field_clears_one_sibling_at_a_time() {
     let live = json!({"spec": {"storage": {"key": "theirs", "local": {}}}});
     let body = json!({"spec": {"storage": {"s3": {}}}});
-    let guesses = siblings::cleared(&site(), &live, &body, r#"spec.storage: Invalid value: "object": choose a backend"#);
+    let guesses =
+        siblings::cleared(&site(), &live, &body, r#"spec.storage: Invalid value: "object": choose a backend"#);
     let storage = Vec::from_iter(guesses.iter().map(|guess| guess["spec"]["storage"].clone()));
     assert_eq!(storage, [json!({"local": {}, "s3": {}}), json!({"key": "theirs", "s3": {}})]);
 }
@@ -100,10 +101,14 @@ fn a_rule_that_names_no_field_clears_one_sibling_at_a_time() {
 #[test]
 fn a_full_quota_allows_a_replacement_only_if_the_old_object_makes_the_room() {
     let service = Kind::new("v1", "Service", "services", true);
-    let refusal = |name: &str, used| format!("exceeded quota: q, requested: {name}=1, used: {name}={used}, limited: {name}=2");
+    let refusal =
+        |name: &str, used| format!("exceeded quota: q, requested: {name}=1, used: {name}={used}, limited: {name}=2");
     let of_type = |name: &str| json!({"spec": {"type": name}});
-    let fits = |old, message: String| replacement::frees_quota(&service, &of_type(old), &of_type("LoadBalancer"), &message);
-    assert!(fits("ClusterIP", refusal("count/services", 2)) && fits("LoadBalancer", refusal("services.loadbalancers", 2)));
+    let fits =
+        |old, message: String| replacement::frees_quota(&service, &of_type(old), &of_type("LoadBalancer"), &message);
+    assert!(
+        fits("ClusterIP", refusal("count/services", 2)) && fits("LoadBalancer", refusal("services.loadbalancers", 2))
+    );
     assert!(!fits("ClusterIP", refusal("services.loadbalancers", 2)) && !fits("ClusterIP", refusal("services", 3)));
 }
 
@@ -112,7 +117,8 @@ fn order_at_deletion_reaches_past_a_child_that_is_never_deleted() {
     let after = |key: &str, child: Child| Child { after: vec![key.into()], ..child };
     let last = Child { ordered_deletion: true, ..child("last", "ConfigMap", json!({})) };
     let claim = child("claim", "PersistentVolumeClaim", json!({}));
-    let plan = check(vec![child("first", "ConfigMap", json!({})), after("first", claim), after("claim", last)]).unwrap();
+    let plan =
+        check(vec![child("first", "ConfigMap", json!({})), after("first", claim), after("claim", last)]).unwrap();
     assert!(!plan.children[0].mark.owner_reference && plan.children[2].mark.owner_reference);
     assert_eq!(plan.children[2].mark.after, ["claim", "first"]);
 }

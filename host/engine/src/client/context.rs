@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use windlass_core::{
     abi::{
         error::{Cause, Error},
-        guest::Json,
+        guest::{HttpRequest, HttpResponse, Json},
     },
     children::{op::Op, result::OwnedChild},
     mask::Masker,
@@ -50,7 +50,9 @@ impl Context {
         let controller = spec.controller();
         let owner =
             Owner::new(spec.plugin_name(), &controller.name, &controller.parent, &parent.key, &parent.meta().uid);
-        let context = Self { reader, writer, spec, owner, secrets: Mutex::default() };
+        let mut masker = Masker::default();
+        masker.learn_credentials(spec.revision.settings.value());
+        let context = Self { reader, writer, spec, owner, secrets: Mutex::new((Vec::new(), masker)) };
         context.note_secret(&context.controller().parent, || parent.json().clone());
         context
     }
@@ -94,6 +96,10 @@ impl Context {
         if kind.is("", "Secret") {
             self.secrets.lock().0.push(json());
         }
+    }
+
+    pub fn note_call(&self, request: &HttpRequest, response: Option<&HttpResponse>) {
+        self.secrets.lock().1.learn_call(request, response);
     }
 
     pub fn mask(&self, text: &str) -> String {

@@ -92,6 +92,10 @@ pub trait Reader: Send + Sync {
     /// What the API server would answer to the write.
     async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written;
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>>;
+    /// The key that signs what the host stores on a parent. Only `windlass serve` has a place to keep one.
+    async fn signing_key(&self) -> Answer<Option<String>> {
+        Ok(None)
+    }
     /// Whether the caches are loading for the first time, after which every parent gets another pass.
     fn is_warming_up(&self) -> bool {
         false

@@ -200,6 +200,10 @@ impl Reader for LiveClient {
         Ok(full)
     }
 
+    async fn signing_key(&self) -> Answer<Option<String>> {
+        self.informers.host.signing_key().await
+    }
+
     fn is_warming_up(&self) -> bool {
         self.informers.is_warming_up()
     }

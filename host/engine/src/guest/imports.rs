@@ -165,7 +165,8 @@ impl Imports for HostImports {
 
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         self.reads.lock().side_effects |= request.has_side_effects();
-        let answer = self.context.writer.http(request).await;
+        let answer = self.context.writer.http(request.clone()).await;
+        self.context.note_call(&request, answer.as_ref().ok());
         self.note_input(answer.as_ref().ok().map(|response| (response.status, &response.body)));
         answer.map_err(|error| Error::new(error.cause, self.context.mask(&error.message)))
     }

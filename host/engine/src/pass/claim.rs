@@ -9,7 +9,11 @@ use windlass_core::{
     object::{Object, owner::Claim, write::ApiError},
 };
 
-use super::{error::StepResult, parent::Pass, send::{gone, send}};
+use super::{
+    error::StepResult,
+    parent::Pass,
+    send::{gone, send},
+};
 
 /// Moves the fields to our manager that the apply is to remove, or that a later one may have to. Most updates need none.
 pub(super) async fn claim_fields(
@@ -58,4 +62,3 @@ pub(super) async fn read_unchanged(pass: &Pass, child: &DesiredChild, known: &Ob
     }
     Ok(live)
 }
-

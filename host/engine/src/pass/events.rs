@@ -30,11 +30,15 @@ pub(super) async fn record_events(pass: &Pass, events: Vec<Event>, state: &mut P
             continue;
         }
         let mut known = earlier.iter().flatten().find(|other| other.hash == hash).cloned();
-        if let Some(RecordedEvent { key: Some(key), checked, warning: true, .. }) = &mut known
+        if let Some(RecordedEvent { key, checked, warning: true, .. }) = &mut known
             && checked.elapsed() >= CHECK_INTERVAL
         {
             *checked = Instant::now();
-            if pass.context.writer.is_recorded(key).await == Ok(false) {
+            let is_missing = match key {
+                Some(key) => pass.context.writer.is_recorded(key).await == Ok(false),
+                None => true,
+            };
+            if is_missing {
                 known = None;
             }
         }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use windlass_core::{
-    abi::{error::Error, report::State},
+    abi::{error::Error, plan::Lifetime, report::State},
     children::{
         decide::DeleteReason,
         desired::DesiredChild,
-        initial::{InitialValues, StoredValues, stash_id},
+        initial::{InitialValues, SignedValues, StoredValues, stash_id},
         op::Op,
         result::OwnedChild,
     },
@@ -18,7 +18,9 @@ use super::{delete::delete, error::StepResult, parent::Pass};
 
 pub(super) async fn store(pass: &Pass, child: &DesiredChild, values: &InitialValues) -> StepResult<()> {
     if !child.kind.holds_data() {
-        return edit_annotation(pass, |all| _ = all.insert(child.id().clone(), values.clone())).await;
+        let key = pass.context.reader.signing_key().await?.unwrap_or_default();
+        let signed = SignedValues::new(values.clone(), &key, &pass.context.owner, child.id());
+        return edit_annotation(pass, |all| _ = all.insert(child.id().clone(), signed.clone())).await;
     }
     let mut body = values.stash(&pass.context.owner, child);
     let op = match find_stash(pass, child).await? {
@@ -38,7 +40,15 @@ pub(super) async fn load(pass: &Pass, child: &DesiredChild) -> StepResult<Initia
     let context = &pass.context;
     if !child.kind.holds_data() {
         let mut stored = StoredValues::read(&context.owner, &pass.parent.latest());
-        return Ok(stored.children.remove(child.id()).unwrap_or_default());
+        let Some(signed) = stored.children.remove(child.id()) else { return Ok(InitialValues::default()) };
+        let key = context.reader.signing_key().await?;
+        let unsigned = || {
+            let name = context.owner.initial_annotation();
+            Error::invalid(format!(
+                "this host did not sign the parent's annotation {name}; remove it to start from the plan's initial values"
+            ))
+        };
+        return Ok(signed.verified(key.as_deref(), &context.owner, child.id()).ok_or_else(unsigned)?);
     }
     let Some(stash) = find_stash(pass, child).await? else { return Ok(InitialValues::default()) };
     let Some(full) = context.full(&child.kind, stash.object).await? else { return Ok(InitialValues::default()) };
@@ -69,7 +79,14 @@ pub(super) async fn forget(pass: &Pass, stashes: &[OwnedChild], keep: Keep<'_>) 
         let id = &stash.mark.child;
         if !keep.includes(|child| stash_id(child) == *id) {
             pass.parent.confirm_unchanged().await?;
-            let result = delete(pass, &stash.kind, id, stash.object.clone(), DeleteReason::Pruned).await;
+            let result = delete(
+                pass,
+                &stash.kind,
+                id,
+                stash.object.clone(),
+                DeleteReason::Planned { lifetime: Lifetime::Managed, explicit: true },
+            )
+            .await;
             if let State::Failed(error) = result.state {
                 return Err(error.into());
             }
@@ -83,7 +100,7 @@ async fn find_stash(pass: &Pass, child: &DesiredChild) -> Result<Option<OwnedChi
     Ok(pass.context.children_of_kind(&child.kind, |id| *id == wanted).await.complete()?.pop())
 }
 
-async fn edit_annotation(pass: &Pass, edit: impl Fn(&mut BTreeMap<Id, InitialValues>)) -> StepResult<()> {
+async fn edit_annotation(pass: &Pass, edit: impl Fn(&mut BTreeMap<Id, SignedValues>)) -> StepResult<()> {
     let op = |parent: &Object| Some(Op::Annotate { patch: StoredValues::patch(&pass.context.owner, parent, &edit)? });
     pass.parent.write(op).await.map(drop)
 }

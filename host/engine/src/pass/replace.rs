@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_core::{
-    abi::plan::Mode,
+    abi::plan::{Lifetime, Mode},
     children::{
         decide::{DeleteReason, may_delete},
         desired::DesiredChild,
@@ -14,6 +14,7 @@ use windlass_core::{
     },
     object::{
         Object,
+        mark::Reading,
         write::{ApiError, Write},
     },
 };
@@ -55,8 +56,14 @@ pub(super) async fn replace(
         _ => return Err(refusal.into()),
     }
     // An object that is not ours has come this far only because the plan adopts it.
-    if context.owns(child.id(), live) && may_delete(&context.owner, child.id(), live, DeleteReason::of(child)).is_err()
-    {
+    let is_kept = match live.meta().mark() {
+        _ if context.owns(child.id(), live) => {
+            may_delete(&context.owner, child.id(), live, DeleteReason::of(child)).is_err()
+        }
+        Reading::Mark(mark) => mark.lifetime == Lifetime::Forever,
+        Reading::Nothing | Reading::UnknownVersion => false,
+    };
+    if is_kept {
         return Err(refusal.into());
     }
     if !child.options.initial.is_empty() {

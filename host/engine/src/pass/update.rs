@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use windlass_core::{
     children::{
-        decide::Why, desired::DesiredChild, initial::InitialValues, op::Op, replacement::is_ignored_update,
-        kinds::reset_carried, siblings, stated::StatedFields,
+        decide::Why, desired::DesiredChild, initial::InitialValues, kinds::reset_carried, op::Op,
+        replacement::is_ignored_update, siblings, stated::StatedFields,
     },
     object::{
         Id, Kind, Object,
@@ -40,18 +40,20 @@ pub(super) async fn update(pass: &Pass, child: &DesiredChild, live: Arc<Object>,
     let values = InitialValues::of(child, &old, &earlier);
     let mut body = values.body_of(child);
     reset_carried(&child.kind, &mut body, &earlier);
-    if child.options.replace && is_ignored_update(&child.kind, &old, &body) {
+    // Someone else's edit, such as the expansion of a claim, is never a reason to delete.
+    let may_replace = child.options.replace && !matches!(why, Why::Drifted(_));
+    if may_replace && is_ignored_update(&child.kind, &old, &body) {
         let refusal = ApiError::new(422, "a headless Service cannot be given an address");
         return Box::pin(replace(pass, child, &live, &values, refusal)).await;
     }
     live = claim_fields(pass, child, live, &old, earlier).await?;
 
     let guarded = *why == Why::TakingOver || !child.options.initial.is_empty();
-    let written = match unless_stale(apply(pass, child, &body, &live, guarded, child.options.replace).await)? {
+    let written = match unless_stale(apply(pass, child, &body, &live, guarded, may_replace).await)? {
         Ok(written) => written,
         Err(refusal) if refusal.is(422) => match repair(pass, child, &body, &live, why, &refusal).await? {
             Some(repaired) => apply(pass, child, &body, &repaired, guarded, false).await?,
-            None if child.options.replace => return Box::pin(replace(pass, child, &live, &values, refusal)).await,
+            None if may_replace => return Box::pin(replace(pass, child, &live, &values, refusal)).await,
             None => return Err(refusal.into()),
         },
         Err(error) => return Err(error.into()),

@@ -220,6 +220,10 @@ impl Reader for Overlay {
         }
     }
 
+    async fn signing_key(&self) -> Answer<Option<String>> {
+        self.base.signing_key().await
+    }
+
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
         self.base.status_schema(kind).await
     }

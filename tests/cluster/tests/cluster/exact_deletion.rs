@@ -176,3 +176,48 @@ fn owner_references_follow_the_version_at_which_the_parent_is_served() {
         t.wait_field("ConfigMap", &name, "/metadata/ownerReferences", json!([parent.as_owner()]));
     }
 }
+
+#[test]
+fn replace_deletes_neither_for_another_writers_edit_nor_what_was_to_last_forever() {
+    let t = Test::shared();
+    let host = t.run("script");
+    let options = json!({"replace": true, "adopt": true});
+    t.plan("p", &[map("edited", options.clone())], "edited=created");
+    t.patch("ConfigMap", "edited", json!({"immutable": true, "data": {"k": "theirs"}}));
+    t.wait_states("p", "edited=invalid");
+
+    t.plan(
+        "first",
+        &[map("lasting", json!({"lifetime": "forever", "object": {"immutable": true}}))],
+        "lasting=created",
+    );
+    t.delete("Script", "first");
+    t.plan("second", &[child(config_map("lasting", json!({"k": "new"}))).with(options)], "lasting=invalid");
+    assert_eq!(deletes(&host.writes()), [""; 0]);
+}
+
+#[test]
+fn only_initial_values_that_the_host_has_signed_are_carried_over() {
+    let t = Test::shared();
+    let op = t.operator();
+    op.install("script");
+    let plan = |image| {
+        [child(job("work", image).with(json!({"spec": {"parallelism": 1}})))
+            .with(json!({"replace": true, "initial": ["/spec/parallelism"]}))]
+    };
+    t.plan("p", &plan("app:1"), "work=created");
+    t.patch("Job", "work", json!({"spec": {"parallelism": 5}}));
+    t.hold("Job", "work");
+    t.plan("p", &plan("app:2"), "work=blocked");
+
+    let name = "script.windlass.dev/initial";
+    let stored = t.get("Script", "p")["metadata"]["annotations"][name].as_str().unwrap().to_owned();
+    op.host.stop();
+    t.patch("Script", "p", json!({"metadata": {"annotations": {name: stored.replace(":5", ":500")}}}));
+    t.let_go("Job", "work");
+    op.host.restart();
+    t.wait_condition_saying("Script", "p", "Ready", "False", &["did not sign", name]);
+
+    t.patch("Script", "p", json!({"metadata": {"annotations": {name: stored}}}));
+    t.wait_field("Job", "work", "/spec/parallelism", 5);
+}

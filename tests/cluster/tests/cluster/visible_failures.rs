@@ -70,3 +70,25 @@ fn a_secret_that_the_plugin_quotes_is_masked_in_its_conditions_and_events() {
     assert!(!shown.contains(password), "{shown}");
     assert_mentions(parent.condition("Parsed").unwrap(), &["Redacted", "cannot parse"]);
 }
+
+#[test]
+fn a_credential_in_an_outside_call_is_masked_though_no_secret_holds_it() {
+    let t = Test::shared();
+    let token = "hvs.CAESIJ7xK2mQ9vLp4Rt8";
+    let service = Stub::start(move |_| Answer::json(200, json!({"auth": {"client_token": token}})));
+    let _host = t.host().plugin("probe").allow_http(&service.url()).start();
+    let condition =
+        json!({"type": "LoggedIn", "status": "False", "reason": "Failed", "message": format!("got {token}")});
+    let parent =
+        t.state(probe("p", json!({"calls": [{"url": service.url()}], "noBody": true, "conditions": [condition]})));
+    assert_eq!(parent.condition("LoggedIn").unwrap()["message"], "got [redacted]");
+}
+
+#[test]
+fn a_failed_child_reaches_an_event_if_the_report_shows_no_problem() {
+    let t = Test::shared();
+    let _host = t.run("probe");
+    let ready = json!({"type": "Ready", "status": "True", "reason": "Fine"});
+    t.create(probe("p", json!({"children": [broken("a")], "noBody": true, "conditions": [ready]})));
+    t.wait_event("p", &["Warning", "ReconcileFailed", "not a key"]);
+}

@@ -83,7 +83,7 @@ fn objects(t: &Test, name: &str, features: u32) -> Vec<Value> {
         ("apps/v1", "StatefulSet", json!({"spec": extended(json!({
             "updateStrategy": when(9, json!({"type": "OnDelete"})), "serviceName": when(10, "other".into()),
         }))})),
-        ("v1", "Service", json!({"spec": {"ports": ports, exposure.0: exposure.1, "ipFamilyPolicy": when(7, "PreferDualStack".into()), "sessionAffinity": when(5, "ClientIP".into())}})),
+        ("v1", "Service", json!({"spec": {"ports": ports, exposure.0: exposure.1, "selector": {"app": "a"}, "ipFamilyPolicy": when(7, "PreferDualStack".into()), "sessionAffinity": when(5, "ClientIP".into())}})),
         ("v1", "Secret", json!({"data": {"a": "MQ==", "b": when(0, "Mg==".into()), "c": when(5, "Mw==".into())}, "type": when(10, "example.com/other".into())})),
         (&*t.unique("gadgets.example.com/v1"), "Gadget", json!({"spec": {
             "always": 1, "flag": when(0, true.into()), "nested": when(3, json!({"x": 1, "y": when(4, 2.into())})), "list": when(5, json!([1, 2])),

@@ -391,7 +391,8 @@ impl Supervisor {
     fn state(&self, wanted: Wanted) -> State {
         let runs = match (&self.instance, &self.load_error, &wanted) {
             (Some(instance), ..) => self.health(instance),
-            (None, Some((reason, _)), _) | (None, None, Wanted::Unusable(reason)) => Err(reason.clone()),
+            (None, Some((reason, _)), _)
+            | (None, None, Wanted::Unusable(reason) | Wanted::Held { why: reason, .. }) => Err(reason.clone()),
             (None, None, _) => Err(Reason::new("Loading", "no revision runs yet")),
         };
         State { runs, wanted, active: self.recorded(), tracking: self.tracking() }

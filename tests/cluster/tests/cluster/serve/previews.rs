@@ -46,6 +46,7 @@ fn a_first_revision_is_previewed_against_what_an_earlier_install_left() {
 
     let digest = submit(&op, json!({"settings": {"empty": true}}));
     assert_eq!(wait_held(&op, "script", &["WouldDelete", "/web"])["status"]["activeDigest"], Value::Null);
+    op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "False", &["WouldDelete"]);
     assert_deleted_nothing(&op.host);
     approve(&op, "script");
     op.wait_running("script", &digest);

@@ -255,13 +255,15 @@ fn twenty_reloads_while_200_parents_are_edited_lose_nothing_and_disturb_nothing(
     eventually_eq("every last edit", values, last_edits);
     (0..PARENTS).for_each(|index| drop(t.wait_condition("Probe", &format!("p{index}"), "Ready", "True")));
     assert_no_flap(&op.host.settle());
-    // The plugin declares a kind that is not installed, which the host keeps asking for.
+    // The plugin declares a kind that is not installed, which the host keeps asking for. A list of one item only
+    // asks for the present resourceVersion, as a watch does when it is renewed.
     let lists: Vec<_> = op
         .host
         .calls()
         .split_off(calls_before)
         .into_iter()
         .filter(|call| call.verb == "list" && call.code != 404)
+        .filter(|call| !call.uri.split(['?', '&']).any(|parameter| parameter == "limit=1"))
         .collect();
     assert!(lists.is_empty(), "{lists:#?}");
     assert!(service.requests().len() >= 2 * PARENTS);

@@ -6,7 +6,7 @@ const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../crds/controllerpl
 
 #[test]
 fn the_committed_crd_is_fresh() {
-    let generated = windlass_authoring::documents::to_yaml(&windlass_core::crd::controller_plugin::crd());
+    let generated = windlass_authoring::documents::to_yaml(&windlass_core::crd::definition::crd());
     if env::var_os("WINDLASS_UPDATE_CRD").is_some() {
         fs::write(FILE, &generated).unwrap();
     }

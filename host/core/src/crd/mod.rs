@@ -1,6 +1,7 @@
 //! The ControllerPlugin: its schema, its installation and its rollout.
 
 pub mod controller_plugin;
+pub mod definition;
 pub mod fields;
 pub mod install;
 pub mod preview;

@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
-use windlass_core::{
-    mask::Masker,
-};
+use windlass_core::mask::Masker;
 
 use crate::difference::{self, FieldChange};
 

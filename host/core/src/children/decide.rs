@@ -87,12 +87,14 @@ pub fn decide(
         (Mode::Apply, Claim::Ours(Some(mark))) if !mark.has_plan_of(&desired.mark) => Action::Update(Why::Changed),
         (Mode::Apply, Claim::Ours(Some(_))) => {
             let enforced = desired.enforced();
-            let lost = drift::lost_field(&desired.kind, &enforced, live, &owner.manager())
-                .or_else(|| drift::reordered_list(&enforced, live))
-                .filter(|_| !settled())
-                .or_else(|| (!reference_fits).then(|| "/metadata/ownerReferences".into()))
-                .or_else(|| live.has_manager(&owner.repair_manager()).then(|| "/metadata/managedFields".into()));
-            lost.map_or(unchanged, |path| Action::Update(Why::Drifted(path)))
+            let lost = drift::lost_field(&desired.kind, &enforced, live, &owner.manager());
+            let path = match lost.or_else(|| drift::reordered_list(&enforced, live)) {
+                Some(path) if !settled() => path,
+                _ if !reference_fits => "/metadata/ownerReferences".into(),
+                _ if live.has_manager(&owner.repair_manager()) => "/metadata/managedFields".into(),
+                _ => return unchanged,
+            };
+            Action::Update(Why::Drifted(path))
         }
     }
 }
@@ -101,7 +103,7 @@ fn conflict(id: &Id, why: &str) -> Action {
     Action::Nothing(State::Failed(Error::new(Cause::Conflict, format!("conflict: it exists and {why}")).about(id)))
 }
 
-/// Stands for an intent together with the fields that we own. The API server can answer a write with an object that
+/// Stands for a desired object together with the fields that we own. The API server can answer a write with an object that
 /// still looks drifted (a field that it resets, a patch that it normalises), and writing again would change nothing.
 pub fn fingerprint(owner: &Owner, desired: &DesiredChild, live: &Object) -> u64 {
     match desired.options.mode {
@@ -113,7 +115,7 @@ pub fn fingerprint(owner: &Owner, desired: &DesiredChild, live: &Object) -> u64 
     }
 }
 
-/// On what grounds an object is to be deleted.
+/// Why an object is to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeleteReason {
     /// It has left the plan.

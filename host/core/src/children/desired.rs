@@ -68,7 +68,7 @@ impl Desired {
         plan: &Plan,
         controller: &Controller,
         owner: &Owner,
-        reach: PassScope,
+        scope: PassScope,
         most_children: usize,
     ) -> Result<Self, Error> {
         if let Some(first_too_many) = plan.children.get(most_children) {
@@ -89,7 +89,7 @@ impl Desired {
         for child in plan.children.iter().cloned() {
             let name = named(&child.key);
             let desired =
-                DesiredChild::check(child, &index_of, controller, owner, reach).map_err(|why| why.about(&name))?;
+                DesiredChild::check(child, &index_of, controller, owner, scope).map_err(|why| why.about(&name))?;
             if let Some(other) = key_of.insert(desired.id().clone(), name.clone()) {
                 let message = format!("duplicate object: {other} is {} too; plan it once", desired.id());
                 return Err(Error::invalid(message).about(name));
@@ -277,10 +277,10 @@ impl DesiredChild {
         index_of: &HashMap<String, usize>,
         controller: &Controller,
         owner: &Owner,
-        reach: PassScope,
+        scope: PassScope,
     ) -> Result<Self, Error> {
         let mut body = parse_body(&std::mem::take(&mut options.object))?;
-        let (kind, key) = identify(&body, options.mode, controller, reach)?;
+        let (kind, key) = identify(&body, options.mode, controller, scope)?;
         let id = Id::new(kind, &key);
         refuse_if(id == owner.parent && options.mode != Mode::Patch, "it is the parent itself; use the mode patch")?;
         let lifetime = options.lifetime.unwrap_or_else(|| default_lifetime(kind));
@@ -306,7 +306,7 @@ impl DesiredChild {
         };
         let (after, requires) = (indexes(&after_keys)?, indexes(&options.requires)?);
 
-        let legal = reach.parent.namespace().is_none_or(|home| key.namespace() == Some(home));
+        let legal = scope.parent.namespace().is_none_or(|namespace| key.namespace() == Some(namespace));
         let owner_reference = legal && lifetime != Lifetime::Forever && !options.decline_owner_reference;
         let mark = owner.mark(id, options.key.clone(), lifetime, after_keys, owner_reference);
         let mut desired = Self { kind: kind.clone(), mark, options, after, requires, body };
@@ -381,7 +381,7 @@ fn identify<'c>(
     body: &Value,
     mode: Mode,
     controller: &'c Controller,
-    reach: PassScope,
+    scope: PassScope,
 ) -> Result<(&'c Kind, Key), Error> {
     let metadata = &body["metadata"];
     refuse_if(
@@ -405,7 +405,7 @@ fn identify<'c>(
     let (grants, list) =
         if mode == Mode::Patch { (&controller.patches, "patches") } else { (&controller.writes, "writes") };
     let retired = controller.retired.iter().filter(|_| matches!(mode, Mode::Keep | Mode::Delete));
-    let (kind, namespace) = reach.resolve(grants.iter().chain(retired), list, (api_version, kind), &namespaces)?;
+    let (kind, namespace) = scope.resolve(grants.iter().chain(retired), list, (api_version, kind), &namespaces)?;
     refuse_if(kind.namespaced && namespace.is_none(), "its parent is cluster-scoped; set metadata.namespace")?;
     Ok((kind, Key::new(&namespace.unwrap_or_default(), name)))
 }

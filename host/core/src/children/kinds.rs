@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::stated::{PathHash, StatedFields};
 use crate::object::{Kind, pointer};
 
-/// Removes placeholders for fields that Kubernetes or a CA injector fills. Stating one would start a fight over it.
+/// Removes placeholders for fields that Kubernetes or a CA injector fills. A stated one would be contested for ever.
 pub(super) fn drop_placeholders(kind: &Kind, body: &mut Value) {
     let paths: &[&str] = match (kind.group(), kind.kind.as_str()) {
         ("rbac.authorization.k8s.io", "ClusterRole") if body.get("aggregationRule").is_some() => {

@@ -69,8 +69,8 @@ pub fn removal_order(children: &[(&str, &[String])]) -> Vec<Vec<usize>> {
 pub fn deleted_by_host(children: Vec<OwnedChild>) -> Vec<OwnedChild> {
     // A restore may have stripped a reference.
     let is_collected = |child: &OwnedChild| child.mark.owner_reference && child.object.meta().controller().is_some();
-    let mortal = children.into_iter().filter(|child| child.mark.lifetime != Lifetime::Forever);
-    let (mut collected, mut deleted): (Vec<_>, Vec<_>) = mortal.partition(is_collected);
+    let not_retained = children.into_iter().filter(|child| child.mark.lifetime != Lifetime::Forever);
+    let (mut collected, mut deleted): (Vec<_>, Vec<_>) = not_retained.partition(is_collected);
     let mut next = 0;
     while let Some(key) = deleted.get(next).map(|child| child.mark.key.clone()) {
         deleted.extend(collected.extract_if(.., |child| child.mark.after.contains(&key)));

@@ -19,33 +19,33 @@ impl Pending<'_> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gate {
+pub enum Turn {
     Goes,
     GoesFirst,
     Waits,
 }
 
 /// One answer for each stale child.
-pub fn gate(stale: &[OwnedChild], pending: &[Pending]) -> Vec<Gate> {
+pub fn gate(stale: &[OwnedChild], pending: &[Pending]) -> Vec<Turn> {
     let gate = |child: &OwnedChild| {
         if is_in_the_way(child, pending) {
-            Gate::GoesFirst
+            Turn::GoesFirst
         } else if pending.iter().any(|it| it.could_replace(Some(&child.mark.key), child.object.key.namespace())) {
-            Gate::Waits
+            Turn::Waits
         } else {
-            Gate::Goes
+            Turn::Goes
         }
     };
     let mut gates: Vec<_> = stale.iter().map(gate).collect();
     // A webhook that stays must keep the Service and the Pods that answer it.
-    let waiting = stale.iter().zip(&gates).filter(|(child, gate)| **gate == Gate::Waits && is_admission(&child.kind));
+    let waiting = stale.iter().zip(&gates).filter(|(child, gate)| **gate == Turn::Waits && is_admission(&child.kind));
     let webhooks =
         waiting.flat_map(|(child, _)| child.object.field("webhooks").as_array().cloned().unwrap_or_default());
     let backends: Vec<Value> =
         webhooks.map(|webhook| webhook["clientConfig"]["service"]["namespace"].clone()).collect();
     for (child, gate) in stale.iter().zip(&mut gates) {
-        if *gate == Gate::Goes && child.object.key.namespace().is_some_and(|it| backends.contains(&it.into())) {
-            *gate = Gate::Waits;
+        if *gate == Turn::Goes && child.object.key.namespace().is_some_and(|it| backends.contains(&it.into())) {
+            *gate = Turn::Waits;
         }
     }
     gates

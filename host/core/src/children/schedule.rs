@@ -8,7 +8,7 @@ use super::{
     decide::{DeleteReason, may_delete},
     desired::DesiredChild,
     order,
-    pruning::{self, Gate, Pending},
+    pruning::{self, Pending, Turn},
     result::{ChildResult, Existing, OwnedChild},
 };
 use crate::{
@@ -274,8 +274,8 @@ impl<'a> Schedule<'a> {
         for (offset, (child, gate)) in self.stale.iter().zip(gates).enumerate() {
             let reason = self.stale_reasons[offset];
             if child.mark.lifetime == Lifetime::Managed || reason == Some(DeleteReason::ParentDeleted) {
-                let reason = if gate == Gate::Waits { None } else { reason };
-                all.push(deletion(self.planned.len() + offset, reason, gate == Gate::GoesFirst));
+                let reason = if gate == Turn::Waits { None } else { reason };
+                all.push(deletion(self.planned.len() + offset, reason, gate == Turn::GoesFirst));
             }
         }
 

@@ -21,11 +21,11 @@ pub fn cleared(kind: &Kind, live: &Value, body: &Value, message: &str) -> Vec<Va
         return targets;
     }
     for guess in 0..GUESSES {
-        let refusal = Refusal { message, paths: refused_paths(message), custom: kind.is_custom(), guess };
+        let rejection = Rejection { message, paths: refused_paths(message), custom: kind.is_custom(), guess };
         let mut target = live.clone();
         for (name, stated) in body.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata") {
             if let Some(live) = target.get_mut(name) {
-                refusal.clear(name, live, stated);
+                rejection.clear(name, live, stated);
             }
         }
         if target == *live || targets.contains(&target) {
@@ -36,7 +36,7 @@ pub fn cleared(kind: &Kind, live: &Value, body: &Value, message: &str) -> Vec<Va
     targets
 }
 
-struct Refusal<'a> {
+struct Rejection<'a> {
     message: &'a str,
     paths: Vec<String>,
     custom: bool,
@@ -49,7 +49,7 @@ fn refused_paths(message: &str) -> Vec<String> {
     message.split(' ').filter_map(|word| word.trim_start_matches('[').strip_suffix(':')).map(without_indexes).collect()
 }
 
-impl Refusal<'_> {
+impl Rejection<'_> {
     fn clear(&self, path: &str, live: &mut Value, stated: &Value) {
         match (live, stated) {
             (Value::Array(items), Value::Array(stated)) => {

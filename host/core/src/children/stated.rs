@@ -68,7 +68,9 @@ impl StatedFields {
     pub fn of(body: &Value) -> Self {
         let mut hashes = Vec::new();
         let mut queue = VecDeque::from_iter(fields_of(PathHash::ROOT, body));
-        while let Some((hash, value)) = queue.pop_front().filter(|_| hashes.len() < STATED_FIELDS) {
+        while let Some((hash, value)) = queue.pop_front()
+            && hashes.len() < STATED_FIELDS
+        {
             hashes.push(hash);
             match value {
                 Value::Object(_) => queue.extend(fields_of(hash, value)),

@@ -58,7 +58,7 @@ pub struct Circumstances {
     pub transient_read_error: bool,
     /// The plugin has made an outside call with side effects, whose result may be known to its report alone.
     pub side_effects: bool,
-    /// It is reported as an error is, but causes no retry.
+    /// A contested child is reported like an error, but causes no retry.
     pub contested: Option<PassError>,
 }
 
@@ -200,7 +200,7 @@ impl Conclusion {
         let must_retry = reason.is_some() || self.transient_read_error;
         let next = match attempt.report.as_ref().and_then(|report| report.next) {
             _ if attempt.stale.is_some() => Some(Next::Retry),
-            // The host only speaks for the plugin, which knows that trying again is pointless.
+            // A plugin's terminal error is not retried, even if the host is the one that reports it.
             Some(Next::WhenChanged) if reason == Some(Reason::ReconcileFailed) && !self.transient_read_error => {
                 Some(Next::WhenChanged)
             }

@@ -76,7 +76,9 @@ impl Update {
             }
         }
         let mut body = self.body.clone();
-        body.iter_mut().for_each(|body| pointer::remove(body, "/conditions"));
+        if let Some(body) = &mut body {
+            pointer::remove(body, "/conditions");
+        }
         let mut fields = body.map(shaped).as_ref().unwrap_or(stored).as_object().cloned().unwrap_or_default();
         fields.remove("conditions");
         if !conditions.is_empty() || stored["conditions"] == json!([]) {

@@ -28,8 +28,8 @@ use super::{
     finalizer,
     observe::Observed,
     parent::Pass,
+    remove_unused::remove_unused,
     state::ParentState,
-    tidy_up::tidy_up,
     update::restore_reference,
     write::{ChildWrite, find, write_child},
 };
@@ -92,7 +92,7 @@ pub(super) async fn apply(
     let mut applied = collect(pass, &schedule, &desired.children, ran).await;
     applied.attempt.error = observed.error.clone().map(|error| Reason::CannotPrune.because(error));
     if applied.attempt.stale.is_none() {
-        applied.attempt = tidy_up(pass, desired, &observed, &schedule, applied.attempt, state).await;
+        applied.attempt = remove_unused(pass, desired, &observed, &schedule, applied.attempt, state).await;
     }
     applied
 }
@@ -151,7 +151,7 @@ pub(super) async fn run_schedule(
     }
 }
 
-/// `confirmed` is how the live read of the parent went that a deletion needs.
+/// A deletion needs a live read of the parent first, and `confirmed` is the result of that read.
 async fn run_step(
     pass: &Pass,
     schedule: &Schedule<'_>,
@@ -205,7 +205,10 @@ async fn collect(pass: &Pass, schedule: &Schedule<'_>, planned: &[DesiredChild],
         if is_to_go && result.exists() {
             applied.attempt.pending_deletions.push(mark.child.clone());
         }
-        if let (State::Kept, Ok(Some(live)), None) = (&result.state, &result.object, applied.attempt.stale) {
+        if result.state == State::Kept
+            && applied.attempt.stale.is_none()
+            && let Ok(Some(live)) = &result.object
+        {
             match unless_stale(restore_reference(pass, kind, &mark.child, live.clone()).await) {
                 Ok(Ok(object)) => result.object = Ok(Some(object)),
                 Ok(Err(error)) => result.state = State::Failed(error.about(&mark.child)),

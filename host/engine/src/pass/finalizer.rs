@@ -1,4 +1,5 @@
-//! The host's finalizer on a parent, and the witness of an orphaning that goes with it.
+//! The host's finalizer on a parent. It comes with a *witness*, an entry of `managedFields` that shows whether the parent
+//! was deleted with `--cascade=orphan`; `core::children::orphaning` explains how.
 
 use std::time::{Duration, Instant};
 

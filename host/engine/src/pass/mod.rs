@@ -1,7 +1,19 @@
-//! One pass for one parent, as a sequence of stages that each return a value.
+//! One pass for one parent, as a sequence of stages that each return a value. Those marked * write.
 //!
-//! Every write is an [`Op`](windlass_core::children::op::Op) that a stage hands to the client's `Writer`. A new kind of
-//! write to a child is a variant there, chosen in `children::decide` or `children::schedule`, and sent from `write.rs`.
+//! 1. `prepare`* stores a status that the last pass could not, and chooses the work. If the plugin has a `finalize`, it adds
+//!    the finalizer. A parent that is being deleted or has left the selector gets `clean_up`* in place of stages 2 to 6.
+//! 2. `desire` asks the plugin for a plan.
+//! 3. `validate` checks the plan as a whole.
+//! 4. `observe` finds the children that have left the plan.
+//! 5. `apply`* adds the finalizer if a child needs it, and carries out the steps that core's `Schedule` gives: writes, then
+//!    planned deletions, then pruning. Last, it removes the patches and the finalizer that are no longer needed.
+//! 6. `status` asks the plugin for a report.
+//! 7. `conclude` decides the status, the Events and the requeue, and masks Secrets.
+//! 8. `publish`* writes the status and the Events.
+//!
+//! Every write is an [`Op`](windlass_core::children::op::Op). For a new kind of write, add a variant there, and an `Action`
+//! to core's `decide` or a `Step` to its `Schedule`. Build the `Op` in `write.rs` or `delete.rs`, and handle it in
+//! `preview/overlay.rs` and `controller/guarded.rs` if it can destroy something.
 //!
 //! A crash at any write leaves nothing that the next pass cannot finish: the finalizer comes before the first child that
 //! needs it, each child carries its own mark, and the finalizer goes last.
@@ -19,11 +31,11 @@ mod options;
 mod parent;
 mod prepare;
 mod publish;
+mod remove_unused;
 mod replace;
 mod result;
 mod send;
 mod state;
-mod tidy_up;
 mod update;
 mod write;
 
@@ -45,7 +57,11 @@ use self::{
     publish::publish,
 };
 pub use self::{options::Options, result::ReconcileResult, state::ParentState};
-use crate::{client::Client, guest::Guest, revision::ControllerSpec};
+use crate::{
+    client::{Client, context::Context},
+    guest::Guest,
+    revision::ControllerSpec,
+};
 
 /// `state` is what the previous pass for this parent left in memory, and may be empty.
 pub async fn run(
@@ -55,14 +71,14 @@ pub async fn run(
     options: &Options,
     state: &mut ParentState,
 ) -> ReconcileResult {
-    let Some((pass, work)) = prepare(client, spec, parent, options, state).await else {
-        return ReconcileResult::default();
-    };
+    let mut pass = Pass::new(Context::new(client, spec, &parent), parent, options);
+    let work = prepare(&mut pass, state).await;
     let mut guest = Guest::new(pass.context.clone(), &pass.parent.object, options.environment.clone());
     let attempt = match work {
-        Ok(Work::Reconcile) => reconcile(&pass, &mut guest, state).await,
-        Ok(Work::CleanUp) => clean_up(&pass, &mut guest, state).await,
-        Err(interrupted) => interrupted,
+        Work::Reconcile => reconcile(&pass, &mut guest, state).await,
+        Work::CleanUp => clean_up(&pass, &mut guest, state).await,
+        Work::Report(attempt) => *attempt,
+        Work::Nothing => return ReconcileResult::default(),
     };
     let conclusion = conclude(attempt, pass.circumstances(&guest, state), |text| pass.context.mask(text));
     let published = publish(&pass, &conclusion, state).await;
@@ -90,6 +106,7 @@ async fn reconcile(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> A
     }
     match guest.status(attempt.outcomes.clone(), applied.children).await {
         Ok(report) => Attempt { report: Some(report), ..attempt },
+        // With no report nothing else is published, so this error goes ahead of an earlier one.
         Err(error) => Attempt { error: Some(error), ..attempt },
     }
 }

@@ -30,6 +30,11 @@ pub(super) struct Pass {
 }
 
 impl Pass {
+    pub fn new(context: Context, parent: Arc<Object>, options: &Options) -> Self {
+        let context = Arc::new(context);
+        Self { parent: Parent::new(context.clone(), parent), context, options: options.clone() }
+    }
+
     pub fn now(&self) -> jiff::Timestamp {
         self.options.environment.now.and_then(|now| now.try_into().ok()).unwrap_or_else(jiff::Timestamp::now)
     }

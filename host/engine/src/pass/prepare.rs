@@ -1,65 +1,53 @@
 //! The first stage: whether the parent needs a pass, and of which kind.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 use windlass_core::{
     abi::{error::Error, plan::Lifetime},
-    object::{Id, Object},
+    object::Id,
     status::{conclude::Attempt, error::Reason},
 };
 
 use super::{
     finalizer,
-    options::Options,
     parent::{Parent, Pass},
     publish::store_unstored,
     state::ParentState,
-};
-use crate::{
-    client::{Client, context::Context},
-    revision::ControllerSpec,
 };
 
 pub(super) enum Work {
     Reconcile,
     /// The parent is being deleted, or has left the manifest's selector.
     CleanUp,
+    /// The pass cannot go on, and only reports why.
+    Report(Box<Attempt>),
+    Nothing,
 }
 
-/// None if there is nothing to do. The error is a pass that ends here, and only reports.
-pub(super) async fn prepare(
-    client: Client,
-    spec: Arc<ControllerSpec>,
-    object: Arc<Object>,
-    options: &Options,
-    state: &mut ParentState,
-) -> Option<(Pass, Result<Work, Attempt>)> {
+pub(super) async fn prepare(pass: &mut Pass, state: &mut ParentState) -> Work {
+    choose(pass, state).await.unwrap_or_else(|attempt| Work::Report(attempt.into()))
+}
+
+async fn choose(pass: &mut Pass, state: &mut ParentState) -> Result<Work, Attempt> {
+    let object = pass.parent.object.clone();
+    let options = &pass.options;
     if (object.meta().is_paused() && !options.ignore_pause) || (options.finalize_only && !object.terminating) {
-        return None;
+        return Ok(Work::Nothing);
     }
-    let context = Arc::new(Context::new(client, spec, &object));
-    let controller = context.controller();
-    let held = finalizer::is_held(&context, &object);
-    let full = if held || object.matches(&controller.selector) {
-        context.full(&controller.parent, object.clone()).await.transpose()?
-    } else {
-        Ok(object.clone())
-    };
-    let parent = Parent::new(context.clone(), full.clone().unwrap_or(object));
-    let mut pass = Pass { context, parent, options: options.clone() };
-
+    let controller = pass.context.controller();
+    let held = finalizer::is_held(&pass.context, &object);
     // A child that only our finalizer cleans up is never created before that finalizer is there.
-    let may_have_creates = held && !pass.context.controller().writes.is_empty();
-    let inherited = options.started.filter(|_| may_have_creates).map(|started| started + options.request_timeout);
-    state.belong_to(&pass.parent.object, inherited);
-    let work = match full {
-        Ok(_) => choose(&mut pass, held, state).await.transpose()?,
-        Err(error) => Err(Attempt::failed(Reason::ReconcileFailed.because(error))),
-    };
-    Some((pass, work))
-}
+    let may_have_creates = held && !controller.writes.is_empty();
+    let started = if may_have_creates { options.started } else { None };
+    state.belong_to(&object, started.map(|started| started + options.request_timeout));
 
-async fn choose(pass: &mut Pass, held: bool, state: &mut ParentState) -> Result<Option<Work>, Attempt> {
+    if held || object.matches(&controller.selector) {
+        match pass.context.full(&controller.parent, object).await {
+            Ok(Some(full)) => pass.parent = Parent::new(pass.context.clone(), full),
+            Ok(None) => return Ok(Work::Nothing),
+            Err(error) => return Err(Attempt::failed(Reason::ReconcileFailed.because(error))),
+        }
+    }
     store_unstored(pass, state).await?;
     let parent = &pass.parent.object;
     let controller = pass.context.controller();
@@ -68,25 +56,25 @@ async fn choose(pass: &mut Pass, held: bool, state: &mut ParentState) -> Result<
     }
     if parent.terminating {
         // Without our finalizer, the deletion is the garbage collector's alone.
-        return Ok(held.then_some(Work::CleanUp));
+        return Ok(if held { Work::CleanUp } else { Work::Nothing });
     }
     let selected = parent.matches(&controller.selector);
     // Most objects outside the selector have never been parents.
     if !selected && !held && !has_traces(pass).await {
-        return Ok(None);
+        return Ok(Work::Nothing);
     }
     if let Some(why) = &pass.options.hold {
         return Err(Attempt::failed(Reason::Held.because(why)));
     }
     if !selected {
-        return Ok(Some(Work::CleanUp));
+        return Ok(Work::CleanUp);
     }
     state.finalized = false;
     // `desire` may create something outside the cluster, so the finalizer has to be there first.
     if controller.finalize {
         finalizer::add(pass).await.map_err(|error| error.into_attempt(Reason::FinalizerNotAdded))?;
     }
-    Ok(Some(Work::Reconcile))
+    Ok(Work::Reconcile)
 }
 
 async fn has_traces(Pass { context, parent, .. }: &Pass) -> bool {
@@ -106,6 +94,7 @@ async fn resolve_uncertain_writes(pass: &Pass, state: &mut ParentState) -> Resul
                 return Err(error.about(Id::new(&kind, &key)));
             }
             Err(error) if error.is_transient() => {}
+            // The create may still land, so a later pass has to look again.
             _ if lands_until.is_some_and(|until| now < until) => {}
             _ => _ = state.uncertain.remove(&(kind, key)),
         }

@@ -36,7 +36,7 @@ pub(super) async fn publish(
     let released = pass.parent.object.terminating && !finalizer::is_held(context, &pass.parent.latest());
     let written =
         if released { Ok(Vec::new()) } else { write_status(pass, update, condition, generation, state).await };
-    // A body that was made from an unstored one carries on what that one knew.
+    // A status that was built from an unstored status holds that one's results of outside calls too.
     if conclusion.irreplaceable || (state.unstored.is_some() && update.body.is_some()) {
         state.unstored = written.is_err().then(|| UnstoredStatus { update: update.clone(), generation }.into());
     }

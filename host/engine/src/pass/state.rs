@@ -88,7 +88,7 @@ impl ParentState {
         }
     }
 
-    /// A time that has passed still counts, until the next pass has looked for what may have landed.
+    /// An expired deadline still counts, until a pass has checked whether the create succeeded.
     pub(super) fn creates_in_flight_until(&self) -> Option<Instant> {
         self.uncertain.values().copied().chain([self.inherited_creates_until]).flatten().max()
     }

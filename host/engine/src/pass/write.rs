@@ -70,13 +70,12 @@ async fn decide_and_write(
         {
             existing = context.full(&child.kind, object).await?;
         }
-        let action = match &existing {
-            Some(live) if child.options.adopt && is_left_behind(context, child, live).await => match child.options.mode
-            {
-                Mode::Create => Action::CorrectMetadata,
-                _ => Action::Update(Why::TakingOver),
-            },
-            _ => decide(&context.owner, child, existing.as_deref(), |print| state.has_accepted(child, print)),
+        let action = if !adopts_leftover(context, child, existing.as_deref()).await {
+            decide(&context.owner, child, existing.as_deref(), |print| state.has_accepted(child, print))
+        } else if child.options.mode == Mode::Create {
+            Action::CorrectMetadata
+        } else {
+            Action::Update(Why::TakingOver)
         };
         let other_managers = other_managers(context, child, &action, state).await;
         let result = match (&action, existing.clone()) {
@@ -154,11 +153,14 @@ pub(super) async fn find(context: &Context, child: &DesiredChild) -> Existing {
     }
 }
 
-/// Whether the object carries the mark of a parent that a live read shows to have gone. That takes a kind that the plugin
-/// may read.
-async fn is_left_behind(context: &Context, child: &DesiredChild, live: &Object) -> bool {
-    let writes = matches!(child.options.mode, Mode::Apply | Mode::Create) && !live.terminating;
-    let (true, Some(parent)) = (writes, context.owner.other_parent(child.id(), live.meta())) else { return false };
+/// Whether the plan adopts an object whose marked parent a live read shows to have gone. The plugin's manifest has to name
+/// that parent's kind.
+async fn adopts_leftover(context: &Context, child: &DesiredChild, existing: Option<&Object>) -> bool {
+    let Some(live) = existing else { return false };
+    if !child.options.adopt || !matches!(child.options.mode, Mode::Apply | Mode::Create) || live.terminating {
+        return false;
+    }
+    let Some(parent) = context.owner.other_parent(child.id(), live.meta()) else { return false };
     match context.spec.revision.manifest().kind_of(parent) {
         Some(kind) => matches!(context.fetch(kind, &parent.key, None).await, Ok(None)),
         None => false,

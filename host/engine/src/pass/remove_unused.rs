@@ -13,7 +13,7 @@ use super::{
     state::ParentState,
 };
 
-pub(super) async fn tidy_up(
+pub(super) async fn remove_unused(
     pass: &Pass,
     desired: &Desired,
     observed: &Observed,

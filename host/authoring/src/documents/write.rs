@@ -1,6 +1,6 @@
 //! YAML that readers of both YAML 1.1 and 1.2 take for the same value.
 
-use serde::{Serialize, Serializer, ser};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::{DoubleQuoted, SerializerOptions};
 
@@ -9,13 +9,7 @@ pub fn to_yaml(value: &Value) -> String {
     let mut options = SerializerOptions::default();
     // A folded line is hard to search for and to compare.
     options.folded_wrap_chars = usize::MAX / 2;
-    // JSON is YAML too, so a value that the library cannot write is still written.
-    serde_saphyr::to_string_with_options(&Ordered(value), options).unwrap_or_else(|_| to_json(value))
-}
-
-fn to_json(value: &Value) -> String {
-    let escape = |c| if needs_escape(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    format!("{value:#}\n").chars().map(escape).collect()
+    serde_saphyr::to_string_with_options(&Ordered(value), options).expect("YAML can hold any JSON value")
 }
 
 /// Documents with `---` between them.
@@ -30,9 +24,6 @@ impl Serialize for Ordered<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Value::Array(items) => serializer.collect_seq(items.iter().map(Ordered)),
-            Value::Object(fields) if fields.keys().any(|key| key.starts_with(is_special_space)) => {
-                Err(ser::Error::custom("the library would leave this key unquoted, where it looks like indentation"))
-            }
             Value::Object(fields) => {
                 let mut fields: Vec<_> = fields.iter().collect();
                 if self.0.get("apiVersion").is_some() {
@@ -51,8 +42,4 @@ impl Serialize for Ordered<'_> {
 fn needs_escape(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t')
         || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
-fn is_special_space(c: char) -> bool {
-    c.is_whitespace() && !c.is_ascii() && !needs_escape(c)
 }

@@ -20,7 +20,7 @@ use windlass_core::{
 };
 use windlass_engine::{
     ControllerSpec, Revision,
-    preview::{Change, Offline, Options, dry_run_offline, merged},
+    preview::{Change, Offline, Options, dry_run_offline},
 };
 use windlass_sandbox::Environment;
 
@@ -80,11 +80,7 @@ impl Simulation {
             for (number, (line, object)) in (1..).zip(objects) {
                 // The items of a list share the list's line.
                 let place = if count > 1 { format!("object {number}: ") } else { String::new() };
-                let error = |cause| documents::Error {
-                    file: documents::display_name(file),
-                    line: Some(line),
-                    cause: format!("{place}{cause}"),
-                };
+                let error = |cause| documents::Error::new(file, Some(line), format!("{place}{cause}"));
                 let [api_version, name] =
                     ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
                 let typos = match simulation.admission.kind_of(&object).cloned() {
@@ -256,7 +252,8 @@ impl Simulation {
         let unknown = self.admission.unknown_fields(&kind, patch);
         self.typos.extend(unknown.iter().map(|field| format!("the patch for {id}: {field}")));
         let before = self.world.find(&id);
-        let value = merged(before.as_ref().map_or(Value::Null, |before| before.value_with_fields()), patch);
+        let mut value = before.as_ref().map_or(Value::Null, |before| before.value_with_fields());
+        json_patch::merge(&mut value, patch);
         let mut after = self.admission.admit(&kind, value, &mut self.warnings)?;
         if let Some(before) = &before {
             let mut value = after.value_with_fields();

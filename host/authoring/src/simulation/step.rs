@@ -109,7 +109,7 @@ pub struct Target {
 
 impl Step {
     pub fn read(path: &Path) -> Result<Self, documents::Error> {
-        let error = |cause| documents::Error { file: documents::display_name(path), line: None, cause };
+        let error = |cause: String| documents::Error::new(path, None, cause);
         let step: Option<Self> =
             serde_path_to_error::deserialize(documents::read_value(path)?).map_err(|cause| error(cause.to_string()))?;
         let step = step.unwrap_or_default();

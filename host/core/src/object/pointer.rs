@@ -1,5 +1,6 @@
 //! JSON pointers into an intent, and the matching places in a live object.
 
+use jsonptr::Token;
 use serde_json::Value;
 
 pub fn join(pointer: &str, segment: &str) -> String {
@@ -10,23 +11,16 @@ pub fn join(pointer: &str, segment: &str) -> String {
 
 pub(crate) fn push(pointer: &mut String, segment: &str) {
     pointer.push('/');
-    for c in segment.chars() {
-        match c {
-            '~' => pointer.push_str("~0"),
-            '/' => pointer.push_str("~1"),
-            _ => pointer.push(c),
-        }
-    }
+    pointer.push_str(Token::new(segment).encoded());
 }
 
 pub(crate) fn unescape(segment: &str) -> String {
-    segment.replace("~1", "/").replace("~0", "~")
+    Token::from_encoded(segment).map_or_else(|_| segment.to_owned(), |token| token.decoded().into_owned())
 }
 
 /// The live value for `pointer` into `desired`. A list item with a `name` is found by that, since others may have added
 /// items before it.
-pub fn counterpart<'a>(pointer: &str, desired: &Value, live: &'a Value) -> Option<&'a Value> {
-    let (mut desired, mut live) = (desired, live);
+pub fn counterpart<'a>(pointer: &str, mut desired: &Value, mut live: &'a Value) -> Option<&'a Value> {
     for segment in pointer.split('/').skip(1).map(unescape) {
         if let Value::Array(items) = live {
             let index: usize = segment.parse().ok()?;
@@ -36,13 +30,15 @@ pub fn counterpart<'a>(pointer: &str, desired: &Value, live: &'a Value) -> Optio
                 _ => items.get(index)?,
             };
         } else {
-            (desired, live) = (&desired[&segment], live.get(&segment)?);
+            desired = &desired[&segment];
+            live = live.get(&segment)?;
         }
     }
     Some(live)
 }
 
-/// Sets the value, making the objects on the way to it. Does nothing if the way leads through anything else.
+/// Sets the value, making the objects on the way to it. Does nothing if the way leads through anything else. Unlike
+/// jsonptr's `assign` it never makes a list, since a ConfigMap may well have the key `0`.
 pub fn put(target: &mut Value, pointer: &str, value: Value) {
     let mut place = target;
     for segment in pointer.split('/').skip(1).map(unescape) {

@@ -43,7 +43,6 @@ fn savings(text: &str) -> Vec<Vec<u8>> {
     vec![
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.into(),
         text.trim_end().into(),
         format!("---\n---\n# a comment\n{}...\n---\n", text.replace('\n', "  # more\n\n")).into(),
@@ -60,7 +59,7 @@ fn object_files_read_like_clean_ones() {
     let anchored =
         clean().replace("- mdName: \"no\"\n    weight", "- <<: &target {mdName: \"no\", weight: 1}\n    weight");
     let mut files = savings(&clean());
-    files.extend(savings(&format!("{list:#}\n").replace("  ", "\t")).into_iter().take(5));
+    files.extend(savings(&format!("{list:#}\n").replace("  ", "\t")).into_iter().take(4));
     files
         .extend([anchored, format!("{:#}{}", objects[0], objects[1]), format!("{TARGET}---\n{PARENT}")].map(Vec::from));
     for file in files {

@@ -82,9 +82,9 @@ impl FinishedPass {
     pub fn errors(&self) -> Vec<String> {
         let result = &self.dry_run.result;
         let error = result.outcomes.error.as_ref().map(ToString::to_string);
-        let trouble = result.error.as_ref().map(|trouble| format!("{}: {}", trouble.reason, trouble.message));
-        let error = error.filter(|error| trouble.as_ref().is_none_or(|trouble| !trouble.contains(error)));
-        error.into_iter().chain(trouble).collect()
+        let reported = result.error.as_ref().map(|error| format!("{}: {}", error.reason, error.message));
+        let error = error.filter(|error| reported.as_ref().is_none_or(|reported| !reported.contains(error)));
+        error.into_iter().chain(reported).collect()
     }
 
     /// None if only a change brings another pass.
@@ -98,19 +98,14 @@ impl FinishedPass {
 
     /// The plan as the host understood it. Empty if there was none or it was refused.
     pub fn desired_children(&self) -> Vec<DesiredChild> {
-        let (spec, key) = (&self.spec, &self.parent.key);
+        let spec = &self.spec;
+        let key = &self.parent.key;
         let controller = spec.controller();
         let uid = self.parent.meta().uid.clone();
         let owner = Owner::new(spec.plugin_name(), &controller.name, &controller.parent, key, &uid);
-        let reach = PassScope { parent: key, settings: &spec.revision.settings };
-        let check = |plan| Desired::check(plan, controller, &owner, reach, spec.limits.children).ok();
-        self.dry_run
-            .result
-            .plan
-            .as_ref()
-            .and_then(check)
-            .map(|desired_children| desired_children.children)
-            .unwrap_or_default()
+        let scope = PassScope { parent: key, settings: &spec.revision.settings };
+        let check = |plan| Desired::check(plan, controller, &owner, scope, spec.limits.children).ok();
+        self.dry_run.result.plan.as_ref().and_then(check).map(|desired| desired.children).unwrap_or_default()
     }
 
     pub fn children(&self) -> Vec<Child<'_>> {
@@ -133,7 +128,7 @@ impl FinishedPass {
                 outcome,
                 name: mark.map_or_else(|| format!("{} {}", outcome.kind, outcome.name), |mark| mark.child.to_string()),
                 after: mark.map(|mark| mark.after.clone()).unwrap_or_default(),
-                object: object.filter(|_| !matches!(outcome.state, State::Failed(_))),
+                object: if let State::Failed(_) = outcome.state { None } else { object },
             });
         }
         children

@@ -16,7 +16,8 @@ pub fn render(changes: &[FieldChange], indent: &str) -> String {
             let _ = writeln!(text, "{indent}{}", printable(&change.path));
         }
         let lines = |value: &Option<Value>| value.as_ref().map(to_yaml).unwrap_or_default();
-        let (before, after) = (lines(&change.before), lines(&change.after));
+        let before = lines(&change.before);
+        let after = lines(&change.after);
         if before == after {
             // Both sides are masked.
             let _ = writeln!(text, "{indent}  {BAD}- *** (before){BAD:#}\n{indent}  {GOOD}+ *** (after){GOOD:#}");

@@ -100,7 +100,8 @@ impl DryRunArgs {
         installed: Option<&Installed>,
     ) -> anyhow::Result<Prepared> {
         let mut spec = installed.map(|installed| installed.spec.clone()).unwrap_or_default();
-        let (mut user, mut notes) = (self.user.clone(), Vec::new());
+        let mut user = self.user.clone();
+        let mut notes = Vec::new();
         let (plugin, origin) = match (&given.plugin, installed) {
             (Some(plugin), None) => (plugin.clone(), "as given".to_owned()),
             (Some(plugin), Some(it)) => (plugin.clone(), format!("in place of ControllerPlugin {}", it.key)),
@@ -110,9 +111,9 @@ impl DryRunArgs {
                 if user.is_none() && cluster.api.impersonating(&account)?.get_json("/api").await.is_ok() {
                     user = Some(account);
                 } else if user.is_none() {
-                    // Code that the user did not choose must not both read with their rights and call out.
+                    // Code that the user did not choose must not both read with their permissions and call out.
                     let withheld = if spec.http.take().is_some() { ", and HTTP needs --allow-http" } else { "" };
-                    notes.push(format!("you may not impersonate {account}, so your own rights apply{withheld}"));
+                    notes.push(format!("you may not impersonate {account}, so your own permissions apply{withheld}"));
                 }
                 (self.load(self.pull(installed).await?).await?, format!("from ControllerPlugin {}", installed.key))
             }

@@ -1,13 +1,14 @@
 //! From a project's sources to a plugin file.
 
+mod error;
+mod layout;
 mod python;
 mod rust;
 mod sources;
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
-    process::ExitStatus,
 };
 
 use windlass_core::{
@@ -16,51 +17,10 @@ use windlass_core::{
 };
 use windlass_sandbox::{LoadError, Sandbox};
 
-pub use self::sources::Sources;
+use self::layout::OUTPUT_DIR;
+pub use self::{error::Error, layout::Language, sources::Sources};
+pub(crate) use self::{error::cannot, layout::SDK_DIR};
 use crate::{documents::to_yaml, files::replace};
-
-/// The folder of a project that holds what is built.
-const OUTPUT_DIR: &str = "dist";
-/// The folder of a project that holds its copy of the SDK.
-pub(crate) const SDK_DIR: &str = "vendor/windlass-sdk";
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "{} is not a plugin project: it has neither Cargo.toml nor plugin.py; go to a project's folder, \
-         or start one with `windlass new NAME`",
-        .0.display()
-    )]
-    NotAProject(PathBuf),
-    #[error("{program} cannot be run: {cause}; {remedy}")]
-    MissingTool { program: String, cause: io::Error, remedy: &'static str },
-    #[error("Rust's standard library for {0} is not installed; run `rustup target add {0}`")]
-    MissingTarget(String),
-    #[error("{program} failed ({status}); correct what it reports above")]
-    Failed { program: &'static str, status: ExitStatus },
-    #[error("{} makes no plugin; in its [lib] section set crate-type = [\"cdylib\"], or go to the plugin's own crate", .0.display())]
-    NoLibrary(PathBuf),
-    #[error("{} is missing; restore it with `windlass new --update-sdk FOLDER`", .0.display())]
-    NoSdk(PathBuf),
-    #[error("a Python plugin has no choice of target; leave out --target")]
-    TargetForPython,
-    #[error("the CRD name {0:?} is not of the form plural.example.com; correct it in the plugin")]
-    CrdName(String),
-    #[error("{}: {cause}", file.display())]
-    Package { file: PathBuf, cause: LoadError },
-    #[error("cannot {verb} {}: {cause}", path.display())]
-    File { verb: &'static str, path: PathBuf, cause: io::Error },
-}
-
-pub(crate) fn cannot(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::File { verb, path: path.to_owned(), cause }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
-    Rust,
-    Python,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

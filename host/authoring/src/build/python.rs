@@ -7,7 +7,7 @@ use std::{
 
 use tokio::process::Command;
 
-use super::{Error, SDK_DIR};
+use super::{error::Error, layout::SDK_DIR};
 
 const PROGRAM: &str = "componentize-py";
 

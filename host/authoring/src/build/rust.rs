@@ -12,7 +12,7 @@ use tokio::{
     process::Command,
 };
 
-use super::Error;
+use super::error::Error;
 
 const DEFAULT_TARGET: &str = "wasm32-unknown-unknown";
 

@@ -7,7 +7,7 @@ use std::{
     time::SystemTime,
 };
 
-use super::{Language, OUTPUT_DIR};
+use super::layout::{Language, OUTPUT_DIR};
 
 /// Also ends the walk through a link that leads back up.
 const DEPTH: usize = 12;

@@ -58,7 +58,8 @@ fn of_child(pass: &FinishedPass, child: &Child) -> Value {
         let mut value = stated(object);
         unmark(&mut value);
         pointer::remove(&mut value, "/status");
-        let (meta, parent) = (object.meta(), pass.parent.meta().uid.clone());
+        let meta = object.meta();
+        let parent = pass.parent.meta().uid.clone();
         let others = meta.owner_references.iter().filter(|reference| reference.uid != parent);
         value["metadata"]["ownerReferences"] = json!(others.collect::<Vec<_>>());
         value["metadata"] = without_empty(value["metadata"].take());

@@ -12,7 +12,11 @@ use windlass_core::{
     object::{Id, Key, pointer},
 };
 
-use super::{Case, Error, Report, Verdict, at, record::ANY};
+use super::{
+    case::{Case, Outcome, Report},
+    folder::{Error, at},
+    record::ANY,
+};
 use crate::{
     documents::{to_yaml, to_yaml_stream},
     pass::FinishedPass,
@@ -74,7 +78,7 @@ pub async fn save(pass: &FinishedPass, options: SaveOptions, folder: &Path) -> R
     let edit = |record: &mut Value| hide_requests(record, options.http_bodies);
     let mut report = case.run_and_edit(&pass.spec.revision.plugin, true, &edit).await?;
     // What comes from a cluster is no typo of the user's.
-    if let Verdict::Typos(_) = report.verdict {
+    if let Outcome::Typos(_) = report.outcome {
         step["validate"] = json!(Validation::Warn);
         write("case.yaml", to_yaml(&step))?;
         report = case.run_and_edit(&pass.spec.revision.plugin, true, &edit).await?;

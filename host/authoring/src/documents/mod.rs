@@ -59,7 +59,9 @@ fn flatten(value: Value, what: &str, objects: &mut Vec<Value>) -> Result<(), Str
         _ => return Err(format!("{what} is a {kind}, so it needs a list called `items`")),
     };
     // The API server leaves the type out of the items of a typed list.
-    if let Some(api_version) = api_version.filter(|_| !item_kind.is_empty()) {
+    if let Some(api_version) = api_version
+        && !item_kind.is_empty()
+    {
         for item in items.iter_mut().filter_map(Value::as_object_mut) {
             item.entry("apiVersion").or_insert_with(|| api_version.as_str().into());
             item.entry("kind").or_insert_with(|| item_kind.into());

@@ -181,7 +181,8 @@ impl Simulation {
 
     /// One pass for each parent, each seeing the writes of those before it.
     pub async fn run_round(&mut self, seed: Option<u64>) -> Vec<FinishedPass> {
-        let (mut round, mut passes) = (self.begin_round(), Vec::new());
+        let mut round = self.begin_round();
+        let mut passes = Vec::new();
         while let Some((spec, parent)) = round.next(self) {
             let pass = self.dry_run(spec, parent, seed, Duration::ZERO).await;
             self.absorb(&pass);

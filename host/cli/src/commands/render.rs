@@ -142,7 +142,8 @@ fn files(args: &Args) -> anyhow::Result<Vec<PathBuf>> {
 
 /// Each parent's children and then the parent. An object that several passes touch is printed once, as it ends up.
 fn objects(passes: &[FinishedPass]) -> Vec<Value> {
-    let (mut objects, mut places) = (Vec::new(), HashMap::new());
+    let mut objects = Vec::new();
+    let mut places = HashMap::new();
     for pass in passes {
         let mut parent = pass.parent_after().value();
         pointer::remove(&mut parent, "/metadata/resourceVersion");
@@ -157,19 +158,22 @@ fn objects(passes: &[FinishedPass]) -> Vec<Value> {
     objects
 }
 
-/// Whatever the objects do not show.
+/// Prints on standard error whatever the objects do not show.
 fn remark_on(pass: &FinishedPass, verbose: bool) {
-    let (parent, dry_run) = (pass.title(), &pass.dry_run);
+    let parent = pass.title();
     if pass.parent.meta().is_paused() {
         note(&format!("{parent}: it is paused by the annotation windlass.dev/paused"));
     }
-    for line in dry_run.logs.iter().filter(|_| verbose) {
-        let fields: String = line.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
-        note(&format!("{parent}: {:?}: {}{fields}", line.level, line.message));
-    }
-    for event in dry_run.events.iter().filter(|_| verbose) {
-        let [type_, reason, text] = ["type", "reason", "note"].map(|field| event[field].as_str().unwrap_or_default());
-        note(&format!("{parent}: {type_} Event {reason}: {text}"));
+    if verbose {
+        for line in &pass.dry_run.logs {
+            let fields: String = line.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+            note(&format!("{parent}: {:?}: {}{fields}", line.level, line.message));
+        }
+        for event in &pass.dry_run.events {
+            let [type_, reason, text] =
+                ["type", "reason", "note"].map(|field| event[field].as_str().unwrap_or_default());
+            note(&format!("{parent}: {type_} Event {reason}: {text}"));
+        }
     }
     for child in pass.children() {
         match &child.outcome.state {

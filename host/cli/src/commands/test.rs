@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use windlass_authoring::{
     build::{Options, Project},
-    cases::{Case, Report, Verdict},
+    cases::{Case, Outcome, Report},
 };
 
 use crate::{
@@ -75,8 +75,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let plugin = sandbox.load(read_component(&file)?).await.with_context(|| file.display().to_string())?;
         let mut failed = 0;
         for case in &cases {
-            let (name, report) = (printable(&case.folder.display().to_string()), case.run(&plugin, args.update).await);
-            let good = |report: &Report| matches!(report.verdict, Verdict::Passed | Verdict::Updated);
+            let name = printable(&case.folder.display().to_string());
+            let report = case.run(&plugin, args.update).await;
+            let good = |report: &Report| matches!(report.outcome, Outcome::Passed | Outcome::Updated);
             failed += usize::from(!report.as_ref().is_ok_and(good));
             show(&match report {
                 Ok(report) => describe(&name, &report),
@@ -89,9 +90,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn describe(name: &str, report: &Report) -> String {
-    let mut text = match report.verdict {
-        Verdict::Passed => format!("{GOOD}ok{GOOD:#}      {name}\n"),
-        Verdict::Updated => format!("{NOTICE}updated{NOTICE:#} {name}\n"),
+    let mut text = match report.outcome {
+        Outcome::Passed => format!("{GOOD}ok{GOOD:#}      {name}\n"),
+        Outcome::Updated => format!("{NOTICE}updated{NOTICE:#} {name}\n"),
         _ => format!("{BAD}FAILED{BAD:#}  {name}\n"),
     };
     for warning in &report.warnings {
@@ -101,21 +102,21 @@ fn describe(name: &str, report: &Report) -> String {
         let _ =
             writeln!(text, "  {DIM}the pass fails: {}{DIM:#}", printable(failure.lines().next().unwrap_or_default()));
     }
-    match &report.verdict {
-        Verdict::Passed | Verdict::Updated => {}
-        Verdict::NoExpectation => text += "  there is no expected.yaml; write it with --update, and then review it\n",
-        Verdict::Typos(typos) => {
+    match &report.outcome {
+        Outcome::Passed | Outcome::Updated => {}
+        Outcome::NoExpectation => text += "  there is no expected.yaml; write it with --update, and then review it\n",
+        Outcome::Typos(typos) => {
             for typo in typos {
                 let _ = writeln!(text, "  {}", printable(typo));
             }
             text += "  Correct these. If they are meant, put `validate: warn` in case.yaml.\n";
         }
-        Verdict::Flawed(flaws) => {
+        Outcome::Flawed(flaws) => {
             for flaw in flaws {
                 let _ = write!(text, "  {}\n{}", printable(&flaw.summary), changes::render(&flaw.changes, "    "));
             }
         }
-        Verdict::Differs(steps) => {
+        Outcome::Differs(steps) => {
             for (title, fields) in steps {
                 let legend = format!("({BAD}- expected{BAD:#}, {GOOD}+ actual{GOOD:#})");
                 let _ = write!(text, "  {} {legend}\n{}", printable(title), changes::render(fields, "    "));

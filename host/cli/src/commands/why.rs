@@ -208,7 +208,7 @@ async fn save(
             "the pass ends differently offline, perhaps because the plugin needs a Secret's real value or an HTTP body",
         ),
     }
-    if let cases::Verdict::Flawed(flaws) = report.verdict {
+    if let cases::Outcome::Flawed(flaws) = report.outcome {
         flaws.iter().for_each(|flaw| note(&format!("`windlass test` will report: {}", flaw.summary)));
     }
     Ok(())

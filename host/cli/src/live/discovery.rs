@@ -15,7 +15,9 @@ pub async fn resolve_kind(api: &Api, typed: &str) -> Result<Vec<Kind>, Error> {
     for group in items(&groups["groups"]) {
         let all = [&group["preferredVersion"]].into_iter().chain(items(&group["versions"]));
         for version in all.filter_map(|version| version["groupVersion"].as_str()) {
-            versions.extend((!versions.contains(&version)).then_some(version));
+            if !versions.contains(&version) {
+                versions.push(version);
+            }
         }
     }
     versions.retain(|version| is_qualified_by(version, qualifier));

@@ -169,7 +169,8 @@ impl Explanation {
         let mut below = HashMap::<_, Vec<_>>::new();
         for at in 0..self.children.len() {
             let too_deep = std::iter::successors(Some(at), above).nth(TREE_DEPTH).is_some();
-            below.entry(above(&at).filter(|_| !too_deep)).or_default().push(at);
+            let parent = if too_deep { None } else { above(&at) };
+            below.entry(parent).or_default().push(at);
         }
         Tree { label: format!("{BOLD}{}{BOLD:#}", printable(&self.parent)), branches: self.branches(None, &below) }
     }

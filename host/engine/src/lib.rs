@@ -21,3 +21,4 @@ pub use host::Host;
 pub use http::check_policy;
 pub use pass::ReconcileResult;
 pub use revision::{ControllerSpec, Revision};
+pub use windlass_cluster::Live;

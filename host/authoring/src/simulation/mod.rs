@@ -2,6 +2,7 @@
 
 mod admission;
 mod built_in;
+mod cluster;
 mod injection;
 mod step;
 
@@ -12,7 +13,6 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use windlass_core::{
     object::{Id, Kind, Object},
@@ -20,7 +20,7 @@ use windlass_core::{
 };
 use windlass_engine::{
     ControllerSpec, Revision,
-    preview::{Change, Offline, Options, dry_run_offline},
+    preview::{Change, Options, dry_run_offline},
 };
 use windlass_sandbox::Environment;
 
@@ -28,7 +28,7 @@ pub(crate) use self::step::{Injected, Reply, ReplyError, without_user};
 pub use self::step::{Step, Validation};
 use self::{
     admission::{Admission, DEFAULT_TIME},
-    injection::Injection,
+    cluster::Cluster,
     step::Target,
 };
 use crate::{documents, pass::FinishedPass};
@@ -40,8 +40,7 @@ pub struct Simulation {
     revision: Revision,
     limits: Limits,
     admission: Admission,
-    world: Arc<Offline>,
-    injection: Arc<Mutex<Injection>>,
+    cluster: Arc<Cluster>,
     time: jiff::Timestamp,
     /// The only parents that get a pass.
     only: Option<Vec<String>>,
@@ -62,13 +61,11 @@ impl Simulation {
         let objects = given.iter().flat_map(|(_, objects)| objects).map(|(_, object)| object);
         let admission =
             Admission::new(revision.manifest(), objects.filter(|it| is_crd(it)).cloned().collect(), namespace);
-        let injection = Arc::default();
         let mut simulation = Self {
             revision,
             limits: Limits::default(),
-            world: Arc::new(world(admission.crds.clone(), &injection)),
+            cluster: Arc::new(Cluster::new(admission.crds.clone())),
             admission,
-            injection,
             time: DEFAULT_TIME.parse().unwrap_or_default(),
             only: None,
             warnings: Vec::new(),
@@ -114,17 +111,17 @@ impl Simulation {
         let unknown = self.admission.unknown_fields(kind, &object);
         let object = self.admission.admit(kind, object, &mut self.warnings)?;
         let id = Id::new(kind, &object.key);
-        if self.world.find(&id).is_some_and(|earlier| earlier.json() != object.json()) {
+        if self.cluster.find(&id).is_some_and(|earlier| earlier.json() != object.json()) {
             return Err(format!("{id} is given twice, with different content; remove one"));
         }
-        self.world.insert(kind, object);
+        self.cluster.insert(kind, object);
         Ok(unknown.iter().map(|field| format!("{id}: {field}")).collect())
     }
 
     /// Brings about what the step describes. It does not run the plugin, or look at `then`.
     pub fn take_step(&mut self, step: &Step) -> Result<(), String> {
         step.check(&self.admission.kinds)?;
-        self.injection.lock().take_step(step);
+        self.cluster.injection.lock().take_step(step);
         self.time = step.time.unwrap_or(self.time);
         if let Some(settings) = &step.settings {
             let checked = Settings::check(self.revision.manifest(), settings.clone());
@@ -146,7 +143,7 @@ impl Simulation {
 
     /// The HTTP replies and injected failures that no pass has met so far.
     pub fn unmatched_rules(&self) -> Vec<String> {
-        self.injection.lock().unmatched_rules()
+        self.cluster.injection.lock().unmatched_rules()
     }
 
     /// What to say if no object got a pass.
@@ -168,7 +165,7 @@ impl Simulation {
         let mut parents = Vec::new();
         for spec in self.revision.controller_specs(&self.limits).map(Arc::new) {
             let kind = &spec.controller().parent;
-            let ids = self.world.all_of(kind).into_iter().map(|parent| Id::new(kind, &parent.key));
+            let ids = self.cluster.all_of(kind).into_iter().map(|parent| Id::new(kind, &parent.key));
             let wanted = ids.filter(|id| self.only.as_ref().is_none_or(|only| only.contains(&id.to_string())));
             parents.extend(wanted.map(|id| (spec.clone(), id)));
         }
@@ -207,8 +204,8 @@ impl Simulation {
         };
         let environment = Environment { now: Some(SystemTime::from(self.time) + later), random_seed: seed.map(own) };
         let options = Options { environment, ignore_pause: false };
-        self.injection.lock().begin_pass();
-        let dry_run = dry_run_offline(&self.world, spec.clone(), parent.clone(), &options).await;
+        self.cluster.injection.lock().begin_pass();
+        let dry_run = dry_run_offline(self.cluster.clone(), spec.clone(), parent.clone(), &options).await;
         FinishedPass { spec, parent, dry_run }
     }
 
@@ -223,12 +220,12 @@ impl Simulation {
 
     /// Also does the garbage collector's work.
     fn write(&self, changes: &[Change]) {
-        self.world.absorb(changes);
-        let gone = changes.iter().filter(|change| self.world.find(&change.id).is_none());
+        self.cluster.absorb(changes);
+        let gone = changes.iter().filter(|change| self.cluster.find(&change.id).is_none());
         for uid in gone.filter_map(|change| Some(change.before.as_ref()?.meta().uid.clone())) {
             for kind in &self.admission.kinds {
                 let only_owner = |object: &Arc<Object>| matches!(&object.meta().owner_references[..], [reference] if reference.uid == uid);
-                self.world.all_of(kind).into_iter().filter(only_owner).for_each(|object| self.remove(kind, object));
+                self.cluster.all_of(kind).into_iter().filter(only_owner).for_each(|object| self.remove(kind, object));
             }
         }
     }
@@ -252,7 +249,7 @@ impl Simulation {
         let kind = kind.clone();
         let unknown = self.admission.unknown_fields(&kind, patch);
         self.typos.extend(unknown.iter().map(|field| format!("the patch for {id}: {field}")));
-        let before = self.world.find(&id);
+        let before = self.cluster.find(&id);
         let mut value = before.as_ref().map_or(Value::Null, |before| before.value_with_fields());
         json_patch::merge(&mut value, patch);
         let mut after = self.admission.admit(&kind, value, &mut self.warnings)?;
@@ -271,7 +268,10 @@ impl Simulation {
     fn delete(&self, target: &Target) -> Result<(), String> {
         let metadata = json!({"name": target.name, "namespace": target.namespace});
         let (kind, id) = self.locate(&json!({"kind": target.kind, "metadata": metadata}))?;
-        self.remove(kind, self.world.find(&id).ok_or_else(|| format!("{id} does not exist, so it cannot be deleted"))?);
+        self.remove(
+            kind,
+            self.cluster.find(&id).ok_or_else(|| format!("{id} does not exist, so it cannot be deleted"))?,
+        );
         Ok(())
     }
 }
@@ -293,21 +293,11 @@ impl Round {
                 self.due.reverse();
             }
             let (spec, id) = self.due.pop()?;
-            if let Some(parent) = simulation.world.find(&id) {
+            if let Some(parent) = simulation.cluster.find(&id) {
                 return Some((spec, parent));
             }
         }
     }
-}
-
-fn world(crds: Vec<Value>, injection: &Arc<Mutex<Injection>>) -> Offline {
-    let [http, reads, writes] = [(); 3].map(|()| injection.clone());
-    let mut world = Offline::default();
-    world.crds = crds;
-    world.answer_http = Box::new(move |request| http.lock().answer(&request));
-    world.fail_read = Box::new(move |(kind, key)| reads.lock().read_error(&kind.kind, key.as_ref()));
-    world.fail_write = Box::new(move |(id, write)| writes.lock().write_error(&id, write.name()));
-    world
 }
 
 /// An edit takes a field from its manager, which is how the host notices drift.

@@ -2,7 +2,6 @@
 
 mod direct;
 mod handover;
-mod offline;
 mod overlay;
 mod simulate;
 
@@ -19,7 +18,7 @@ use windlass_core::{
 };
 use windlass_sandbox::Environment;
 
-pub use self::{direct::Direct, offline::Offline, simulate::merged};
+pub use self::{direct::Direct, simulate::simulate};
 use self::{
     direct::DirectReader,
     overlay::{Overlay, Validation},
@@ -103,14 +102,14 @@ pub async fn dry_run_direct(
     dry_run(Overlay::new(Arc::new(reader), Validation::Everything, false), spec, parent, options).await
 }
 
-/// `Offline::absorb` then makes the changes real, for a further pass to see.
+/// A pass on a cluster that is simulated, so that even HTTP requests with side effects may be given to it.
 pub async fn dry_run_offline(
-    cluster: &Arc<Offline>,
+    cluster: Arc<impl Reader + Outbound + 'static>,
     spec: Arc<ControllerSpec>,
     parent: Arc<Object>,
     options: &Options,
 ) -> DryRun {
-    dry_run(Overlay::new(cluster.clone(), Validation::Everything, true), spec, parent, options).await
+    dry_run(Overlay::new(cluster, Validation::Everything, true), spec, parent, options).await
 }
 
 async fn dry_run(overlay: Overlay, spec: Arc<ControllerSpec>, parent: Arc<Object>, options: &Options) -> DryRun {

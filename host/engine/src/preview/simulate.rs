@@ -9,12 +9,7 @@ use windlass_core::{
     text::short_hash,
 };
 
-pub(super) fn simulate(
-    kind: &Kind,
-    key: &Key,
-    existing: Option<&Object>,
-    write: &Write,
-) -> Result<Option<Object>, ApiError> {
+pub fn simulate(kind: &Kind, key: &Key, existing: Option<&Object>, write: &Write) -> Result<Option<Object>, ApiError> {
     let creates =
         |body: &Value| body["metadata"]["resourceVersion"] == ONLY_IF_ABSENT && body["metadata"]["uid"].is_null();
     let mut value = match (write, existing) {
@@ -49,18 +44,8 @@ fn born(kind: &Kind, key: &Key, mut value: Value) -> Value {
     value
 }
 
-/// Applies a JSON merge patch (RFC 7386).
-pub fn merged(mut target: Value, patch: &Value) -> Value {
-    let Value::Object(fields) = patch else { return patch.clone() };
-    if !target.is_object() {
-        target = json!({});
-    }
-    for (name, field) in fields {
-        let old = target.as_object_mut().and_then(|target| target.remove(name)).unwrap_or_default();
-        if !field.is_null() {
-            target[name] = merged(old, field);
-        }
-    }
+fn merged(mut target: Value, patch: &Value) -> Value {
+    json_patch::merge(&mut target, patch);
     target
 }
 

@@ -1,55 +1,34 @@
-//! A cluster of objects in memory. It never changes during a pass: an `Overlay` over it holds the writes.
+//! A cluster of objects in memory. It never changes during a pass: the dry run's overlay holds the writes.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
-use windlass_cluster::Live;
 use windlass_core::{
-    abi::{
-        error::{Cause, Error},
-        guest::{HttpRequest, HttpResponse},
-    },
-    object::{
-        Id, Key, Kind, Object,
-        selector::Selector,
-        write::{ApiError, Write},
-    },
+    abi::guest::{HttpRequest, HttpResponse},
+    object::{Id, Key, Kind, Object, selector::Selector, write::Write},
     status::schema::StatusSchema,
 };
+use windlass_engine::{
+    Answer, Found, Live, Lookup, Outbound, Ownership, Phase, Reader, Written,
+    preview::{Change, simulate},
+};
 
-use super::{Change, simulate::simulate};
-use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
+use super::injection::Injection;
 
-type Hook<I, O> = Box<dyn Fn(I) -> O + Send + Sync>;
-
-pub struct Offline {
+pub(super) struct Cluster {
     objects: RwLock<BTreeMap<Id, Arc<Object>>>,
-    /// Give parents their status schemas. A kind without one keeps any status.
-    pub crds: Vec<Value>,
-    pub answer_http: Hook<HttpRequest, Answer<HttpResponse>>,
-    /// Asked before each read; the key is none for a list.
-    pub fail_read: Hook<(Kind, Option<Key>), Option<Error>>,
-    /// Asked before each write.
-    pub fail_write: Hook<(Id, Write), Option<ApiError>>,
+    /// These give parents their status schemas. A kind without a CRD keeps any status.
+    crds: Vec<Value>,
+    pub injection: Mutex<Injection>,
 }
 
-impl Default for Offline {
-    fn default() -> Self {
-        Self {
-            objects: RwLock::default(),
-            crds: Vec::new(),
-            answer_http: Box::new(|request| {
-                Err(Error::new(Cause::Unavailable, format!("{} is not called offline", request.url)))
-            }),
-            fail_read: Box::new(|_| None),
-            fail_write: Box::new(|_| None),
-        }
+impl Cluster {
+    pub fn new(crds: Vec<Value>) -> Self {
+        Self { objects: RwLock::default(), crds, injection: Mutex::default() }
     }
-}
 
-impl Offline {
     /// The object needs a UID, and a resourceVersion that is a number.
     pub fn insert(&self, kind: &Kind, object: Object) {
         self.objects.write().insert(Id::new(kind, &object.key), object.into());
@@ -81,18 +60,18 @@ impl Offline {
     }
 
     fn one(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
-        (self.fail_read)((kind.clone(), Some(key.clone()))).map_or(Ok(()), Err)?;
+        self.injection.lock().read_error(&kind.kind, Some(key)).map_or(Ok(()), Err)?;
         Ok(self.objects.read().get(&Id::new(kind, key)).cloned())
     }
 
     fn many(&self, kind: &Kind, wanted: impl Fn(&Object) -> bool) -> Answer<Vec<Arc<Object>>> {
-        (self.fail_read)((kind.clone(), None)).map_or(Ok(()), Err)?;
+        self.injection.lock().read_error(&kind.kind, None).map_or(Ok(()), Err)?;
         Ok(self.select(kind, wanted))
     }
 }
 
 #[async_trait]
-impl Reader for Offline {
+impl Reader for Cluster {
     async fn get(&self, kind: &Kind, key: &Key, _: Lookup) -> Answer<Found> {
         Ok(self.one(kind, key)?.into())
     }
@@ -127,7 +106,7 @@ impl Reader for Offline {
     }
 
     async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
-        (self.fail_write)((Id::new(kind, key), write.clone())).map_or(Ok(()), Err)?;
+        self.injection.lock().write_error(&Id::new(kind, key), write.name()).map_or(Ok(()), Err)?;
         let existing = self.objects.read().get(&Id::new(kind, key)).cloned();
         if let (Write::Delete { .. }, Some(held)) =
             (write, existing.as_ref().filter(|it| !it.meta().finalizers.is_empty()))
@@ -141,8 +120,8 @@ impl Reader for Offline {
 }
 
 #[async_trait]
-impl Outbound for Offline {
+impl Outbound for Cluster {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        (self.answer_http)(request)
+        self.injection.lock().answer(&request)
     }
 }

@@ -232,9 +232,11 @@ mod tests {
     #[test]
     fn copies_are_masked_in_each_spelling() {
         let values = knowing(&[&secret("p@ss \"word\"\n"), &secret("pinn")]);
-        for copy in ["p@ss \"word\"", r#"p@ss \"word\"\n"#, "p%40ss%20%22word%22", "cEBzcyAid29yZCIK", "pinn"] {
+        for copy in ["p@ss \"word\"", r#"p@ss \"word\""#, "p%40ss%20%22word%22", "cEBzcyAid29yZCIK", "pinn"] {
             assert_eq!(values.mask_text(&format!("db://me:{copy}@host")), "db://me:***@host");
         }
+        // A value's final line break is no secret.
+        assert_eq!(values.mask_text(r#"p@ss \"word\"\n"#), r"***\n");
         assert_eq!(values.mask_text("spinning"), "spinning");
     }
 

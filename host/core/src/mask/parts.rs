@@ -16,12 +16,14 @@ const CREDENTIAL_BYTES: usize = 4;
 const WORD_BYTES: usize = 6;
 /// From this length on, letters and digits are a token and not a word.
 const TOKEN_BYTES: usize = 16;
+/// A name such as `k8s.io/zone` or `apiKey` changes between digits, small letters and capitals less often than this.
+const NAME_CLASS_CHANGES: usize = 3;
 
 /// Endings of keys that name a credential in any document.
-const CREDENTIAL_KEYS: &str = "password passwd passphrase token apikey accesskey privatekey clientsecret secretid \
+const CREDENTIAL_KEYS: &str = "password pwd passwd passphrase token apikey accesskey privatekey clientsecret secretid \
                                authorization cookie jwt signature";
 /// Endings of keys that name a credential in a Secret or a request. Elsewhere they often name a reference to one.
-const LIKELY_CREDENTIAL_KEYS: &str = "key secret pass pwd pin auth sig credential credentials";
+const LIKELY_CREDENTIAL_KEYS: &str = "key secret pass pin auth sig credential credentials";
 /// Endings of keys that describe what a credential is for.
 const DESCRIPTION_KEYS: &str = "user username name namespace host hostname server port database db schema region zone \
                                 type kind version mode level env environment provider scheme protocol driver cluster \
@@ -61,6 +63,12 @@ fn is_ordinary(value: &[u8]) -> bool {
 
 fn is_random(token: &[u8]) -> bool {
     token.len() >= TOKEN_BYTES && class_changes(token) * 5 >= token.len()
+}
+
+/// Whether the text reads like the name of an object, a label or a Secret's key, and not like a credential.
+fn is_reference(text: &str) -> bool {
+    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte);
+    text.bytes().all(is_name_byte) && class_changes(text.as_bytes()) < NAME_CLASS_CHANGES
 }
 
 /// Learns a whole value, and its parts.
@@ -208,6 +216,9 @@ pub(super) fn learn_credentials(index: &mut Index, key: &str, value: &Value) {
         Value::Object(fields) => fields.iter().for_each(|(key, field)| learn_credentials(index, key, field)),
         Value::Array(items) => items.iter().for_each(|item| learn_credentials(index, key, item)),
         Value::String(text) if ends_in(key, CREDENTIAL_KEYS) => learn_field(index, text, Role::Credential, LAYERS),
+        Value::String(text) if ends_in(key, LIKELY_CREDENTIAL_KEYS) && !is_reference(text) => {
+            learn_field(index, text, Role::Credential, LAYERS);
+        }
         Value::String(text) if text.contains("://") => learn_url(index, text, false, 1),
         _ => {}
     }

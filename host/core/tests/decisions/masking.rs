@@ -151,11 +151,13 @@ fn only_the_credentials_of_a_public_document_are_learnt() {
     masker.learn_credentials(&json!({
         "vault": {"client_token": "hvs.first", "url": "https://me:swordfish@vault.example/v1/issuers?api_key=abcd&page=first-of-2"},
         "hook": format!("https://chat.example/hooks/{TOKEN}"), "topologyKey": "kubernetes.io/hostname", "pullSecret": "team-registry",
+        "webhookSecret": "whsec_4f9a2c7e", "signingKey": "correct horse", "labelKey": "node.k8s.io/pool",
     }));
-    for credential in ["hvs.first", "swordfish", "abcd", TOKEN] {
+    for credential in ["hvs.first", "swordfish", "abcd", TOKEN, "whsec_4f9a2c7e", "correct horse"] {
         assert_masked(&masker, credential);
     }
     assert_kept(&masker, "https://vault.example/v1/issuers?page=first-of-2 kubernetes.io/hostname team-registry");
+    assert_kept(&masker, "node.k8s.io/pool");
 }
 
 /// At a cost of values times messages, or of a value's length times a text's, this would run for hours.

@@ -7,6 +7,7 @@ use std::{
 
 use windlass_authoring::build::{self, Options, Project};
 
+use super::runtime::block_on;
 use crate::{cache::CacheOptions, output::print};
 
 const EXAMPLES: &str = "\
@@ -45,7 +46,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = Options { output: args.output, crds: args.crds, target: args.target };
     let sandbox = args.cache.sandbox()?;
-    let built = super::block_on(async {
+    let built = block_on(async {
         Ok(match &args.from {
             Some(wasm) => build::package(&sandbox, wasm, Path::new(""), &options).await?,
             None => Project::open(&args.dir)?.build(&sandbox, &options).await?,

@@ -6,7 +6,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use windlass_envtest::{Component, ControlPlane};
 use windlass_runtime::init_logging;
 
-use super::block_on;
+use super::runtime::block_on;
 use crate::{
     connect::Connection,
     hosting::{HostOptions, stop_on_signal},

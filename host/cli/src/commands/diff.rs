@@ -7,6 +7,7 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use windlass_core::{object::selector::Selector, plugin::rbac::parent_namespaces};
 
+use super::runtime::block_on;
 use crate::{
     dry_run::{Cluster, ClusterArgs, DryRunArgs, Given, Prepared},
     live::{
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn compare(args: &Args) -> anyhow::Result<u8> {
     let is_code = |text: &&str| text.contains(['/', ':']) || text.ends_with(".wasm") || Path::new(text).is_file();
-    let Findings { parents, changes, failures } = super::block_on(async {
+    let Findings { parents, changes, failures } = block_on(async {
         let given = args.dry_run.given(args.plugin.as_deref().filter(is_code)).await?;
         let cluster = args.cluster.connect().await?;
         let mut findings = Findings::default();

@@ -7,6 +7,7 @@ use indicatif::HumanBytes;
 use serde_json::{Value, json};
 use windlass_core::plugin::manifest::{Controller, Grant, Scope};
 
+use super::runtime::block_on;
 use crate::{
     input::Packaged,
     output::{Format, describe_rule, print},
@@ -40,7 +41,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let keys = args.verification.keys()?;
     let verified = !keys.is_empty();
-    let plugin = super::block_on(args.access.open(&args.plugin, keys))?;
+    let plugin = block_on(args.access.open(&args.plugin, keys))?;
     ensure!(!verified || plugin.origin.is_some(), "a file has no signature to verify; give its reference instead");
     let mut whole = json!({"size": plugin.component.len(), "manifest": plugin.manifest});
     if let Some(origin) = &plugin.origin {

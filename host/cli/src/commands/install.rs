@@ -15,6 +15,7 @@ use windlass_core::{
     plugin::manifest::Manifest,
 };
 
+use super::runtime::block_on;
 use crate::{
     apply::{Changes, Installed},
     connect::Connection,
@@ -100,7 +101,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    super::block_on(async {
+    block_on(async {
         let plugin = args.access.open(&args.plugin, args.verification.keys()?).await?;
         if args.crds_only && plugin.manifest.crds.is_empty() {
             note(&format!("note: plugin {} brings no CRDs", plugin.manifest.name));

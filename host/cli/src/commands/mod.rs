@@ -13,6 +13,7 @@ mod push;
 mod release;
 mod render;
 mod run;
+mod runtime;
 mod serve;
 mod status;
 mod test;
@@ -80,13 +81,4 @@ impl Command {
             Self::Install(args) => install::run(args),
         }
     }
-}
-
-/// Runs a command that needs an async runtime.
-fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    runtime.spawn(crate::allocator::keep_returning_free_pages());
-    let result = runtime.block_on(work);
-    runtime.shutdown_background();
-    result
 }

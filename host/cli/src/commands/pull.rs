@@ -5,6 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::Context;
 use windlass_authoring::files;
 
+use super::runtime::block_on;
 use crate::{
     output::{note, print},
     remote::{Access, Verification},
@@ -31,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let plugin = super::block_on(args.access.pull(&args.image, args.verification.keys()?))?;
+    let plugin = block_on(args.access.pull(&args.image, args.verification.keys()?))?;
     let name = format!("{}.wasm", plugin.manifest.name);
     let path =
         args.output.map_or_else(|| PathBuf::from(&name), |path| if path.is_dir() { path.join(&name) } else { path });

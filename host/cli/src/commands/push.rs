@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use super::runtime::block_on;
 use crate::{
     input::Packaged,
     output::{note, print},
@@ -27,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Packaged { component, manifest, .. } = Packaged::read(&args.file)?;
-    let pushed = super::block_on(async {
+    let pushed = block_on(async {
         let target = args.access.source(&args.image, Vec::new());
         Ok(args.access.registries("Pushing")?.push(&target, component, &manifest).await?)
     })?;

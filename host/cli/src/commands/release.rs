@@ -14,7 +14,7 @@ use windlass_core::{
 use windlass_engine::release::Release;
 use windlass_operator::Resource;
 
-use super::block_on;
+use super::runtime::block_on;
 use crate::{connect::Connection, input::Packaged, output::print};
 
 #[derive(clap::Args)]

@@ -18,6 +18,7 @@ use windlass_authoring::{
 use windlass_core::{abi::report::State, object::pointer, plugin::settings::Settings};
 use windlass_engine::Revision;
 
+use super::runtime::block_on;
 use crate::{
     cache::CacheOptions,
     input::Packaged,
@@ -88,7 +89,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     step.settings = None;
     let sandbox = args.cache.sandbox()?;
-    let passes = super::block_on(async {
+    let passes = block_on(async {
         let plugin = sandbox.load(component).await.with_context(|| args.plugin.display().to_string())?;
         let mut simulation = Simulation::load(Revision { plugin, settings }, &files, &args.namespace)?;
         simulation

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use windlass_runtime::init_logging;
 
-use super::block_on;
+use super::runtime::block_on;
 use crate::{
     connect::Connection,
     hosting::{HostOptions, stop_on_signal},

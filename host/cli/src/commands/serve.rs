@@ -10,7 +10,7 @@ use windlass_operator::{Operator, lease_name};
 use windlass_registry::Registries;
 use windlass_runtime::{Election, init_logging};
 
-use super::block_on;
+use super::runtime::block_on;
 use crate::{
     connect::Connection,
     hosting::{Health, HostOptions, stop_on_signal},

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use futures::future::join_all;
 use serde_json::json;
 
+use super::runtime::block_on;
 use crate::{
     dry_run::ClusterArgs,
     live::status::{self, PluginStatus},
@@ -42,7 +43,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let plugins = super::block_on(async {
+    let plugins = block_on(async {
         let mut cluster = args.cluster.connect().await?;
         cluster.namespace = args.namespace.clone().unwrap_or(cluster.namespace);
         let mut installed = cluster.installed().await?;

@@ -12,6 +12,7 @@ use windlass_authoring::{
     cases::{Case, Outcome, Report},
 };
 
+use super::runtime::block_on;
 use crate::{
     cache::CacheOptions,
     changes,
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         cases.extend(found);
     }
     let sandbox = args.cache.sandbox()?;
-    super::block_on(async {
+    block_on(async {
         let file = match args.plugin {
             Some(file) => file,
             None => {

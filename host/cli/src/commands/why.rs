@@ -21,6 +21,7 @@ use windlass_core::{
     text::is_object_name,
 };
 
+use super::runtime::block_on;
 use crate::{
     dry_run::{Cluster, ClusterArgs, DryRunArgs, Given},
     live::{self, Installed, why::Explanation},
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => bail!("name the parent as KIND/NAME, such as website/shop"),
     };
     ensure!(is_object_name(name), "{name:?} is not the name of an object");
-    super::block_on(async {
+    block_on(async {
         let given = args.dry_run.given(args.plugin.as_deref()).await?;
         let cluster = args.cluster.connect().await?;
         explain(&args, &cluster, &given, typed, name).await
@@ -112,7 +113,8 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
         chosen = vec![namesake];
     }
     let now = SystemTime::now();
-    let (mut passes, mut explanations) = (Vec::new(), Vec::new());
+    let mut passes = Vec::new();
+    let mut explanations = Vec::new();
     for installed in chosen {
         let prepared = args.dry_run.prepare(cluster, given, installed).await?;
         let problems = installed

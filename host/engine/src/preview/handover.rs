@@ -1,7 +1,7 @@
 //! The fields that go when a child is taken over from an older field manager. Taking over is two writes, and a dry run
 //! of the second knows nothing of the first.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use windlass_core::object::Object;
 
 /// `applied` without the fields that `entries`, the managedFields after the first write, give to `manager` alone and
@@ -39,13 +39,4 @@ fn remove(value: &mut Value, taken: &Value, kept: &[&Value]) {
             _ => {}
         }
     }
-}
-
-/// The JSON merge patch that turns `from` into `to`.
-pub(super) fn merge_patch(from: &Value, to: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (from, to) else { return to.clone() };
-    let removed = old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null));
-    let changed = new.iter().filter(|(name, field)| old.get(*name) != Some(field));
-    let changed = changed.map(|(name, field)| (name.clone(), merge_patch(&from[name], field)));
-    removed.chain(changed).collect::<Map<_, _>>().into()
 }

@@ -15,6 +15,7 @@ use windlass_core::{
     object::owner::Owner,
     object::{
         Id, Key, Kind, Object,
+        diff::merge_patch,
         selector::Selector,
         write::{ApiError, Write},
     },
@@ -161,7 +162,7 @@ impl Overlay {
         };
         let remaining = handover::without_dropped_fields(&applied, &entries, manager);
         // Many of the dropped fields are defaults, which only the API server can put back.
-        let patch = Write::Merge { body: handover::merge_patch(&before.value(), &remaining), manager: manager.clone() };
+        let patch = Write::Merge { body: merge_patch(&before.value(), &remaining), manager: manager.clone() };
         self.base.dry_run(kind, &applied.key, &patch).await.ok().flatten().unwrap_or(applied)
     }
 

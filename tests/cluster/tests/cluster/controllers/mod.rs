@@ -1,5 +1,6 @@
 //! The controllers in `plugins/`, as their users meet them.
 
+mod copier;
 mod kea_api;
 mod model_route;
 mod passthrough_model;

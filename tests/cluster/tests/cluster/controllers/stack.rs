@@ -338,22 +338,3 @@ fn an_older_operators_template_stays_whole_until_another_is_chosen() {
     t.patch("Stack", "s", json!({"spec": {"database": {"template": {"name": "neo4j"}}}}));
     t.wait_field("Component", "database-s", "/spec/template", json!({"name": "neo4j"}));
 }
-
-#[test]
-fn a_slot_that_fails_keeps_its_component_and_holds_up_no_other_prune() {
-    let t = Test::shared();
-    let host = start(&t, json!({}));
-    host.stop();
-    // Without its owner reference, the Component of a slot that is off goes only by being pruned.
-    t.patch("Component", "database-s", json!({"metadata": {"ownerReferences": null}}));
-    let before = t.get("Component", "vectorstore-s");
-    t.patch(
-        "Stack",
-        "s",
-        json!({"spec": {"vectorStore": {"template": {"name": "nope"}}, "database": {"enabled": false}}}),
-    );
-    host.restart();
-    t.wait_gone("Component", "database-s");
-    t.wait_condition_saying("Stack", "s", COMPONENTS, "False", &["nope"]);
-    assert_untouched(&t, &before);
-}

@@ -23,8 +23,13 @@ fn is_store_of(model: &PassthroughModel, live: &PartialObjectMeta) -> bool {
         && live.labels().get(KIND_LABEL).is_none_or(|kind| kind == "passthroughmodel")
 }
 
-fn is_an_llm_models(live: &PartialObjectMeta) -> bool {
+fn belongs_to_llm_model(live: &PartialObjectMeta) -> bool {
     live.labels().get(KIND_LABEL).is_some_and(|kind| kind == "llmmodel")
+}
+
+/// Ensures that an object that was ours before is never deleted. On one that exists, `create` changes no content.
+fn let_go_of(key: &str, object: Value, plan: &mut Plan) {
+    plan.create(key, object).lifetime(Lifetime::Forever);
 }
 
 /// A store that exists is adopted even without `may_create`, so that it goes with a model whose spec is never valid.
@@ -38,9 +43,8 @@ pub fn plan(model: &PassthroughModel, may_create: bool, cx: &Context<Settings>, 
             Some(live) if is_store_of(model, &live) => {
                 plan.apply(key, object).lifetime(Lifetime::Parent).decline_owner_reference().adopt();
             }
-            Some(live) if is_an_llm_models(&live) => {
-                // If it was ours before, this lets go of it. On an object that exists, `create` changes no content.
-                plan.create(key, object).lifetime(Lifetime::Forever);
+            Some(live) if belongs_to_llm_model(&live) => {
+                let_go_of(key, object, plan);
                 plan.fail(Error::new(Cause::Conflict, format!("{} {name} is an LLMModel's", kind.name())));
             }
             // Without `adopt`, the host reports an unrelated object as a conflict and leaves it alone.

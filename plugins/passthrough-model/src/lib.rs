@@ -9,7 +9,10 @@ mod types;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use windlass_sdk::prelude::*;
 
-use crate::{gateway::endpoints, types::*};
+use crate::{
+    gateway::{Endpoint, endpoints},
+    types::*,
+};
 
 #[derive(Default)]
 struct Passthrough;
@@ -63,33 +66,46 @@ impl Controller for Passthrough {
 
     fn status(&mut self, model: &PassthroughModel, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
         let [external, internal] = endpoints(model, &cx.settings);
-        let mut report = Report::new();
-        for (type_, group, on, objects) in [
-            ("BackendConfigured", "backend", true, "the key store and the backend"),
-            ("ExternalEndpointReady", "external", external.on, "the external route and its API-key policy"),
-            ("InternalEndpointReady", "internal", internal.on, "the internal route and its JWT policy"),
-        ] {
-            report = if on {
-                let message = format!("{objects} are applied");
-                report.condition_from(type_, &outcomes.groups(&["keys", group]), true, "Applied", message)
-            } else {
-                let message = format!("spec.endpoints.{group} disables it");
-                report.condition_from(type_, &outcomes.group(group), false, "EndpointDisabled", message)
-            };
-        }
+        let backend = outcomes.groups(&["keys", "backend"]);
+        let report = Report::new().condition_from(
+            "BackendConfigured",
+            &backend,
+            true,
+            "Applied",
+            "the key store and the backend are applied",
+        );
+        let report = with_endpoint(report, "ExternalEndpointReady", &external, "API-key", outcomes);
+        let report = with_endpoint(report, "InternalEndpointReady", &internal, "JWT", outcomes);
         let failed = outcomes.problem().is_some();
-        let next = if !failed || outcomes.refusal().is_some() {
-            Next::WhenChanged
-        } else if outcomes.group("keys").problem().is_some() {
-            Next::Retry
-        } else {
-            Next::After(Duration::seconds(60))
-        };
         let body = PassthroughModelStatus {
             phase: Some(if failed { Phase::Error } else { Phase::Ready }),
             endpoints: Some(Urls { external: external.url(), internal: internal.url() }),
         };
-        Ok(report.body(body).next(next))
+        Ok(report.body(body).next(next_pass(outcomes)))
+    }
+}
+
+fn with_endpoint(report: Report, type_: &str, endpoint: &Endpoint, policy: &str, outcomes: &Outcomes) -> Report {
+    let name = endpoint.name;
+    if endpoint.on {
+        let message = format!("the {name} route and its {policy} policy are applied");
+        report.condition_from(type_, &outcomes.groups(&["keys", name]), true, "Applied", message)
+    } else {
+        let message = format!("spec.endpoints.{name} disables it");
+        report.condition_from(type_, &outcomes.group(name), false, "EndpointDisabled", message)
+    }
+}
+
+fn next_pass(outcomes: &Outcomes) -> Next {
+    if outcomes.problem().is_none() || outcomes.refusal().is_some() {
+        // All is well, or the spec was refused and only an edit can help.
+        Next::WhenChanged
+    } else if outcomes.group("keys").problem().is_some() {
+        // Everything else waits for the key store, so it is retried with backoff.
+        Next::Retry
+    } else {
+        // A gateway object failed, as when its CRD is missing, which takes a while to be put right.
+        Next::After(Duration::seconds(60))
     }
 }
 

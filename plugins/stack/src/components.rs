@@ -5,20 +5,27 @@ use windlass_sdk::{Outcome, prelude::*};
 
 use crate::{slots::Slot, types::*};
 
+/// The plan's group of all Components. Each slot has a group within it, which holds one child.
+pub const GROUP: &str = "components";
+const CHILD: &str = "component";
+
+fn component_key(slot: &Slot) -> String {
+    format!("{GROUP}/{}/{CHILD}", slot.field)
+}
+
 pub fn plan(stack: &Stack, cx: &Context<Settings>, plan: &mut Plan) -> Result {
     let selector = format!("locostack.com/stack={},locostack.com/component=Gateway", stack.name_any());
     let gateways = cx.query::<Component>().labels(selector).list()?;
     let members = members(stack, cx, plan);
-    for slot in Slot::all(stack, &cx.settings) {
-        plan.group(slot.field, |plan| plan_slot(stack, &slot, &members, cx, plan));
+    let slots = Slot::all(stack, &cx.settings);
+    for slot in &slots {
+        plan.group(slot.field, |plan| plan_slot(stack, slot, &members, cx, plan));
     }
     // The other gateways, such as those that users made, get the members and nothing else.
     for gateway in gateways {
         let name = gateway.name_any();
-        let is_planned = plan
-            .children()
-            .iter()
-            .any(|child| child.object()["kind"] == "Component" && child.object()["metadata"]["name"] == name);
+        // A slot that failed, or that is off and has nothing to delete, has no child, so its name counts as any other.
+        let is_planned = slots.iter().any(|slot| slot.name == name && plan.child(&component_key(slot)).is_some());
         if !is_planned && is_outdated(&gateway.spec, &members) {
             let patch = object::<Component>(&name, json!({"spec": {"dependencies": members}}));
             plan.patch(format!("gateways/{name}"), patch);
@@ -53,7 +60,7 @@ fn plan_slot(stack: &Stack, slot: &Slot, members: &Members, cx: &Context<Setting
     let live = cx.get::<Component>(&slot.name)?;
     if !slot.on {
         if live.is_some_and(|live| live.has_owner_reference(&stack.uid().unwrap_or_default())) {
-            plan.delete("component", Kind::of::<Component>().named(&slot.name));
+            plan.delete(CHILD, Kind::of::<Component>().named(&slot.name));
         }
         return Ok(());
     }
@@ -76,9 +83,11 @@ fn plan_slot(stack: &Stack, slot: &Slot, members: &Members, cx: &Context<Setting
         "dependencies": dependencies,
     });
     let child =
-        plan.apply("component", object::<Component>(&slot.name, json!({"metadata": {"labels": labels}, "spec": spec})));
+        plan.apply(CHILD, object::<Component>(&slot.name, json!({"metadata": {"labels": labels}, "spec": spec})));
     // Without the catalogue's entry the template is known only in part, so what an earlier operator wrote of it stays.
-    if slot.is_in_catalogue || live.template.is_some_and(|template| template.name != slot.template_name) {
+    let replaces_template =
+        slot.is_in_catalogue || live.template.is_some_and(|template| template.name != slot.template_name);
+    if replaces_template {
         child.take_fields_from("manager");
     }
     Ok(())
@@ -87,7 +96,7 @@ fn plan_slot(stack: &Stack, slot: &Slot, members: &Members, cx: &Context<Setting
 /// Says which Components were written and are not available yet.
 pub fn awaited(slots: &[Slot], outcomes: &Outcomes) -> Option<String> {
     let is_awaited = |slot: &&Slot| {
-        let component = outcomes.child(&format!("components/{}/component", slot.field));
+        let component = outcomes.child(&component_key(slot));
         slot.on && component.is_some_and(|component| component.problem().is_none() && !is_available(component))
     };
     let awaited: Vec<_> = slots.iter().filter(is_awaited).map(|slot| slot.category).collect();

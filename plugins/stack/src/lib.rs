@@ -42,7 +42,7 @@ impl Controller for Stacks {
                 volumes::plan(stack, volume, cx, plan).map_err(|error| error.about(format!("volume {volume}")))
             });
         }
-        plan.group("components", |plan| components::plan(stack, cx, plan));
+        plan.group(components::GROUP, |plan| components::plan(stack, cx, plan));
         Ok(plan)
     }
 
@@ -50,7 +50,7 @@ impl Controller for Stacks {
         let slots = Slot::all(stack, &cx.settings);
         let templates = slots.iter().map(|slot| (slot.field.into(), slot.status().into())).collect();
         let volumes = outcomes.group("volumes");
-        let components = outcomes.group("components").with_problems(components::awaited(&slots, outcomes));
+        let components = outcomes.group(components::GROUP).with_problems(components::awaited(&slots, outcomes));
         Ok(Report::new()
             .body(StackStatus { component_status: Some(templates) })
             .condition_from("SharedVolumesResolved", &volumes, true, SUCCEEDED, "every shared volume has its claim")

@@ -46,14 +46,23 @@ fn obstacles(volume: &PersistentVolumeSpec, claim: &PersistentVolumeClaim) -> Ve
         (&other.namespace, &other.name) != (&claim.metadata.namespace, &claim.metadata.name)
             || other.uid.is_some() && other.uid != claim.metadata.uid
     });
-    let obstacles = [
-        (volume.storage_class_name.as_ref().is_some_and(|class| !class.is_empty()), "has a storage class"),
-        (!volume.access_modes.iter().flatten().any(|mode| mode == "ReadWriteMany"), "lacks access mode ReadWriteMany"),
-        (capacity.is_some_and(|capacity| amount(capacity) < amount(&request)), "is smaller than the claim's request"),
-        (volume.volume_mode.as_deref() == Some("Block"), "is in Block mode"),
-        (reserved, "has a claimRef to another claim"),
-    ];
-    obstacles.into_iter().filter_map(|(holds, why)| holds.then_some(why)).collect()
+    let mut obstacles = Vec::new();
+    if volume.storage_class_name.as_ref().is_some_and(|class| !class.is_empty()) {
+        obstacles.push("has a storage class");
+    }
+    if !volume.access_modes.iter().flatten().any(|mode| mode == "ReadWriteMany") {
+        obstacles.push("lacks access mode ReadWriteMany");
+    }
+    if capacity.is_some_and(|capacity| amount(capacity) < amount(&request)) {
+        obstacles.push("is smaller than the claim's request");
+    }
+    if volume.volume_mode.as_deref() == Some("Block") {
+        obstacles.push("is in Block mode");
+    }
+    if reserved {
+        obstacles.push("has a claimRef to another claim");
+    }
+    obstacles
 }
 
 fn request(claim: &PersistentVolumeClaim) -> Option<&Quantity> {

@@ -13,10 +13,10 @@ fn fields_of(object: &Value, manager: &str) -> Value {
 #[test]
 fn edits_removals_and_scaling_take_a_field_from_its_manager_and_nothing_else_does() {
     let t = Test::shared();
-    let intent = deployment("web", "app:1")
+    let desired = deployment("web", "app:1")
         .with(container(json!({"resources": {"limits": {"cpu": "0.5"}}})))
         .with(json!({"spec": {"replicas": 2, "minReadySeconds": 3, "revisionHistoryLimit": 4}}));
-    let ours = fields_of(&t.as_manager("ours").apply(intent), "ours");
+    let ours = fields_of(&t.as_manager("ours").apply(desired), "ours");
     assert!(ours["f:spec"].get("f:strategy").is_none(), "a default is nobody's");
     assert_mentions(&ours, &["f:cpu"]);
     assert_eq!(fields_of(&t.touch("Deployment", "web"), "ours"), ours);

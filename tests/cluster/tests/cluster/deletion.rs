@@ -206,7 +206,7 @@ fn children_of_a_retired_kind_are_still_cleaned_up_and_an_old_finalizer_is_relea
     );
 
     host.reload(&current);
-    t.wait_condition_saying("Probe", "pruning", PROBE_TROUBLE, "False", &["LimitRange", "not declared"]);
+    t.wait_condition_saying("Probe", "pruning", PROBE_RECONCILED, "False", &["LimitRange", "not declared"]);
     assert_eq!(t.names("LimitRange", ""), ["a", "b"]);
 
     t.apply(probe("pruning", json!({})));

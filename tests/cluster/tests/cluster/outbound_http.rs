@@ -87,7 +87,7 @@ fn size_time_and_number_are_limited() {
     assert!(service.requests().iter().all(|request| request.path != "/1"));
 
     t.apply(probe("p", json!({"calls": [{"url": url("0"), "repeat": 6}]})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["limit of 5 HTTP requests"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["limit of 5 HTTP requests"]);
 }
 
 #[test]

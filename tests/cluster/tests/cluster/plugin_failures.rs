@@ -17,9 +17,9 @@ fn a_plugin_that_traps_spins_sleeps_or_grows_is_stopped_and_deletes_nothing() {
         let host = t.host().plugin("script").limit(limit, value).start();
         t.plan(fail, &[plain(fail)], &format!("{fail}=created"));
         t.apply(script(fail, json!([])).with(json!({"spec": {"fail": fail}})));
-        t.wait_condition_saying("Script", fail, SCRIPT_TROUBLE, "False", &[words]);
+        t.wait_condition_saying("Script", fail, SCRIPT_RECONCILED, "False", &[words]);
         t.wait_event(fail, &["Warning", words]);
-        assert_eq!(t.plan(fail, &[plain(fail)], &format!("{fail}=unchanged")).condition(SCRIPT_TROUBLE), None);
+        assert_eq!(t.plan(fail, &[plain(fail)], &format!("{fail}=unchanged")).condition(SCRIPT_RECONCILED), None);
         assert!(deletes(&host.writes()).is_empty());
     }
 }
@@ -50,7 +50,7 @@ fn an_error_reaches_the_plugins_status_and_a_trap_in_status_is_the_hosts_to_repo
     t.wait_condition_saying("Probe", "error", "Ready", "False", &["the spec asks for an error"]);
 
     t.create(probe("late", json!({"children": [plain("a")], "failStatus": "trap"})));
-    t.wait_condition_saying("Probe", "late", PROBE_TROUBLE, "False", &["the spec asks for a trap"]);
+    t.wait_condition_saying("Probe", "late", PROBE_RECONCILED, "False", &["the spec asks for a trap"]);
     assert_eq!(t.maps(), ["a"]);
 }
 
@@ -61,7 +61,7 @@ fn a_parent_that_cannot_be_decoded_gets_the_reason_and_the_others_carry_on() {
     t.state(probe("odd", json!({"children": [plain("a")]})));
     // The schema admits this number, and the plugin's type does not.
     t.apply(probe("odd", json!({"generated": {"count": 1_u64 << 40}})));
-    t.wait_condition_saying("Probe", "odd", PROBE_TROUBLE, "False", &["InvalidParent", "1099511627776"]);
+    t.wait_condition_saying("Probe", "odd", PROBE_RECONCILED, "False", &["InvalidParent", "1099511627776"]);
     t.wait_event("odd", &["Warning", "InvalidParent"]);
 
     t.state(probe("fine", json!({"children": [plain("b")]})));

@@ -135,5 +135,5 @@ fn a_failed_pass_keeps_its_subscriptions_and_too_many_reads_stop_it() {
     eventually("another pass", || host.logged(&["failing pass"]).len() > passes);
 
     t.apply(probe("p", json!({"reads": [read(11)]})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["limit of 10 reads"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["limit of 10 reads"]);
 }

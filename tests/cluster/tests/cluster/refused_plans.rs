@@ -28,7 +28,7 @@ fn each_bad_plan_writes_and_deletes_nothing_and_names_the_child() {
     ];
     for (bad, why) in cases {
         t.state(probe("p", json!({"children": ([vec![plain("good")], bad].concat())})));
-        t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["PlanRefused", r#"child "x""#, why]);
+        t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["PlanRefused", r#"child "x""#, why]);
         t.wait_condition_saying("Probe", "p", "Ready", "False", &[why]);
         t.wait_event("p", &["Warning", "PlanRefused", why]);
     }
@@ -38,12 +38,12 @@ fn each_bad_plan_writes_and_deletes_nothing_and_names_the_child() {
         (json!({"generated": {"count": 5, "size": 1_000_000}}), ["plan size limit", "planSize"]),
     ] {
         t.apply(probe("p", spec));
-        t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &words);
+        t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &words);
     }
     let writes = host.settle();
     assert!(writes.iter().all(|write| matches!(&*write.resource, "probes/status" | "events")), "{writes:?}");
     assert_eq!(t.maps(), ["old"]);
 
     let parent = t.state(probe("p", json!({"children": [plain("good")]})));
-    assert_eq!((states(&parent).as_str(), parent.condition(PROBE_TROUBLE)), ("good=created old=deleted", None));
+    assert_eq!((states(&parent).as_str(), parent.condition(PROBE_RECONCILED)), ("good=created old=deleted", None));
 }

@@ -47,7 +47,7 @@ fn a_field_that_the_schema_drops_causes_no_loop_and_a_rejected_one_is_named() {
     host.assert_quiet(secs(2));
 
     t.apply(probe("p", json!({"body": {"count": "many"}})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["StatusRejected", "count"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["StatusRejected", "count"]);
     t.wait_event("p", &["Warning", "StatusRejected", "count"]);
     assert_eq!(t.get("Probe", "p")["status"]["count"], 1);
 }

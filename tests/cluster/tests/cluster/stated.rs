@@ -4,8 +4,8 @@ use windlass_cluster_tests::*;
 
 pub const MARK: &str = "windlass.dev/mark";
 pub const SCRIPT_FINALIZER: &str = "script.windlass.dev/cleanup";
-pub const SCRIPT_TROUBLE: &str = "script.windlass.dev/Reconciled";
-pub const PROBE_TROUBLE: &str = "probe.windlass.dev/Reconciled";
+pub const SCRIPT_RECONCILED: &str = "script.windlass.dev/Reconciled";
+pub const PROBE_RECONCILED: &str = "probe.windlass.dev/Reconciled";
 const HOLD: &str = "example.com/hold";
 
 /// A child that is a ConfigMap with `k: v`, under its own name as key.

@@ -14,7 +14,7 @@ fn a_status_that_etcd_cannot_store_is_reported_on_the_parent() {
         );
     }
     t.create(probe("p", json!({"reads": [{"kind": "ConfigMap", "labels": "big"}]})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["StatusRejected", "large"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["StatusRejected", "large"]);
     t.wait_event("p", &["Warning", "StatusRejected"]);
 }
 
@@ -38,7 +38,7 @@ fn a_patch_that_would_have_no_effect_is_refused() {
     t.create(deployment("web", "app:1"));
     let patch = object("apps/v1", "Deployment", "web", json!({"status": {"replicas": 3}}));
     t.create(script("p", [child(patch).with(json!({"mode": "patch"}))]));
-    t.wait_condition_saying("Script", "p", SCRIPT_TROUBLE, "False", &["PlanRefused", "cannot write status"]);
+    t.wait_condition_saying("Script", "p", SCRIPT_RECONCILED, "False", &["PlanRefused", "cannot write status"]);
     assert_eq!(writes_to(&host.settle(), "deployments"), []);
 }
 

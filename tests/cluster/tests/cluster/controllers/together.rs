@@ -46,6 +46,9 @@ fn all_five_settle_in_one_host_and_write_nothing_at_resyncs_renewed_watches_or_a
     let probes = terdut.requests().len();
     host.restart();
     eventually("a pass after the restart", || terdut.requests().len() > probes);
+    for name in FIVE {
+        eventually(&format!("a pass of {name}"), || host.metric("controller_runtime_reconcile_total", &[name]) > 0.0);
+    }
     host.assert_quiet(secs(2));
 }
 

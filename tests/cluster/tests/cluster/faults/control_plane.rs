@@ -99,7 +99,7 @@ fn children_outside_the_parents_namespace_are_safe_from_the_garbage_collector() 
     let host = t.run(map_script());
     for (name, entry) in [("p", &far), ("q", &role)] {
         t.apply(script(name, [entry.clone()]));
-        t.wait_condition_saying("Script", name, SCRIPT_TROUBLE, "False", &["PlanRefused", entry.text("/key")]);
+        t.wait_condition_saying("Script", name, SCRIPT_RECONCILED, "False", &["PlanRefused", entry.text("/key")]);
     }
     t.delete("Script", "q");
     assert!(!elsewhere.exists("ConfigMap", "far") && !t.exists("ClusterRole", "role"));

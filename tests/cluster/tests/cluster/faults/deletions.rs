@@ -13,9 +13,9 @@ fn a_kept_child_outlasts_a_trap_and_a_plan_that_does_not_parse() {
 
     t.state(probe("p", json!({"children": [plain("a"), waiting.with(json!({"mode": "keep"}))]})));
     t.apply(probe("p", json!({"fail": "trap"})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["Trap"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["Trap"]);
     t.apply(probe("p", json!({"rawChildren": [{"key": "a", "text": "{\"kind\": "}]})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["PlanRefused"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["PlanRefused"]);
     assert!(deletes(&host.settle()).is_empty());
     assert_eq!(t.list("ConfigMap", MARKED), before);
 }
@@ -140,7 +140,7 @@ fn of_parents_that_want_one_name_one_wins_and_the_others_delete_nothing() {
     t.wait_condition("Script", winner, "Ready", "True");
     t.wait_condition_saying("Script", loser, "Ready", "False", &["conflict", "belongs to", winner]);
     t.wait_condition_saying("Script", "third", "Ready", "False", &["conflict", "not owned by this parent"]);
-    t.wait_condition_saying("Script", "twice", SCRIPT_TROUBLE, "False", &["PlanRefused", "shared"]);
+    t.wait_condition_saying("Script", "twice", SCRIPT_RECONCILED, "False", &["PlanRefused", "shared"]);
     // Asking outright is no licence either.
     let asking = |name| plain(name).with(json!({"mode": "delete"}));
     t.state(script("asking", [asking("shared"), asking("hand-made")]));

@@ -23,7 +23,7 @@ fn children_equal_a_fresh_create_after_a_random_history() {
         history.play(Rng::with_seed(seed));
     }
     // So many repairs in a row can make a child count as contested for a while.
-    eventually("calm", || t.list("Script", "").iter().all(|parent| parent.condition(SCRIPT_TROUBLE).is_none()));
+    eventually("calm", || t.list("Script", "").iter().all(|parent| parent.condition(SCRIPT_RECONCILED).is_none()));
     host.settle();
     host.restart();
     assert_eq!(host.settle(), []);

@@ -115,7 +115,7 @@ fn a_list_larger_than_the_memory_limit_is_an_error_that_the_plugin_gets() {
 
     // The host hands this one over, and then the plugin has no room for it.
     t.create(probe("p", json!({"reads": [{"kind": "ConfigMap", "labels": "big"}]})));
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["MemoryLimit"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["MemoryLimit"]);
     padded("d", 3000);
     let parent = t.wait_field("Probe", "p", "/status/reads/0/cause", "too-large");
     assert_mentions(parent.text("/status/reads/0/message"), &["select by label", "only metadata"]);

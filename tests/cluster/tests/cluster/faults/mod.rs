@@ -20,7 +20,7 @@ mod warm_up;
 use windlass_cluster_tests::*;
 
 use crate::stated::{
-    PROBE_TROUBLE, SCRIPT_FINALIZER, SCRIPT_TROUBLE, Stating, deletes, object, plain, probe, writes_to,
+    PROBE_RECONCILED, SCRIPT_FINALIZER, SCRIPT_RECONCILED, Stating, deletes, object, plain, probe, writes_to,
 };
 
 /// Selects the children of every plugin.

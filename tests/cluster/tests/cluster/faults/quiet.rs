@@ -108,7 +108,7 @@ fn a_plan_with_a_random_value_is_slowed_reported_and_flagged_by_windlass_test() 
     let (host, started) = (t.run(map_probe()), Instant::now());
     let parent = probe("p", json!({"random": {}, "noBody": true, "next": "100ms"}));
     t.create(parent.clone());
-    t.wait_condition_saying("Probe", "p", PROBE_TROUBLE, "False", &["p-random", "differs on every pass"]);
+    t.wait_condition_saying("Probe", "p", PROBE_RECONCILED, "False", &["p-random", "differs on every pass"]);
     t.wait_event("p", &["Warning", "differs on every pass"]);
     thread::sleep(secs(3));
     assert_slowed(writes_to(&host.writes(), "configmaps").len(), started);
@@ -138,9 +138,9 @@ fn a_fight_is_slowed_and_named_and_the_last_edit_still_lands() {
         found
     };
     eventually("the fight to be reported", || {
-        revert().is_string() && t.get("Script", "p").condition(SCRIPT_TROUBLE).is_some()
+        revert().is_string() && t.get("Script", "p").condition(SCRIPT_RECONCILED).is_some()
     });
-    t.wait_condition_saying("Script", "p", SCRIPT_TROUBLE, "False", &["rival", "/data/k", "ConfigMap"]);
+    t.wait_condition_saying("Script", "p", SCRIPT_RECONCILED, "False", &["rival", "/data/k", "ConfigMap"]);
     for _ in 0..30 {
         revert();
         thread::sleep(Duration::from_millis(100));

@@ -88,7 +88,7 @@ fn on_one_cpu_runaway_plugins_stop_at_their_limits_and_starve_nothing() {
     assert_eq!([op.host.probe("/healthz"), op.host.probe("/readyz")], [Some(200); 2]);
     t.wait_event("world", &["Warning", "CpuLimit"]);
     for (name, reason) in runaways {
-        t.wait_condition_saying("Script", name, SCRIPT_TROUBLE, "False", &[reason]);
+        t.wait_condition_saying("Script", name, SCRIPT_RECONCILED, "False", &[reason]);
     }
 
     let renewed = op.wait_until("Lease", "windlass", |now| now["spec"]["renewTime"] != lease["spec"]["renewTime"]);

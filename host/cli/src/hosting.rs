@@ -54,7 +54,8 @@ impl HostOptions {
         config: kube::Config,
         write_deadline: Option<WriteDeadline>,
     ) -> anyhow::Result<Arc<Host>> {
-        let (timeout, requests_per_second) = (self.kube_api_timeout, self.kube_api_qps);
+        let timeout = self.kube_api_timeout;
+        let requests_per_second = self.kube_api_qps;
         let options = windlass_cluster::Options { timeout, requests_per_second, write_deadline, ..Default::default() };
         Ok(Host::connect(Api::new(config, options)?).await?)
     }
@@ -95,7 +96,8 @@ impl Observed for Health {
 }
 
 pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    let (signal, stop) = (shutdown_signal()?, CancellationToken::new());
+    let signal = shutdown_signal()?;
+    let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {
         signal.await;

@@ -88,7 +88,8 @@ impl PluginOptions {
             ensure!(given.next().is_none(), "--settings names the plugin {name} twice; give it one file");
             let stamps = (file_stamp, settings_file.as_deref().and_then(stamp));
             let revision = with_settings(plugin, settings_file.as_deref())?;
-            let (sandbox, policy) = (sandbox.clone(), policy.clone());
+            let sandbox = sandbox.clone();
+            let policy = policy.clone();
             loaded.push(PluginFile {
                 file: file.clone(),
                 settings_file,
@@ -174,7 +175,8 @@ impl PluginFile {
         let mut complaint = None;
         while let Some(stamps) = stop.run_until_cancelled(self.next_change()).await {
             let Some(loaded) = stop.run_until_cancelled(self.reload(&host, &running)).await else { break };
-            let (name, awaits_cluster) = (self.revision.manifest().name.clone(), loaded.as_ref().is_err_and(may_pass));
+            let name = self.revision.manifest().name.clone();
+            let awaits_cluster = loaded.as_ref().is_err_and(may_pass);
             match loaded {
                 Ok(deployment) => {
                     self.revision = deployment.revision.clone();
@@ -184,7 +186,8 @@ impl PluginFile {
                 }
                 Err(error) if complaint.replace(stamps) != Some(stamps) => {
                     host.count_reload(&name, "failed");
-                    let (file, error) = (self.file.display(), format!("{error:#}"));
+                    let file = self.file.display();
+                    let error = format!("{error:#}");
                     tracing::error!(plugin = name, %file, error, running = self.revision.plugin.digest(), "plugin not loaded");
                 }
                 Err(_) => {}
@@ -222,7 +225,8 @@ impl PluginFile {
 
     async fn reload(&self, host: &Arc<Host>, running: &Running) -> anyhow::Result<PluginRuntime> {
         let plugin = self.sandbox.load(read_component(&self.file)?).await?;
-        let (old, new) = (&self.revision.manifest().name, &plugin.manifest().name);
+        let old = &self.revision.manifest().name;
+        let new = &plugin.manifest().name;
         ensure!(
             old == new,
             "the file now holds the plugin {new}, which does not own the children of {old}; restart to run it"

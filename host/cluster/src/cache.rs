@@ -135,7 +135,9 @@ impl Cache {
 
     pub(crate) fn announce(&self, object: &Object) {
         if !self.has_loaded() {
-            self.listeners().iter().for_each(|listener| listener.loading(self, object));
+            for listener in self.listeners() {
+                listener.loading(self, object);
+            }
         }
     }
 
@@ -143,7 +145,9 @@ impl Cache {
     pub(crate) fn publish(&self, channel: &watch::Sender<Availability>, new: Result<(), Error>) {
         let old = channel.send_replace(Some(new.clone()));
         if old.is_none_or(|old| old.map_err(|why| why.cause) != new.map_err(|why| why.cause)) {
-            self.listeners().iter().for_each(|listener| listener.availability_changed(self));
+            for listener in self.listeners() {
+                listener.availability_changed(self);
+            }
         }
     }
 

@@ -163,7 +163,8 @@ impl Informer {
 
     /// Waits until reads succeed or fail. Every request on the way has a deadline, so this ends.
     pub async fn settled(&self) -> Result<(), Error> {
-        let (mut admission, mut availability) = (self.admission.subscribe(), self.cache().availability.subscribe());
+        let mut admission = self.admission.subscribe();
+        let mut availability = self.cache().availability.subscribe();
         loop {
             if let Some(known) = self.availability() {
                 return known;

@@ -45,7 +45,9 @@ struct LocalAddress;
 
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
-        let (allow, scheme, port) = (self.allow.clone(), self.scheme.clone(), self.port);
+        let allow = self.allow.clone();
+        let scheme = self.scheme.clone();
+        let port = self.port;
         Box::pin(async move {
             let resolved = tokio::net::lookup_host((name.as_str(), port)).await?;
             let allowed: Vec<SocketAddr> =
@@ -55,7 +57,7 @@ impl Resolve for Guard {
     }
 }
 
-/// Checks what `Spec::confinement` cannot.
+/// Checks what `Spec::policy` cannot.
 pub fn check_policy(policy: &Policy) -> Result<(), Error> {
     Http::new(policy).map(drop)
 }
@@ -121,7 +123,8 @@ impl Http {
     }
 
     fn client(&self, url: &Url) -> Result<Client, Error> {
-        let (scheme, port) = (url.scheme().to_owned(), url.port_or_known_default().unwrap_or_default());
+        let scheme = url.scheme().to_owned();
+        let port = url.port_or_known_default().unwrap_or_default();
         let mut clients = self.clients.lock();
         if let Some(client) = clients.get(&(scheme.clone(), port)) {
             return Ok(client.clone());

@@ -77,7 +77,8 @@ impl Metrics {
         let mut registry = Registry::default();
         requests.register(&mut registry);
         let r = &mut registry;
-        let (counter, gauge) = (Counters::default, Gauges::default);
+        let counter = Counters::default;
+        let gauge = Gauges::default;
         let bytes = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(1_048_576.0, 2.0, 11)));
         Self {
             reconciles: add(r, counter(), "controller_runtime_reconcile", "Passes, by result"),

@@ -166,14 +166,14 @@ impl Candidate {
         }
         let found = self.leases.get_opt(&self.name).await?;
         let spec = found.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
-        let sighting = Observation::after(self.seen.take(), spec, Instant::now());
+        let observation = Observation::after(self.seen.take(), spec, Instant::now());
         let allowed = match &found {
             // Whoever else saw us lead waits out a deleted Lease, so we may make it again.
             None if leading => true,
-            _ if leading => sighting.holder() == Some(&self.identity),
-            _ => sighting.is_open_to(&self.identity, Instant::now()),
+            _ if leading => observation.holder() == Some(&self.identity),
+            _ => observation.is_open_to(&self.identity, Instant::now()),
         };
-        self.seen = Some(sighting);
+        self.seen = Some(observation);
         if !allowed {
             return Ok(false);
         }
@@ -277,8 +277,8 @@ mod tests {
         let mut seen = None;
         (0..100).find(|&second| {
             let now = start + Duration::from_secs(second);
-            let sighting = Observation::after(seen.take(), lease_at(second), now);
-            seen.insert(sighting).is_open_to("us", now)
+            let observation = Observation::after(seen.take(), lease_at(second), now);
+            seen.insert(observation).is_open_to("us", now)
         })
     }
 

@@ -38,7 +38,9 @@ pub(super) async fn play(simulation: &mut Simulation, steps: &[&Step], mut seed:
         simulation.take_step(step).map_err(|cause| format!("{place}{cause}"))?;
         let earlier = played.flaws.len();
         settle(simulation, seed, &mut played).await;
-        played.flaws[earlier..].iter_mut().for_each(|flaw| flaw.summary.insert_str(0, &place));
+        for flaw in &mut played.flaws[earlier..] {
+            flaw.summary.insert_str(0, &place);
+        }
         seed += ROUNDS;
     }
     Ok(played)

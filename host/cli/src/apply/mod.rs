@@ -11,8 +11,9 @@ use windlass_core::{
     abi::error::Cause,
     crd::{
         controller_plugin::{self, SHARD_LABEL, Spec, Status},
-        reinstall::{keep_granted, merge_patch},
+        reinstall::keep_granted,
     },
+    object::diff::merge_patch,
     object::{Key, Kind, Object, write::Write},
     plugin::manifest::Manifest,
 };
@@ -130,7 +131,7 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// A ServiceAccount, a role or a binding. Returns whether it keeps rights that the new revision does not need.
+    /// A ServiceAccount, a role or a binding. Returns whether it keeps permissions that the new revision does not need.
     pub async fn add_rbac(&mut self, mut object: Value, may_revoke: bool) -> anyhow::Result<bool> {
         let live = self.live(&object).await?;
         let has_kept = !may_revoke && live.as_ref().is_some_and(|live| keep_granted(&mut object, &live.value()));

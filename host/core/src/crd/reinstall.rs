@@ -1,17 +1,6 @@
 //! How `windlass install --apply` changes objects that exist already.
 
-use serde_json::{Map, Value};
-
-/// The merge patch that turns `old` into `new`. It names nothing that stays the same.
-pub fn merge_patch(old: &Value, new: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
-    let mut patch: Map<_, _> =
-        old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null)).collect();
-    for (name, value) in new.iter().filter(|(name, value)| old.get(*name) != Some(value)) {
-        patch.insert(name.clone(), merge_patch(old.get(name).unwrap_or(&Value::Null), value));
-    }
-    patch.into()
-}
+use serde_json::Value;
 
 /// Adds to a role or a binding whatever the live one grants beyond it, and returns whether there was any.
 pub fn keep_granted(new: &mut Value, live: &Value) -> bool {
@@ -51,14 +40,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn a_patch_removes_what_has_gone_at_any_depth_and_repeats_nothing() {
-        let old = json!({"image": "a", "settings": {"gone": 1, "same": 2}, "suspend": true});
-        let new = json!({"image": "a", "settings": {"same": 2, "added": {"x": 1}}});
-        assert_eq!(merge_patch(&old, &new), json!({"settings": {"gone": null, "added": {"x": 1}}, "suspend": null}));
-        assert_eq!(merge_patch(&old, &old), json!({}));
-    }
 
     #[test]
     fn only_rules_that_grant_more_are_kept_and_only_once() {

@@ -86,7 +86,9 @@ fn unescaped(text: &[u8], marker: u8, decode: fn(&[u8]) -> Escape) -> Option<Vie
         match if text[start] == marker { decode(&text[at..]) } else { None } {
             Some((bytes, length)) => {
                 at += length;
-                bytes.into_iter().for_each(|byte| view.push(byte, start..at));
+                for byte in bytes {
+                    view.push(byte, start..at);
+                }
             }
             None => view.push(text[start], start..at),
         }

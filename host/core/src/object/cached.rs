@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::{
     id::Key,
     mark,
+    members::{Document, ManagerEntry},
     meta::Meta,
-    parse::{Document, ManagerEntry},
     selector::Selector,
 };
 use crate::abi::guest::Json;

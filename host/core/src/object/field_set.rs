@@ -81,7 +81,10 @@ impl<'a> FieldSet<'a> {
 
 /// How many of its keys the item leaves to defaults, if `member` can be this item at all.
 fn defaulted_keys(member: &Value, keyed: bool, item: &Value) -> Option<usize> {
-    let Some(keys) = member.as_object().filter(|_| keyed) else { return (member == item).then_some(0) };
+    let keys = match member {
+        Value::Object(keys) if keyed => keys,
+        _ => return (member == item).then_some(0),
+    };
     let agrees = keys.iter().all(|(name, key)| item[name].is_null() || item[name] == *key);
     agrees.then(|| keys.keys().filter(|name| item[name.as_str()].is_null()).count())
 }

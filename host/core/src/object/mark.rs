@@ -31,7 +31,7 @@ pub struct Mark {
     /// Older managers whose fields have been taken. What they write afterwards is theirs: the name may be shared.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub took_from: Vec<String>,
-    /// Of the intent. Empty for a child that is only ever created.
+    /// Of the desired object. Empty for a child that is only ever created.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub hash: String,
     /// See `children::stated`. It follows from the plan, so it is worked out only for a write.

@@ -6,6 +6,7 @@ pub(crate) mod field_set;
 pub(crate) mod id;
 pub mod kind;
 pub mod mark;
+mod members;
 pub(crate) mod meta;
 pub mod owner;
 mod packed;

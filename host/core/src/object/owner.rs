@@ -69,7 +69,9 @@ impl Owner {
     }
 
     pub fn mark(&self, child: Id, key: String, lifetime: Lifetime, after: Vec<String>, owner_reference: bool) -> Mark {
-        let (plugin, controller, parent) = (self.plugin.clone(), self.controller.clone(), self.parent.clone());
+        let plugin = self.plugin.clone();
+        let controller = self.controller.clone();
+        let parent = self.parent.clone();
         Mark {
             v: VERSION,
             plugin,

@@ -125,7 +125,8 @@ impl From<Selector> for String {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, not) = (&self.key, if self.negated { "!" } else { "" });
+        let key = &self.key;
+        let not = if self.negated { "!" } else { "" };
         match self.values.as_deref() {
             None => write!(f, "{not}{key}"),
             Some([value]) => write!(f, "{key}{not}={value}"),

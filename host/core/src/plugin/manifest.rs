@@ -147,7 +147,8 @@ impl Manifest {
                 format!("crds[{index}] is not a named v1 CustomResourceDefinition of the plugin's own; remove it")
             })?;
         }
-        let (mut names, mut finalizers) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut finalizers = HashSet::new();
         for controller in &self.controllers {
             let name = &controller.name;
             controller.check(self.settings_schema.as_ref())?;
@@ -207,7 +208,7 @@ impl Controller {
         self.old_finalizers.iter().cloned().chain([self.finalizer_name(plugin)]).collect()
     }
 
-    /// The type of the condition in which the host reports trouble with this controller.
+    /// The type of the condition in which the host reports errors of this controller.
     pub fn host_condition(&self, plugin: &str) -> String {
         host_condition(plugin, &self.name)
     }

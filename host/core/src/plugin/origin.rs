@@ -66,7 +66,8 @@ impl Origin {
             HostPattern::Name(name) if name.contains('*') => return None,
             host => host,
         };
-        Some(Self { scheme: url.scheme().into(), host, port: url.port_or_known_default().filter(|_| !any_port) })
+        let port = if any_port { None } else { url.port_or_known_default() };
+        Some(Self { scheme: url.scheme().into(), host, port })
     }
 }
 

@@ -47,7 +47,8 @@ impl PassScope<'_> {
         let grants: Vec<_> =
             grants.filter(|grant| grant.resource.kind == kind && grant.resource.api_version == api_version).collect();
         let Some(first) = grants.first() else {
-            let (kind, api_version) = (cut(kind, 100), cut(api_version, 300));
+            let kind = cut(kind, 100);
+            let api_version = cut(api_version, 300);
             let message = format!("the kind {kind} ({api_version}) is not declared; add it to the controller's {list}");
             return Err(Error::new(Cause::NotDeclared, message));
         };

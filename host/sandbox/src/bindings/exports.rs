@@ -43,7 +43,8 @@ impl Linked {
     }
 
     pub fn store(&self, host: Host) -> Store<Host> {
-        let (handles, bytes_per_call) = (host.budget.handles(), host.budget.bytes_per_call());
+        let handles = host.budget.handles();
+        let bytes_per_call = host.budget.bytes_per_call();
         let mut store = Store::new(self.pre.engine(), host);
         store.limiter(|host| &mut host.budget);
         store.set_hostcall_fuel(bytes_per_call);

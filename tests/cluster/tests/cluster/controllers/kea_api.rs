@@ -137,7 +137,12 @@ fn the_phase_follows_the_ready_replicas() {
 #[test]
 fn a_restart_changes_no_child_and_tokens_differ() {
     let t = Test::shared();
-    let host = t.host().plugin("kea-api").settings("kea-api", json!({"requeueShort": "1s"})).start();
+    let host = t
+        .host()
+        .plugin("kea-api")
+        .settings("kea-api", json!({"requeueShort": "1s"}))
+        .args(&["--log-level", "debug"])
+        .start();
     for name in ["k", "other"] {
         t.create(kea(name, json!({})));
         t.wait_condition_saying(KEA, name, "Ready", "False", &["Progressing"]);
@@ -147,7 +152,10 @@ fn a_restart_changes_no_child_and_tokens_differ() {
     let all = [&children(&t.namespace, 8080)[..], &tokens].concat();
     let before = versions(&t, &all);
     host.restart();
-    eventually("four passes for each", || host.metric("controller_runtime_reconcile_total", &[]) >= 8.0);
+    for name in ["k", "other"] {
+        let parent = format!(r#""name":"{name}""#);
+        eventually(&format!("four passes for {name}"), || host.logged(&["nothing to do", &parent]).len() >= 4);
+    }
     host.assert_quiet(secs(1));
     assert_eq!(versions(&t, &all), before);
     assert_ne!(tokens[0].secret("token"), tokens[1].secret("token"));

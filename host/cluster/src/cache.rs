@@ -14,21 +14,36 @@ use windlass_core::{
 
 use crate::store::{Change, Store};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Filter {
     All,
     /// Only the children of plugins.
     Marked,
+    /// One object, which RBAC can grant by its name. It is for the host's own use, so no access review guards it.
+    Named(String),
 }
 
 impl Filter {
-    pub(crate) fn selector(self) -> Option<String> {
-        (self == Self::Marked).then(|| mark::LABEL.into())
+    pub(crate) fn label_selector(&self) -> Option<String> {
+        (*self == Self::Marked).then(|| mark::LABEL.into())
     }
 
-    fn admits(self, object: &Object) -> bool {
-        self == Self::All || object.is_marked()
+    pub(crate) fn field_selector(&self) -> Option<String> {
+        let Self::Named(name) = self else { return None };
+        Some(name_selector(name))
     }
+
+    fn admits(&self, object: &Object) -> bool {
+        match self {
+            Self::All => true,
+            Self::Marked => object.is_marked(),
+            Self::Named(name) => object.key.name() == name,
+        }
+    }
+}
+
+pub(crate) fn name_selector(name: &str) -> String {
+    format!("metadata.name={}", name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\="))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

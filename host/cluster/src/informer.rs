@@ -17,7 +17,7 @@ use windlass_core::{
 
 use crate::{
     api::Api,
-    cache::{Availability, Cache, CacheKey},
+    cache::{Availability, Cache, CacheKey, Filter},
     store::{PartialList, Store},
 };
 
@@ -69,6 +69,10 @@ fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHa
     tokio::spawn(work.instrument(tracing::Span::none()))
 }
 
+fn reviewed_user<'a>(api: &'a Api, cache: &Cache) -> Option<&'a str> {
+    api.impersonated().filter(|_| !matches!(cache.key.filter, Filter::Named(_)))
+}
+
 async fn keep_reviewing(informer: Weak<Informer>) {
     while let Some(informer) = informer.upgrade() {
         let allowed = informer.review().await;
@@ -89,11 +93,12 @@ impl Informer {
         {
             return informer;
         }
-        let admission = watch::Sender::new(api.impersonated().is_none().then_some(Ok(())));
+        let is_reviewed = reviewed_user(api, &running.cache).is_some();
+        let admission = watch::Sender::new((!is_reviewed).then_some(Ok(())));
         let informer =
             Arc::new(Self { running: running.clone(), api: api.clone(), admission, reviewed: Instant::now().into() });
         users.push(Arc::downgrade(&informer));
-        if api.impersonated().is_some() {
+        if is_reviewed {
             spawn(keep_reviewing(Arc::downgrade(&informer)));
         } else {
             running.users.admitted.notify_one();
@@ -124,7 +129,7 @@ impl Informer {
 
     /// Asks now, and returns whether the answer was yes.
     pub async fn review(&self) -> bool {
-        let Some(user) = self.api.impersonated() else { return true };
+        let Some(user) = reviewed_user(&self.api, self.cache()) else { return true };
         let CacheKey { kind, namespace, .. } = &self.cache().key;
         let mut result = Ok(());
         for verb in ["list", "watch", "get"] {
@@ -252,7 +257,6 @@ mod tests {
     use windlass_core::object::Kind;
 
     use super::*;
-    use crate::Filter;
 
     #[tokio::test]
     async fn a_permission_that_cannot_be_reviewed_lapses_unless_the_cache_has_no_watch_either() {

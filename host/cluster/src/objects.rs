@@ -13,7 +13,7 @@ use windlass_core::{
 
 use crate::{
     api::Api,
-    cache::{CacheKey, Filter},
+    cache::{CacheKey, Filter, name_selector},
     rejection::unreadable,
     request::Call,
 };
@@ -117,9 +117,8 @@ impl Api {
         what: &CacheKey,
         name: Option<&str>,
     ) -> Result<Option<(Vec<Object>, String)>, ApiError> {
-        let escaped = |name: &str| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let mut params = ListParams::default().limit(PAGE);
-        params.field_selector = name.map(|name| format!("metadata.name={}", escaped(name)));
+        params.field_selector = name.map(name_selector);
         let mut objects = Vec::new();
         let page = self.page(what, params, &mut |object| objects.push(object)).await?;
         Ok(page.next.is_empty().then_some((objects, page.resource_version)))
@@ -127,8 +126,9 @@ impl Api {
 
     /// The resourceVersion that a list would have now, or 0 if it is not a number.
     pub(crate) async fn current_version(&self, what: &CacheKey) -> Result<u64, ApiError> {
-        // With a selector, the server would search the collection for a match.
-        let any = CacheKey { filter: Filter::All, full: false, ..what.clone() };
+        // With a label selector, the server would search the collection for a match.
+        let filter = if what.filter == Filter::Marked { Filter::All } else { what.filter.clone() };
+        let any = CacheKey { filter, full: false, ..what.clone() };
         let page = self.page(&any, ListParams::default().limit(1), &mut drop).await?;
         Ok(page.resource_version.parse().unwrap_or(0))
     }

@@ -48,13 +48,16 @@ impl Call {
     }
 
     pub fn list(what: &CacheKey, mut params: ListParams) -> Result<Self, ApiError> {
-        params.label_selector = what.filter.selector();
+        params.label_selector = what.filter.label_selector();
+        params.field_selector = params.field_selector.or(what.filter.field_selector());
         let call = Self::new(collection(&what.kind, what.namespace.as_deref()).list(&params))?;
         Ok(call.with_header(header::ACCEPT, if what.full { JSON } else { METADATA_LIST }))
     }
 
     pub fn watch(what: &CacheKey, version: &str, seconds: u32) -> Result<Self, ApiError> {
-        let params = WatchParams { label_selector: what.filter.selector(), ..WatchParams::default() }.timeout(seconds);
+        let mut params = WatchParams::default().timeout(seconds);
+        params.label_selector = what.filter.label_selector();
+        params.field_selector = what.filter.field_selector();
         let call = Self::new(collection(&what.kind, what.namespace.as_deref()).watch(&params, version))?;
         Ok(call.with_header(header::ACCEPT, if what.full { JSON } else { METADATA }))
     }

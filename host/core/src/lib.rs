@@ -9,3 +9,4 @@ pub mod plugin;
 pub mod rate_limit;
 pub mod status;
 pub mod text;
+pub mod webhook;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use windlass_cluster::{Api, Caches, Schemas};
 use windlass_core::abi::error::Error;
 
-use crate::metrics::{Metrics, Sample};
+use crate::metrics::{Metrics, Sample, WebhookMetrics};
 use crate::signing_key;
 
 /// A runtime that has not run a trivial task for this long is stuck.
@@ -97,6 +97,10 @@ impl Host {
             Some(namespace) => signing_key::load_or_create(&self.api, namespace).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    pub fn webhook_metrics(&self) -> &WebhookMetrics {
+        &self.metrics.webhooks
     }
 
     pub fn caches(&self) -> &Caches {

@@ -35,7 +35,15 @@ pub struct Metrics {
     pub leader: Gauges,
     pub plugin_ready: Gauges,
     pub plugin_stalled: Gauges,
+    pub webhooks: WebhookMetrics,
     pub sampled: Sampled,
+}
+
+pub struct WebhookMetrics {
+    pub requests: Counters,
+    pub in_flight: Gauges,
+    pub latency: Histograms,
+    pub traps: Counter,
 }
 
 /// Gauges that are set afresh for each scrape.
@@ -102,6 +110,12 @@ impl Metrics {
                 "windlass_plugin_stalled",
                 "1 while the wanted revision is held or unusable",
             ),
+            webhooks: WebhookMetrics {
+                requests: add(r, counter(), "controller_runtime_webhook_requests", "Requests to hooks, by HTTP status"),
+                in_flight: add(r, gauge(), "controller_runtime_webhook_requests_in_flight", "Requests under way"),
+                latency: add(r, seconds(), "controller_runtime_webhook_latency_seconds", "Length of a request"),
+                traps: add(r, Counter::default(), "controller_runtime_webhook_panics", "Traps and limits reached"),
+            },
             sampled: Sampled {
                 active_workers: add(r, gauge(), "controller_runtime_active_workers", "Passes under way"),
                 workers: add(r, gauge(), "controller_runtime_max_concurrent_reconciles", "Most passes at once"),

@@ -7,7 +7,7 @@ use wasmparser::{BinaryReader, BinaryReaderError, ComponentExportSectionReader, 
 use windlass_core::{
     plugin::{
         limits::COMPONENT_BYTES,
-        manifest::{Manifest, SECTION},
+        manifest::{HookType, Manifest, SECTION},
     },
     text::{cut, some_of},
 };
@@ -89,6 +89,14 @@ impl Outline {
             [section] => Manifest::parse(&component[section.json.clone()])?,
             _ => return Err(LoadError::SeveralManifests),
         };
+        let for_hooks = manifest.hooks.iter().map(|hook| match hook.type_ {
+            HookType::Mutate => "mutator",
+            HookType::Validate => "validator",
+        });
+        let mut needed = for_hooks.chain(manifest.conversions.first().map(|_| "converter"));
+        if let Some(interface) = needed.find(|interface| self.export(interface).is_none()) {
+            return Err(LoadError::NoHookExport(interface));
+        }
         match manifest.controllers.iter().find(|controller| controller.finalize) {
             Some(controller) if self.export("finalizer").is_none() => {
                 Err(LoadError::NoFinalizer(controller.name.clone()))

@@ -40,6 +40,8 @@ pub enum LoadError {
          export it or remove the flag"
     )]
     NoFinalizer(String),
+    #[error("its manifest has a hook that needs the export windlass:controller/{0}; export it or remove the hook")]
+    NoHookExport(&'static str),
     #[error(
         "it has {0} bytes and the limit is {limit} MiB; build it optimised and without debug information",
         limit = COMPONENT_BYTES / MIB

@@ -1,12 +1,16 @@
-//! One instance of a plugin, which lives for one pass.
+//! One instance of a plugin, which lives for one pass or one request to a hook.
 
 use std::sync::Arc;
 
 use wasmtime::Store;
-use windlass_core::abi::{
-    error::Error,
-    plan::Plan,
-    report::{Outcomes, Report},
+use windlass_core::{
+    abi::{
+        admission::{Review, Verdict},
+        error::Error,
+        plan::Plan,
+        report::{Outcomes, Report},
+    },
+    plugin::manifest::HookType,
 };
 
 use crate::{
@@ -46,6 +50,16 @@ impl Instance {
     /// None means done, which is also the answer of a plugin without the export.
     pub async fn finalize(&mut self) -> Result<Result<Option<Report>, Error>, Trap> {
         let answer = self.meter.run(self.guest.clone()?.finalize(&mut self.store)).await;
+        self.end_call(answer)
+    }
+
+    pub async fn admit(&mut self, type_: HookType, review: Review) -> Result<Result<Verdict, Error>, Trap> {
+        let answer = self.meter.run(self.guest.clone()?.admit(&mut self.store, type_, review)).await;
+        self.end_call(answer)
+    }
+
+    pub async fn convert(&mut self, object: &str, api_version: &str) -> Result<Result<String, Error>, Trap> {
+        let answer = self.meter.run(self.guest.clone()?.convert(&mut self.store, object, api_version)).await;
         self.end_call(answer)
     }
 

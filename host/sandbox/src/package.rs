@@ -41,9 +41,8 @@ impl Sandbox {
         let mut component = off_thread(move || into_component(wasm)).await?;
         let linked = self.link(Outline::of_plugin(&component)?.code(&component)).await?;
         let imports = Arc::new(NoCluster::default());
-        let request = Request { controller: String::new(), parent: "{}".into(), settings: "{}".into() };
         let fixed = Environment { now: Some(SystemTime::UNIX_EPOCH), random_seed: Some(0) };
-        let host = Host::new(request, &Limits::default(), imports.clone(), &fixed);
+        let host = Host::new(Request::default(), &Limits::default(), imports.clone(), &fixed);
         let mut instance = Instance::start(linked, self.scheduler(), host).await.map_err(LoadError::Describe)?;
         if let Some(json) = instance.describe().await.map_err(LoadError::Describe)? {
             let mut manifest = Manifest::parse(json.as_bytes())?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// JSON text, shared with the cache that holds it.
 pub type Json = Arc<str>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub controller: String,
     pub parent: Json,
@@ -29,6 +29,7 @@ pub struct Query {
     pub namespaces: Namespaces,
     pub labels: Option<String>,
     pub metadata_only: bool,
+    pub live: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -402,8 +402,11 @@ fn identify<'c>(
         Value::String(name) => Namespaces::One(name.clone()),
         _ => return Err(Error::invalid("metadata.namespace must be a string")),
     };
-    let (grants, list) =
-        if mode == Mode::Patch { (&controller.patches, "patches") } else { (&controller.writes, "writes") };
+    let (grants, list) = if mode == Mode::Patch {
+        (&controller.patches, "controller's patches")
+    } else {
+        (&controller.writes, "controller's writes")
+    };
     let retired = controller.retired.iter().filter(|_| matches!(mode, Mode::Keep | Mode::Delete));
     let (kind, namespace) = scope.resolve(grants.iter().chain(retired), list, (api_version, kind), &namespaces)?;
     refuse_if(kind.namespaced && namespace.is_none(), "its parent is cluster-scoped; set metadata.namespace")?;

@@ -39,13 +39,18 @@ pub fn comparisons<'a>(live: &'a Value, new: &'a Value) -> Vec<Comparison<'a>> {
 /// The paths, such as `spec.ports[].name`, of the object's fields that the schema does not keep. The key of a map is
 /// written `*`.
 pub fn pruned_fields(schema: &Value, object: &Value) -> BTreeSet<String> {
+    prune(schema, &mut object.clone())
+}
+
+/// Removes those fields, and returns their paths.
+pub fn prune(schema: &Value, object: &mut Value) -> BTreeSet<String> {
     let mut pruned = BTreeSet::new();
     walk(schema, object, "", false, &mut pruned);
     pruned
 }
 
 /// `preserved` is inherited by the items of a list, and by nothing else.
-fn walk(schema: &Value, value: &Value, path: &str, preserved: bool, pruned: &mut BTreeSet<String>) {
+fn walk(schema: &Value, value: &mut Value, path: &str, preserved: bool, pruned: &mut BTreeSet<String>) {
     let preserved = preserved || schema["x-kubernetes-preserve-unknown-fields"] == true;
     let is_resource = path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
     let below = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
@@ -56,9 +61,9 @@ fn walk(schema: &Value, value: &Value, path: &str, preserved: bool, pruned: &mut
             }
         }
         Value::Object(fields) => {
-            for (name, inner) in fields {
+            fields.retain(|name, inner| {
                 if inner.is_null() || (is_resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata")) {
-                    continue;
+                    return true;
                 }
                 if let Some(property) = schema["properties"].get(name) {
                     walk(property, inner, &below(name), false, pruned);
@@ -66,8 +71,10 @@ fn walk(schema: &Value, value: &Value, path: &str, preserved: bool, pruned: &mut
                     walk(values, inner, &below("*"), false, pruned);
                 } else if !preserved {
                     pruned.insert(below(name));
+                    return false;
                 }
-            }
+                true
+            });
         }
         _ => {}
     }

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::text::{cut, is_label_word, is_qualified_name};
 
@@ -68,6 +69,15 @@ impl Selector {
 
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|requirement| requirement.accepts(label(&requirement.key)))
+    }
+
+    /// As the `matchExpressions` of a LabelSelector.
+    pub(crate) fn expressions(&self) -> Vec<Value> {
+        let expression = |Requirement { key, values, negated }: &Requirement| match values {
+            Some(values) => json!({"key": key, "operator": if *negated { "NotIn" } else { "In" }, "values": values}),
+            None => json!({"key": key, "operator": if *negated { "DoesNotExist" } else { "Exists" }}),
+        };
+        self.0.iter().map(expression).collect()
     }
 
     /// The labels that everything it selects has, with their values.

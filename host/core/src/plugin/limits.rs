@@ -19,6 +19,14 @@ pub const OPTION_ENTRIES: usize = 256;
 pub const STATED_FIELDS: usize = 4096;
 pub const CONDITIONS: usize = 64;
 pub const EVENTS: usize = 16;
+/// An AdmissionReview, which holds an object twice.
+pub const ADMISSION_BYTES: usize = 8 * MIB;
+/// A ConversionReview, which holds a whole list.
+pub const CONVERSION_BYTES: usize = 64 * MIB;
+/// The API server waits 10 s for an admission hook and 30 s for a conversion.
+pub const ADMISSION_TIMEOUT: Duration = Duration::from_secs(8);
+pub const CONVERSION_TIMEOUT: Duration = Duration::from_secs(25);
+const ADMISSION_CPU: Duration = Duration::from_secs(2);
 
 /// The limits that an administrator can set for a plugin.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +67,15 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub fn for_admission(&self) -> Self {
+        Self { cpu: self.cpu.min(ADMISSION_CPU), timeout: self.timeout.min(ADMISSION_TIMEOUT), ..self.clone() }
+    }
+
+    pub fn for_conversion(&self) -> Self {
+        let plan_bytes = self.plan_bytes.max(2 * CONVERSION_BYTES);
+        Self { timeout: self.timeout.min(CONVERSION_TIMEOUT), plan_bytes, ..self.clone() }
+    }
+
     /// Sets one limit by the name that it has in a ControllerPlugin.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
         let bad = |example: &str| format!("{text:?} is not a value for the limit {name}; write it like {example}");

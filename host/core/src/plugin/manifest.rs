@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    abi::admission::Operation,
     object::{id::Id, kind::Kind, mark::domain, selector::Selector},
     plugin::limits::MANIFEST_BYTES,
     text::{is_dns_label, is_dns_subdomain, is_qualified_name},
@@ -16,6 +18,9 @@ pub const SECTION: &str = "windlass-manifest";
 const VERSION: u64 = 1;
 /// Two such names and a hash must fit the 128 characters of a field manager.
 const NAME_BYTES: usize = 40;
+/// The host needs these groups to run and to mend its webhooks, so a hook on one of them could lock it out.
+const UNHOOKABLE_GROUPS: [&str; 4] =
+    ["windlass.dev", "admissionregistration.k8s.io", "authentication.k8s.io", "authorization.k8s.io"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -33,7 +38,50 @@ pub struct Manifest {
     /// Rights that the plugin must hold only because it grants them in Roles.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_rules: Vec<PolicyRule>,
+    #[serde(default)]
     pub controllers: Vec<Controller>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<Hook>,
+    /// The names of the `crds` between whose versions the plugin converts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversions: Vec<String>,
+}
+
+/// An admission hook.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Hook {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub type_: HookType,
+    pub resource: Kind,
+    #[serde(default = "create_and_update")]
+    pub operations: Vec<Operation>,
+    #[serde(default)]
+    pub failure_policy: FailurePolicy,
+    #[serde(default, skip_serializing_if = "Selector::is_empty")]
+    pub selector: Selector,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Grant>,
+}
+
+/// In the order in which the API server calls them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum HookType {
+    Mutate,
+    Validate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailurePolicy {
+    #[default]
+    Fail,
+    Ignore,
+}
+
+fn create_and_update() -> Vec<Operation> {
+    vec![Operation::Create, Operation::Update]
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,7 +180,9 @@ impl Manifest {
 
     fn check(&self) -> Result<(), BadManifest> {
         check_name("plugin", &self.name)?;
-        require(!self.controllers.is_empty(), || "it has no controller; declare at least one".into())?;
+        require(!self.controllers.is_empty() || self.has_webhooks(), || {
+            "it has no controller and no hook; declare at least one".into()
+        })?;
         if let Some(schema) = &self.settings_schema {
             jsonschema::validator_for(schema)
                 .map_err(|error| BadManifest(format!("settingsSchema is not a self-contained JSON Schema: {error}")))?;
@@ -157,7 +207,31 @@ impl Manifest {
                 format!("controller {name} shares its finalizer with another on the same kind; give each its own")
             })?;
         }
+        let mut names = HashSet::new();
+        for hook in &self.hooks {
+            hook.check(self.settings_schema.as_ref())?;
+            require(names.insert((hook.type_, &hook.name)), || {
+                format!("two {} hooks are called {}; rename one", hook.type_, hook.name)
+            })?;
+        }
+        for name in &self.conversions {
+            require(self.converted_crds().any(|crd| crd["metadata"]["name"] == *name), || {
+                format!("it converts {name:?}, which is not among its crds; add that CRD")
+            })?;
+        }
         Ok(())
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        !self.hooks.is_empty() || !self.conversions.is_empty()
+    }
+
+    pub fn converted_crds(&self) -> impl Iterator<Item = &Value> {
+        self.crds.iter().filter(|crd| self.conversions.iter().any(|name| crd["metadata"]["name"] == *name))
+    }
+
+    pub fn hook(&self, type_: HookType, name: &str) -> Option<&Hook> {
+        self.hooks.iter().find(|hook| hook.type_ == type_ && hook.name == name)
     }
 
     /// The kind of that object, if any controller names it.
@@ -176,14 +250,7 @@ impl Controller {
     fn check(&self, settings_schema: Option<&Value>) -> Result<(), BadManifest> {
         check_name("controller", &self.name)?;
         check_kind(&self.parent)?;
-        for grant in self.grants() {
-            check_kind(&grant.resource)?;
-            if let Scope::Setting(setting) = &grant.scope {
-                require(settings_schema.is_some_and(|schema| schema["properties"].get(setting).is_some()), || {
-                    format!("the scope of {} names the setting {setting:?}; add it to the settings", grant.resource)
-                })?;
-            }
-        }
+        self.grants().try_for_each(|grant| grant.check(settings_schema))?;
         for name in self.finalizer.iter().chain(&self.old_finalizers).chain(&self.event_source) {
             require(is_qualified_name(name), || format!("{name:?} must be a name such as example.com/cleanup"))?;
         }
@@ -215,6 +282,43 @@ impl Controller {
 
     pub fn event_source(&self, plugin: &str) -> String {
         self.event_source.clone().unwrap_or_else(|| format!("{plugin}.windlass.dev/{}", self.name))
+    }
+}
+
+impl Grant {
+    fn check(&self, settings_schema: Option<&Value>) -> Result<(), BadManifest> {
+        check_kind(&self.resource)?;
+        let Scope::Setting(setting) = &self.scope else { return Ok(()) };
+        require(settings_schema.is_some_and(|schema| schema["properties"].get(setting).is_some()), || {
+            format!("the scope of {} names the setting {setting:?}; add it to the settings", self.resource)
+        })
+    }
+}
+
+impl Hook {
+    fn check(&self, settings_schema: Option<&Value>) -> Result<(), BadManifest> {
+        let name = &self.name;
+        check_name("hook", name)?;
+        check_kind(&self.resource)?;
+        require(!UNHOOKABLE_GROUPS.contains(&self.resource.group()), || {
+            format!("hook {name} is on {}, which the host itself needs; remove the hook", self.resource)
+        })?;
+        require(!self.operations.is_empty(), || format!("hook {name} has no operations; give at least one"))?;
+        require(self.type_ == HookType::Validate || !self.operations.contains(&Operation::Delete), || {
+            format!("hook {name} would mutate an object that is deleted; take DELETE out of its operations")
+        })?;
+        self.reads.iter().try_for_each(|grant| grant.check(settings_schema))
+    }
+
+    /// As `Controller::runs_in`.
+    pub fn runs_in(&self, namespaces: &[String]) -> bool {
+        self.resource.namespaced || namespaces.is_empty()
+    }
+}
+
+impl std::fmt::Display for HookType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Mutate { "mutate" } else { "validate" })
     }
 }
 
@@ -270,5 +374,19 @@ mod tests {
             "crds[0]",
         );
         refused(|m| m["settingsSchema"] = json!({"type": 3}), "settingsSchema");
+        refused(|m| m["conversions"] = json!(["sites.example.com"]), "not among its crds");
+    }
+
+    #[test]
+    fn a_hook_needs_no_controller_and_cannot_be_on_what_the_host_needs() {
+        let guard = |resource: Kind| {
+            parse(|m| {
+                m["controllers"] = json!([]);
+                m["hooks"] = json!([{"name": "guard", "type": "validate", "resource": resource}]);
+            })
+        };
+        let hook = guard(Kind::new("v1", "Pod", "pods", true)).unwrap().hooks.remove(0);
+        assert_eq!((hook.operations, hook.failure_policy), (create_and_update(), FailurePolicy::Fail));
+        assert!(guard(crate::crd::controller_plugin::kind()).unwrap_err().contains("the host itself needs"));
     }
 }

@@ -56,6 +56,14 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
             }
         }
     }
+    for hook in manifest.hooks.iter().filter(|hook| hook.runs_in(namespaces)) {
+        // A preview shows the stored objects to the hook.
+        add(&parent_namespaces(&hook.resource, namespaces), hook.resource.group(), &hook.resource.plural, &["list"]);
+        for grant in &hook.reads {
+            let granted_in = grant_namespaces(grant, &hook.resource, settings, namespaces);
+            add(&granted_in, grant.resource.group(), &grant.resource.plural, READ);
+        }
+    }
     let everywhere = permissions.clone();
     permissions.retain(|permission| {
         permission.namespace.is_none() || !everywhere.contains(&Permission { namespace: None, ..permission.clone() })

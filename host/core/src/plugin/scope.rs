@@ -49,7 +49,7 @@ impl PassScope<'_> {
         let Some(first) = grants.first() else {
             let kind = cut(kind, 100);
             let api_version = cut(api_version, 300);
-            let message = format!("the kind {kind} ({api_version}) is not declared; add it to the controller's {list}");
+            let message = format!("the kind {kind} ({api_version}) is not declared; add it to the {list}");
             return Err(Error::new(Cause::NotDeclared, message));
         };
         let namespace = match namespaces {
@@ -67,7 +67,7 @@ impl PassScope<'_> {
         let asked = namespace.map_or("every namespace at once".into(), |name| format!("namespace {name}"));
         let only = self.confined_to(first).unwrap_or_default();
         let message = format!(
-            "{asked} is out of scope for {kind}: the controller's {list} allow only namespace {only}; widen the scope there"
+            "{asked} is out of scope for {kind}: the {list} allow only namespace {only}; widen the scope there"
         );
         Err(Error::new(Cause::NotDeclared, message))
     }

@@ -12,7 +12,7 @@ use windlass_cluster::{Filter, Informer, Live};
 use windlass_core::{
     abi::{
         error::Cause,
-        guest::{HttpRequest, HttpResponse, Level, LogLine},
+        guest::{HttpRequest, HttpResponse, LogLine},
     },
     children::op::Op,
     object::owner::Owner,
@@ -32,6 +32,7 @@ use super::{
 };
 use crate::{
     client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written},
+    plugin_log,
     safeguards::roles::namespace_is_gone,
 };
 
@@ -248,14 +249,7 @@ impl Writer for LiveClient {
         Ok(self.informers.api.get(&event::kind(), key).await?.is_some())
     }
 
-    fn log(&self, LogLine { level, message, fields }: LogLine) {
-        let fields = fields.into_iter().map(|(name, value)| (name, value.into())).collect::<serde_json::Map<_, _>>();
-        let fields = (!fields.is_empty()).then(|| tracing::field::display(serde_json::Value::from(fields)));
-        match level {
-            Level::Debug => tracing::debug!(target: "plugin", fields, "{message}"),
-            Level::Info => tracing::info!(target: "plugin", fields, "{message}"),
-            Level::Warn => tracing::warn!(target: "plugin", fields, "{message}"),
-            Level::Error => tracing::error!(target: "plugin", fields, "{message}"),
-        }
+    fn log(&self, line: LogLine) {
+        plugin_log::write(line);
     }
 }

@@ -7,15 +7,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use windlass_core::{
     abi::{
-        error::{Cause, Error},
+        error::Error,
         guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
     },
     children::result::AppliedChild,
-    object::{Key, Kind, Object, mark::STASH_KEY, quick_hash, selector::Selector},
-    text::{cut, is_object_name},
+    object::{Kind, Object, mark::STASH_KEY, quick_hash},
 };
 use windlass_sandbox::Imports;
 
+use super::query::{Readable, list_too_large};
 use crate::client::{Answer, Lookup, Phase, context::Context};
 
 const BODIES_AT_ONCE: usize = 8;
@@ -87,9 +87,8 @@ impl HostImports {
         Ok(full.map(|full| full.json().clone()))
     }
 
-    fn resolve(&self, query: &Query) -> Answer<(&Kind, Option<String>)> {
-        let grants = self.context.controller().reads.iter();
-        self.context.scope().resolve(grants, "reads", (&query.api_version, &query.kind), &query.namespaces)
+    fn readable(&self) -> Readable<'_> {
+        Readable { grants: &self.context.controller().reads, list: "controller's reads", scope: self.context.scope() }
     }
 
     async fn children_with(&self, wanted: impl Fn(&str) -> bool + Send) -> Answer<Vec<(String, Json)>> {
@@ -109,14 +108,7 @@ impl HostImports {
 #[async_trait]
 impl Imports for HostImports {
     async fn get(&self, query: &Query, name: &str) -> Answer<Option<Json>> {
-        let (kind, namespace) = self.resolve(query)?;
-        if !is_object_name(name) {
-            return Err(Error::invalid(format!("{:?} is not the name of a {}", cut(name, 100), kind.kind)));
-        }
-        if query.labels.is_some() || (kind.namespaced && namespace.is_none()) {
-            return Err(Error::invalid(format!("to get a {}, give one namespace and no selector", kind.kind)));
-        }
-        let key = Key::new(&namespace.unwrap_or_default(), name);
+        let (kind, key) = self.readable().one(query, name)?;
         let about = |error: Error| error.about(format_args!("{} {key}", kind.kind));
         let found = self.context.reader.get(kind, &key, Lookup::Plugin(self.phase())).await;
         match found.inspect_err(|error| self.note_error(error)).map_err(about)?.object() {
@@ -126,9 +118,7 @@ impl Imports for HostImports {
     }
 
     async fn list(&self, query: &Query) -> Answer<Vec<Json>> {
-        let (kind, namespace) = self.resolve(query)?;
-        let selector = query.labels.as_deref().unwrap_or_default().parse::<Selector>();
-        let selector = selector.map_err(|error| Error::invalid(error.to_string()))?;
+        let (kind, namespace, selector) = self.readable().many(query)?;
         let found = self.context.reader.list(kind, namespace.as_deref(), &selector, self.phase()).await;
         let found = found.inspect_err(|error| self.note_error(error))?;
         let bodies = stream::iter(found).map(|object| self.hand_over(kind, object, query.metadata_only));
@@ -138,8 +128,7 @@ impl Imports for HostImports {
         while let Some(json) = bodies.try_next().await? {
             bytes += json.as_ref().map_or(0, |json| json.len());
             if bytes > self.context.spec.limits.memory_bytes {
-                let message = "the list is larger than the plugin's memory; select by label, or read only metadata";
-                return Err(Error::new(Cause::TooLarge, message).about(kind));
+                return Err(list_too_large(kind));
             }
             all.extend(json);
         }

@@ -2,6 +2,7 @@
 
 mod exports;
 mod imports;
+pub(crate) mod query;
 
 pub use self::exports::Usage;
 pub(crate) use self::{exports::Guest, imports::ReadSet};

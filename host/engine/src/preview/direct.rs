@@ -91,7 +91,7 @@ impl DirectReader {
             let parent = &self.spec.controller().parent;
             let settings = &self.spec.revision.settings;
             for namespace in rbac::grant_namespaces(grant, parent, settings, &parents_in) {
-                let objects = self.cluster.listed(kind, namespace, filter).await?;
+                let objects = self.cluster.listed(kind, namespace, filter.clone()).await?;
                 found.extend(objects.iter().filter(|object| object.owners.contains(&owner)).cloned());
             }
         }

@@ -3,18 +3,22 @@
 use std::sync::Arc;
 
 use wasmtime::{
-    Result, Store,
+    Result, Store, bail,
     component::{Component, InstancePre, Linker, Resource},
 };
-use windlass_core::abi::{
-    error::Error,
-    guest::Request,
-    plan::Plan,
-    report::{Outcomes, Report},
+use windlass_core::{
+    abi::{
+        admission::{Review, Verdict},
+        error::Error,
+        guest::Request,
+        plan::Plan,
+        report::{Outcomes, Report},
+    },
+    plugin::manifest::HookType,
 };
 
 use super::{
-    generated::exports::windlass::controller::{describer, finalizer, reconciler},
+    generated::exports::windlass::controller::{converter, describer, finalizer, mutator, reconciler, validator},
     handles::SharedOutcomes,
     host::Host,
 };
@@ -25,6 +29,9 @@ pub(crate) struct Linked {
     reconciler: reconciler::GuestIndices,
     finalizer: Option<finalizer::GuestIndices>,
     describer: Option<describer::GuestIndices>,
+    validator: Option<validator::GuestIndices>,
+    mutator: Option<mutator::GuestIndices>,
+    converter: Option<converter::GuestIndices>,
 }
 
 impl Linked {
@@ -34,6 +41,9 @@ impl Linked {
             reconciler: reconciler::GuestIndices::new(&pre)?,
             finalizer: finalizer::GuestIndices::new(&pre).ok(),
             describer: describer::GuestIndices::new(&pre).ok(),
+            validator: validator::GuestIndices::new(&pre).ok(),
+            mutator: mutator::GuestIndices::new(&pre).ok(),
+            converter: converter::GuestIndices::new(&pre).ok(),
             pre,
         })
     }
@@ -58,6 +68,9 @@ impl Linked {
             reconciler: self.reconciler.load(&mut *store, &instance)?,
             finalizer: self.finalizer.as_ref().map(|export| export.load(&mut *store, &instance)).transpose()?,
             describer: self.describer.as_ref().map(|export| export.load(&mut *store, &instance)).transpose()?,
+            validator: self.validator.as_ref().map(|export| export.load(&mut *store, &instance)).transpose()?,
+            mutator: self.mutator.as_ref().map(|export| export.load(&mut *store, &instance)).transpose()?,
+            converter: self.converter.as_ref().map(|export| export.load(&mut *store, &instance)).transpose()?,
         })
     }
 }
@@ -67,6 +80,9 @@ pub(crate) struct Guest {
     reconciler: reconciler::Guest,
     finalizer: Option<finalizer::Guest>,
     describer: Option<describer::Guest>,
+    validator: Option<validator::Guest>,
+    mutator: Option<mutator::Guest>,
+    converter: Option<converter::Guest>,
 }
 
 /// The value stays in the table until the instance goes.
@@ -101,6 +117,37 @@ impl Guest {
         let request = lend_request(store)?;
         Ok(match finalizer.call_finalize(&mut *store, request).await? {
             Ok(report) => Ok(report.map(|report| store.data_mut().table.delete(report)).transpose()?),
+            Err(error) => Err(store.data_mut().take_error(error)?),
+        })
+    }
+
+    pub async fn admit(
+        &self,
+        store: &mut Store<Host>,
+        type_: HookType,
+        review: Review,
+    ) -> Result<Result<Verdict, Error>> {
+        let review = lend(store, review)?;
+        let answer = match (type_, &self.validator, &self.mutator) {
+            (HookType::Validate, Some(validator), _) => validator.call_validate(&mut *store, review).await?,
+            (HookType::Mutate, _, Some(mutator)) => mutator.call_mutate(&mut *store, review).await?,
+            _ => bail!("it has no usable export to {type_}"),
+        };
+        Ok(match answer {
+            Ok(verdict) => Ok(store.data_mut().table.delete(verdict)?),
+            Err(error) => Err(store.data_mut().take_error(error)?),
+        })
+    }
+
+    pub async fn convert(
+        &self,
+        store: &mut Store<Host>,
+        object: &str,
+        api_version: &str,
+    ) -> Result<Result<String, Error>> {
+        let Some(converter) = &self.converter else { bail!("it has no usable export to convert") };
+        Ok(match converter.call_convert(&mut *store, &object.to_owned(), api_version).await? {
+            Ok(converted) => Ok(store.data_mut().budget.take(converted)?),
             Err(error) => Err(store.data_mut().take_error(error)?),
         })
     }

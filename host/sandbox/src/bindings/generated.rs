@@ -21,6 +21,8 @@ wasmtime::component::bindgen!({
         "windlass:controller/reporting.outcome": super::handles::OutcomeAt,
         "windlass:controller/reporting.outcomes": super::handles::SharedOutcomes,
         "windlass:controller/reporting.report": windlass_core::abi::report::Report,
+        "windlass:controller/admission.review": windlass_core::abi::admission::Review,
+        "windlass:controller/admission.verdict": windlass_core::abi::admission::Verdict,
         "windlass:controller/http.request": windlass_core::abi::guest::HttpRequest,
         "windlass:controller/http.response": windlass_core::abi::guest::HttpResponse,
     },

@@ -1,5 +1,6 @@
 //! `wit/controller.wit` in the host's own types. No generated name leaves this module.
 
+mod admission;
 mod exports;
 mod generated;
 mod handles;

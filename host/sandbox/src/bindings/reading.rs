@@ -56,6 +56,10 @@ impl cluster::HostQuery for Host {
         self.change(&query, |query| query.metadata_only = true)
     }
 
+    fn live(&mut self, query: Resource<Query>) -> Result<()> {
+        self.change(&query, |query| query.live = true)
+    }
+
     fn drop(&mut self, query: Resource<Query>) -> Result<()> {
         self.discard(query)
     }

@@ -1,0 +1,8 @@
+//! Admission and conversion: what is intercepted, and what becomes of a plugin's answer.
+
+pub mod configuration;
+pub mod conversion;
+pub mod mutation;
+pub mod request;
+pub mod status;
+pub mod versions;

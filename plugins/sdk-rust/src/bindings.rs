@@ -6,14 +6,15 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use self::generated::{
-    exports::windlass::controller::{describer, finalizer, reconciler},
+    exports::windlass::controller::{converter, describer, finalizer, mutator, reconciler, validator},
     wasi::{clocks::wall_clock, random::random},
-    windlass::controller::{cluster, http, logging, pass, planning, reporting, types},
+    windlass::controller::{admission, cluster, http, logging, pass, planning, reporting, types},
 };
 use crate::{
     child::{Child, Lifetime, Mode},
     controller::Finalized,
     error::{Cause, Error, Result},
+    hook::HookType,
     host::{Host, Level, Listed, Selection},
     http::{Request, Response},
     outcomes::{Outcome, State},
@@ -21,6 +22,7 @@ use crate::{
     plan::Plan,
     plugin::Plugin,
     report::{ConditionStatus, EventType, Next, Report},
+    review::{Operation, Verdict, Write},
 };
 
 #[allow(unsafe_code, missing_docs, clippy::exhaustive_enums, clippy::exhaustive_structs)]
@@ -101,6 +103,43 @@ impl<P: Exported> finalizer::Guest for P {
             Finalized::Done => Ok(None),
             Finalized::NotYet(report) => Ok(Some(lower_report(report))),
         }
+    }
+}
+
+fn admit<P: Exported>(type_: HookType, review: &admission::Review) -> Result<Verdict> {
+    log_panics();
+    let write = Write {
+        operation: match review.operation() {
+            admission::Operation::Create => Operation::Create,
+            admission::Operation::Update => Operation::Update,
+            admission::Operation::Delete => Operation::Delete,
+        },
+        object: parse(review.object())?,
+        old_object: review.old_object(),
+        user: review.user(),
+        groups: review.groups(),
+        dry_run: review.dry_run(),
+    };
+    P::plugin().admit(&Imports, type_, &review.hook(), write, &parse(review.settings())?)
+}
+
+impl<P: Exported> validator::Guest for P {
+    fn validate(review: &admission::Review) -> Result<admission::Verdict, types::Error> {
+        admit::<P>(HookType::Validate, review).map(lower_verdict).map_err(lower_error)
+    }
+}
+
+impl<P: Exported> mutator::Guest for P {
+    fn mutate(review: &admission::Review) -> Result<admission::Verdict, types::Error> {
+        admit::<P>(HookType::Mutate, review).map(lower_verdict).map_err(lower_error)
+    }
+}
+
+impl<P: Exported> converter::Guest for P {
+    fn convert(object: String, api_version: String) -> Result<String, types::Error> {
+        log_panics();
+        let converted = parse(object).and_then(|object| P::plugin().served.convert(object, &api_version));
+        converted.map(|object| object.to_string()).map_err(lower_error)
     }
 }
 
@@ -257,7 +296,24 @@ fn lower_query(selection: &Selection) -> cluster::Query {
     if selection.metadata_only {
         query.metadata_only();
     }
+    if selection.live {
+        query.live();
+    }
     query
+}
+
+fn lower_verdict(verdict: Verdict) -> admission::Verdict {
+    let lowered = admission::Verdict::new();
+    for refusal in &verdict.refusals {
+        lowered.refuse(&refusal.field, &refusal.message);
+    }
+    for warning in &verdict.warnings {
+        lowered.warn(warning);
+    }
+    if let Some((before, after)) = &verdict.change {
+        lowered.change(&before.to_string(), &after.to_string());
+    }
+    lowered
 }
 
 fn lower_plan(plan: Plan) -> planning::Plan {

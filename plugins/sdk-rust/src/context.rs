@@ -1,4 +1,4 @@
-//! Everything that a pass can ask of the host.
+//! Everything that a pass or a hook can ask of the host.
 
 use std::fmt::Display;
 
@@ -16,10 +16,12 @@ use crate::{
     report::Condition,
 };
 
-/// The settings, the cluster and the world outside, for one pass.
+/// The settings, the cluster and the world outside, for one pass or one call of a hook.
 ///
 /// Reading subscribes: when anything that was asked for is created, changed or deleted, the parent gets another pass.
 /// A read that cannot be answered is an error, never an empty result.
+///
+/// For a hook, the object under review takes the parent's place. It has no children, and its reads do not subscribe.
 pub struct Context<'a, S = ()> {
     /// The plugin's settings.
     pub settings: S,

@@ -1,19 +1,21 @@
 //! The trait that authors implement, and what a controller declares about itself.
 
-use kube::CustomResourceExt;
+use kube::{CustomResourceExt, Resource};
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{
     context::Context,
-    crd,
     error::Result,
+    hook::{Hook, Mutator, Validator},
+    hooks::Hooks,
     kind::{Kind, Object},
     manifest::{Entry, Grant, Rule},
     outcomes::Outcomes,
     plan::Plan,
     report::Report,
+    versions::Versions,
 };
 
 /// A controller for one kind of parent.
@@ -27,7 +29,7 @@ pub trait Controller: Default + 'static {
     /// plugin, and refuses unknown ones.
     type Settings: DeserializeOwned + JsonSchema + 'static;
 
-    /// The CRDs, and the kinds that are read and written. The host refuses everything else.
+    /// The CRDs, the hooks, and the kinds that are read and written. The host refuses everything else.
     fn declare(it: &mut Declaration<Self>);
 
     /// What should exist. After an error no child is written or deleted. Never called once the parent is being
@@ -64,6 +66,7 @@ type Finalize<C> = fn(&<C as Controller>::Parent, &Context<<C as Controller>::Se
 /// all of its children share.
 pub struct Declaration<C: Controller> {
     pub(crate) entry: Entry,
+    pub(crate) hooks: Hooks<C::Settings>,
     pub(crate) finalize: Option<Finalize<C>>,
     pub(crate) child_labels: Option<fn(&C::Parent) -> Value>,
     pub(crate) failure_reason: &'static str,
@@ -72,7 +75,9 @@ pub struct Declaration<C: Controller> {
 impl<C: Controller> Declaration<C> {
     pub(crate) fn read() -> Self {
         let entry = Entry { parent: Some(Kind::of::<C::Parent>()), ..Entry::default() };
-        let mut declaration = Self { entry, finalize: None, child_labels: None, failure_reason: "ReconcileFailed" };
+        let hooks = Hooks::read(|_| {});
+        let mut declaration =
+            Self { entry, hooks, finalize: None, child_labels: None, failure_reason: "ReconcileFailed" };
         C::declare(&mut declaration);
         declaration
     }
@@ -88,9 +93,40 @@ impl<C: Controller> Declaration<C> {
     /// `windlass build` adds `status.conditions` and `status.observedGeneration` to it. Ship only the plugin's own
     /// kinds: installing a partial CRD of another project's kind would prune its objects.
     pub fn crd<K: Object + CustomResourceExt>(&mut self) -> &mut Self {
-        self.entry.crds.push(|| crd::tidy(json!(K::crd())));
-        self.entry.owns_status |= Kind::of::<K>() == Kind::of::<C::Parent>();
+        self.crd_stored_as::<K>();
         self
+    }
+
+    /// As [`crd`](Self::crd), for a kind that is stored as `K` and has [other versions](Versions::version).
+    pub fn crd_stored_as<K: Object + CustomResourceExt>(&mut self) -> Versions<'_, K> {
+        self.entry.owns_status |= K::crd_name() == format!("{}.{}", C::Parent::plural(&()), C::Parent::group(&()));
+        self.hooks.crd_stored_as()
+    }
+
+    /// Asks this function whether a write of a `K` is admitted. `K` need not be the parent.
+    pub fn validate<K: Object + DeserializeOwned>(&mut self, validator: Validator<K, C::Settings>) -> &mut Hook {
+        self.hooks.validate(validator)
+    }
+
+    /// As [`validate`](Self::validate), with a struct of only the fields that matter, or with `Value`.
+    pub fn validate_kind<T>(&mut self, kind: Kind, validator: Validator<T, C::Settings>) -> &mut Hook
+    where
+        T: DeserializeOwned + 'static,
+    {
+        self.hooks.validate_kind(kind, validator)
+    }
+
+    /// Lets this function change a `K` before it is validated and stored. `K` need not be the parent.
+    pub fn mutate<K: Object + Serialize + DeserializeOwned>(&mut self, mutator: Mutator<K, C::Settings>) -> &mut Hook {
+        self.hooks.mutate(mutator)
+    }
+
+    /// As [`mutate`](Self::mutate), with a struct of only the fields that matter, or with `Value`.
+    pub fn mutate_kind<T>(&mut self, kind: Kind, mutator: Mutator<T, C::Settings>) -> &mut Hook
+    where
+        T: Serialize + DeserializeOwned + 'static,
+    {
+        self.hooks.mutate_kind(kind, mutator)
     }
 
     /// Lets this controller write the body of the parent's status, and not only conditions.

@@ -44,4 +44,5 @@ pub struct Selection {
     pub all_namespaces: bool,
     pub labels: Option<String>,
     pub metadata_only: bool,
+    pub live: bool,
 }

@@ -1,7 +1,7 @@
 //! Between JSON and authors' types.
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{Cause, Error, Result};
 
@@ -29,6 +29,28 @@ pub fn decode_object<T: DeserializeOwned>(object: &Value) -> Result<T> {
         }
         error.about(format_args!("{subject}: cannot be decoded"))
     })
+}
+
+/// A parent, or an object that a hook is given.
+///
+/// A status in which only the host has written counts as none. Any other must fit the type: it may hold the only record
+/// of something that the controller made, which a pass without it would make again or never clean up.
+pub fn decode_own<T: DeserializeOwned>(mut object: Value) -> Result<T> {
+    if let Ok(decoded) = decode_object(&object) {
+        return Ok(decoded);
+    }
+    if let Some(fields) = object.as_object_mut() {
+        fields.entry("spec").or_insert_with(|| json!({}));
+        if fields.get("status").is_some_and(has_no_body) {
+            fields.remove("status");
+        }
+    }
+    decode_object(&object)
+}
+
+fn has_no_body(status: &Value) -> bool {
+    let is_the_hosts = |name: &String| name == "conditions" || name == "observedGeneration";
+    status.as_object().is_some_and(|fields| fields.keys().all(is_the_hosts))
 }
 
 /// Leaves out null fields, so that `None` means "not set" as it does in Kubernetes.

@@ -4,6 +4,9 @@
 //! the watching, writing, pruning and retrying. Whatever a pass reads through its [`Context`] wakes the parent when it
 //! changes. The [`testing`] module runs a controller natively, on objects in memory.
 //!
+//! A plugin may also [validate](Declaration::validate) and [mutate](Declaration::mutate) writes, and convert between the
+//! [versions](Declaration::crd_stored_as) of a kind, with a controller or [without one](Hooks).
+//!
 //! ```
 //! use k8s_openapi::api::core::v1::ConfigMap;
 //! use windlass_sdk::{prelude::*, testing::Cluster};
@@ -51,6 +54,8 @@ mod crd;
 mod duration;
 mod error;
 mod group;
+mod hook;
+mod hooks;
 mod host;
 pub mod http;
 mod json;
@@ -63,9 +68,11 @@ mod plugin;
 mod quantity;
 mod query;
 mod report;
+mod review;
 mod settings;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+mod versions;
 
 pub use crate::{
     child::{Child, Lifetime, Mode},
@@ -73,6 +80,8 @@ pub use crate::{
     controller::{Controller, Declaration, Finalized},
     duration::Duration,
     error::{Cause, Error, Result},
+    hook::{Hook, Mutator, Validator},
+    hooks::Hooks,
     host::Level,
     json::merge,
     kind::{Kind, Object, object},
@@ -82,6 +91,8 @@ pub use crate::{
     quantity::amount,
     query::Query,
     report::{Condition, ConditionStatus, Event, EventType, Next, Report},
+    review::{Operation, Refusal, Review},
+    versions::Versions,
 };
 
 /// Another name for [`ConditionStatus`].
@@ -100,7 +111,8 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Cause, ConditionStatus, Context, Controller, Declaration, Duration, Error, EventType, Finalized, Kind, Level,
-        Lifetime, Next, Outcomes, Plan, Report, Result, Severity, State, Truth, http, object, plugin,
+        Cause, ConditionStatus, Context, Controller, Declaration, Duration, Error, EventType, Finalized, Hooks, Kind,
+        Level, Lifetime, Next, Operation, Outcomes, Plan, Report, Result, Review, Severity, State, Truth, http, object,
+        plugin,
     };
 }

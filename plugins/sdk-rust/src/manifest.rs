@@ -1,7 +1,6 @@
 //! The parts of the manifest that a controller declares.
 
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{child::Child, kind::Kind};
 
@@ -21,9 +20,6 @@ pub struct Entry {
     pub old_finalizers: Vec<String>,
     pub finalize: bool,
     pub event_source: Option<String>,
-    /// Functions, because every pass reads the declaration and only a build needs the schemas.
-    #[serde(skip)]
-    pub crds: Vec<fn() -> Value>,
     #[serde(skip)]
     pub extra_rules: Vec<Rule>,
     #[serde(skip)]
@@ -51,7 +47,7 @@ impl Entry {
     /// Whether an option for children was given to a kind that has none.
     pub fn has_misplaced_options(&self) -> bool {
         let mut others = self.reads.iter().chain(&self.patches).chain(&self.retired);
-        others.any(|grant| grant.adopt || !grant.take_fields_from.is_empty())
+        others.any(Grant::has_child_options)
     }
 }
 
@@ -78,6 +74,10 @@ pub enum Scope {
 impl Grant {
     pub(crate) fn new(resource: Kind) -> Self {
         Self { resource, scope: Scope::Parent, adopt: false, take_fields_from: Vec::new() }
+    }
+
+    pub(crate) fn has_child_options(&self) -> bool {
+        self.adopt || !self.take_fields_from.is_empty()
     }
 
     /// For a kind that is written: [`Child::adopt`] for every applied child of this kind.

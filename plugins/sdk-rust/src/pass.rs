@@ -1,7 +1,6 @@
 //! One pass through a controller.
 
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     context::Context,
@@ -9,7 +8,7 @@ use crate::{
     error::{Cause, Error, Result},
     group::{GroupError, Groups},
     host::Host,
-    json::decode_object,
+    json::decode_own,
     outcomes::{Outcome, Outcomes, State},
     plan::Plan,
     report::{EventType, Next, Report},
@@ -41,7 +40,7 @@ impl<'a, C: Controller> Pass<'a, C> {
             conditions: parent["status"]["conditions"].clone(),
             owns_status: declaration.entry.owns_status,
         };
-        let parent = decode_parent(parent)?;
+        let parent = decode_own(parent)?;
         Ok(Self {
             controller: C::default(),
             declaration,
@@ -72,26 +71,6 @@ impl<'a, C: Controller> Pass<'a, C> {
     fn finish(&self, report: Report) -> Result<Report> {
         report.finish(|type_| self.context.condition(type_))
     }
-}
-
-/// A status in which only the host has written counts as none. Any other must fit the type: it may hold the only record
-/// of something that the controller made, which a pass without it would make again or never clean up.
-fn decode_parent<P: DeserializeOwned>(mut parent: Value) -> Result<P> {
-    if let Ok(decoded) = decode_object(&parent) {
-        return Ok(decoded);
-    }
-    if let Some(fields) = parent.as_object_mut() {
-        fields.entry("spec").or_insert_with(|| json!({}));
-        if fields.get("status").is_some_and(has_no_body) {
-            fields.remove("status");
-        }
-    }
-    decode_object(&parent)
-}
-
-fn has_no_body(status: &Value) -> bool {
-    let is_the_hosts = |name: &String| name == "conditions" || name == "observedGeneration";
-    status.as_object().is_some_and(|fields| fields.keys().all(is_the_hosts))
 }
 
 impl<C: Controller> Running for Pass<'_, C> {

@@ -43,6 +43,13 @@ impl<'a, T> Query<'a, T> {
         self
     }
 
+    /// For a hook: asks the API server, since a cache can lack a change of a moment ago. A pass ignores this, because
+    /// such a change brings another pass.
+    pub fn live(mut self) -> Self {
+        self.selection.live = true;
+        self
+    }
+
     /// Reads only `metadata`. For Secrets and ConfigMaps this saves a request.
     pub fn metadata_only(mut self) -> Query<'a, PartialObjectMeta> {
         self.selection.metadata_only = true;

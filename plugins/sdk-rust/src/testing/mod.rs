@@ -1,23 +1,26 @@
-//! Runs a controller natively, for quick unit tests of its logic.
+//! Runs controllers and hooks natively, for quick unit tests of their logic.
 //!
 //! A [`Cluster`] answers the controller's reads from objects in memory, and hands `status` the outcomes that the test
 //! gives. It writes nothing, so assert on the plan. To see what the host does with a plan, use `windlass test`, which
 //! runs the built plugin through the host's real pass.
 
+mod admission;
 mod reads;
 mod selector;
 
 use std::{collections::BTreeMap, rc::Rc};
 
 use k8s_openapi::jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+pub use self::admission::{Admission, Reviewed};
 use self::reads::{NAMESPACE, Store, View, id_of};
 use crate::{
     child::{Child, Mode},
     controller::{Controller, Declaration, Finalized},
     error::{Cause, Error, Result},
+    hooks::Hooks,
     http::{Request, Response},
     json::{encode, merge, text},
     kind::Kind,
@@ -173,6 +176,16 @@ impl Cluster {
     pub fn finalize<C: Controller>(&mut self, parent: impl Serialize) -> Result<Finalized> {
         let view = self.view::<C>(&Declaration::<C>::read().entry, parent)?;
         Pass::<C>::start(&view, view.parent.clone(), &view.settings)?.finalize()
+    }
+
+    /// The hooks and conversions that a controller declares.
+    pub fn hooks<C: Controller>(&self) -> Admission<'_> {
+        Admission::new(self, Declaration::<C>::read().hooks.served)
+    }
+
+    /// The hooks and conversions of `plugin!(hooks = declare)`.
+    pub fn hooks_of<S: DeserializeOwned + 'static>(&self, declare: fn(&mut Hooks<S>)) -> Admission<'_> {
+        Admission::new(self, Hooks::read(declare).served)
     }
 
     fn view<C: Controller>(&self, entry: &Entry, given: impl Serialize) -> Result<View<'_>> {

@@ -3,6 +3,7 @@
 pub mod configuration;
 pub mod conversion;
 pub mod mutation;
+pub mod partial;
 pub mod request;
 pub mod status;
 pub mod versions;

@@ -12,7 +12,7 @@ use serde_json::Value;
 use windlass_core::{
     abi::{
         admission::{Operation, Refusal, Review, Verdict},
-        error::Cause,
+        error::{Cause, Error},
         guest::{self, LogLine},
     },
     crd::controller_plugin::Policy,
@@ -25,6 +25,7 @@ use windlass_core::{
     webhook::{
         conversion::{self, for_plugin},
         mutation::carry_over,
+        partial,
         request::Request,
     },
 };
@@ -178,9 +179,19 @@ impl Hooks {
             }
             let name = object["metadata"]["name"].as_str().unwrap_or_default();
             let failed = |why: String| HookError::failed(&format!("{subject} of {name}"), &cut(&why, 4 * KIB));
-            let answer = instance.convert(&for_plugin(&object), api_version).await.map_err(stopped)?;
-            let answer = serde_json::from_str(&answer.map_err(|error| failed(error.message))?);
-            let answer = answer.map_err(|error| failed(format!("its answer is not JSON: {error}")))?;
+            let mut ask = async |object: &Value| -> Result<Answer<Value>, HookError> {
+                let answer = instance.convert(&for_plugin(object), api_version).await.map_err(stopped)?;
+                let not_json = |error| Error::invalid(format!("its answer is not JSON: {error}"));
+                Ok(answer.and_then(|text| serde_json::from_str(&text).map_err(not_json)))
+            };
+            let mut answer = ask(&object).await?;
+            if answer.is_err()
+                && let Some([one, other]) = partial::fillings(self.manifest(), &object)
+                && let (Ok(one), Ok(other)) = (ask(&one).await?, ask(&other).await?)
+            {
+                answer = Ok(partial::in_common(one, &other).unwrap_or_default());
+            }
+            let answer = answer.map_err(|error| failed(error.message))?;
             converted.push(conversion::complete(&object, &answer, api_version).map_err(failed)?);
         }
         Ok(converted)

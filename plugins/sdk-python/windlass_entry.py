@@ -14,8 +14,9 @@ from windlass._child import Child
 from windlass._codec import dumps
 from windlass._context import Level, Query
 from windlass._error import as_error
+from windlass._hook import HookType, Operation, Verdict, Write
 from windlass._pass import Pass
-from wit_world.imports import cluster, http, logging, pass_, planning, reporting, types
+from wit_world.imports import admission, cluster, http, logging, pass_, planning, reporting, types
 
 A = ParamSpec("A")
 T = TypeVar("T")
@@ -31,6 +32,11 @@ _CAUSES: dict[str, types.Cause] = {
     "too-large": types.Cause_TooLarge(),
 }
 _TRUTHS = {True: reporting.Truth.TRUE, False: reporting.Truth.FALSE, None: reporting.Truth.UNKNOWN}
+_OPERATIONS: dict[admission.Operation, Operation] = {
+    admission.Operation.CREATE: "create",
+    admission.Operation.UPDATE: "update",
+    admission.Operation.DELETE: "delete",
+}
 
 
 def _error(error: types.Error) -> Error:
@@ -54,10 +60,13 @@ def _answer(work: Callable[[], T]) -> T:
         with as_error():
             return work()
     except Error as error:
-        # Text with a lone surrogate cannot cross the interface.
-        message = str(error.message).encode(errors="replace").decode()
-        failure = types.Error(_CAUSES.get(error.cause, types.Cause_Other(error.cause)), message)
+        failure = types.Error(_CAUSES.get(error.cause, types.Cause_Other(error.cause)), _text(error.message))
     raise Err(failure)
+
+
+def _text(message: str) -> str:
+    """Text with a lone surrogate cannot cross the interface."""
+    return str(message).encode(errors="replace").decode()
 
 
 def _object(text: str | None) -> Json | None:
@@ -78,6 +87,8 @@ def _query(query: Query) -> cluster.Query:
         handle.with_labels(query.labels)
     if query.metadata_only:
         handle.metadata_only()
+    if query.live:
+        handle.live()
     return handle
 
 
@@ -181,14 +192,44 @@ def _report(report: Report) -> reporting.Report:
     return handle
 
 
+def _verdict(verdict: Verdict) -> admission.Verdict:
+    handle = admission.Verdict()
+    for field, message in verdict.refusals:
+        handle.refuse(_text(field), _text(message))
+    for message in verdict.warnings:
+        handle.warn(_text(message))
+    if verdict.change is not None:
+        handle.change(*map(dumps, verdict.change))
+    return handle
+
+
+def _seed() -> None:
+    """Every instance starts from the memory that the build left, the generator's state included."""
+    random.seed(os.urandom(32))
+
+
+def _admit(hook_type: HookType, review: admission.Review) -> admission.Verdict:
+    _seed()
+    write = Write(
+        operation=_OPERATIONS[review.operation()],
+        object=json.loads(review.object()),
+        old_object=_object(review.old_object()),
+        user=review.user(),
+        groups=review.groups(),
+        dry_run=review.dry_run(),
+    )
+    return _verdict(
+        plugin._hooks[hook_type, review.hook()].call(hook_type, _Host(), write, json.loads(review.settings()))
+    )
+
+
 _passes: list[Pass] = []
 
 
 def _pass(request: pass_.Request) -> Pass:
     """An instance serves one pass, which the first call begins."""
     if not _passes:
-        # Every instance starts from the memory that the build left, the generator's state included.
-        random.seed(os.urandom(32))
+        _seed()
         parent, settings = json.loads(request.parent()), json.loads(request.settings())
         _passes.append(Pass(plugin._controllers[request.controller()], _Host(), parent, settings))
     return _passes[0]
@@ -206,6 +247,21 @@ class Reconciler:
 class Finalizer:
     def finalize(self, request: pass_.Request) -> reporting.Report | None:
         return _answer(lambda: None if (report := _pass(request).finalize()) is None else _report(report))
+
+
+class Validator:
+    def validate(self, review: admission.Review) -> admission.Verdict:
+        return _answer(lambda: _admit("validate", review))
+
+
+class Mutator:
+    def mutate(self, review: admission.Review) -> admission.Verdict:
+        return _answer(lambda: _admit("mutate", review))
+
+
+class Converter:
+    def convert(self, object: str, api_version: str) -> str:
+        return _answer(lambda: dumps(plugin._convert(json.loads(object), api_version)))
 
 
 class Describer:

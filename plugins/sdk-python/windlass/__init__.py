@@ -2,17 +2,21 @@
 
 A controller says what should exist for one object, its parent, and what that object's status is. The host does the
 watching, writing, pruning and retrying. Whatever a pass reads through its `Context` wakes the parent when it changes.
+
+A plugin may also validate and mutate writes with a `Hook`, and convert between the `Versions` of a kind.
 """
 
 from ._codec import Field, Json
 from ._context import ALL_NAMESPACES, Context, Request, Response
 from ._controller import Controller, Grant, Rule
 from ._error import Error, Refusal
+from ._hook import Hook, Review
 from ._kinds import Column, Kind, Metadata, Object
 from ._outcomes import Outcome, Outcomes
 from ._plan import Plan
 from ._plugin import Plugin
 from ._report import Report
+from ._versions import Versions
 
 __all__ = [
     "ALL_NAMESPACES",
@@ -22,6 +26,7 @@ __all__ = [
     "Error",
     "Field",
     "Grant",
+    "Hook",
     "Json",
     "Kind",
     "Metadata",
@@ -34,5 +39,7 @@ __all__ = [
     "Report",
     "Request",
     "Response",
+    "Review",
     "Rule",
+    "Versions",
 ]

@@ -1,4 +1,4 @@
-"""Everything that a pass can ask of the host."""
+"""Everything that a pass or a hook can ask of the host."""
 
 import builtins
 import json
@@ -61,6 +61,7 @@ class Query:
     namespace: str | None
     labels: str | None
     metadata_only: bool
+    live: bool
 
 
 class Host(Protocol):
@@ -75,11 +76,14 @@ class Host(Protocol):
 
 
 class Context(Generic[S]):
-    """The settings, the cluster and the world outside, for one pass.
+    """The settings, the cluster and the world outside, for one pass or one call of a hook.
 
     Reading subscribes: when anything that was asked for is created, changed or deleted, the parent gets another pass.
     A read that cannot be answered raises `Error`, and never looks like an empty result. Ask with a subclass of `Object`
     for typed objects, and with a `Kind` for plain JSON.
+
+    For a hook, the object under review takes the parent's place, and `live=True` asks the API server, since a cache can
+    lack a change of a moment ago. A pass ignores `live`, because such a change brings another pass.
     """
 
     def __init__(self, host: Host, settings: S) -> None:
@@ -87,23 +91,37 @@ class Context(Generic[S]):
         self.settings = settings
 
     @overload
-    def get(self, kind: type[K], name: str, *, namespace: str | None = None) -> K | None: ...
+    def get(self, kind: type[K], name: str, *, namespace: str | None = None, live: bool = False) -> K | None: ...
     @overload
     def get(
-        self, kind: Kind, name: str, *, namespace: str | None = None, metadata_only: bool = False
+        self, kind: Kind, name: str, *, namespace: str | None = None, metadata_only: bool = False, live: bool = False
     ) -> Json | None: ...
     def get(
-        self, kind: Kind | type[Object], name: str, *, namespace: str | None = None, metadata_only: bool = False
+        self,
+        kind: Kind | type[Object],
+        name: str,
+        *,
+        namespace: str | None = None,
+        metadata_only: bool = False,
+        live: bool = False,
     ) -> Any:
         """The named object, or `None` if it does not exist."""
-        found = self._host.get(Query(kind_of(kind), namespace, None, metadata_only), name)
+        found = self._host.get(Query(kind_of(kind), namespace, None, metadata_only, live), name)
         return found if found is None or isinstance(kind, Kind) else kind.from_json(found)
 
     @overload
-    def list(self, kind: type[K], *, namespace: str | None = None, labels: str | None = None) -> builtins.list[K]: ...
+    def list(
+        self, kind: type[K], *, namespace: str | None = None, labels: str | None = None, live: bool = False
+    ) -> builtins.list[K]: ...
     @overload
     def list(
-        self, kind: Kind, *, namespace: str | None = None, labels: str | None = None, metadata_only: bool = False
+        self,
+        kind: Kind,
+        *,
+        namespace: str | None = None,
+        labels: str | None = None,
+        metadata_only: bool = False,
+        live: bool = False,
     ) -> builtins.list[Json]: ...
     def list(
         self,
@@ -112,9 +130,10 @@ class Context(Generic[S]):
         namespace: str | None = None,
         labels: str | None = None,
         metadata_only: bool = False,
+        live: bool = False,
     ) -> Any:
         """The objects that match a label selector, sorted. `namespace` may be `ALL_NAMESPACES`."""
-        found = self._host.find(Query(kind_of(kind), namespace, labels, metadata_only))
+        found = self._host.find(Query(kind_of(kind), namespace, labels, metadata_only, live))
         return found if isinstance(kind, Kind) else [kind.from_json(each) for each in found]
 
     def child(self, key: str) -> Json | None:

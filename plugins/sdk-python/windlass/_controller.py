@@ -9,6 +9,7 @@ from ._kinds import Kind, Object
 from ._outcomes import Outcomes
 from ._plan import Plan
 from ._report import Report
+from ._versions import Crd, versions_of
 
 P = TypeVar("P", bound=Object)
 S = TypeVar("S")
@@ -59,7 +60,7 @@ class Controller(Generic[P, S]):
 
     name: ClassVar[str | None] = None
     """The default is the plugin's name. It is stored on children, so do not change it once released."""
-    crds: ClassVar[Sequence[type[Object]]] = ()
+    crds: ClassVar[Sequence[Crd]] = ()
     """Shipping the parent's CRD implies `owns_status`."""
     owns_status: ClassVar[bool] = False
     selector: ClassVar[str | None] = None
@@ -115,4 +116,4 @@ def type_arguments(controller: AnyController) -> tuple[type[Object], Any]:
 
 def owns_status(controller: AnyController) -> bool:
     parent, _ = type_arguments(controller)
-    return controller.owns_status or parent in controller.crds
+    return controller.owns_status or any(parent in versions_of(crd)._classes().values() for crd in controller.crds)

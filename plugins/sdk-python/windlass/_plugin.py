@@ -1,25 +1,51 @@
-"""A plugin: its controllers and its manifest."""
+"""A plugin: its controllers, its hooks and its manifest."""
 
 from collections.abc import Sequence
 from types import NoneType
 
 from ._codec import Json, encode
 from ._controller import AnyController, Controller, Grant, Grants, owns_status, type_arguments
-from ._kinds import Kind, kind_of
-from ._schema import crd, schema
+from ._error import Error
+from ._hook import AnyHook, Declared, HookType
+from ._kinds import Kind, Object, kind_of
+from ._pass import decode_parent
+from ._schema import schema
+from ._versions import Crd, versions_of
 
 
 class Plugin:
-    """What `plugin.py` assigns to `plugin`. Children are marked with the name, so do not change it once released."""
+    """What `plugin.py` assigns to `plugin`. Children are marked with the name, so do not change it once released.
 
-    def __init__(self, name: str, version: str, controllers: Sequence[AnyController], *, description: str = "") -> None:
+    `crds` are those that no controller ships.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        version: str,
+        controllers: Sequence[AnyController] = (),
+        *,
+        description: str = "",
+        hooks: Sequence[AnyHook] = (),
+        crds: Sequence[Crd] = (),
+    ) -> None:
         self._controllers = {controller.name or name: controller for controller in controllers}
         if len(self._controllers) < len(controllers):
             raise ValueError("two controllers have the same name; set `name` on each")
-        settings = {type_arguments(controller)[1] for controller in controllers} - {NoneType}
+        declared = [(hook_type, each) for each in map(Declared.of, hooks) for hook_type in each.types]
+        self._hooks = {(hook_type, each.name): each for hook_type, each in declared}
+        if len(self._hooks) < len(declared):
+            raise ValueError("two hooks have the same name; set `name` on each")
+        settings = {type_arguments(controller)[1] for controller in controllers}
+        settings = (settings | {each.settings for _, each in declared}) - {NoneType}
         if len(settings) > 1:
-            raise TypeError("a plugin has one set of settings: give every controller the same type, or None")
-        shipped = {cls.KIND: cls for controller in controllers for cls in controller.crds}
+            raise TypeError("a plugin has one set of settings: give every controller and hook the same type, or None")
+        shipped = [
+            versions_of(crd) for each in [*(controller.crds for controller in controllers), crds] for crd in each
+        ]
+        # Where a CRD is shipped twice, the one with versions comes last and wins.
+        by_name = {each._name(): each for each in [*shipped, *(each for each in shipped if each._others)]}
+        self._converted = {name: each for name, each in by_name.items() if each._others}
         self.manifest: Json = encode(
             {
                 "manifestVersion": 1,
@@ -27,22 +53,53 @@ class Plugin:
                 "version": version,
                 "description": description,
                 "settingsSchema": schema(settings.pop(), closed=True) if settings else None,
-                "crds": [crd(cls) for cls in shipped.values()],
+                "crds": [each._crd() for each in by_name.values()],
                 "extraRules": [rule for controller in controllers for rule in controller.extra_rules],
                 "controllers": [_entry(*named) for named in self._controllers.items()],
+                "hooks": [_hook_entry(*each) for each in declared] or None,
+                "conversions": list(self._converted) or None,
             }
         )
+
+    def _convert(self, value: Json, api_version: str) -> Json:
+        kind, given = value.get("kind"), value.get("apiVersion", "")
+        for versions in self._converted.values():
+            classes = versions._classes()
+            if kind == versions._stored.KIND.kind and given in classes and api_version in classes:
+                return versions._convert(decode_parent(classes[given], value), api_version)
+        raise Error(f"the plugin declares no conversion of {kind} from {given} to {api_version}", "invalid")
+
+
+def _check_reads(subject: Kind | type[Object], reads: Grants, *unwritten: Grants) -> None:
+    # A type that cannot be decoded should fail the build and not the first pass.
+    for cls in [subject, *(each.kind if isinstance(each, Grant) else each for each in reads)]:
+        if not isinstance(cls, Kind):
+            schema(cls)
+    for grant in (grant for grants in [reads, *unwritten] for grant in grants):
+        if isinstance(grant, Grant) and (grant.adopt or grant.take_fields_from):
+            raise ValueError("`adopt` and `take_fields_from` go only with `writes`")
+
+
+def _hook_entry(hook_type: HookType, declared: Declared) -> Json:
+    hook = declared.hook
+    _check_reads(declared.cls or declared.kind, hook.reads)
+    if isinstance(hook.operations, str):
+        raise TypeError("`operations` cannot be a string; put a list's one item in [ ]")
+    only_validates = ["delete"] if hook_type == "mutate" and "validate" in declared.types else []
+    return {
+        "name": declared.name,
+        "type": hook_type,
+        "resource": _resource(declared.kind),
+        "operations": [operation.upper() for operation in hook.operations if operation not in only_validates],
+        "failurePolicy": "Ignore" if hook.ignore_failures else None,
+        "selector": hook.selector,
+        "reads": _grants(hook.reads) or None,
+    }
 
 
 def _entry(name: str, controller: AnyController) -> Json:
     parent, _ = type_arguments(controller)
-    # A type that cannot be decoded should fail the build and not the first pass.
-    for cls in [parent, *(each.kind if isinstance(each, Grant) else each for each in controller.reads)]:
-        if not isinstance(cls, Kind):
-            schema(cls)
-    for grant in [*controller.reads, *controller.patches, *controller.retired]:
-        if isinstance(grant, Grant) and (grant.adopt or grant.take_fields_from):
-            raise ValueError("`adopt` and `take_fields_from` go only with `writes`")
+    _check_reads(parent, controller.reads, controller.patches, controller.retired)
     if isinstance(controller.take_fields_from, str):
         raise TypeError("`take_fields_from` cannot be a string; put a list's one item in [ ]")
     return {

@@ -10,7 +10,22 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import template
-from windlass import Context, Controller, Error, Json, Kind, Object, Outcomes, Plan, Plugin, Report, Request
+from windlass import (
+    Context,
+    Controller,
+    Error,
+    Hook,
+    Json,
+    Kind,
+    Object,
+    Outcomes,
+    Plan,
+    Plugin,
+    Report,
+    Request,
+    Review,
+    Versions,
+)
 
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 SECRET = Kind("v1", "Secret", "secrets")
@@ -78,4 +93,46 @@ class Tours(Controller[Tour, None]):
         return Report(next=timedelta(milliseconds=200)).condition("Ready", False, "Leaving", "the guide is busy")
 
 
-plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours])
+@dataclass
+class OldTicketSpec:
+    name: str
+    seats: int | None
+
+
+@dataclass
+class OldTicket(Object):
+    KIND = Kind("python.test.windlass.dev/v1", "Ticket", "tickets")
+    spec: OldTicketSpec
+
+
+@dataclass
+class TicketSpec:
+    holder: str
+    seats: int | None
+
+
+@dataclass
+class Ticket(Object):
+    KIND = Kind("python.test.windlass.dev/v2", "Ticket", "tickets")
+    spec: TicketSpec
+
+
+class Tickets(Hook[Ticket, None]):
+    reads = (Tour,)
+
+    def mutate(self, ticket: Ticket, review: Review[Ticket], cx: Context[None]) -> None:
+        ticket.spec.seats = ticket.spec.seats or 1
+
+    def validate(self, ticket: Ticket, review: Review[Ticket], cx: Context[None]) -> None:
+        if (ticket.spec.seats or 0) > 4:
+            review.refuse("spec.seats", "too many")
+        if cx.get(Tour, "a", live=True) is None:
+            review.warn(f"{review.operation} by {review.user}, and the tour is missing")
+
+
+tickets = Versions(Ticket).version(
+    OldTicket,
+    to_stored=lambda old: Ticket(old.metadata, TicketSpec(old.spec.name, old.spec.seats)),
+    from_stored=lambda new: OldTicket(new.metadata, OldTicketSpec(new.spec.holder, new.spec.seats)),
+)
+plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours], hooks=[Tickets], crds=[tickets])

@@ -42,6 +42,8 @@ pub struct Report {
     pub outcome: Outcome,
     /// What failed in the first passes. A case may well expect it.
     pub failures: Vec<String>,
+    /// The writes that hooks refused, which a case may expect too.
+    pub refusals: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -92,14 +94,14 @@ impl Case {
         let play = async |seed| {
             let mut simulation = Simulation::load(revision.clone(), &objects, "default")?;
             let played = run::play(&mut simulation, &steps, seed).await.map_err(at(steps_file))?;
-            if played.records.iter().all(|record| record.as_object().is_some_and(|passes| passes.is_empty())) {
+            if !played.ran {
                 return Err(at(&self.folder)(simulation.lack_of_parents()));
             }
             Ok::<_, Error>((played, simulation))
         };
-        let (run::Played { mut records, flaws, failures }, simulation) = play(0).await?;
+        let (run::Played { mut records, flaws, failures, refusals, mut warnings, .. }, simulation) = play(0).await?;
         let mut typos: Vec<_> = simulation.typos.iter().cloned().chain(simulation.unmatched_rules()).collect();
-        let mut warnings = simulation.warnings;
+        warnings.extend(simulation.warnings);
         if first.validate == Some(Validation::Warn) {
             warnings.append(&mut typos);
         }
@@ -113,7 +115,7 @@ impl Case {
         } else {
             Outcome::Flawed(flaws)
         };
-        Ok(Report { outcome, failures, warnings })
+        Ok(Report { outcome, failures, refusals, warnings })
     }
 
     fn compare(&self, mut records: Vec<Value>, steps: &[&Step], update: bool) -> Result<Outcome, Error> {

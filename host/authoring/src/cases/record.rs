@@ -1,4 +1,4 @@
-//! What `expected.yaml` holds of a pass: everything that the plugin decides, and none of the host's bookkeeping.
+//! What `expected.yaml` holds of a pass or a write: everything that the plugin decides, and none of the host's bookkeeping.
 
 use serde_json::{Map, Value, json};
 use windlass_core::{
@@ -10,7 +10,10 @@ use windlass_core::{
     object::pointer,
 };
 
-use crate::pass::{Child, FinishedPass, mark_of, stated, unmark};
+use crate::{
+    pass::{Child, FinishedPass, mark_of, stated, unmark},
+    simulation::Review,
+};
 
 /// In an expectation, stands for whatever value is there.
 pub(super) const ANY: &str = "<any>";
@@ -48,7 +51,24 @@ pub(super) fn of_pass(pass: &FinishedPass) -> Value {
     without_empty(record)
 }
 
-fn first_line(text: &str) -> String {
+/// None if the write is admitted as it is, with nothing said.
+pub(super) fn of_review(review: &Review) -> Option<Value> {
+    let changed = review.stored.as_deref().filter(|_| review.is_mutated || review.is_converted).map(|object| {
+        let mut value = stated(object);
+        unmark(&mut value);
+        pointer::remove(&mut value, "/status/conditions");
+        value
+    });
+    let record = without_empty(json!({
+        "error": review.error.as_deref().map(first_line),
+        "object": changed,
+        "refused": review.refusals,
+        "warnings": Vec::from_iter(review.warnings.iter().map(|warning| first_line(warning))),
+    }));
+    (record != json!({})).then_some(record)
+}
+
+pub(super) fn first_line(text: &str) -> String {
     text.lines().next().unwrap_or_default().to_owned()
 }
 

@@ -1,6 +1,6 @@
-//! Plays a case's steps, and checks that the plugin is repeatable and comes to rest.
+//! Plays a case's steps, and checks that the plugin is repeatable, comes to rest and converts without loss.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use serde_json::{Map, Value};
 
@@ -29,15 +29,26 @@ pub(super) struct Played {
     pub flaws: Vec<Flaw>,
     /// Of the first round of the first step.
     pub failures: Vec<String>,
+    /// What hooks said in any step.
+    pub refusals: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Whether any object got a pass, met a hook or was converted.
+    pub ran: bool,
 }
 
 pub(super) async fn play(simulation: &mut Simulation, steps: &[&Step], mut seed: u64) -> Result<Played, String> {
     let mut played = Played::default();
     for (number, step) in (1..).zip(steps) {
         let place = if steps.len() > 1 { format!("step {number}: ") } else { String::new() };
-        simulation.take_step(step).map_err(|cause| format!("{place}{cause}"))?;
+        simulation.take_step(step, Some(seed)).await.map_err(|cause| format!("{place}{cause}"))?;
         let earlier = played.flaws.len();
-        settle(simulation, seed, &mut played).await;
+        let record = note_reviews(simulation, &place, &mut played);
+        settle(simulation, seed, record, &mut played).await;
+        for flaw in losses(simulation).await {
+            if !played.flaws.iter().any(|known| known.summary.ends_with(&flaw.summary)) {
+                played.flaws.push(flaw);
+            }
+        }
         for flaw in &mut played.flaws[earlier..] {
             flaw.summary.insert_str(0, &place);
         }
@@ -46,8 +57,38 @@ pub(super) async fn play(simulation: &mut Simulation, steps: &[&Step], mut seed:
     Ok(played)
 }
 
-async fn settle(simulation: &mut Simulation, seed: u64, played: &mut Played) {
+/// Begins the step's record.
+fn note_reviews(simulation: &Simulation, place: &str, played: &mut Played) -> Map<String, Value> {
+    played.ran |= !simulation.reviews.is_empty() || !simulation.convertible().is_empty();
     let mut record = Map::new();
+    let mut counts = HashMap::new();
+    for review in &simulation.reviews {
+        played.refusals.extend(review.refusal().map(|refusal| format!("{place}{}", record::first_line(&refusal))));
+        played.warnings.extend(review.warnings.iter().map(|warning| format!("{place}{}: {warning}", review.id)));
+        let title = format!("{}, {}", review.id, review.verb());
+        let count = *counts.entry(title.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let title = if count == 1 { title } else { format!("{title} {count}") };
+        record.extend(record::of_review(review).map(|entry| (title, entry)));
+    }
+    record
+}
+
+async fn losses(simulation: &mut Simulation) -> Vec<Flaw> {
+    let harmed = simulation.round_trips().await.into_iter().filter(|(_, harm)| !harm.is_none());
+    let flaws = harmed.map(|(id, harm)| {
+        let summary = match harm.refusal {
+            Some(why) => format!("{id} cannot be converted: {}", record::first_line(&why)),
+            None => format!(
+                "{id} loses {} when it is converted and back; keep in an annotation what a version has no field for",
+                Vec::from_iter(harm.lost_fields).join(", ")
+            ),
+        };
+        Flaw { summary, changes: Vec::new() }
+    });
+    flaws.collect()
+}
+
+async fn settle(simulation: &mut Simulation, seed: u64, mut record: Map<String, Value>, played: &mut Played) {
     let mut unrepeatable = None;
     for number in 1..=ROUNDS {
         let mut round = simulation.begin_round();
@@ -82,6 +123,7 @@ async fn settle(simulation: &mut Simulation, seed: u64, played: &mut Played) {
         }
     }
     played.flaws.extend(unrepeatable);
+    played.ran |= !record.is_empty();
     played.records.push(record.into());
 }
 

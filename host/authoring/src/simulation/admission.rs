@@ -10,6 +10,7 @@ use windlass_core::{
     plugin::manifest::Manifest,
     status::schema::StatusSchema,
     text::{cut, is_dns_label, is_dns_subdomain, is_object_name, sha256_hex},
+    webhook::versions::Versions,
 };
 
 use super::built_in;
@@ -22,6 +23,8 @@ pub(super) struct Admission {
     /// Those that the plugin can see.
     pub kinds: Vec<Kind>,
     pub crds: Vec<Value>,
+    /// Every version of the CRDs that the plugin converts.
+    versions: Vec<Kind>,
     namespace: String,
     schemas: HashMap<Kind, Schema>,
 }
@@ -38,14 +41,28 @@ impl Admission {
         crds.extend(manifest.crds.iter().cloned());
         let parents = manifest.controllers.iter().map(|controller| &controller.parent);
         let others = manifest.controllers.iter().flat_map(|controller| controller.grants());
-        let mut kinds = Vec::new();
-        for kind in parents.chain(others.map(|grant| &grant.resource)) {
-            if !kinds.contains(kind) {
+        let hook_reads = manifest.hooks.iter().flat_map(|hook| &hook.reads);
+        let hooked = manifest.hooks.iter().map(|hook| &hook.resource);
+        let converted = || manifest.converted_crds().map(Versions);
+        let stored = Vec::from_iter(converted().map(|crd| crd.kind(crd.storage())));
+        let versions = Vec::from_iter(converted().flat_map(|crd| crd.in_use().into_iter().map(move |it| crd.kind(it))));
+        let mut kinds = Vec::<Kind>::new();
+        for kind in parents.chain(others.chain(hook_reads).map(|grant| &grant.resource)).chain(&stored).chain(hooked) {
+            // The cluster holds a kind that the plugin converts at one version: the first that is used.
+            let is_held = |held: &Kind| held == kind || (held.same_objects(kind) && versions.contains(kind));
+            if !kinds.iter().any(is_held) {
                 kinds.push(kind.clone());
             }
         }
-        let schemas = kinds.iter().filter_map(|kind| Some((kind.clone(), Schema::of(kind, &crds)?))).collect();
-        Self { kinds, crds, namespace: namespace.to_owned(), schemas }
+        let with_schema = |kind: &Kind| Some((kind.clone(), Schema::of(kind, &crds)?));
+        let schemas = kinds.iter().chain(&versions).filter_map(with_schema).collect();
+        Self { kinds, crds, versions, namespace: namespace.to_owned(), schemas }
+    }
+
+    /// The object's own version of `kind`, if the plugin converts from that.
+    pub fn written_as(&self, kind: &Kind, object: &Value) -> Kind {
+        let own = self.versions.iter().find(|it| it.same_objects(kind) && object["apiVersion"] == it.api_version);
+        own.unwrap_or(kind).clone()
     }
 
     /// None if the plugin does not use the kind. Without an `apiVersion` the kind's name alone decides.
@@ -101,8 +118,6 @@ impl Admission {
         let Some(fields) = content.as_object_mut() else { return Vec::new() };
         let mut metadata = fields.remove("metadata").unwrap_or_default();
         fields.retain(|name, _| name != "apiVersion" && name != "kind");
-        // An object with both of these comes from an API server, which may be newer than the built-in schemas.
-        let is_stored = metadata["uid"].is_string() && metadata["resourceVersion"].is_string();
 
         let mut unknown = Vec::new();
         let mut check = |schema: &StatusSchema, value: &mut Value, prefix: &str, complaint: &str| {
@@ -113,7 +128,10 @@ impl Admission {
         check(&built_in::METADATA, &mut metadata, "metadata.", "is an unknown field");
         if let Some(schema) = self.schemas.get(kind) {
             check(&schema.shape, &mut content, "", "is not in the CRD's schema");
-        } else if !is_stored && let Some(schema) = built_in::schema(&kind.api_version, &kind.kind) {
+        } else if !is_stored(object)
+            && let Some(schema) = built_in::schema(&kind.api_version, &kind.kind)
+        {
+            // A stored object's API server may be newer than these schemas.
             check(schema, &mut content, "", &format!("is an unknown field in Kubernetes {}", built_in::RELEASE));
         }
         unknown
@@ -122,9 +140,6 @@ impl Admission {
     pub fn admit(&self, kind: &Kind, mut object: Value, warnings: &mut Vec<String>) -> Result<Object, String> {
         let id = self.id_of(kind, &object)?;
         let schema = self.schemas.get(kind);
-        if let Some(given) = object["apiVersion"].as_str().filter(|given| *given != kind.api_version) {
-            warnings.push(format!("{id} is {given}, and is read as {} without conversion", kind.api_version));
-        }
         let mut metadata = object["metadata"].take();
         pointer::drop_nulls(&mut metadata);
         built_in::METADATA.shape(&mut metadata);
@@ -172,6 +187,11 @@ impl Schema {
         });
         refused.collect()
     }
+}
+
+/// Whether the object comes from an API server.
+pub(super) fn is_stored(object: &Value) -> bool {
+    object["metadata"]["uid"].is_string() && object["metadata"]["resourceVersion"].is_string()
 }
 
 fn drop_nulls_unless_allowed(schema: &Value, value: &mut Value) {

@@ -59,9 +59,15 @@ impl Cluster {
         of_kind.filter(|object| wanted(object)).cloned().collect()
     }
 
-    fn one(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
+    pub fn one(&self, kind: &Kind, key: &Key) -> Answer<Option<Arc<Object>>> {
         self.injection.lock().read_error(&kind.kind, Some(key)).map_or(Ok(()), Err)?;
         Ok(self.objects.read().get(&Id::new(kind, key)).cloned())
+    }
+
+    pub fn matching(&self, kind: &Kind, namespace: Option<&str>, selector: &Selector) -> Answer<Vec<Arc<Object>>> {
+        self.many(kind, |object| {
+            (namespace.is_none() || object.key.namespace() == namespace) && object.matches(selector)
+        })
     }
 
     fn many(&self, kind: &Kind, wanted: impl Fn(&Object) -> bool) -> Answer<Vec<Arc<Object>>> {
@@ -83,9 +89,7 @@ impl Reader for Cluster {
         selector: &Selector,
         _: Phase,
     ) -> Answer<Vec<Arc<Object>>> {
-        self.many(kind, |object| {
-            (namespace.is_none() || object.key.namespace() == namespace) && object.matches(selector)
-        })
+        self.matching(kind, namespace, selector)
     }
 
     async fn owned(&self, kind: &Kind, owner: u64, _: Ownership) -> Answer<Vec<Arc<Object>>> {

@@ -5,6 +5,8 @@ mod built_in;
 mod cluster;
 mod injection;
 mod step;
+mod webhooks;
+mod writes;
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -13,10 +15,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_core::{
     object::{Id, Kind, Object},
     plugin::{limits::Limits, settings::Settings},
+    webhook::versions::Versions,
 };
 use windlass_engine::{
     ControllerSpec, Revision,
@@ -25,11 +28,15 @@ use windlass_engine::{
 use windlass_sandbox::Environment;
 
 pub(crate) use self::step::{Injected, Reply, ReplyError, without_user};
-pub use self::step::{Step, Validation};
 use self::{
     admission::{Admission, DEFAULT_TIME},
     cluster::Cluster,
-    step::Target,
+    webhooks::Webhooks,
+    writes::Written,
+};
+pub use self::{
+    step::{Step, Validation},
+    webhooks::Review,
 };
 use crate::{documents, pass::FinishedPass};
 
@@ -44,6 +51,13 @@ pub struct Simulation {
     time: jiff::Timestamp,
     /// The only parents that get a pass.
     only: Option<Vec<String>>,
+    skips_hooks: bool,
+    /// The objects from the files that the first step creates.
+    waiting: Vec<Written>,
+    /// What was written at another version than the cluster holds, since the last round trips.
+    at_other_versions: Vec<(Id, Value)>,
+    /// Of the latest step's writes.
+    pub reviews: Vec<Review>,
     /// What a cluster would have done differently, or refused.
     pub warnings: Vec<String>,
     /// The unknown fields and kinds in the files, the patches and the plans so far.
@@ -68,6 +82,10 @@ impl Simulation {
             admission,
             time: DEFAULT_TIME.parse().unwrap_or_default(),
             only: None,
+            skips_hooks: false,
+            waiting: Vec::new(),
+            at_other_versions: Vec::new(),
+            reviews: Vec::new(),
             warnings: Vec::new(),
             typos: BTreeSet::new(),
         };
@@ -106,23 +124,12 @@ impl Simulation {
         Ok(simulation)
     }
 
-    /// Returns the object's typos.
-    fn insert(&mut self, kind: &Kind, object: Value) -> Result<Vec<String>, String> {
-        let unknown = self.admission.unknown_fields(kind, &object);
-        let object = self.admission.admit(kind, object, &mut self.warnings)?;
-        let id = Id::new(kind, &object.key);
-        if self.cluster.find(&id).is_some_and(|earlier| earlier.json() != object.json()) {
-            return Err(format!("{id} is given twice, with different content; remove one"));
-        }
-        self.cluster.insert(kind, object);
-        Ok(unknown.iter().map(|field| format!("{id}: {field}")).collect())
-    }
-
-    /// Brings about what the step describes. It does not run the plugin, or look at `then`.
-    pub fn take_step(&mut self, step: &Step) -> Result<(), String> {
+    /// Brings about what the step describes. It runs hooks but no pass, and does not look at `then`.
+    pub async fn take_step(&mut self, step: &Step, seed: Option<u64>) -> Result<(), String> {
         step.check(&self.admission.kinds)?;
         self.cluster.injection.lock().take_step(step);
         self.time = step.time.unwrap_or(self.time);
+        self.skips_hooks = step.skip_hooks.unwrap_or(self.skips_hooks);
         if let Some(settings) = &step.settings {
             let checked = Settings::check(self.revision.manifest(), settings.clone());
             self.revision.settings = checked.map_err(|error| error.to_string())?;
@@ -130,7 +137,12 @@ impl Simulation {
         for (name, value) in step.limits.iter().flatten() {
             self.limits.set(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned))?;
         }
-        step.patch.iter().flatten().try_for_each(|patch| self.patch(patch))?;
+        self.reviews.clear();
+        let webhooks = self.webhooks(seed);
+        self.create_waiting(&webhooks).await;
+        for patch in step.patch.iter().flatten() {
+            self.patch(&webhooks, patch).await?;
+        }
         if let Some(only) = &step.only {
             self.only = Some(only.clone());
             let parents: Vec<_> = self.parents().iter().map(|(_, id)| id.to_string()).collect();
@@ -138,7 +150,21 @@ impl Simulation {
                 return Err(format!("only: each of {only:?} must be an existing parent, as `Kind namespace/name`"));
             }
         }
-        step.delete.iter().flatten().try_for_each(|target| self.delete(target))
+        for target in step.delete.iter().flatten() {
+            self.delete(&webhooks, target).await?;
+        }
+        Ok(())
+    }
+
+    fn webhooks(&self, random_seed: Option<u64>) -> Webhooks {
+        let environment = Environment { now: Some(self.time.into()), random_seed };
+        Webhooks::new(&self.revision, &self.limits, &self.cluster, environment)
+    }
+
+    /// The objects of the kinds that the plugin converts. With no controller and no hook, they are all that it does.
+    pub fn convertible(&self) -> Vec<Arc<Object>> {
+        let crds = self.revision.manifest().converted_crds().map(Versions);
+        crds.flat_map(|crd| self.cluster.all_of(&crd.kind(crd.storage()))).collect()
     }
 
     /// The HTTP replies and injected failures that no pass has met so far.
@@ -146,7 +172,7 @@ impl Simulation {
         self.cluster.injection.lock().unmatched_rules()
     }
 
-    /// What to say if no object got a pass.
+    /// What to say if no object got a pass or met a hook.
     pub fn lack_of_parents(&self) -> String {
         let manifest = self.revision.manifest();
         let kinds = manifest.controllers.iter().map(|controller| {
@@ -156,8 +182,16 @@ impl Simulation {
             };
             format!("{} {}{labelled}", controller.parent.api_version, controller.parent.kind)
         });
-        let kinds = kinds.collect::<Vec<_>>().join(" or ");
-        format!("none of the objects is a parent for plugin {}; give it a {kinds}", manifest.name)
+        let mut kinds = Vec::from_iter(kinds);
+        let converted = manifest.converted_crds().map(Versions).map(|crd| crd.kind(crd.storage()));
+        for kind in manifest.hooks.iter().map(|hook| hook.resource.clone()).chain(converted) {
+            let named = format!("{} {}", kind.api_version, kind.kind);
+            if !kinds.contains(&named) {
+                kinds.push(named);
+            }
+        }
+        let role = if manifest.controllers.is_empty() { "a new one for the hooks of" } else { "a parent for" };
+        format!("none of the objects is {role} plugin {}; give it a {}", manifest.name, kinds.join(" or "))
     }
 
     /// Each parent with each controller that has a say in it, in a stable order.
@@ -237,43 +271,6 @@ impl Simulation {
         let after = Object::from_value(&value, kind).ok().map(Arc::new);
         self.write(&[Change { kind: kind.clone(), id: Id::new(kind, &object.key), before: Some(object), after }]);
     }
-
-    fn locate(&self, object: &Value) -> Result<(&Kind, Id), String> {
-        let kind =
-            self.admission.kind_of(object).ok_or_else(|| format!("the plugin uses no kind {}", object["kind"]))?;
-        Ok((kind, self.admission.id_of(kind, object)?))
-    }
-
-    fn patch(&mut self, patch: &Value) -> Result<(), String> {
-        let (kind, id) = self.locate(patch)?;
-        let kind = kind.clone();
-        let unknown = self.admission.unknown_fields(&kind, patch);
-        self.typos.extend(unknown.iter().map(|field| format!("the patch for {id}: {field}")));
-        let before = self.cluster.find(&id);
-        let mut value = before.as_ref().map_or(Value::Null, |before| before.value_with_fields());
-        json_patch::merge(&mut value, patch);
-        let mut after = self.admission.admit(&kind, value, &mut self.warnings)?;
-        if let Some(before) = &before {
-            let mut value = after.value_with_fields();
-            value["metadata"]["resourceVersion"] = before.version.saturating_add(1).to_string().into();
-            let changed = before.field("spec") != value["spec"];
-            value["metadata"]["generation"] = json!(before.generation.map(|old| old.saturating_add(changed.into())));
-            release_changed_fields(&mut value, &before.value());
-            after = Object::from_value(&value, &kind).map_err(|error| format!("{id}: {error}"))?;
-        }
-        self.write(&[Change { kind, id, before, after: Some(after.into()) }]);
-        Ok(())
-    }
-
-    fn delete(&self, target: &Target) -> Result<(), String> {
-        let metadata = json!({"name": target.name, "namespace": target.namespace});
-        let (kind, id) = self.locate(&json!({"kind": target.kind, "metadata": metadata}))?;
-        self.remove(
-            kind,
-            self.cluster.find(&id).ok_or_else(|| format!("{id} does not exist, so it cannot be deleted"))?,
-        );
-        Ok(())
-    }
 }
 
 /// Hands out each parent once, including those that passes create on the way.
@@ -297,22 +294,5 @@ impl Round {
                 return Some((spec, parent));
             }
         }
-    }
-}
-
-/// An edit takes a field from its manager, which is how the host notices drift.
-fn release_changed_fields(object: &mut Value, before: &Value) {
-    fn release(fields: &mut Value, before: &Value, after: &Value) {
-        let Value::Object(fields) = fields else { return };
-        fields.retain(|member, inner| {
-            let Some(name) = member.strip_prefix("f:") else { return true };
-            release(inner, &before[name], &after[name]);
-            before[name] == after[name] || (after[name].is_object() && *inner != json!({}))
-        });
-    }
-    let after = object.clone();
-    if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
-        let sets = entries.iter_mut().filter_map(|entry| entry.get_mut("fieldsV1"));
-        sets.for_each(|fields| release(fields, before, &after));
     }
 }

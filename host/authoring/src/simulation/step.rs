@@ -26,6 +26,8 @@ pub struct Step {
     /// JSON merge patches. One for an object that does not exist creates it.
     pub patch: Option<Vec<Value>>,
     pub delete: Option<Vec<Target>>,
+    /// The writes go past the admission hooks, as those did that came before the hooks.
+    pub skip_hooks: Option<bool>,
     /// Holds for the whole case.
     pub validate: Option<Validation>,
     pub then: Option<Vec<Step>>,

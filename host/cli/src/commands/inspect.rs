@@ -5,7 +5,11 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
-use windlass_core::plugin::manifest::{Controller, Grant, Scope};
+use windlass_core::{
+    object::Kind,
+    plugin::manifest::{Controller, FailurePolicy, Grant, Hook, HookType, Scope},
+    webhook::versions::Versions,
+};
 
 use super::runtime::block_on;
 use crate::{
@@ -74,6 +78,7 @@ fn summary(plugin: &Packaged, verified: bool) -> Vec<String> {
         rows("Signature", verified.then(|| "verified".into())),
         rows("Size", [HumanBytes(plugin.component.len() as u64).to_string()]),
         rows("CRDs", manifest.crds.iter().map(crd_name)),
+        rows("Converts", manifest.converted_crds().map(Versions).map(conversion)),
         rows("Extra rules", manifest.extra_rules.iter().map(describe_rule)),
         rows("Settings", manifest.settings_schema.as_ref().map_or_else(|| vec!["none".into()], settings)),
     ]
@@ -82,7 +87,17 @@ fn summary(plugin: &Packaged, verified: bool) -> Vec<String> {
         lines.extend([String::new(), format!("Controller {}", each.name)]);
         lines.extend(controller(each, &manifest.name));
     }
+    for each in &manifest.hooks {
+        let role = if each.type_ == HookType::Mutate { "Mutator" } else { "Validator" };
+        lines.extend([String::new(), format!("{role} {}", each.name)]);
+        lines.extend(hook(each));
+    }
     lines
+}
+
+fn conversion(crd: Versions) -> String {
+    let marked = |version: &str| if version == crd.storage() { format!("{version} (stored)") } else { version.into() };
+    format!("{}: {}", crd.crd_name(), Vec::from_iter(crd.in_use().into_iter().map(marked)).join(", "))
 }
 
 fn settings(schema: &Value) -> Vec<String> {
@@ -103,16 +118,32 @@ fn settings(schema: &Value) -> Vec<String> {
     lines
 }
 
-fn controller(controller: &Controller, plugin: &str) -> Vec<String> {
-    let grant = |grant: &Grant| {
-        let place = match &grant.scope {
-            _ if !grant.resource.namespaced => "cluster-scoped".into(),
-            Scope::Parent if controller.parent.namespaced => "in the parent's namespace".into(),
-            Scope::Setting(name) => format!("in the namespace of the setting {name}"),
-            Scope::Parent | Scope::Any => "in any namespace".into(),
-        };
-        format!("{}, {place}", grant.resource)
+/// `subject` is the parent, or the object under review, and `role` says which.
+fn describe_grant(grant: &Grant, subject: &Kind, role: &str) -> String {
+    let place = match &grant.scope {
+        _ if !grant.resource.namespaced => "cluster-scoped".into(),
+        Scope::Parent if subject.namespaced => format!("in the {role}'s namespace"),
+        Scope::Setting(name) => format!("in the namespace of the setting {name}"),
+        Scope::Parent | Scope::Any => "in any namespace".into(),
     };
+    format!("{}, {place}", grant.resource)
+}
+
+fn hook(hook: &Hook) -> Vec<String> {
+    let operations = hook.operations.iter().map(|operation| format!("{operation:?}").to_lowercase());
+    let outcome = if hook.failure_policy == FailurePolicy::Ignore { "admitted" } else { "refused" };
+    [
+        rows("  Kind", [hook.resource.to_string()]),
+        rows("  Operations", [Vec::from_iter(operations).join(", ")]),
+        rows("  Selector", (!hook.selector.is_empty()).then(|| hook.selector.to_string())),
+        rows("  On failure", [format!("the write is {outcome}")]),
+        rows("  Reads", hook.reads.iter().map(|grant| describe_grant(grant, &hook.resource, "object"))),
+    ]
+    .concat()
+}
+
+fn controller(controller: &Controller, plugin: &str) -> Vec<String> {
+    let grant = |grant: &Grant| describe_grant(grant, &controller.parent, "parent");
     let status = if controller.owns_status { "owned" } else { "only its own conditions" };
     [
         rows("  Parent", [controller.parent.to_string()]),

@@ -1,11 +1,12 @@
 //! `windlass render`: runs a plugin on files, with no cluster.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -13,9 +14,13 @@ use serde_json::{Value, json};
 use windlass_authoring::{
     cases, documents,
     pass::{FinishedPass, stated},
-    simulation::{Simulation, Step, Validation},
+    simulation::{Review, Simulation, Step, Validation},
 };
-use windlass_core::{abi::report::State, object::pointer, plugin::settings::Settings};
+use windlass_core::{
+    abi::{guest::LogLine, report::State},
+    object::{Object, pointer},
+    plugin::settings::Settings,
+};
 use windlass_engine::Revision;
 
 use super::runtime::block_on;
@@ -89,13 +94,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     step.settings = None;
     let sandbox = args.cache.sandbox()?;
-    let passes = block_on(async {
+    let (simulation, passes) = block_on(async {
         let plugin = sandbox.load(component).await.with_context(|| args.plugin.display().to_string())?;
         let mut simulation = Simulation::load(Revision { plugin, settings }, &files, &args.namespace)?;
         simulation
-            .take_step(&step)
+            .take_step(&step, args.seed)
+            .await
             .map_err(|cause| anyhow!("{}: {cause}", args.case.clone().unwrap_or_default().display()))?;
         simulation.warnings.iter().for_each(|warning| warn(warning));
+        simulation.reviews.iter().for_each(|review| remark_on_write(review, args.verbose));
         let passes = simulation.run_round(args.seed).await;
         // A later step of the case may be what meets a rule.
         simulation.unmatched_rules().iter().for_each(|rule| warn(rule));
@@ -106,16 +113,22 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             simulation.typos.iter().for_each(|typo| complain(typo));
             bail!("correct these, or pass --validate warn if they are meant");
         }
-        ensure!(!passes.is_empty(), simulation.lack_of_parents());
-        Ok(passes)
+        Ok((simulation, passes))
     })?;
-    let objects = objects(&passes);
+    let admitted = simulation.reviews.iter().filter_map(|review| review.stored.clone());
+    let objects = objects(&passes, admitted.chain(simulation.convertible()));
+    ensure!(!objects.is_empty() || !simulation.reviews.is_empty(), simulation.lack_of_parents());
     match args.output {
         Format::Yaml => print(documents::to_yaml_stream(&objects))?,
         Format::Json => Format::Json.print(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
     }
     passes.iter().for_each(|pass| remark_on(pass, args.verbose));
-    Ok(if passes.iter().any(|pass| pass.failure().is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let is_refused = simulation.reviews.iter().any(|review| review.refusal().is_some());
+    Ok(if is_refused || passes.iter().any(|pass| pass.failure().is_some()) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn files(args: &Args) -> anyhow::Result<Vec<PathBuf>> {
@@ -141,22 +154,46 @@ fn files(args: &Args) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Each parent's children and then the parent. An object that several passes touch is printed once, as it ends up.
-fn objects(passes: &[FinishedPass]) -> Vec<Value> {
-    let mut objects = Vec::new();
-    let mut places = HashMap::new();
+/// Each parent's children and then the parent, and at the end whatever else hooks or conversions saw. An object that
+/// is touched several times is printed once, as it ends up.
+fn objects(passes: &[FinishedPass], written: impl Iterator<Item = Arc<Object>>) -> Vec<Value> {
+    let id = |object: &Value| {
+        json!([object["apiVersion"], object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]])
+    };
+    let mut touched = Vec::new();
     for pass in passes {
         let mut parent = pass.parent_after().value();
         pointer::remove(&mut parent, "/metadata/resourceVersion");
-        let children = pass.children().into_iter().filter_map(|child| child.object.map(|object| stated(object)));
-        for object in children.chain([parent]) {
-            let metadata = &object["metadata"];
-            let id = json!([object["apiVersion"], object["kind"], metadata["namespace"], metadata["name"]]);
-            let place = *places.entry(id).or_insert(objects.len());
-            if place == objects.len() { objects.push(object) } else { objects[place] = object }
-        }
+        touched.extend(pass.children().into_iter().filter_map(|child| child.object.map(|object| stated(object))));
+        touched.push(parent);
+    }
+    let in_passes: HashSet<_> = touched.iter().map(id).collect();
+    touched.extend(written.map(|object| stated(&object)).filter(|object| !in_passes.contains(&id(object))));
+    let mut objects = Vec::new();
+    let mut places = HashMap::new();
+    for object in touched {
+        let place = *places.entry(id(&object)).or_insert(objects.len());
+        if place == objects.len() { objects.push(object) } else { objects[place] = object }
     }
     objects
+}
+
+fn show_logs(subject: &str, logs: &[LogLine]) {
+    for line in logs {
+        let fields: String = line.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+        note(&format!("{subject}: {:?}: {}{fields}", line.level, line.message));
+    }
+}
+
+fn remark_on_write(review: &Review, verbose: bool) {
+    // A panic's message is in the log alone.
+    if verbose || review.error.is_some() {
+        show_logs(&review.id.to_string(), &review.logs);
+    }
+    review.warnings.iter().for_each(|warning| warn(&format!("{}: {warning}", review.id)));
+    if let Some(refusal) = review.refusal() {
+        complain(&refusal);
+    }
 }
 
 /// Prints on standard error whatever the objects do not show.
@@ -166,10 +203,7 @@ fn remark_on(pass: &FinishedPass, verbose: bool) {
         note(&format!("{parent}: it is paused by the annotation windlass.dev/paused"));
     }
     if verbose {
-        for line in &pass.dry_run.logs {
-            let fields: String = line.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
-            note(&format!("{parent}: {:?}: {}{fields}", line.level, line.message));
-        }
+        show_logs(&parent, &pass.dry_run.logs);
         for event in &pass.dry_run.events {
             let [type_, reason, text] =
                 ["type", "reason", "note"].map(|field| event[field].as_str().unwrap_or_default());

@@ -103,6 +103,9 @@ fn describe(name: &str, report: &Report) -> String {
         let _ =
             writeln!(text, "  {DIM}the pass fails: {}{DIM:#}", printable(failure.lines().next().unwrap_or_default()));
     }
+    for refusal in &report.refusals {
+        let _ = writeln!(text, "  {DIM}{}{DIM:#}", printable(refusal));
+    }
     match &report.outcome {
         Outcome::Passed | Outcome::Updated => {}
         Outcome::NoExpectation => text += "  there is no expected.yaml; write it with --update, and then review it\n",

@@ -36,6 +36,7 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
     testing.wait().succeeds();
 
     let plugin = Plugin::from_bytes("handbook", fs::read(project.join("dist/handbook.wasm")).unwrap());
+    check_the_hooks(&plugin, &cache);
     let t = Test::private_with(plugin.manifest().items("/crds"));
     let deletion_code = Arc::new(AtomicU16::new(202));
     let code = deletion_code.clone();
@@ -60,6 +61,20 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
     deletion_code.store(204, Ordering::SeqCst);
     t.wait_gone(TOUR, "b");
     assert!(t.get("ConfigMap", "b-kept").items("/metadata/ownerReferences").is_empty());
+}
+
+fn check_the_hooks(plugin: &Plugin, cache: &Path) {
+    let render = |spec: Value| {
+        let kind = json!({"apiVersion": "python.test.windlass.dev/v1", "kind": "Ticket"});
+        let ticket = temp_file("ticket.json", kind.with(json!({"metadata": {"name": "t"}, "spec": spec})).to_string());
+        run(command("windlass").arg("render").arg(plugin.file()).arg(ticket).env("WINDLASS_CACHE_DIR", cache))
+    };
+    let admitted = render(json!({"name": "Ann"}));
+    assert_mentions(&admitted.stderr, &["create by windlass, and the tour is missing"]);
+    assert_eq!(admitted.documents()[0]["spec"], json!({"holder": "Ann", "seats": 1}));
+    render(json!({"name": "Ann", "seats": 9})).fails(&["spec.seats: too many"]);
+    // The conversion copes with the missing field and invents none, so it is the validator that refuses.
+    render(json!({"seats": 2})).fails(&["the create is refused", "spec.holder: expected"]);
 }
 
 fn check_a_pass(t: &Test, host: &Host) {

@@ -19,27 +19,27 @@ fn the_python_port_passes_the_cases_of_the_original() {
     assert_passes("model-route", "model-route-python");
 }
 
-struct Case {
-    folder: std::path::PathBuf,
-    plugin: String,
+pub(super) struct Case {
+    pub folder: std::path::PathBuf,
+    pub plugin: String,
 }
 
 impl Case {
-    fn new(plugin: &str, objects: Value) -> Self {
+    pub fn new(plugin: &str, objects: Value) -> Self {
         let case = Self { folder: temp_dir(), plugin: built(plugin) };
         case.write("objects.yaml", objects);
         case
     }
 
-    fn write(&self, name: &str, content: impl ToString) {
+    pub fn write(&self, name: &str, content: impl ToString) {
         fs::write(self.folder.join(name), content.to_string()).unwrap();
     }
 
-    fn run(&self, options: &[&str]) -> Output {
+    pub fn run(&self, options: &[&str]) -> Output {
         windlass(&[&["test", &path(&self.folder), "--plugin", &self.plugin], options].concat())
     }
 
-    fn update(&self) -> Value {
+    pub fn update(&self) -> Value {
         self.run(&["--update"]).succeeds();
         read_yaml(self.folder.join("expected.yaml")).remove(0)
     }

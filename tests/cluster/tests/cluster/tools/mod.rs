@@ -2,6 +2,7 @@
 
 mod cases;
 mod diff;
+mod hooks;
 mod render;
 mod saved_files;
 mod status;

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use super::*;
 
-fn render(plugin: &str, objects: Value, options: &[&str]) -> Output {
+pub(super) fn render(plugin: &str, objects: Value, options: &[&str]) -> Output {
     windlass(&[&["render", &built(plugin), &file_of(&objects)], options].concat())
 }
 

@@ -1,12 +1,13 @@
 //! Puts a hosted OpenAI-style API behind an external and an internal gateway.
 
+mod checks;
 mod gateway;
 mod key_store;
 #[cfg(test)]
 mod tests;
 mod types;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use windlass_sdk::prelude::*;
 
 use crate::{
@@ -32,14 +33,18 @@ impl Controller for Passthrough {
         for kind in [BACKEND, TLS, AI_BACKEND, UPSTREAM_AUTH, POLICY, ROUTE] {
             it.writes_kind(kind).adopt().take_fields_from("manager");
         }
+        let hook = it.validate(checks::validate);
+        hook.reads::<Namespace>();
+        hook.reads_kind(LLM_MODEL);
     }
 
     fn desire(&mut self, model: &PassthroughModel, cx: &Context<Settings>) -> Result<Plan> {
         let mut plan = Plan::new();
-        let checked = check(model);
-        plan.group("keys", |plan| key_store::plan(model, checked.is_ok(), cx, plan));
-        if let Err(problem) = checked {
-            plan.fail(Error::refuse("BuildFailed", problem));
+        // The model may have been stored before the hook was there.
+        let problem = checks::problems(model).into_iter().next();
+        plan.group("keys", |plan| key_store::plan(model, problem.is_none(), cx, plan));
+        if let Some((field, message)) = problem {
+            plan.fail(Error::refuse("BuildFailed", format!("{field} {message}")));
             return Ok(plan);
         }
         plan.group("backend", |plan| {
@@ -116,27 +121,4 @@ fn labels(model: &PassthroughModel) -> Value {
         "app.kubernetes.io/instance": model.name_any(),
         "llm.nebari.dev/model": model.name_any(),
     })
-}
-
-fn check(model: &PassthroughModel) -> Result<(), String> {
-    let PassthroughModelSpec { provider, access, models, .. } = &model.spec;
-    if !access.public && access.groups.is_empty() {
-        return Err("spec.access must be public or name a group".into());
-    }
-    if provider.hostname.contains(|c: char| c == '/' || c == ':' || c.is_whitespace()) {
-        return Err(format!("spec.provider.hostname {:?} must have no slash, colon or white space", provider.hostname));
-    }
-    if provider.credential_secret_name.trim().is_empty() {
-        return Err("spec.provider.credentialSecretName must not be blank".into());
-    }
-    if !models.catch_all && models.declared.is_empty() {
-        return Err("spec.models must set catchAll or declare a model".into());
-    }
-    if let Some(index) = models.declared.iter().position(|id| id.trim().is_empty()) {
-        return Err(format!("spec.models.declared[{index}] must not be blank"));
-    }
-    if model.name_any().len() > 63 {
-        return Err("metadata.name is used as a label value, so it may have at most 63 characters".into());
-    }
-    Ok(())
 }

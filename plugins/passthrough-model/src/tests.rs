@@ -74,3 +74,12 @@ fn a_failed_gateway_write_is_retried_in_a_minute_and_the_key_store_sooner() {
         assert_eq!(passed.next, next);
     }
 }
+
+#[test]
+fn a_missing_crd_of_llm_models_is_no_collision_and_any_other_read_error_refuses() {
+    for (cause, is_admitted) in [(Cause::NotInstalled, true), (Cause::Unavailable, false)] {
+        let model = model("/spec/endpoints", json!({}));
+        let reviewed = cluster().fail_reads("LLMModel", cause).hooks::<Passthrough>().create(model);
+        assert_eq!(reviewed.is_admitted(), is_admitted);
+    }
+}

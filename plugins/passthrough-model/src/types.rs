@@ -17,6 +17,7 @@ pub const AI_BACKEND: Kind =
     Kind::namespaced("aigateway.envoyproxy.io/v1alpha1", "AIServiceBackend", "aiservicebackends");
 pub const UPSTREAM_AUTH: Kind =
     Kind::namespaced("aigateway.envoyproxy.io/v1alpha1", "BackendSecurityPolicy", "backendsecuritypolicies");
+pub const LLM_MODEL: Kind = Kind::namespaced("llm.nebari.dev/v1alpha1", "LLMModel", "llmmodels");
 
 /// An OpenAI-compatible provider, published on an external and an internal gateway listener.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -153,6 +154,9 @@ pub struct Settings {
     /// The audience that JWTs must have. Empty means any.
     #[serde(default)]
     pub oidc_audience: String,
+    /// The only namespace that may have models. It needs the label nebari.dev/managed=true. Empty means any namespace.
+    #[serde(default)]
+    pub operator_namespace: String,
 }
 
 fn gateway_namespace() -> String {

@@ -348,6 +348,54 @@ then:
       phase: Ready
 - PassthroughModel default/llm:
     children:
+      AIGatewayRoute default/llm-external:
+        state: absent
+      AIGatewayRoute default/llm-internal:
+        state: unchanged
+      AIServiceBackend default/llm:
+        state: unchanged
+      Backend default/llm-backend:
+        state: unchanged
+      BackendSecurityPolicy default/llm-upstream-auth:
+        state: unchanged
+      BackendTLSPolicy default/llm-backend-tls:
+        state: unchanged
+      ConfigMap default/llm-api-key-metadata:
+        state: unchanged
+      Secret default/llm-api-keys:
+        state: unchanged
+      SecurityPolicy default/llm-external-auth:
+        state: absent
+      SecurityPolicy default/llm-internal-auth:
+        state: unchanged
+    finalizers:
+    - llm.nebari.dev/cleanup
+    status:
+      conditions:
+      - message: the key store and the backend are applied
+        observedGeneration: 2
+        reason: Applied
+        status: "True"
+        type: BackendConfigured
+      - message: spec.endpoints.external disables it
+        observedGeneration: 2
+        reason: EndpointDisabled
+        status: "False"
+        type: ExternalEndpointReady
+      - message: the internal route and its JWT policy are applied
+        observedGeneration: 2
+        reason: Applied
+        status: "True"
+        type: InternalEndpointReady
+      endpoints:
+        internal: https://llm-internal.example.com
+      observedGeneration: 2
+      phase: Ready
+  "PassthroughModel default/llm, update":
+    refused:
+    - "spec.endpoints: must leave at least one endpoint on"
+- PassthroughModel default/llm:
+    children:
       AIGatewayRoute default/llm-internal:
         state: kept
       AIServiceBackend default/llm:
@@ -389,8 +437,20 @@ then:
       phase: Error
 - PassthroughModel default/llm:
     children:
+      AIGatewayRoute default/llm-internal:
+        state: deleted
+      AIServiceBackend default/llm:
+        state: deleted
+      Backend default/llm-backend:
+        state: deleted
+      BackendSecurityPolicy default/llm-upstream-auth:
+        state: deleted
+      BackendTLSPolicy default/llm-backend-tls:
+        state: deleted
       ConfigMap default/llm-api-key-metadata:
         state: deleted
       Secret default/llm-api-keys:
+        state: deleted
+      SecurityPolicy default/llm-internal-auth:
         state: deleted
     gone: true

@@ -1,0 +1,5 @@
+baseDomain: example.com
+externalGatewayName: outer
+internalGatewayName: inner
+oidcIssuerURL: https://login.example/realms/main
+operatorNamespace: serving

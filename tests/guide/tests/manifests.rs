@@ -17,6 +17,14 @@ fn the_host_takes_the_guides_manifest_and_checks_its_settings() {
 }
 
 #[test]
+fn the_host_takes_the_guides_hooks() {
+    let manifest = Manifest::parse(guide::hooks::windlass_manifest().to_string().as_bytes()).unwrap();
+    let hooks = manifest.hooks.iter().map(|hook| format!("{} {} {}", hook.type_, hook.name, hook.reads.len()));
+    assert_eq!(Vec::from_iter(hooks), ["mutate pool 0", "validate pool 1"]);
+    assert_eq!(manifest.conversions, ["pools.example.com"]);
+}
+
+#[test]
 fn the_host_takes_the_manifest_in_the_reference() {
     let mut blocks = include_str!("../../../docs/manifest.md").split("```");
     Manifest::parse(blocks.find_map(|block| block.strip_prefix("json\n")).unwrap().as_bytes()).unwrap();

@@ -15,6 +15,7 @@ type Example = (&'static str, &'static str);
 
 const HELLO: Example = ("README.md", "use k8s_openapi");
 const PYTHON: Example = ("docs/python.md", "from dataclasses");
+const PYTHON_HOOKS: Example = ("docs/writing-hooks.md", "from dataclasses");
 const CASE: Example = ("docs/testing-plugins.md", "description:");
 const MARK: Example = ("docs/children.md", "windlass.dev/mark:");
 const LOG_LINE: Example = ("docs/observability.md", "{\"time\"");
@@ -22,7 +23,13 @@ const CONTROLLER_PLUGIN_OBJECT: Example = ("docs/controller-plugin.md", "apiVers
 const REGISTRY_CONFIG: Example = ("docs/registries.md", "mirrors:");
 const KUSTOMIZATION: Example = ("docs/operations.md", "resources:");
 const CHART_VALUES: [Example; 2] = [("docs/operations.md", "shards:"), ("docs/observability.md", "env:")];
-const IN_THE_GUIDE_CRATE: [Example; 2] = [("docs/writing-plugins.md", ""), ("docs/manifest.md", "{")];
+const IN_THE_GUIDE_CRATE: [Example; 5] = [
+    ("docs/writing-plugins.md", ""),
+    ("docs/manifest.md", "{"),
+    ("docs/writing-hooks.md", "use "),
+    ("docs/writing-hooks.md", "mod "),
+    ("docs/writing-hooks.md", "#[test]"),
+];
 
 struct Block {
     language: String,
@@ -176,7 +183,7 @@ fn the_readme_links_to_every_page() {
 #[test]
 fn every_block_of_code_or_data_has_a_test() {
     let single = [HELLO, PYTHON, CASE, MARK, LOG_LINE, CONTROLLER_PLUGIN_OBJECT, REGISTRY_CONFIG, KUSTOMIZATION];
-    let tested = [&single[..], &CHART_VALUES, &IN_THE_GUIDE_CRATE].concat();
+    let tested = [&single[..], &CHART_VALUES, &IN_THE_GUIDE_CRATE, &[PYTHON_HOOKS]].concat();
     for page in pages_below(Path::new("docs")).into_iter().chain([Page::read("README.md")]) {
         for block in page.blocks.iter().filter(|it| ["rust", "python", "yaml", "json"].contains(&&*it.language)) {
             let is_it = |(path, start): &Example| page.path == Path::new(path) && block.code.starts_with(start);
@@ -248,6 +255,22 @@ print(json.dumps({"manifest": plugin.manifest, "children": children}))
     let carrier = Plugin::built("script").with_manifest(|manifest| *manifest = printed[0]["manifest"].clone());
     let inspected = run(command("windlass").arg("inspect").arg(carrier.file())).succeeds();
     assert_mentions(inspected, &["handbook", "Page", "ConfigMap"]);
+}
+
+#[test]
+fn the_python_hooks_declare_themselves_and_convert_their_pool() {
+    let convert = r#"
+import json
+old = {"apiVersion": "example.com/v1", "kind": "Pool", "metadata": {"name": "a"}, "spec": {"size": 3}}
+print(json.dumps({"manifest": plugin.manifest, "converted": plugin._convert(old, "example.com/v2")}))
+"#;
+    let file = temp_file("plugin.py", example(PYTHON_HOOKS) + convert);
+    let printed = run(command("python3").arg("-B").arg(file).env("PYTHONPATH", repo("plugins/sdk-python"))).documents();
+    assert_eq!(printed[0]["converted"]["spec"], json!({"replicas": 3}));
+
+    let carrier = Plugin::built("script").with_manifest(|manifest| *manifest = printed[0]["manifest"].clone());
+    let inspected = run(command("windlass").arg("inspect").arg(carrier.file())).succeeds();
+    assert_mentions(inspected, &["Mutator pool", "Validator pool", "v1, v2 (stored)"]);
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn the_tutorial_leads_from_an_empty_folder_to_a_ready_parent() {
     shell.args(["-euxo", "pipefail", "-c", &script]).arg(windlass_binary().parent().unwrap());
     let printed = run(&mut shell).succeeds();
 
-    assert_mentions(printed, &["reason: InvalidSpec"]);
+    assert_mentions(printed, &["reason: InvalidSpec", "spec.title: must not be empty", "About us"]);
     t.wait_condition("handbook.example.com/v1/Page", "welcome", "Ready", "True");
     assert_eq!(t.get("ConfigMap", "welcome")["data"]["page.txt"], "Welcome\nMade with Windlass\n");
     let project = dir.join("handbook");

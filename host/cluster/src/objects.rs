@@ -124,6 +124,13 @@ impl Api {
         Ok(page.next.is_empty().then_some((objects, page.resource_version)))
     }
 
+    pub async fn has_any(&self, kind: &Kind) -> Result<bool, ApiError> {
+        let all = CacheKey { kind: kind.clone(), namespace: None, filter: Filter::All, full: false };
+        let mut found = false;
+        let page = self.page(&all, ListParams::default().limit(1), &mut |_| found = true).await?;
+        Ok(found || !page.next.is_empty())
+    }
+
     /// The resourceVersion that a list would have now, or 0 if it is not a number.
     pub(crate) async fn current_version(&self, what: &CacheKey) -> Result<u64, ApiError> {
         // With a label selector, the server would search the collection for a match.

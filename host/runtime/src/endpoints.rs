@@ -54,7 +54,8 @@ pub fn serve_endpoints(metrics_address: &str, probe_address: &str, observed: Arc
     Ok(())
 }
 
-fn bind(address: &str) -> io::Result<TcpListener> {
+/// `HOST:PORT`, or `:PORT` for every interface.
+pub fn bind(address: &str) -> io::Result<TcpListener> {
     let Some(port) = address.strip_prefix(':') else { return TcpListener::bind(address) };
     let port: u16 = port.parse().map_err(|_| io::Error::other("the port is not a number up to 65535"))?;
     // The first takes both families, and fails where IPv6 is off.

@@ -13,7 +13,7 @@ mod thread;
 mod traces;
 
 pub use election::Election;
-pub use endpoints::{Observed, serve_endpoints};
+pub use endpoints::{Observed, bind, serve_endpoints};
 pub use error::Error;
 pub use logging::{LogGuard, LogOptions, init_logging};
 pub use signals::shutdown_signal;

@@ -1,0 +1,214 @@
+//! From an HTTP request to the revision that answers it, within the limits on size, time and workers.
+
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::{
+    Method, Request, Response, StatusCode,
+    body::Incoming,
+    header::{CONTENT_TYPE, HeaderValue},
+};
+use serde_json::Value;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tracing::Instrument;
+use windlass_core::{
+    plugin::{
+        limits::{ADMISSION_BYTES, ADMISSION_TIMEOUT, CONVERSION_BYTES, CONVERSION_TIMEOUT, Limits, MIB},
+        manifest::HookType,
+    },
+    text::cut,
+    webhook::{conversion::can_convert, mutation::carry_over, request::Request as Write},
+};
+use windlass_engine::{
+    WebhookMetrics,
+    hooks::{Decision, HookError, Hooks},
+};
+
+use crate::{
+    endpoint::{Endpoint, Served},
+    reviews::{Admission, Conversion},
+    webhooks::Webhooks,
+};
+
+/// Added to a hook's own time limit, so that its message is the one that is given. The API server waits longer still.
+const MARGIN: Duration = Duration::from_secs(1);
+
+/// The API server shows the text to its client, and the webhook's failure policy decides.
+struct Failure(StatusCode, String);
+
+impl Failure {
+    fn malformed(why: String) -> Self {
+        Self(StatusCode::BAD_REQUEST, why)
+    }
+}
+
+pub(crate) async fn answer(webhooks: &Webhooks, request: Request<Incoming>) -> Response<String> {
+    let (status, content_type, body) = match route(webhooks, request).await {
+        Ok(review) => (StatusCode::OK, "application/json", review.to_string()),
+        Err(Failure(status, text)) => (status, "text/plain; charset=utf-8", text),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+async fn route(webhooks: &Webhooks, request: Request<Incoming>) -> Result<Value, Failure> {
+    let (head, body) = request.into_parts();
+    let path = head.uri.path();
+    let not_found = || Failure(StatusCode::NOT_FOUND, format!("this host serves no hook at {}", cut(path, 300)));
+    let (name, hook) = match path.split('/').collect::<Vec<_>>()[..] {
+        ["", name, "convert"] => (name, None),
+        ["", name, "mutate", hook] => (name, Some((HookType::Mutate, hook))),
+        ["", name, "validate", hook] => (name, Some((HookType::Validate, hook))),
+        _ => return Err(not_found()),
+    };
+    let endpoint = webhooks.find(name).ok_or_else(not_found)?;
+    if head.method != Method::POST {
+        return Err(Failure(StatusCode::METHOD_NOT_ALLOWED, "use POST".into()));
+    }
+    let known = hook.is_none_or(|(type_, hook)| {
+        endpoint.served.borrow().converting.iter().any(|hooks| hooks.manifest().hook(type_, hook).is_some())
+    });
+    // Anyone can make up a path, and each label costs memory for good.
+    let label = if known { path.to_owned() } else { format!("/{name}/unknown") };
+    let metrics = webhooks.host.webhook_metrics();
+    let call = Call::begin(&endpoint, metrics, label);
+    let limit = if hook.is_some() { ADMISSION_TIMEOUT } else { CONVERSION_TIMEOUT };
+    let served = async {
+        match hook {
+            Some((type_, hook)) => call.admit(type_, hook, body).await,
+            None => call.convert(body).await,
+        }
+    };
+    let answer = timeout(limit + MARGIN, served.instrument(tracing::info_span!("hook", webhook = call.label))).await;
+    let answer = answer.unwrap_or_else(|_| {
+        let why = "it is still loading, or more requests wait than its limit `workers` lets it answer";
+        let message = format!("the hook {path} did not answer within its time limit of {limit:?}: {why}");
+        Err(Failure(StatusCode::SERVICE_UNAVAILABLE, message))
+    });
+    let code = answer.as_ref().map_or_else(|failure| failure.0, |_| StatusCode::OK);
+    metrics.requests.get_or_create(&vec![("code", code.as_str().into()), ("webhook", call.label.clone())]).inc();
+    answer
+}
+
+/// One request. It is counted until it is dropped, which happens early if the client hangs up.
+struct Call<'a> {
+    endpoint: &'a Endpoint,
+    metrics: &'a WebhookMetrics,
+    label: String,
+    started: Instant,
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        let labels = vec![("webhook", self.label.clone())];
+        self.metrics.in_flight.get_or_create(&labels).dec();
+        self.metrics.latency.get_or_create(&labels).observe(self.started.elapsed().as_secs_f64());
+    }
+}
+
+impl<'a> Call<'a> {
+    fn begin(endpoint: &'a Endpoint, metrics: &'a WebhookMetrics, label: String) -> Self {
+        metrics.in_flight.get_or_create(&vec![("webhook", label.clone())]).inc();
+        Self { endpoint, metrics, label, started: Instant::now() }
+    }
+
+    /// Each hook has its own workers, so a slow one holds up no other. The body is read only once it has one.
+    async fn read(&self, body: Incoming, limit: usize) -> Result<(Bytes, Option<OwnedSemaphorePermit>), Failure> {
+        let too_large = || Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("a review may have {} MiB", limit / MIB));
+        let workers = self.endpoint.served.borrow().converting.first().map(|hooks| hooks.policy.limits.workers);
+        let workers = self.endpoint.workers(&self.label, workers.unwrap_or(Limits::default().workers));
+        let worker = workers.acquire_owned().await.ok();
+        let mut body = pin!(body);
+        match Limited::new(body.as_mut(), limit).collect().await {
+            Ok(collected) => Ok((collected.to_bytes(), worker)),
+            Err(error) if error.is::<LengthLimitError>() => {
+                drop(worker);
+                // A client that is still sending would see a broken connection, and not the answer.
+                while let Some(Ok(_)) = body.frame().await {}
+                Err(too_large())
+            }
+            Err(error) => Err(Failure::malformed(format!("the body cannot be read: {error}"))),
+        }
+    }
+
+    /// What is served, as soon as `suffices` or nothing is loading any more.
+    async fn loaded(&self, suffices: impl Fn(&Served) -> bool) -> Served {
+        let mut served = self.endpoint.served.subscribe();
+        let loaded = served.wait_for(|served| suffices(served) || !served.is_loading).await;
+        loaded.map(|served| served.clone()).unwrap_or_default()
+    }
+
+    fn note(&self, error: HookError) -> String {
+        if error.was_stopped {
+            self.metrics.traps.inc();
+        }
+        tracing::warn!(error = error.message, "a hook failed");
+        error.message
+    }
+
+    async fn admit(&self, type_: HookType, name: &str, body: Incoming) -> Result<Value, Failure> {
+        let (body, _worker) = self.read(body, ADMISSION_BYTES).await?;
+        let review = Admission::parse(&body).map_err(Failure::malformed)?;
+        let served = self.loaded(|served| served.admitting.as_ref().is_some_and(|it| it.manifest().hook(type_, name).is_some())).await;
+        if let (None, Some(error)) = (&served.admitting, &served.error) {
+            return Err(Failure(StatusCode::SERVICE_UNAVAILABLE, error.clone()));
+        }
+        let decision = decide(&served, type_, name, &review.request).await;
+        let decision = decision.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, self.note(error)))?;
+        Ok(review.answer(decision.unwrap_or_else(|| {
+            let name = cut(name, 100);
+            let warning = format!("the {type_} hook {name} of {} was skipped: no running revision has it", self.endpoint.name);
+            Decision { warnings: vec![warning], ..Decision::default() }
+        })))
+    }
+
+    async fn convert(&self, body: Incoming) -> Result<Value, Failure> {
+        let (body, _worker) = self.read(body, CONVERSION_BYTES).await?;
+        let (review, objects) = Conversion::parse(&body).map_err(Failure::malformed)?;
+        drop(body);
+        let version = &review.api_version;
+        let served = self.loaded(|served| converter(served, &objects, version).is_some()).await;
+        let converted = match converter(&served, &objects, version) {
+            Some(hooks) => hooks.convert(objects, version).await.map_err(|error| self.note(error)),
+            None => Err(served.error.clone().unwrap_or_else(|| {
+                format!("no revision of {} converts these objects to {}; upgrade it", self.endpoint.name, cut(version, 300))
+            })),
+        };
+        Ok(review.answer(converted))
+    }
+}
+
+fn converter<'a>(served: &'a Served, objects: &[Value], api_version: &str) -> Option<&'a Arc<Hooks>> {
+    served.converting.iter().find(|hooks| objects.iter().all(|object| can_convert(hooks.manifest(), object, api_version)))
+}
+
+/// None if the running revision has no such hook, as when a newer one's configuration has been applied.
+async fn decide(served: &Served, type_: HookType, name: &str, request: &Write) -> Result<Option<Decision>, HookError> {
+    let Some(hooks) = &served.admitting else { return Ok(None) };
+    let object = &request.object;
+    let Some(hook) = hooks.manifest().hook(type_, name).filter(|hook| object["kind"] == hook.resource.kind) else {
+        return Ok(None);
+    };
+    let version = &hook.resource.api_version;
+    if object["apiVersion"] == *version {
+        return hooks.ask(hook, request).await.map(Some);
+    }
+    // The newer configuration names another version of the kind, and the running hook must still guard it.
+    let both = [object, &request.old_object].into_iter().filter(|object| !object.is_null()).cloned().collect::<Vec<_>>();
+    let Some(converter) = converter(served, &both, version) else { return Ok(None) };
+    let mut converted = converter.convert(both, version).await?.into_iter();
+    let (new, old_object) = (converted.next().unwrap_or_default(), converted.next().unwrap_or_default());
+    let mut decision = hooks.ask(hook, &Write { object: new.clone(), old_object, ..request.clone() }).await?;
+    if let Some(mutated) = decision.mutated.take() {
+        let back = converter.convert(vec![new, mutated], object["apiVersion"].as_str().unwrap_or_default()).await?;
+        carry_over(decision.mutated.insert(object.clone()), &back[0], &back[1]);
+    }
+    Ok(Some(decision))
+}

@@ -70,7 +70,7 @@ pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[S
     }
     let missing: Vec<_> = verbs.iter().map(|(on, verbs)| format!("{}{on}", verbs.join(", "))).collect();
     let message =
-        format!("{user} may not: {}. Apply what `windlass install` prints for this revision", some_of(&missing, 30));
+        format!("{user} may not: {}. Run `windlass install --apply` for this revision", some_of(&missing, 30));
     Err(Reason::new("MissingRights", message))
 }
 

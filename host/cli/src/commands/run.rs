@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  windlass install site.wasm --crds-only | kubectl apply --server-side -f -
+  windlass install site.wasm --crds-only --apply
   windlass run site.wasm --settings site=settings.yaml
   windlass run a.wasm b.wasm --context staging --namespaces team-a --allow-http https://api.example.com")]
 pub struct Args {

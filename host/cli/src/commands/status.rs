@@ -61,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     })?;
     match args.output {
         Some(format) => format.print(&json!({"plugins": plugins}))?,
-        None if plugins.is_empty() => note("No ControllerPlugins found. `windlass install` prints one."),
+        None if plugins.is_empty() => note("No ControllerPlugins found. `windlass install --apply` adds one."),
         None => show(&status::render(&plugins))?,
     }
     Ok(ExitCode::SUCCESS)

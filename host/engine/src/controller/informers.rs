@@ -283,7 +283,7 @@ impl Informers {
         let controller = self.spec.controller();
         let schema = self.host.schemas.status_of(&controller.parent).await.map_err(|failure| match failure.cause {
             Cause::NotInstalled => {
-                Error { message: format!("{failure}: `windlass install --crds-only` prints it"), ..failure }
+                Error { message: format!("{failure}: `windlass install --crds-only --apply` installs it"), ..failure }
             }
             _ => failure,
         })?;

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_cluster::{Api, WriteDeadline};
 use windlass_engine::Host;
 use windlass_runtime::{LogOptions, Observed, serve_endpoints, shutdown_signal};
+use windlass_webhooks::{CertificateSource, Webhooks};
 
 use crate::cache::CacheOptions;
 
@@ -22,6 +23,10 @@ pub struct HostOptions {
     /// Where to serve /healthz and /readyz; 0 turns them off [default: :8081 for serve, otherwise 0]
     #[arg(long, value_name = "ADDRESS")]
     health_probe_bind_address: Option<String>,
+    /// Where to serve plugins' hooks, once one has any; 0 turns them off [default: :9443 for serve, otherwise a free
+    /// port on 127.0.0.1]
+    #[arg(long, value_name = "ADDRESS")]
+    webhook_bind_address: Option<String>,
     /// The most requests a second to send to the API server [default: no limit]
     #[arg(long, value_name = "N", value_parser = rate)]
     kube_api_qps: Option<f64>,
@@ -44,6 +49,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 /// What the probes report.
 pub struct Health {
     host: Arc<Host>,
+    webhooks: Arc<Webhooks>,
     /// An error says what this process is waiting for.
     ready: Mutex<Result<(), String>>,
 }
@@ -60,9 +66,19 @@ impl HostOptions {
         Ok(Host::connect(Api::new(config, options)?).await?)
     }
 
+    pub fn webhooks(&self, host: &Arc<Host>, default_address: &str, source: CertificateSource) -> Arc<Webhooks> {
+        Webhooks::new(host.clone(), self.webhook_bind_address.as_deref().unwrap_or(default_address), source)
+    }
+
     /// `defaults` are the addresses for metrics and for probes.
-    pub fn serve_endpoints(&self, host: &Arc<Host>, defaults: (&str, &str)) -> anyhow::Result<Arc<Health>> {
-        let health = Arc::new(Health { host: host.clone(), ready: Mutex::new(Err("starting".into())) });
+    pub fn serve_endpoints(
+        &self,
+        host: &Arc<Host>,
+        webhooks: &Arc<Webhooks>,
+        defaults: (&str, &str),
+    ) -> anyhow::Result<Arc<Health>> {
+        let ready = Mutex::new(Err("starting".into()));
+        let health = Arc::new(Health { host: host.clone(), webhooks: webhooks.clone(), ready });
         let metrics = self.metrics_bind_address.as_deref().unwrap_or(defaults.0);
         serve_endpoints(metrics, self.health_probe_bind_address.as_deref().unwrap_or(defaults.1), health.clone())?;
         Ok(health)
@@ -91,7 +107,9 @@ impl Observed for Health {
 
     fn ready(&self) -> Result<(), String> {
         self.ready.lock().expect("nothing panics under this lock").clone()?;
-        self.host.freshness()
+        self.webhooks.readiness()?;
+        // A cache may be stale for want of the very conversion that only a ready replica is asked for.
+        if self.webhooks.is_serving() { Ok(()) } else { self.host.freshness() }
     }
 }
 

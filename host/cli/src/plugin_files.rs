@@ -19,9 +19,11 @@ use windlass_core::{
     object::{Key, write::Write},
     plugin::{limits::Limits, origin::AllowList, settings::Settings},
     text::is_dns_label,
+    webhook::configuration::parse_url,
 };
-use windlass_engine::{Host, PluginRuntime, Revision, Running};
+use windlass_engine::{Host, PluginRuntime, Revision, Running, hooks::Hooks};
 use windlass_sandbox::Sandbox;
+use windlass_webhooks::{CertificateSource, Registration};
 
 use crate::{hosting::HostOptions, input::read_component, outbound::HttpOptions};
 
@@ -42,6 +44,9 @@ pub struct PluginOptions {
     /// A limit for each pass, named as in a ControllerPlugin: memory=256Mi, cpuTime=2s, workers=32 and so on
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     limit: Vec<(String, String)>,
+    /// Where the API server reaches this process's webhooks, if not at their own address
+    #[arg(long, value_name = "https://HOST:PORT", value_parser = parse_url)]
+    webhook_url: Option<String>,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -108,21 +113,35 @@ impl PluginOptions {
 pub async fn host_files(
     host: &Arc<Host>,
     plugins: Vec<PluginFile>,
+    PluginOptions { webhook_url, .. }: &PluginOptions,
     options: &HostOptions,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
-    let health = options.serve_endpoints(host, ("0", "0"))?;
+    let webhooks = options.webhooks(host, "127.0.0.1:0", CertificateSource::Memory { url: webhook_url.clone() });
+    let health = options.serve_endpoints(host, &webhooks, ("0", "0"))?;
     let mut deployments = Vec::new();
     for plugin in &plugins {
         let Some(deployment) = stop.run_until_cancelled(plugin.prepare(host)).await else { return Ok(()) };
         deployments.push(deployment?);
     }
-    let runs =
-        plugins.into_iter().zip(deployments).map(|(plugin, it)| plugin.keep_running(host.clone(), it, stop.clone()));
-    let runs: JoinSet<()> = runs.collect();
+    let mut runs = JoinSet::new();
+    for (plugin, deployment) in plugins.into_iter().zip(deployments) {
+        let mut registration = Registration::new(webhooks.clone());
+        serve_hooks(host, &mut registration, &deployment).await;
+        runs.spawn(plugin.keep_running(host.clone(), deployment, registration, stop.clone()));
+    }
     health.mark_started();
     runs.join_all().await;
+    webhooks.close(false).await;
     Ok(())
+}
+
+/// The controllers are of use even where the hooks cannot be registered.
+async fn serve_hooks(host: &Arc<Host>, registration: &mut Registration, runtime: &PluginRuntime) {
+    let hooks = Hooks::live(host, runtime.api.clone(), runtime.revision.clone(), runtime.policy.clone());
+    if let Err(error) = async { registration.serve(hooks?).await }.await {
+        tracing::error!(plugin = runtime.revision.manifest().name, %error, "its hooks are not called");
+    }
 }
 
 /// Changes when a file is rewritten or replaced.
@@ -169,7 +188,13 @@ impl PluginFile {
         }
     }
 
-    async fn keep_running(mut self, host: Arc<Host>, deployment: PluginRuntime, stop: CancellationToken) {
+    async fn keep_running(
+        mut self,
+        host: Arc<Host>,
+        deployment: PluginRuntime,
+        mut registration: Registration,
+        stop: CancellationToken,
+    ) {
         let mut running = Running::start(deployment);
         self.announce();
         let mut complaint = None;
@@ -180,6 +205,7 @@ impl PluginFile {
             match loaded {
                 Ok(deployment) => {
                     self.revision = deployment.revision.clone();
+                    serve_hooks(&host, &mut registration, &deployment).await;
                     running.swap(deployment).await;
                     host.count_reload(&name, "swapped");
                     self.announce();
@@ -199,6 +225,7 @@ impl PluginFile {
             }
         }
         running.stop().await;
+        registration.remove().await;
     }
 
     fn announce(&self) {

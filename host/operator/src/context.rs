@@ -6,11 +6,13 @@ use windlass_core::crd::controller_plugin::SHARD_LABEL;
 use windlass_engine::Host;
 use windlass_registry::Registries;
 use windlass_sandbox::Sandbox;
+use windlass_webhooks::Webhooks;
 
 use crate::resource::Resource;
 
 pub(crate) struct Context {
     pub host: Arc<Host>,
+    pub webhooks: Arc<Webhooks>,
     pub sandbox: Sandbox,
     pub registries: Registries,
     pub namespace: String,

@@ -20,6 +20,7 @@ mod standby;
 mod status;
 mod supervisor;
 mod uninstall;
+mod webhooks;
 
 pub use self::{
     lease::{host_is_running, lease_name},

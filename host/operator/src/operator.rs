@@ -10,7 +10,7 @@ use tokio::{
     sync::{Notify, watch},
     task::JoinSet,
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 use windlass_cluster::{Cache, CacheKey, Filter, Informer, Listener};
 use windlass_core::{
@@ -21,6 +21,7 @@ use windlass_core::{
 use windlass_engine::Host;
 use windlass_registry::Registries;
 use windlass_sandbox::Sandbox;
+use windlass_webhooks::Webhooks;
 
 use crate::{
     context::Context,
@@ -28,11 +29,13 @@ use crate::{
     resource::{Resource, Resources},
     standby::Standby,
     supervisor::Supervisor,
+    webhooks::Loaders,
 };
 
 const FIRST_HEARTBEAT_CHECK: Duration = Duration::from_millis(250);
 const LAST_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Operator {
     context: Arc<Context>,
     resources: Arc<Informer>,
@@ -56,6 +59,7 @@ impl Operator {
     /// Fails, with the remedy, if ControllerPlugins cannot be listed.
     pub async fn new(
         host: Arc<Host>,
+        webhooks: Arc<Webhooks>,
         sandbox: Sandbox,
         registries: Registries,
         namespace: String,
@@ -77,7 +81,7 @@ impl Operator {
             _ => error,
         })?;
         let own_user = host.api.user_name().await?;
-        let context = Arc::new(Context { host, sandbox, registries, namespace, shard, own_user });
+        let context = Arc::new(Context { host, webhooks, sandbox, registries, namespace, shard, own_user });
         Ok(Self { context, resources, changes })
     }
 
@@ -87,8 +91,29 @@ impl Operator {
         let all: BTreeMap<_, _> =
             objects.into_iter().map(|it| (it.key.name().to_owned(), Arc::new(Resource::new(it)))).collect();
         let ours = all.values().filter(|resource| self.context.is_in_shard(resource));
-        self.context.registries.pin(ours.filter_map(|resource| resource.status.active_digest.clone()).collect());
+        let digests = ours.flat_map(|it| it.status.active_digest.iter().chain(it.candidate().map(|it| &it.digest)));
+        self.context.registries.pin(digests.cloned().collect());
         Some(all.into())
+    }
+
+    /// Serves this shard's hooks, whether or not this replica leads, until the handle is dropped.
+    pub fn serve_hooks(&self) -> AbortOnDropHandle<()> {
+        let operator = self.clone();
+        let changes = Arc::<Changes>::default();
+        self.resources.cache().listen(&(Arc::downgrade(&changes) as Weak<dyn Listener>));
+        self.context.webhooks.set_loaded(Err("the plugins' hooks are loading".into()));
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            let mut loaders = Loaders::default();
+            loop {
+                if let Some(all) = operator.list().await {
+                    operator.context.webhooks.set_loaded(loaders.update(&operator.context, &all));
+                }
+                tokio::select! {
+                    () = changes.0.notified() => {}
+                    () = loaders.progress.notified() => {}
+                }
+            }
+        }))
     }
 
     /// For a standby: keeps the leader's revisions pulled and compiled, and reports whether it could run them all.
@@ -133,6 +158,7 @@ impl Operator {
 
     /// Runs this shard's plugins until `stop`, and then lets their passes finish.
     pub async fn lead(&self, stop: &CancellationToken) {
+        self.context.webhooks.lead();
         let updates = watch::Sender::new(Resources::default());
         let mut supervisors = JoinSet::new();
         let mut names = HashMap::new();

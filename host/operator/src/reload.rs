@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use windlass_core::{
     crd::{
-        controller_plugin::{Active, ActiveController, Spec},
-        rollout::revision_name,
+        controller_plugin::{Active, ActiveController, Candidate, Spec, WebhookStatus},
+        rollout::{Comparison, revision_name},
     },
     rate_limit,
 };
+use windlass_engine::Revision;
 use windlass_registry::Resolved;
 use windlass_sandbox::Plugin;
 
@@ -24,6 +25,7 @@ use crate::{
     situation::Situation,
     source::same_origin,
     status::Wanted,
+    webhooks,
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(20);
@@ -32,6 +34,8 @@ const PREVIEW_AGAIN: Duration = Duration::from_secs(60);
 
 pub(crate) enum Decision {
     Keep(Wanted),
+    /// The status has to say this before the revision can be checked any further.
+    Announce(Box<WebhookStatus>),
     Accepted(Box<Accepted>),
 }
 
@@ -66,6 +70,12 @@ impl Reloader {
 
     pub fn forget_decision(&mut self) {
         self.last = None;
+    }
+
+    /// Gives up on the wanted revision for a while.
+    pub fn put_off(&mut self, resource: &Resource, reason: Reason) -> Wanted {
+        let last = (resource.object.generation, Wanted::Unusable(reason), Instant::now() + LONGEST_RETRY);
+        self.last.insert(last).1.clone()
     }
 
     pub async fn decide(&mut self, situation: &Situation<'_>) -> Decision {
@@ -147,13 +157,51 @@ impl Reloader {
                 Accepted { prepared: Some(prepared), digest, record, note: String::new() }.into(),
             ));
         }
+        webhooks::check_conversions(context, resource, manifest).await?;
+        let candidate = Candidate { digest: digest.clone(), spec: spec.clone() };
+        if manifest.has_webhooks() && resource.candidate() != Some(&candidate) {
+            return self.announce(situation, candidate, revision).await;
+        }
         check_rights(&api, &revision, &spec.namespaces).await?;
+        webhooks::check_reachable(context, resource, manifest, spec).await?;
         let mut prepared = situation.prepare_new(spec, &name, revision).await?;
         check_kinds(&prepared.runtime).await?;
         Ok(match self.review(situation, spec, &mut prepared).await? {
             Ok(note) => Decision::Accepted(Accepted { prepared: Some(prepared), digest, record, note }.into()),
             Err(held) => Decision::Keep(held),
         })
+    }
+
+    /// A candidate converts real writes before its preview, so one that would lose fields is held before that.
+    async fn announce(
+        &mut self,
+        situation: &Situation<'_>,
+        candidate: Candidate,
+        revision: Revision,
+    ) -> Result<Decision, Reason> {
+        let Situation { context, resource, .. } = *situation;
+        let Candidate { digest, spec } = &candidate;
+        let mut status = resource.status.webhooks.clone().unwrap_or_default();
+        status.declared = status.declared.with(revision.manifest());
+        if resource.candidate().is_none_or(|announced| announced.digest != *digest) {
+            let api = context.identity(resource.name(), spec)?;
+            let hooks = context.hooks(&api, revision, spec)?;
+            let mut comparison = Comparison::default();
+            webhooks::preview_new_conversions(situation, &api, &hooks, &mut comparison).await;
+            let name = revision_name(digest, &spec.settings);
+            let change = Change::new(resource, &name, situation.tracking.as_ref().map_or(0, |it| it.approvals));
+            if let Some((reason, why)) = comparison.harm().filter(|_| !self.approvals.cover(spec, &change, &comparison))
+            {
+                let objection = (reason, format!("{why}, so it converts nothing, and writes that need it fail"));
+                return Ok(Decision::Keep(self.approvals.ask(
+                    change,
+                    comparison,
+                    &format!("revision {name} is"),
+                    objection,
+                )));
+            }
+        }
+        Ok(Decision::Announce(WebhookStatus { candidate: Some(candidate), ..status }.into()))
     }
 
     /// Previews a new revision. Returns a note on why it may run, or else the hold.
@@ -169,11 +217,13 @@ impl Reloader {
             former: situation.instance.and_then(Instance::former_runtime),
             is_first: situation.resource.status.last_good().is_none(),
         };
-        let comparison =
+        let mut comparison =
             preview(baseline, &prepared.runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
         prepared.runtime.record_scope();
+        let hooks = webhooks::preview(situation, &prepared.runtime, &mut comparison);
+        hooks.await.map_err(|error| Reason::new("CannotPreview", error))?;
 
-        let mut objection = comparison.excess_loss(spec.max_deletions());
+        let mut objection = comparison.harm().or(comparison.excess_loss(spec.max_deletions()));
         if !baseline.is_first {
             objection = objection.or(comparison.regression(spec.rollout.as_ref().and_then(|it| it.max_updates)));
         }

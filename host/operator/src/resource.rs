@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use windlass_core::{
     crd::{
-        controller_plugin::{FINALIZER, Spec, Status},
+        controller_plugin::{Candidate, FINALIZER, Spec, Status},
         tracking::{ParentScope, Tracking},
     },
     object::Object,
@@ -63,6 +63,10 @@ impl Resource {
                 ..Tracking::default()
             })
         })
+    }
+
+    pub(crate) fn candidate(&self) -> Option<&Candidate> {
+        self.status.webhooks.as_ref()?.candidate.as_ref()
     }
 
     pub(crate) fn is_suspended(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use windlass_core::{
-    crd::controller_plugin::{Active, Spec},
+    crd::controller_plugin::Spec,
     object::{Key, Kind},
 };
 use windlass_registry::{Credentials, Resolved, Source};
@@ -59,19 +59,13 @@ impl Context {
         self.compile(self.registries.pull(&source(spec, self.credentials(spec).await?), resolved).await?).await
     }
 
-    /// The last good revision, from the cache if the registry or the credentials fail.
-    pub(crate) async fn load_last_good(
-        &self,
-        digest: &str,
-        active: &Active,
-        resource: &Resource,
-    ) -> Result<Plugin, Reason> {
-        let mut credentials = self.credentials(&active.spec).await;
+    /// A revision that was verified under `spec`, from the cache if the registry or the credentials fail.
+    pub(crate) async fn recall(&self, digest: &str, spec: &Spec, resource: &Resource) -> Result<Plugin, Reason> {
+        let mut credentials = self.credentials(spec).await;
         if let (Err(_), Ok(current)) = (&credentials, &resource.spec) {
             credentials = self.credentials(current).await;
         }
-        self.compile(self.registries.recall(&source(&active.spec, credentials.unwrap_or_default()), digest).await?)
-            .await
+        self.compile(self.registries.recall(&source(spec, credentials.unwrap_or_default()), digest).await?).await
     }
 
     async fn compile(&self, component: Vec<u8>) -> Result<Plugin, Reason> {

@@ -30,7 +30,7 @@ impl Loader {
             loop {
                 let resource = latest.borrow().clone();
                 let Some((digest, active)) = resource.status.last_good() else { return };
-                let loaded = context.load_last_good(digest, active, &resource).await;
+                let loaded = context.recall(digest, &active.spec, &resource).await;
                 match &loaded {
                     Ok(_) => tracing::info!(plugin = resource.name(), digest, "plugin warm"),
                     Err(reason) => tracing::warn!(plugin = resource.name(), error = reason.message, "plugin not warm"),

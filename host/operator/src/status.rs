@@ -6,7 +6,7 @@ use serde_json::json;
 use windlass_core::{
     abi::report::{Condition, ConditionStatus, Event, EventType},
     crd::{
-        controller_plugin::{self, Active, Spec, Status},
+        controller_plugin::{self, Active, Spec, Status, WebhookStatus},
         preview::Preview,
         tracking::Tracking,
     },
@@ -44,6 +44,7 @@ pub(crate) struct State {
     /// With its digest.
     pub active: Option<(String, Active)>,
     pub tracking: Option<Tracking>,
+    pub webhooks: Option<WebhookStatus>,
 }
 
 impl State {
@@ -104,6 +105,7 @@ impl State {
             pending_revision,
             preview,
             tracking: self.tracking.clone(),
+            webhooks: self.webhooks.clone(),
             ..Status::default()
         }
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_core::{
     abi::report::EventType,
     crd::{
-        controller_plugin::{self, Active, FINALIZER, Spec},
+        controller_plugin::{self, Active, FINALIZER, Spec, WebhookStatus},
         tracking::Tracking,
     },
     object::{Object, write::ApiError},
@@ -21,6 +21,7 @@ use windlass_core::{
     text::some_of,
 };
 use windlass_engine::{PluginRuntime, edit_finalizers, safeguards::roles::RoleGuard};
+use windlass_webhooks::Migrations;
 
 use crate::{
     checks::{check_rights, with_settings},
@@ -33,6 +34,7 @@ use crate::{
     situation::Situation,
     status::{State, Wanted},
     uninstall::{Progress, Uninstall},
+    webhooks,
 };
 
 /// How often the status is brought up to date. An unchanged status takes no request.
@@ -57,6 +59,7 @@ pub(crate) struct Supervisor {
     /// What the running revision's rights were found to be, and when.
     rights: Option<(Result<(), Reason>, Instant)>,
     reloader: Reloader,
+    migrations: Migrations,
 }
 
 /// Resolves when work on `resource` has become pointless.
@@ -92,6 +95,7 @@ impl Supervisor {
             load_error: None,
             rights: None,
             reloader: Reloader::default(),
+            migrations: Migrations::default(),
         }
     }
 
@@ -134,6 +138,7 @@ impl Supervisor {
     }
 
     async fn stop_running(&mut self) -> Option<PluginRuntime> {
+        self.migrations = Migrations::default();
         let instance = self.instance.take()?;
         self.stopped_tracking = Some(instance.tracking());
         let runtime = instance.stop().await;
@@ -154,7 +159,10 @@ impl Supervisor {
         let resource = self.resource.clone();
         let watched = self.tracking().unwrap_or_default().watched_namespaces;
         let reason = match uninstall.step(&self.context, &resource, all, &self.roles, &watched).await {
-            Progress::Done => return resource.remove_finalizer(&self.context.host.api).await,
+            Progress::Done => match webhooks::uninstall(&self.context, &resource).await {
+                Ok(()) => return resource.remove_finalizer(&self.context.host.api).await,
+                Err(reason) => reason,
+            },
             Progress::Waiting(reason) => reason,
             Progress::NeedsRevision(mut reason) => {
                 if resource.is_suspended() {
@@ -207,6 +215,10 @@ impl Supervisor {
         let Some(decision) = self.decide(all, stop).await else { return Ok(()) };
         let wanted = match decision {
             Decision::Keep(wanted) => wanted,
+            Decision::Announce(webhooks) => match self.announce(*webhooks).await? {
+                Some(wanted) => wanted,
+                None => return Ok(()),
+            },
             Decision::Accepted(accepted) => self.activate(*accepted).await.map(|()| Wanted::Active)?,
         };
         if self.instance.is_some() {
@@ -220,7 +232,25 @@ impl Supervisor {
             (Some(Wanted::Held { why, .. }), Ok(warnings)) => warnings.push(why.message),
             _ => {}
         }
+        if let Some(instance) = &self.instance {
+            let following =
+                webhooks::follow(&self.context, &self.resource, instance.runtime(), &mut self.migrations, &mut state);
+            stop.run_until_cancelled(following).await;
+        }
         self.set_status(state).await
+    }
+
+    /// Has every replica load the hooks of the wanted revision. Returns why that cannot be, if it cannot.
+    async fn announce(&mut self, webhooks: WebhookStatus) -> Result<Option<Wanted>, ApiError> {
+        self.add_finalizer().await?;
+        self.set_status(State { webhooks: Some(webhooks), ..self.state(Wanted::Loading) }).await?;
+        let message =
+            "the cluster's ControllerPlugin CRD has no status.webhooks; apply the one that came with this host";
+        Ok(self
+            .resource
+            .candidate()
+            .is_none()
+            .then(|| self.reloader.put_off(&self.resource, Reason::new("CRDUnusable", message))))
     }
 
     /// Stops the plugin. If another revision runs its parents meanwhile, they are previewed again when it resumes.
@@ -315,7 +345,7 @@ impl Supervisor {
             }
             _ if self.load_error.as_ref().is_some_and(|(_, at)| at.elapsed() < LOAD_RETRY) => return None,
             _ => {
-                let plugin = self.unless_outdated(stop, context.load_last_good(digest, active, resource)).await?;
+                let plugin = self.unless_outdated(stop, context.recall(digest, &active.spec, resource)).await?;
                 plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
             }
         };
@@ -395,7 +425,8 @@ impl Supervisor {
             | (None, None, Wanted::Unusable(reason) | Wanted::Held { why: reason, .. }) => Err(reason.clone()),
             (None, None, _) => Err(Reason::new("Loading", "no revision runs yet")),
         };
-        State { runs, wanted, active: self.recorded(), tracking: self.tracking() }
+        let webhooks = self.resource.status.webhooks.clone();
+        State { runs, wanted, active: self.recorded(), tracking: self.tracking(), webhooks }
     }
 
     /// The warnings about the running revision, or why it does not work at all.
@@ -420,7 +451,7 @@ impl Supervisor {
     }
 
     async fn report_stopped(&mut self, why: Reason, wanted: Wanted) -> Result<(), ApiError> {
-        self.set_status(State { runs: Err(why), wanted, active: self.recorded(), tracking: self.tracking() }).await
+        self.set_status(State { runs: Err(why), ..self.state(wanted) }).await
     }
 
     async fn set_status(&mut self, state: State) -> Result<(), ApiError> {

@@ -12,7 +12,7 @@ use rcgen::{
     KeyUsagePurpose,
 };
 use rustls::{
-    crypto::ring::default_provider,
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     sign::CertifiedKey,
 };
@@ -37,6 +37,11 @@ impl PartialEq for Certificate {
     fn eq(&self, other: &Self) -> bool {
         self.key.cert == other.key.cert && self.authorities == other.authorities
     }
+}
+
+pub(crate) fn provider() -> CryptoProvider {
+    #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]
+    rustls::crypto::ring::default_provider()
 }
 
 /// The `data` of a TLS Secret. The CA's key is dropped, so nothing else can ever be signed with it.
@@ -73,7 +78,7 @@ impl Certificate {
             authorities = Bundle::from_iter([last.to_vec()]);
         }
         let key = PrivateKeyDer::from_pem_slice(&file("tls.key")).map_err(|_| "its tls.key holds no key in PEM")?;
-        let key = CertifiedKey::from_der(chain, key, &default_provider());
+        let key = CertifiedKey::from_der(chain, key, &provider());
         let key = key.map_err(|error| format!("its tls.key is not the key of its tls.crt: {error}"))?;
         Ok(Self { key: key.into(), authorities })
     }

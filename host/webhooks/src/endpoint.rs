@@ -113,6 +113,16 @@ impl Endpoint {
         self.served.send_replace(served);
     }
 
+    pub fn served(&self) -> Served {
+        self.served.borrow().clone()
+    }
+
+    /// Whether its watches have shown that no configuration is left. They outlast the right to look again.
+    pub fn has_seen_configurations_go(&self) -> bool {
+        let seen = self.seen.borrow();
+        !seen.is_empty() && seen.iter().all(|seen| seen.kind == crd_kind() || matches!(seen.state, Some(Ok(None))))
+    }
+
     /// Follows these configurations and CRDs. `api` is the identity that may write their bundles.
     pub fn watch(&self, api: &Api, declared: &Declared) {
         let host = &self.webhooks.host;
@@ -210,8 +220,9 @@ impl Endpoint {
             }
             for name in &manifest.conversions {
                 let seen = find(crd_kind(), name)?;
-                let is_unconverted =
-                    |crd: &Value| Versions(crd).in_use().len() > 1 && crd["spec"]["conversion"]["strategy"] != "Webhook";
+                let is_unconverted = |crd: &Value| {
+                    Versions(crd).in_use().len() > 1 && crd["spec"]["conversion"]["strategy"] != "Webhook"
+                };
                 if seen.object().is_some_and(is_unconverted) {
                     return Err(Problem::Lasting(format!("the CRD {name} has no conversion webhook; {APPLY}")));
                 }

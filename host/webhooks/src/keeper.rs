@@ -10,9 +10,12 @@ use futures::future::join_all;
 use serde_json::json;
 use tracing::Instrument;
 use windlass_cluster::{CacheKey, Filter, Informer, Listener};
-use windlass_core::object::{
-    Key, Kind,
-    write::{ONLY_IF_ABSENT, Write},
+use windlass_core::{
+    object::{
+        Key, Kind,
+        write::{ONLY_IF_ABSENT, Write},
+    },
+    webhook::configuration::Client,
 };
 
 use crate::{
@@ -48,12 +51,13 @@ impl Keeper {
         let secret = match &webhooks.source {
             CertificateSource::Own(key) | CertificateSource::Given(key) => {
                 let namespace = key.namespace().map(Into::into);
-                let what = CacheKey { kind: secret_kind(), namespace, filter: Filter::Named(key.name().into()), full: true };
+                let what =
+                    CacheKey { kind: secret_kind(), namespace, filter: Filter::Named(key.name().into()), full: true };
                 let informer = webhooks.host.caches().informer(&what, &webhooks.host.api);
                 informer.cache().listen(&(Arc::downgrade(&webhooks.changes) as Weak<dyn Listener>));
                 Some((key.clone(), informer))
             }
-            CertificateSource::Memory(_) => None,
+            CertificateSource::Memory { .. } => None,
         };
         Self { webhooks, secret, wanted: None, rotation: Rotation::default(), serving_since: None }
     }
@@ -119,13 +123,14 @@ impl Keeper {
     }
 
     async fn follow_certificate(&mut self, mut hosts: BTreeSet<String>, may_issue: bool) -> Result<(), String> {
-        match &self.webhooks.source {
-            CertificateSource::Own(key) => hosts.insert(format!("{}.{}.svc", key.name(), key.namespace().unwrap_or_default())),
-            CertificateSource::Memory(host) => hosts.insert(host.clone()),
-            CertificateSource::Given(_) => false,
-        };
+        hosts.extend(match &self.webhooks.source {
+            CertificateSource::Own(key) => Some(format!("{}.{}.svc", key.name(), key.namespace().unwrap_or_default())),
+            CertificateSource::Memory { .. } => Client(&json!({"url": self.webhooks.own_url()?})).host(),
+            CertificateSource::Given(_) => None,
+        });
         let now = SystemTime::now();
-        let suits = |it: &Certificate| !it.has_expired_by(now + RENEW_BEFORE) && hosts.iter().all(|host| it.covers(host));
+        let suits =
+            |it: &Certificate| !it.has_expired_by(now + RENEW_BEFORE) && hosts.iter().all(|host| it.covers(host));
         let issued = || {
             let data = issue(&hosts, now).map_err(|error| format!("cannot make a certificate: {error}"))?;
             let certificate = Certificate::parse(&data)?;
@@ -145,13 +150,17 @@ impl Keeper {
             return Ok(());
         }
         let chart = "the host's Role needs the rights that the chart gives it";
-        let secret = informer.get(key).await.map_err(|error| format!("cannot read the Secret {key}: {error}; {chart}"))?;
-        let stored = secret.as_ref().map_or(Err("it does not exist".into()), |it| Certificate::parse(&it.field("data")));
+        let secret =
+            informer.get(key).await.map_err(|error| format!("cannot read the Secret {key}: {error}; {chart}"))?;
+        let stored =
+            secret.as_ref().map_or(Err("it does not exist".into()), |it| Certificate::parse(&it.field("data")));
         if let Ok(stored) = &stored {
             self.wanted = Some(stored.clone());
         }
         if matches!(self.webhooks.source, CertificateSource::Given(_)) {
-            return stored.map(drop).map_err(|why| format!("the Secret {key} is not usable: {why}; see --webhook-cert-secret"));
+            return stored
+                .map(drop)
+                .map_err(|why| format!("the Secret {key} is not usable: {why}; see --webhook-cert-secret"));
         }
         if !may_issue || stored.as_ref().is_ok_and(suits) {
             return Ok(());

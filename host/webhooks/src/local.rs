@@ -30,7 +30,6 @@ use crate::{
     webhooks::Webhooks,
 };
 
-const TYPES: [HookType; 2] = [HookType::Mutate, HookType::Validate];
 const MANAGER: &str = "windlass-run";
 /// In the name of each configuration that is registered here.
 const INFIX: &str = "-run-";
@@ -40,8 +39,6 @@ const POLL: Duration = Duration::from_millis(25);
 /// One plugin's hooks. `remove` must be called before the process ends.
 pub struct Registration {
     webhooks: Arc<Webhooks>,
-    /// Where the API server reaches this process, if that is not its own address.
-    url: Option<String>,
     endpoint: Option<Arc<Endpoint>>,
     /// Set unless the administrator's own configurations lead here.
     registered: Option<Arc<Registered>>,
@@ -58,8 +55,8 @@ struct Registered {
 }
 
 impl Registration {
-    pub fn new(webhooks: Arc<Webhooks>, url: Option<String>) -> Self {
-        Self { webhooks, url, endpoint: None, registered: None, following: None }
+    pub fn new(webhooks: Arc<Webhooks>) -> Self {
+        Self { webhooks, endpoint: None, registered: None, following: None }
     }
 
     /// Serves these hooks in place of the earlier ones, and returns once the API server calls them.
@@ -91,13 +88,18 @@ impl Registration {
         Ok(())
     }
 
-    async fn open(&mut self, manifest: &Manifest, namespaces: &[String], served: Served) -> Result<Arc<Endpoint>, Error> {
+    async fn open(
+        &mut self,
+        manifest: &Manifest,
+        namespaces: &[String],
+        served: Served,
+    ) -> Result<Arc<Endpoint>, Error> {
         let address = self.webhooks.listen().map_err(Error::invalid)?;
         self.webhooks.lead();
         let api = self.webhooks.host.api.clone();
-        let installed = Target { name: manifest.name.clone(), namespace: USUAL_NAMESPACE.into(), shard: None, url: None };
-        let own = if address.ip().is_unspecified() { ([127, 0, 0, 1], address.port()).into() } else { address };
-        let url = self.url.clone().unwrap_or_else(|| format!("https://{own}"));
+        let installed =
+            Target { name: manifest.name.clone(), namespace: USUAL_NAMESPACE.into(), shard: None, url: None };
+        let url = self.webhooks.own_url().map_err(Error::invalid)?;
         if leads_here(&api, &installed.configuration_name(), &url, address.port()).await? {
             return Ok(self.endpoint.insert(self.webhooks.open(&installed.configuration_name())).clone());
         }
@@ -127,7 +129,7 @@ impl Registration {
 
 /// Whether `windlass install --webhook-url` has pointed the configurations of this name at this process.
 async fn leads_here(api: &Api, name: &str, url: &str, port: u16) -> Result<bool, Error> {
-    for type_ in TYPES {
+    for type_ in HookType::ALL {
         let Some(live) = api.get(&configuration::kind(type_), &Key::new("", name)).await? else { continue };
         let origin = Client(&live.object.field("webhooks")[0]["clientConfig"]).origin();
         return Ok(origin.is_some_and(|origin| origin == url || origin.ends_with(&format!(":{port}"))));
@@ -187,7 +189,7 @@ impl Registered {
         for name in &manifest.conversions {
             self.redirect(name, true).await?;
         }
-        for type_ in TYPES {
+        for type_ in HookType::ALL {
             match self.target.configuration(manifest, type_, namespaces) {
                 Some(configuration) => self.apply(type_, &configuration).await?,
                 None => delete_configurations(&self.api, &self.target.configuration_name(), &[type_]).await?,
@@ -235,7 +237,10 @@ impl Registered {
         }
         // A CRD that is left with no webhook would silently lose the fields in which its versions differ.
         let original = client.filter(|_| !is_by_run).map(|_| before["spec"]["conversion"].clone());
-        self.restore.lock().entry(name.into()).or_insert_with(|| original.unwrap_or_else(|| self.installed.conversion()));
+        self.restore
+            .lock()
+            .entry(name.into())
+            .or_insert_with(|| original.unwrap_or_else(|| self.installed.conversion()));
         let mut after = before.clone();
         after["spec"]["conversion"] = self.target.conversion();
         let after = with_bundles(&after, &self.target.configuration_name(), |_| self.authorities.clone());
@@ -244,7 +249,7 @@ impl Registered {
 
     async fn remove(&self) -> Result<(), Error> {
         let name = self.target.configuration_name();
-        delete_configurations(&self.api, &name, &TYPES).await?;
+        delete_configurations(&self.api, &name, &HookType::ALL).await?;
         let restore = std::mem::take(&mut *self.restore.lock());
         for (crd, conversion) in restore {
             let key = Key::new("", &crd);

@@ -113,7 +113,9 @@ impl Job {
         let Self { api, kind, rewritten, progress, .. } = self;
         let all = CacheKey { kind: kind.clone(), namespace: None, filter: Filter::All, full: false };
         let mut keys = Vec::new();
-        api.list(&all, |object| keys.push(object.key)).await.map_err(|error| error.about(format!("cannot list {kind}")))?;
+        api.list(&all, |object| keys.push(object.key))
+            .await
+            .map_err(|error| error.about(format!("cannot list {kind}")))?;
         keys.retain(|key| !rewritten.contains(key));
         progress.lock().total = (keys.len() + rewritten.len()) as i64;
         let patch = Write::Merge { body: json!({}), manager: MANAGER.into() };
@@ -142,7 +144,8 @@ impl Job {
         let crd = crd.ok_or_else(|| Error::invalid("the CRD has changed meanwhile"))?;
         let mut status = crd.field("status");
         status["storedVersions"] = json!([self.kind.version()]);
-        let write = Write::Status { status, resource_version: crd.meta().resource_version.clone(), manager: "windlass".into() };
+        let write =
+            Write::Status { status, resource_version: crd.meta().resource_version.clone(), manager: "windlass".into() };
         let written = self.api.write(&crd_kind(), &key, &write, false).await;
         written.map(drop).map_err(|error| error.about("cannot trim status.storedVersions"))
     }

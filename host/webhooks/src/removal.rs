@@ -22,7 +22,10 @@ pub async fn delete_configurations(api: &Api, name: &str, types: &[HookType]) ->
         let Some(live) = api.get(&kind, &key).await? else { continue };
         let meta = live.object.meta();
         let (uid, resource_version) = (meta.uid.clone(), meta.resource_version.clone());
-        match api.write(&kind, &key, &Write::Delete { uid, resource_version, propagation: Propagation::Background }, false).await {
+        match api
+            .write(&kind, &key, &Write::Delete { uid, resource_version, propagation: Propagation::Background }, false)
+            .await
+        {
             Err(error) if !error.is(404) => return Err(error),
             _ => tracing::info!(kind = kind.kind, name, "webhook configuration deleted"),
         }

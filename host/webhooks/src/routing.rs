@@ -156,7 +156,9 @@ impl<'a> Call<'a> {
     async fn admit(&self, type_: HookType, name: &str, body: Incoming) -> Result<Value, Failure> {
         let (body, _worker) = self.read(body, ADMISSION_BYTES).await?;
         let review = Admission::parse(&body).map_err(Failure::malformed)?;
-        let served = self.loaded(|served| served.admitting.as_ref().is_some_and(|it| it.manifest().hook(type_, name).is_some())).await;
+        let served = self
+            .loaded(|served| served.admitting.as_ref().is_some_and(|it| it.manifest().hook(type_, name).is_some()))
+            .await;
         if let (None, Some(error)) = (&served.admitting, &served.error) {
             return Err(Failure(StatusCode::SERVICE_UNAVAILABLE, error.clone()));
         }
@@ -164,7 +166,8 @@ impl<'a> Call<'a> {
         let decision = decision.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, self.note(error)))?;
         Ok(review.answer(decision.unwrap_or_else(|| {
             let name = cut(name, 100);
-            let warning = format!("the {type_} hook {name} of {} was skipped: no running revision has it", self.endpoint.name);
+            let warning =
+                format!("the {type_} hook {name} of {} was skipped: no running revision has it", self.endpoint.name);
             Decision { warnings: vec![warning], ..Decision::default() }
         })))
     }
@@ -178,7 +181,11 @@ impl<'a> Call<'a> {
         let converted = match converter(&served, &objects, version) {
             Some(hooks) => hooks.convert(objects, version).await.map_err(|error| self.note(error)),
             None => Err(served.error.clone().unwrap_or_else(|| {
-                format!("no revision of {} converts these objects to {}; upgrade it", self.endpoint.name, cut(version, 300))
+                format!(
+                    "no revision of {} converts these objects to {}; upgrade it",
+                    self.endpoint.name,
+                    cut(version, 300)
+                )
             })),
         };
         Ok(review.answer(converted))
@@ -186,7 +193,10 @@ impl<'a> Call<'a> {
 }
 
 fn converter<'a>(served: &'a Served, objects: &[Value], api_version: &str) -> Option<&'a Arc<Hooks>> {
-    served.converting.iter().find(|hooks| objects.iter().all(|object| can_convert(hooks.manifest(), object, api_version)))
+    served
+        .converting
+        .iter()
+        .find(|hooks| objects.iter().all(|object| can_convert(hooks.manifest(), object, api_version)))
 }
 
 /// None if the running revision has no such hook, as when a newer one's configuration has been applied.
@@ -201,7 +211,8 @@ async fn decide(served: &Served, type_: HookType, name: &str, request: &Write) -
         return hooks.ask(hook, request).await.map(Some);
     }
     // The newer configuration names another version of the kind, and the running hook must still guard it.
-    let both = [object, &request.old_object].into_iter().filter(|object| !object.is_null()).cloned().collect::<Vec<_>>();
+    let both =
+        [object, &request.old_object].into_iter().filter(|object| !object.is_null()).cloned().collect::<Vec<_>>();
     let Some(converter) = converter(served, &both, version) else { return Ok(None) };
     let mut converted = converter.convert(both, version).await?.into_iter();
     let (new, old_object) = (converted.next().unwrap_or_default(), converted.next().unwrap_or_default());

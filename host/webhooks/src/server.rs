@@ -10,7 +10,6 @@ use hyper::{
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::{
     ServerConfig,
-    crypto::ring::default_provider,
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
@@ -21,7 +20,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tracing::Instrument;
 
-use crate::{routing::answer, webhooks::Webhooks};
+use crate::{certificate::provider, routing::answer, webhooks::Webhooks};
 
 const CONNECTIONS: usize = 1024;
 const HEADER_BYTES: usize = 64 * 1024;
@@ -47,7 +46,7 @@ pub(crate) fn start(webhooks: Arc<Webhooks>, address: &str) -> io::Result<Socket
     let listener = windlass_runtime::bind(address)?;
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
-    let builder = ServerConfig::builder_with_provider(default_provider().into());
+    let builder = ServerConfig::builder_with_provider(provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
     let config = builder.with_no_client_auth().with_cert_resolver(Arc::new(Resolver(webhooks.clone())));
     let accepting = accept(webhooks, TcpListener::from_std(listener)?, Arc::new(config).into());

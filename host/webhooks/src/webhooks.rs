@@ -14,7 +14,10 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use windlass_cluster::{Cache, Listener};
-use windlass_core::{abi::error::Error, object::{Key, Object}};
+use windlass_core::{
+    abi::error::Error,
+    object::{Key, Object},
+};
 use windlass_engine::Host;
 
 use crate::{bundle::Bundle, certificate::Certificate, endpoint::Endpoint, keeper::Keeper, server};
@@ -28,8 +31,8 @@ pub enum CertificateSource {
     Own(Key),
     /// A Secret that someone else keeps.
     Given(Key),
-    /// For a process that is alone. It covers at least this host.
-    Memory(String),
+    /// For a process that is alone. The API server reaches it at this URL, or else at its own address.
+    Memory { url: Option<String> },
 }
 
 pub struct Webhooks {
@@ -39,6 +42,8 @@ pub struct Webhooks {
     listening: Mutex<Option<Result<SocketAddr, String>>>,
     endpoints: RwLock<HashMap<String, Weak<Endpoint>>>,
     pub(crate) tls: RwLock<Tls>,
+    /// An error while a plugin's hooks are missing here.
+    loaded: Mutex<Result<(), String>>,
     pub(crate) changes: Arc<Changes>,
     pub(crate) leads: AtomicBool,
     pub(crate) draining: CancellationToken,
@@ -80,6 +85,7 @@ impl Webhooks {
             listening: Mutex::default(),
             endpoints: RwLock::default(),
             tls: RwLock::default(),
+            loaded: Mutex::new(Ok(())),
             changes: Arc::default(),
             leads: false.into(),
             draining: CancellationToken::new(),
@@ -125,7 +131,10 @@ impl Webhooks {
             tokio::spawn(Keeper::new(self.clone()).run());
         }
         let opened = server::start(self.clone(), &self.address).map_err(|cause| {
-            format!("--webhook-bind-address: cannot listen on {:?}: {cause}; give a free HOST:PORT or :PORT", self.address)
+            format!(
+                "--webhook-bind-address: cannot listen on {:?}: {cause}; give a free HOST:PORT or :PORT",
+                self.address
+            )
         });
         listening.insert(opened).clone()
     }
@@ -152,12 +161,30 @@ impl Webhooks {
         matches!(*self.listening.lock(), Some(Ok(_)))
     }
 
-    /// An error while a request to this process would fail at the port or in the handshake.
+    pub fn set_loaded(&self, loaded: Result<(), String>) {
+        *self.loaded.lock() = loaded;
+    }
+
+    /// Where the API server reaches a process that is behind no Service.
+    pub(crate) fn own_url(self: &Arc<Self>) -> Result<String, String> {
+        if let CertificateSource::Memory { url: Some(url) } = &self.source {
+            return Ok(url.clone());
+        }
+        let address = self.listen()?;
+        let own = if address.ip().is_unspecified() { ([127, 0, 0, 1], address.port()).into() } else { address };
+        Ok(format!("https://{own}"))
+    }
+
+    /// An error while a request to this process would fail.
     pub fn readiness(self: &Arc<Self>) -> Result<(), String> {
         if self.draining.is_cancelled() {
             return Err("it is shutting down".into());
         }
-        if self.is_off() || self.all().is_empty() {
+        if self.is_off() {
+            return Ok(());
+        }
+        self.loaded.lock().clone()?;
+        if self.all().is_empty() {
             return Ok(());
         }
         self.listen()?;

@@ -11,11 +11,12 @@ use windlass_core::{
     abi::error::Cause,
     crd::{
         controller_plugin::{self, SHARD_LABEL, Spec, Status},
-        reinstall::keep_granted,
+        reinstall::{keep_granted, keep_hooks},
     },
     object::diff::merge_patch,
     object::{Key, Kind, Object, write::Write},
-    plugin::manifest::Manifest,
+    plugin::manifest::{HookType, Manifest},
+    webhook::configuration::{self, Client, clients_of},
 };
 
 use crate::output::{note, print};
@@ -64,6 +65,21 @@ impl Installed {
             && up_to_date["status"] == "True"
             && up_to_date["observedGeneration"].as_i64() == self.object.generation
     }
+}
+
+/// The URL at which an earlier installation has the API server reach these hooks, if it does not use the Service.
+pub async fn installed_webhook_url(api: &Api, manifest: &Manifest, name: &str) -> anyhow::Result<Option<String>> {
+    let types = HookType::ALL.into_iter().filter(|_| !manifest.hooks.is_empty());
+    let configurations = types.map(|type_| (configuration::kind(type_), name));
+    for (kind, object) in configurations.chain(manifest.conversions.iter().map(|crd| (crd_kind(), crd.as_str()))) {
+        let live = api.get(&kind, &Key::new("", object)).await;
+        let live = live.with_context(|| format!("cannot read {} {object}", kind.kind))?;
+        let live = live.map(|live| live.object.value()).unwrap_or_default();
+        if let Some(client) = clients_of(&live, name).first().and_then(|at| live.pointer(at)) {
+            return Ok(Client(client).origin());
+        }
+    }
+    Ok(None)
 }
 
 struct Change {
@@ -131,10 +147,12 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    /// A ServiceAccount, a role or a binding. Returns whether it keeps permissions that the new revision does not need.
-    pub async fn add_rbac(&mut self, mut object: Value, may_revoke: bool) -> anyhow::Result<bool> {
+    /// A ServiceAccount, a role, a binding or a webhook configuration. Returns whether it keeps permissions or hooks that
+    /// the new revision does not need.
+    pub async fn add_grant(&mut self, mut object: Value, may_revoke: bool) -> anyhow::Result<bool> {
         let live = self.live(&object).await?;
-        let has_kept = !may_revoke && live.as_ref().is_some_and(|live| keep_granted(&mut object, &live.value()));
+        let kept = live.as_ref().filter(|_| !may_revoke).map(Object::value);
+        let has_kept = kept.is_some_and(|live| keep_granted(&mut object, &live) || keep_hooks(&mut object, &live));
         self.push_apply(object, live.as_ref());
         Ok(has_kept)
     }

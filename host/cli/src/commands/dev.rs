@@ -72,7 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         print(format!("export KUBECONFIG={}\n", shell_word(&plane.kubeconfig().to_string_lossy())))?;
 
         let ended = tokio::select! {
-            result = host_files(&host, plugins, &args.host, &stop) => result.map(|()| ExitCode::SUCCESS),
+            result = host_files(&host, plugins, &args.plugins, &args.host, &stop) => result.map(|()| ExitCode::SUCCESS),
             error = first_failure(&plane) => Err(error.into()),
         };
         // This ends a compiler that is still running.

@@ -13,11 +13,12 @@ use windlass_core::{
     },
     object::Key,
     plugin::manifest::Manifest,
+    webhook::configuration::{Target, parse_url},
 };
 
 use super::runtime::block_on;
 use crate::{
-    apply::{Changes, Installed},
+    apply::{Changes, Installed, installed_webhook_url},
     connect::Connection,
     input::Packaged,
     outbound::HttpOptions,
@@ -86,6 +87,9 @@ pub struct Args {
     /// The shard that is to run the plugin
     #[arg(long, value_name = "NAME")]
     shard: Option<String>,
+    /// Where the API server reaches the host's webhooks [default: the chart's Service]
+    #[arg(long, value_name = "https://HOST:PORT", value_parser = parse_url)]
+    webhook_url: Option<String>,
     /// A Secret in the host's namespace with credentials for the registry
     #[arg(long, value_name = "NAME")]
     pull_secret: Vec<String>,
@@ -132,8 +136,13 @@ impl Args {
         self.name.as_deref().unwrap_or(&manifest.name)
     }
 
-    fn crds(&self, manifest: &Manifest) -> Vec<Value> {
-        if self.skip_crds { Vec::new() } else { install::crds(manifest) }
+    fn target(&self, manifest: &Manifest) -> Target {
+        let (name, namespace) = (self.name(manifest).into(), self.namespace.clone());
+        Target { name, namespace, shard: self.shard.clone(), url: self.webhook_url.clone() }
+    }
+
+    fn crds(&self, manifest: &Manifest, target: &Target) -> Vec<Value> {
+        if self.skip_crds { Vec::new() } else { install::crds(manifest, target) }
     }
 
     /// What is installed, or nothing, with the options put over it.
@@ -161,9 +170,9 @@ impl Args {
     }
 
     /// All but the CRDs. The ControllerPlugin comes last.
-    fn objects(&self, manifest: &Manifest, spec: Spec, shard: Option<String>) -> anyhow::Result<Vec<Value>> {
-        let installation =
-            Installation { name: self.name(manifest).into(), namespace: self.namespace.clone(), shard, spec };
+    fn objects(&self, manifest: &Manifest, spec: Spec, target: Target) -> anyhow::Result<Vec<Value>> {
+        let Target { name, namespace, shard, url: webhook_url } = target;
+        let installation = Installation { name, namespace, shard, webhook_url, spec };
         let mut objects = match install::objects(manifest, &installation) {
             Err(BadInstallation::Settings(error))
                 if self.settings.is_none() && !installation.spec.settings.is_null() =>
@@ -181,12 +190,13 @@ impl Args {
 
 fn print_objects(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
     let manifest = &plugin.manifest;
-    let mut objects = args.crds(manifest);
+    let target = args.target(manifest);
+    let mut objects = args.crds(manifest, &target);
     if !args.crds_only {
         let given = args.image(plugin)?;
         // The .invalid domain never resolves.
         let image = given.clone().unwrap_or_else(|| format!("replace-me.invalid/{}:latest", manifest.name));
-        objects.extend(args.objects(manifest, args.spec(image.clone(), Spec::default())?, args.shard.clone())?);
+        objects.extend(args.objects(manifest, args.spec(image.clone(), Spec::default())?, target)?);
         if given.is_none() {
             note(&format!("note: spec.image is the placeholder {image}, since {NEEDS_IMAGE}"));
         }
@@ -198,10 +208,15 @@ async fn apply(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
     let api = Api::new(args.connection.config().await?, Default::default())?;
     let mut changes = Changes::new(&api);
     let checked = async {
-        for crd in args.crds(&plugin.manifest) {
+        let (target, installed) = find_installed(args, &plugin.manifest, &api).await?;
+        for crd in args.crds(&plugin.manifest, &target) {
             changes.add_crd(&plugin.manifest, crd, &args.allow_pruning).await?;
         }
-        let notes = if args.crds_only { Vec::new() } else { add_plugin(args, plugin, &api, &mut changes).await? };
+        let notes = if args.crds_only {
+            Vec::new()
+        } else {
+            add_plugin(args, plugin, target, installed, &api, &mut changes).await?
+        };
         changes.check().await?;
         anyhow::Ok(notes)
     };
@@ -217,24 +232,43 @@ async fn apply(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Adds the RBAC and the ControllerPlugin, and returns what the user should know of them.
+/// The ControllerPlugin that is there, and where the hooks are to be served: as the options say, or else as they are.
+async fn find_installed(args: &Args, manifest: &Manifest, api: &Api) -> anyhow::Result<(Target, Option<Installed>)> {
+    let mut target = args.target(manifest);
+    let key = Key::new(&target.namespace, &target.name);
+    let installed = match args.crds_only {
+        // A cluster for `windlass run` has no host.
+        true if !manifest.conversions.is_empty() => Installed::find(api, &key).await.unwrap_or_default(),
+        true => None,
+        false => Installed::find(api, &key).await?,
+    };
+    if let Some(installed) = installed.as_ref().filter(|_| !args.reset) {
+        target.shard = target.shard.or(installed.shard());
+        if target.url.is_none() {
+            target.url = installed_webhook_url(api, manifest, &target.configuration_name()).await?;
+        }
+    }
+    Ok((target, installed))
+}
+
+/// Adds the RBAC, the webhook configurations and the ControllerPlugin, and returns what the user should know of them.
 async fn add_plugin(
     args: &Args,
     plugin: &Packaged,
+    target: Target,
+    installed: Option<Installed>,
     api: &Api,
     changes: &mut Changes<'_>,
 ) -> anyhow::Result<Vec<String>> {
     let manifest = &plugin.manifest;
     let name = args.name(manifest);
     let image = args.image(plugin)?.context(NEEDS_IMAGE)?;
-    let installed = Installed::find(api, &Key::new(&args.namespace, name)).await?;
     let kept = if args.reset { None } else { installed.as_ref() };
     let mut spec = args.spec(image, kept.map(|kept| kept.spec.clone()).unwrap_or_default())?;
     if let (Some(installed), Some(origin), None) = (&installed, &plugin.origin, &args.image) {
         pin_if_moved(&mut spec, installed, &origin.digest);
     }
-    let shard = args.shard.clone().or(kept.and_then(Installed::shard));
-    let mut objects = args.objects(manifest, spec, shard)?;
+    let mut objects = args.objects(manifest, spec, target)?;
     let mut resource = objects.pop().expect("the ControllerPlugin comes last");
     if let Some(kept) = kept {
         use_account(kept.spec.service_account_name.as_deref(), name, &mut objects, &mut resource);
@@ -247,7 +281,7 @@ async fn add_plugin(
     let may_revoke = installed.as_ref().is_none_or(|it| it.has_finished_rollout(&digest, &resource["spec"]));
     let mut keeps_rights = false;
     for object in objects {
-        keeps_rights |= changes.add_rbac(object, may_revoke).await?;
+        keeps_rights |= changes.add_grant(object, may_revoke).await?;
     }
     let mut notes = Vec::new();
     if keeps_rights {
@@ -293,6 +327,12 @@ fn use_account(account: Option<&str>, name: &str, rbac: &mut Vec<Value>, resourc
 }
 
 fn note_what_to_review(manifest: &Manifest) {
+    for hook in manifest.hooks.iter().filter(|hook| !hook.resource.is_custom()) {
+        note(&format!(
+            "note: the plugin's hook {} sees, and can {}, writes of {}",
+            hook.name, hook.type_, hook.resource
+        ));
+    }
     if !manifest.extra_rules.is_empty() {
         note("note: the plugin asks for extra rights, in the roles whose names end in :extra; review them:");
     }

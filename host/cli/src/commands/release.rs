@@ -15,7 +15,11 @@ use windlass_engine::release::Release;
 use windlass_operator::Resource;
 
 use super::runtime::block_on;
-use crate::{connect::Connection, input::Packaged, output::print};
+use crate::{
+    connect::Connection,
+    input::Packaged,
+    output::{note, print},
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -94,6 +98,9 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
     if resource.has_finalizer() && args.namespaces.is_empty() {
         if !args.dry_run {
+            for left in resource.release_webhooks(api).await? {
+                note(&format!("note: a conversion webhook stays and has no host, since {left}"));
+            }
             resource.remove_finalizer(api).await?;
         }
         released.push(Id::new(&kind, &key));

@@ -38,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             anyhow::Ok((plugins, args.host.connect(args.connection.config().await?, None).await?))
         };
         if let Some((plugins, host)) = stop.run_until_cancelled(start).await.transpose()? {
-            host_files(&host, plugins, &args.host, &stop).await?;
+            host_files(&host, plugins, &args.plugins, &args.host, &stop).await?;
         }
         Ok(ExitCode::SUCCESS)
     })

@@ -4,11 +4,14 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use tokio_util::sync::CancellationToken;
-use windlass_core::{plugin::limits::parse_size, text::is_dns_label};
+use windlass_core::{
+    object::Key, plugin::limits::parse_size, text::is_dns_label, webhook::configuration::service_name,
+};
 use windlass_engine::Host;
 use windlass_operator::{Operator, lease_name};
 use windlass_registry::Registries;
 use windlass_runtime::{Election, init_logging};
+use windlass_webhooks::CertificateSource;
 
 use super::runtime::block_on;
 use crate::{
@@ -35,12 +38,24 @@ pub struct Args {
     /// The most disk space for pulled plugins; running revisions are never evicted
     #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size)]
     cache_size: usize,
+    /// A TLS Secret in the namespace for the webhooks, which someone else renews [default: the host makes its own]
+    #[arg(long, value_name = "NAME")]
+    webhook_cert_secret: Option<String>,
     #[command(flatten)]
     registry: RegistryConfig,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
     host: HostOptions,
+}
+
+impl Args {
+    fn certificate_source(&self) -> CertificateSource {
+        match &self.webhook_cert_secret {
+            Some(name) => CertificateSource::Given(Key::new(&self.namespace, name)),
+            None => CertificateSource::Own(Key::new(&self.namespace, &service_name(self.shard.as_deref()))),
+        }
+    }
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
@@ -63,12 +78,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let connect = move || windlass_cluster::kube_client(for_lease);
         let election = args.leader_elect.then(|| Election::start(connect, &args.namespace, &lease)).transpose()?;
         let mut may_release = true;
+        let mut serving = None;
         let serve = async {
             let host = args.host.connect(config, election.as_ref().map(Election::deadline)).await?;
             host.set_namespace(&args.namespace);
-            let health = args.host.serve_endpoints(&host, (":8080", ":8081"))?;
-            let operator =
-                Operator::new(host.clone(), sandbox, registries, args.namespace.clone(), args.shard.clone()).await?;
+            let webhooks = args.host.webhooks(&host, ":9443", args.certificate_source());
+            let health = args.host.serve_endpoints(&host, &webhooks, (":8080", ":8081"))?;
+            let (namespace, shard) = (args.namespace.clone(), args.shard.clone());
+            let operator = Operator::new(host.clone(), webhooks.clone(), sandbox, registries, namespace, shard).await?;
+            serving = Some((webhooks.clone(), operator.serve_hooks()));
+            let stopping = stop.clone();
+            tokio::spawn(async move {
+                stopping.cancelled().await;
+                webhooks.start_draining();
+            });
             match &election {
                 Some(election) => {
                     let result = lead_when_elected(&host, &operator, election, &lease, &stop, &health).await;
@@ -86,6 +109,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let result = serve.await;
         if may_release && let Some(election) = election {
             election.release().await;
+        }
+        if let Some((webhooks, _hooks)) = serving {
+            webhooks.close(true).await;
         }
         result.map(|()| ExitCode::SUCCESS)
     })

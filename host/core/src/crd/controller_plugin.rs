@@ -23,6 +23,7 @@ use crate::{
         origin::AllowList,
     },
     text::is_dns_label,
+    webhook::status::{Declared, Migration},
 };
 
 /// Where `windlass install` and the docs put the host.
@@ -233,6 +234,9 @@ pub struct Status {
     /// What the host has to remember across a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tracking: Option<Tracking>,
+    /// The webhooks that every replica serves for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhooks: Option<WebhookStatus>,
     /// Ready while some revision works, UpToDate when that is the spec's, and Stalled when the spec's needs a person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "conditions")]
@@ -253,6 +257,28 @@ pub struct Active {
     /// Its controllers.
     pub controllers: Vec<ActiveController>,
     /// The spec that it was accepted under.
+    #[schemars(schema_with = "any_object")]
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WebhookStatus {
+    /// Of the running revision, and of any other since the last rollout ended.
+    #[serde(flatten)]
+    pub declared: Declared,
+    /// A verified revision that does not run yet. It answers the conversions that the running one lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
+    /// How far the stored objects have been rewritten in their CRD's storage version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub migrations: Vec<Migration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Candidate {
+    /// Its OCI digest.
+    pub digest: String,
+    /// The spec that it was verified under.
     #[schemars(schema_with = "any_object")]
     pub spec: Spec,
 }

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    crd::controller_plugin::{self, SHARD_LABEL, Spec},
+    crd::controller_plugin::{self, FINALIZER, SHARD_LABEL, Spec},
     plugin::{
-        manifest::{Manifest, PolicyRule},
+        manifest::{HookType, Manifest, PolicyRule},
         rbac::{self, Permission},
         settings::{BadSettings, Settings},
     },
     text::{is_dns_label, is_dns_subdomain},
+    webhook::configuration::Target,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -25,6 +26,8 @@ pub struct Installation {
     /// The host's.
     pub namespace: String,
     pub shard: Option<String>,
+    /// Where the API server reaches the host, if not by its Service.
+    pub webhook_url: Option<String>,
     /// Its settings are printed as given, so that a later version's defaults still apply. Its ServiceAccount is `name`.
     pub spec: Spec,
 }
@@ -44,8 +47,12 @@ pub enum BadInstallation {
 }
 
 /// The plugin's CRDs, marked so that no GitOps tool deletes them, and every object of their kinds with them.
-pub fn crds(manifest: &Manifest) -> Vec<Value> {
-    manifest.crds.iter().cloned().map(protected).collect()
+pub fn crds(manifest: &Manifest, target: &Target) -> Vec<Value> {
+    let mut crds: Vec<_> = manifest.crds.iter().cloned().map(protected).collect();
+    for crd in crds.iter_mut().filter(|crd| manifest.conversions.iter().any(|name| crd["metadata"]["name"] == *name)) {
+        crd["spec"]["conversion"] = target.conversion();
+    }
+    crds
 }
 
 fn protected(mut crd: Value) -> Value {
@@ -65,7 +72,8 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
     installation.check()?;
     let settings = Settings::check(manifest, installation.spec.settings.clone())?;
     let Installation { name, namespace, spec: Spec { namespaces, .. }, .. } = installation;
-    let mut objects = crds(manifest);
+    let target = installation.target();
+    let mut objects = crds(manifest, &target);
     objects.push(json!({
         "apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(name, Some(namespace)),
         "automountServiceAccountToken": false,
@@ -87,11 +95,23 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         });
         objects.extend([extra, binding]);
     }
-    objects.push(installation.controller_plugin());
+    let mut controller_plugin = installation.controller_plugin();
+    if manifest.has_webhooks() {
+        objects.extend(grant(installation, &format!("{role}:webhooks"), None, &target.rules(manifest)));
+        objects.extend(HookType::ALL.into_iter().filter_map(|type_| target.configuration(manifest, type_, namespaces)));
+        // The configurations have to go with it even if its first revision never loads.
+        controller_plugin["metadata"]["finalizers"] = json!([FINALIZER]);
+    }
+    objects.push(controller_plugin);
     Ok(objects)
 }
 
 impl Installation {
+    fn target(&self) -> Target {
+        let Self { name, namespace, shard, webhook_url, .. } = self.clone();
+        Target { name, namespace, shard, url: webhook_url }
+    }
+
     fn check(&self) -> Result<(), BadInstallation> {
         let check = |what, value: &String, fits: fn(&str) -> bool| {
             if fits(value) { Ok(()) } else { Err(BadInstallation::Name { what, value: value.clone() }) }
@@ -249,7 +269,7 @@ mod tests {
     fn installation(namespace: &str, name: &str, namespaces: &[&str]) -> Installation {
         let namespaces = namespaces.iter().map(|name| name.to_string()).collect();
         let spec = Spec { namespaces, ..Spec::default() };
-        Installation { name: name.into(), namespace: namespace.into(), shard: None, spec }
+        Installation { name: name.into(), namespace: namespace.into(), shard: None, webhook_url: None, spec }
     }
 
     /// What the roles called `name` allow, in the words of `Permission`.
@@ -296,7 +316,7 @@ mod tests {
 
     #[test]
     fn crds_are_never_pruned_and_keep_their_own_annotations() {
-        let crd = &crds(&manifest())[0];
+        let crd = &crds(&manifest(), &installation("ops", "web", &[]).target())[0];
         let annotations = &crd["metadata"]["annotations"];
         assert_eq!(annotations["origin"], "generator");
         assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");

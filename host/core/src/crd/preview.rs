@@ -19,6 +19,12 @@ pub struct Preview {
     /// Objects that the running revision would clean up one day, and that it would not.
     #[serde(default)]
     pub stranded: Tally,
+    /// Stored objects that its hooks would refuse, or could not convert.
+    #[serde(default)]
+    pub refusals: Tally,
+    /// Stored objects that would lose fields to its mutators or its conversion.
+    #[serde(default)]
+    pub losses: Tally,
     /// Parents on which it fails and the running revision does not.
     pub failures: Tally,
     /// Parents for which it needs an HTTP request with side effects, or for which neither revision has a plan.

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::object::pointer;
+
 /// Adds to a role or a binding whatever the live one grants beyond it, and returns whether there was any.
 pub fn keep_granted(new: &mut Value, live: &Value) -> bool {
     let mut has_kept = false;
@@ -15,6 +17,20 @@ pub fn keep_granted(new: &mut Value, live: &Value) -> bool {
         }
     }
     has_kept
+}
+
+/// Adds to a webhook configuration the hooks that only the live one has, and returns whether there were any.
+pub fn keep_hooks(new: &mut Value, live: &Value) -> bool {
+    let Some(webhooks) = new.get_mut("webhooks").and_then(Value::as_array_mut) else { return false };
+    let before = webhooks.len();
+    for webhook in list(&live["webhooks"]) {
+        if webhooks.iter().all(|other| other["name"] != webhook["name"]) {
+            let mut webhook = webhook.clone();
+            pointer::remove(&mut webhook, "/clientConfig/caBundle");
+            webhooks.push(webhook);
+        }
+    }
+    webhooks.len() > before
 }
 
 fn list(value: &Value) -> &[Value] {

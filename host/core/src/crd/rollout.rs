@@ -68,6 +68,8 @@ enum Loss {
     Deleted(Id),
     FieldRemoved(Id, String),
     Stranded(String),
+    /// A stored object that a hook would refuse.
+    Refused(Id),
     /// A child of a parent for which the preview could not see the plan.
     AtRisk(Id),
 }
@@ -133,6 +135,28 @@ impl Comparison {
         }
     }
 
+    /// Counts what the new hooks would do to a stored object, and the running ones would not.
+    pub fn add_harm(&mut self, id: &Id, refusal: Option<String>, lost_fields: BTreeSet<String>) {
+        if let Some(why) = refusal
+            && self.losses.insert(Loss::Refused(id.clone()))
+        {
+            self.preview.refusals.add(format!("{id}: {why}"));
+        }
+        let is_new = |path: &String| self.losses.insert(Loss::FieldRemoved(id.clone(), path.clone()));
+        let paths: Vec<_> = lost_fields.into_iter().filter(is_new).collect();
+        if !paths.is_empty() {
+            self.preview.losses.add(format!("{id}: {}", some_of(&paths, EXAMPLES)));
+        }
+    }
+
+    /// The reason and the explanation, if its hooks would harm a stored object. No allowance covers that.
+    pub fn harm(&self) -> Option<(&'static str, String)> {
+        if self.preview.losses.count > 0 {
+            return Some(("WouldLoseFields", "its hooks would not keep all that is stored".into()));
+        }
+        (self.preview.refusals.count > 0).then(|| ("WouldRefuse", "its hooks would refuse what is stored".into()))
+    }
+
     /// How much of `rollout.maxDeletions` it takes.
     pub fn cost(&self) -> i64 {
         let Preview { deletions, removals, stranded, .. } = &self.preview;
@@ -174,6 +198,7 @@ impl Comparison {
             Loss::Deleted(id) => format!("delete {}", String::from(id.clone())),
             Loss::FieldRemoved(id, path) => format!("remove {} {path}", String::from(id.clone())),
             Loss::Stranded(object) => format!("strand {object}"),
+            Loss::Refused(id) => format!("refuse {}", String::from(id.clone())),
             Loss::AtRisk(id) => format!("risk {}", String::from(id.clone())),
         });
         let text = losses.chain([occasion.to_owned()]).collect::<Vec<_>>().join("\n");
@@ -206,6 +231,8 @@ impl Preview {
             self.deletions.describe("delete", "children"),
             self.removals.describe("remove fields from", "objects"),
             self.stranded.describe("strand", "objects"),
+            self.losses.describe("lose fields of", "stored objects"),
+            self.refusals.describe("refuse", "stored objects"),
             self.failures.describe("fail on", "parents"),
             self.updates.describe("update", "children"),
             self.creates.describe("create", "children"),

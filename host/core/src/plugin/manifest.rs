@@ -316,6 +316,10 @@ impl Hook {
     }
 }
 
+impl HookType {
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+}
+
 impl std::fmt::Display for HookType {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(if *self == Self::Mutate { "mutate" } else { "validate" })

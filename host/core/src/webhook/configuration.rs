@@ -182,7 +182,7 @@ impl Target {
             resource_names: names.to_vec(),
             verbs: verbs.iter().map(|verb| verb.to_string()).collect(),
         };
-        let configurations = [HookType::Mutate, HookType::Validate].map(|type_| kind(type_).plural).into();
+        let configurations = HookType::ALL.map(|type_| kind(type_).plural).into();
         let mut rules = vec![rule(
             GROUP,
             configurations,

@@ -67,13 +67,12 @@ impl Request {
             && USER_METADATA.iter().all(|name| new_metadata[name] == old_metadata[name])
             && finalizers(new_metadata).iter().all(|name| before.contains(name))
     }
+}
 
-    /// Whether the host, or the cluster beneath it, needs this object in order to start.
-    pub fn is_exempt(&self, kind: &Kind, host_namespace: &str) -> bool {
-        let key = self.key();
-        let namespace = if kind.is("", "Namespace") { Some(key.name()) } else { key.namespace() };
-        namespace.is_some_and(|namespace| exempt_namespaces(kind, host_namespace).contains(&namespace))
-    }
+/// Whether no hook sees this object, since the host or the cluster beneath it may need it in order to start.
+pub fn is_exempt(kind: &Kind, key: &Key, host_namespace: &str) -> bool {
+    let namespace = if kind.is("", "Namespace") { Some(key.name()) } else { key.namespace() };
+    namespace.is_some_and(|namespace| exempt_namespaces(kind, host_namespace).contains(&namespace))
 }
 
 /// A CEL expression, so that finalizers can be removed while no host runs.

@@ -17,22 +17,17 @@ pub struct Declared {
 
 impl Declared {
     pub fn of(manifest: &Manifest) -> Option<Self> {
-        let admission = manifest.hooks.iter().map(|hook| hook.type_).collect();
-        let declared = Self { admission, conversions: manifest.conversions.clone() };
-        manifest.has_webhooks().then(|| Self::union([&declared]))
+        manifest.has_webhooks().then(|| Self::default().with(manifest))
     }
 
-    pub fn union<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut union = Self::default();
-        for each in all {
-            union.admission.extend(&each.admission);
-            union.conversions.extend_from_slice(&each.conversions);
-        }
-        union.admission.sort();
-        union.admission.dedup();
-        union.conversions.sort();
-        union.conversions.dedup();
-        union
+    pub fn with(mut self, manifest: &Manifest) -> Self {
+        self.admission.extend(manifest.hooks.iter().map(|hook| hook.type_));
+        self.admission.sort();
+        self.admission.dedup();
+        self.conversions.extend_from_slice(&manifest.conversions);
+        self.conversions.sort();
+        self.conversions.dedup();
+        self
     }
 }
 

@@ -1,0 +1,39 @@
+//! A ControllerPlugin's webhooks through its life. `status.webhooks` tells every replica what to serve.
+
+mod loader;
+mod preview;
+mod rollout;
+mod uninstall;
+
+use std::sync::Arc;
+
+use windlass_cluster::Api;
+use windlass_core::{crd::controller_plugin::Spec, webhook::configuration};
+use windlass_engine::{Revision, hooks::Hooks};
+use windlass_webhooks::Endpoint;
+
+pub(crate) use self::{
+    loader::Loaders,
+    preview::{preview, preview_new_conversions},
+    rollout::{check_conversions, check_reachable, follow},
+    uninstall::uninstall,
+};
+use crate::{context::Context, reason::Reason, resource::Resource};
+
+impl Resource {
+    fn configuration_name(&self) -> String {
+        configuration::name(self.object.key.namespace().unwrap_or_default(), self.name())
+    }
+}
+
+impl Context {
+    /// None if the status lists no webhooks.
+    fn endpoint(&self, resource: &Resource) -> Option<Arc<Endpoint>> {
+        resource.status.webhooks.as_ref().map(|_| self.webhooks.open(&resource.configuration_name()))
+    }
+
+    pub(crate) fn hooks(&self, api: &Api, revision: Revision, spec: &Spec) -> Result<Hooks, Reason> {
+        let policy = spec.policy().map_err(|error| Reason::new("InvalidSpec", error))?;
+        Hooks::live(&self.host, api.clone(), revision, policy.into()).map_err(|error| Reason::new("InvalidSpec", error))
+    }
+}

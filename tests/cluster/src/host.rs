@@ -17,7 +17,7 @@ use windlass_envtest::{User, free_port};
 
 use crate::{
     CONTROLLER_PLUGIN, Call, HostBuilder, Object, Output, Plugin, Process, eventually, eventually_within, idle::Scrape,
-    patience, replace_file, secs,
+    patience, replace_file, secs, service::Ports,
 };
 
 /// How long a host must not write to count as settled. It spans the first retries of a failed pass.
@@ -99,6 +99,7 @@ impl Host {
         }
         let health = free_port().unwrap();
         let metrics = free_port().unwrap();
+        *self.options.ports.lock() = Ports { health, webhooks: free_port().unwrap() };
         runs.push(Arc::new(Run {
             process: Process::spawn(&mut self.options.command(health, metrics)),
             health,
@@ -206,6 +207,11 @@ impl Host {
     /// The HTTP status of a path on the probe port, or none if nothing answers.
     pub fn probe(&self, path: &str) -> Option<u16> {
         self.fetch(self.run().health, path).ok().map(|response| response.status().as_u16())
+    }
+
+    /// Where `windlass serve` listens once it has hooks.
+    pub fn webhook_port(&self) -> u16 {
+        self.options.ports.lock().webhooks
     }
 
     pub fn metrics_url(&self) -> String {

@@ -8,10 +8,15 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_envtest::User;
 
-use crate::{Api, Plugin, Proxy, command, repo, temp_dir, temp_file};
+use crate::{
+    Api, Plugin, Proxy, command, repo,
+    service::{Ports, Service},
+    temp_dir, temp_file,
+};
 
 #[must_use = "call `start` or `spawn`"]
 pub struct HostBuilder {
@@ -27,6 +32,7 @@ pub struct HostBuilder {
     environment: Vec<(String, String)>,
     wrapper: Vec<String>,
     pub(crate) watches_disturbed: Arc<AtomicBool>,
+    pub(crate) ports: Arc<Mutex<Ports>>,
 }
 
 impl HostBuilder {
@@ -44,6 +50,7 @@ impl HostBuilder {
             environment: Vec::new(),
             wrapper: Vec::new(),
             watches_disturbed: Arc::default(),
+            ports: Arc::default(),
             api,
         }
     }
@@ -112,6 +119,11 @@ impl HostBuilder {
         self
     }
 
+    pub(crate) fn behind(self, service: &Service) -> Self {
+        service.add(&self.ports);
+        self
+    }
+
     pub(crate) fn command(&self, health: u16, metrics: u16) -> Command {
         let mut command = command(self.wrapper.first().map_or("windlass", String::as_str));
         if let [_, rest @ ..] = self.wrapper.as_slice() {
@@ -119,6 +131,9 @@ impl HostBuilder {
         }
         if self.serves {
             command.args(["serve", "--namespace", &self.api.namespace]);
+            if !self.arguments.contains(&"--webhook-bind-address".into()) {
+                command.args(["--webhook-bind-address", &format!("127.0.0.1:{}", self.ports.lock().webhooks)]);
+            }
         } else {
             command.arg("run").args(self.plugins.iter().map(|(_, file)| file));
             if !self.namespaces.is_empty() {

@@ -14,6 +14,7 @@ mod plugin;
 mod proxy;
 mod registry;
 mod server;
+mod service;
 mod stub;
 mod test;
 mod wait;

@@ -7,7 +7,7 @@ use windlass_envtest::User;
 
 use crate::{
     Api, Host, HostBuilder, Object, Plugin, Registry, Test, eventually_within, files::next_number, patience, repo,
-    rule, temp_dir, temp_file,
+    rule, service::Service, temp_dir, temp_file,
 };
 
 pub const CONTROLLER_PLUGIN: &str = "ControllerPlugin";
@@ -21,6 +21,7 @@ pub struct Operator {
     pub cache: PathBuf,
     api: Api,
     parents: String,
+    service: Service,
 }
 
 impl Deref for Operator {
@@ -42,8 +43,9 @@ impl Test {
         let api = self.new_namespace(&format!("host{}", next_number()));
         let user = host_account(&api);
         let cache = cache_with_shared_code();
-        let host = configure(HostBuilder::serve(api.clone(), user).cache_dir(&cache)).start();
-        Operator { host, registry: Registry::plain(), cache, api, parents: self.namespace.clone() }
+        let service = Service::start();
+        let host = configure(HostBuilder::serve(api.clone(), user).cache_dir(&cache).behind(&service)).start();
+        Operator { host, registry: Registry::plain(), cache, api, parents: self.namespace.clone(), service }
     }
 }
 
@@ -67,6 +69,7 @@ fn host_account(api: &Api) -> User {
         rule("coordination.k8s.io", "leases", "get create update patch"),
         rule("events.k8s.io", "events", "get create"),
         rule("core", "secrets", "get"),
+        rule("core", "secrets", "list watch create patch").with(json!({"resourceNames": ["windlass-webhooks"]})),
         rule("core", "serviceaccounts", "impersonate"),
     ];
     api.grant(&user.name, &rules);
@@ -92,7 +95,14 @@ impl Plugin {
 impl Operator {
     /// One more `windlass serve` for this namespace and ServiceAccount, such as a replica or a shard.
     pub fn another_host(&self) -> HostBuilder {
-        HostBuilder::serve(self.api.clone(), self.host.user().clone()).cache_dir(cache_with_shared_code())
+        HostBuilder::serve(self.api.clone(), self.host.user().clone())
+            .cache_dir(cache_with_shared_code())
+            .behind(&self.service)
+    }
+
+    /// For `--webhook-url`. It leads to whichever hosts are ready, as the chart's Service does.
+    pub fn webhook_url(&self) -> String {
+        self.service.url()
     }
 
     /// The user that a plugin acts as.
@@ -111,6 +121,8 @@ impl Operator {
     pub fn manifests(&self, plugin: impl Into<Plugin>, image: &str, options: &[&str]) -> Vec<Value> {
         let file = plugin.into().file();
         let mut arguments = vec!["install", file.to_str().unwrap(), "--image", image, "--namespace", &self.namespace];
+        let webhook_url = self.webhook_url();
+        arguments.extend(["--webhook-url", &webhook_url]);
         if !options.contains(&"--namespaces") {
             arguments.extend(["--namespaces", &self.parents]);
         }

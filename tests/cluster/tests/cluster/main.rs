@@ -30,3 +30,4 @@ mod shards;
 mod stated;
 mod tools;
 mod visible_failures;
+mod webhooks;

@@ -8,7 +8,8 @@ const PLUGINS: [&str; 5] = ["kea-api", "passthrough-model", "stack", "terdut-ser
 fn install(op: &Operator, name: &str, settings: Value, options: &[&str]) {
     let (digest, image) = (op.registry.push(name, &format!("{name}:1")), op.registry.image(&format!("{name}:1")));
     let settings = temp_file("settings.yaml", settings.to_string()).display().to_string();
-    let arguments = [&["install", &image, "--namespace", &op.namespace, "--settings", &settings], options].concat();
+    let hosted = ["--namespace", &op.namespace, "--webhook-url", &op.webhook_url()];
+    let arguments = [&["install", &image, "--settings", &settings], &hosted[..], options].concat();
     let printed = temp_file("install.yaml", op.registry.run("windlass", &arguments).succeeds());
     op.kubectl(&["apply", "--server-side", "-f", printed.to_str().unwrap()]).succeeds();
     op.wait_running(name, &digest);

@@ -84,6 +84,11 @@ rules:
     resources: [secrets]
     verbs: [get]
   - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch]
+    resourceNames:
+      - windlass-webhooks
+  - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
 ---
@@ -124,6 +129,26 @@ spec:
     - name: metrics
       port: 8080
       targetPort: metrics
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: windlass-webhooks
+  namespace: "windlass-system"
+  labels:
+    app.kubernetes.io/name: windlass
+    app.kubernetes.io/instance: "windlass"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: webhooks
+spec:
+  selector:
+    app.kubernetes.io/name: windlass
+    app.kubernetes.io/instance: "windlass"
+    windlass.dev/shard: ""
+  ports:
+    - name: webhooks
+      port: 443
+      targetPort: webhooks
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -194,6 +219,7 @@ spec:
             - --cache-size=1Gi
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
+            - --webhook-bind-address=:9443
             - --log-format=json
             - "--log-level=info"
           env:
@@ -210,6 +236,8 @@ spec:
               containerPort: 8080
             - name: probes
               containerPort: 8081
+            - name: webhooks
+              containerPort: 9443
           startupProbe:
             httpGet:
               path: /healthz

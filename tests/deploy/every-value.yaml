@@ -20,6 +20,7 @@ extraVolumes: [{name: mirror-ca, configMap: {name: mirror-ca}}]
 extraVolumeMounts: [{name: mirror-ca, mountPath: /etc/mirror}]
 serviceAccount: {annotations: {example.com/role: plugins}}
 rbac: {pluginServiceAccounts: [script], pullSecrets: [pull]}
+webhooks: {port: 10260, certificateSecret: serving}
 podDisruptionBudget: {maxUnavailable: 50%}
 podLabels: {team: platform}
 podAnnotations: {example.com/owner: platform}

@@ -68,6 +68,15 @@ rbac:
   # The Secrets that the host may read to pull plugins. Any in the namespace when empty.
   pullSecrets: []
 
+# For plugins with admission or conversion hooks. Each shard gets the Service windlass-webhooks[-SHARD].
+webhooks:
+  enabled: true
+  # The API server must be able to reach this port of the Pods. It opens only once a plugin has hooks.
+  port: 9443
+  # A kubernetes.io/tls Secret whose certificate covers SERVICE.NAMESPACE.svc for each of those Services.
+  # When empty, each shard makes and rotates its own, in a Secret named as its Service.
+  certificateSecret: ""
+
 ports:
   metrics: 8080
   probes: 8081

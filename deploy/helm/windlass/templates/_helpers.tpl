@@ -21,19 +21,38 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Every shard's name, object name and own values, as JSON. The unsharded host has the empty name. */}}
+{{/* The values under `webhooks`, as JSON. `helm upgrade --reuse-values` does not bring their defaults. */}}
+{{- define "windlass.webhooks" -}}
+{{- $webhooks := mergeOverwrite (dict "enabled" true "port" 9443) (.Values.webhooks | default dict) -}}
+{{- range $name, $port := .Values.ports -}}
+{{- if and $webhooks.enabled (eq (int $port) (int $webhooks.port)) -}}
+{{- fail (printf "webhooks.port and ports.%s are both %d: change one" $name (int $port)) -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $webhooks -}}
+{{- end }}
+
+{{/*
+Every shard's name, object name and own values, as JSON. The unsharded host has the empty name.
+`webhooks` names its Service and its certificate's Secret. `windlass install` and the host rely on that name,
+so the release's has no part in it.
+*/}}
 {{- define "windlass.shards" -}}
 {{- $base := include "windlass.name" . -}}
 {{- $shards := list -}}
 {{- if .Values.unsharded -}}
-{{- $shards = append $shards (dict "name" "" "object" $base "values" dict) -}}
+{{- $shards = append $shards (dict "name" "" "object" $base "webhooks" "windlass-webhooks" "values" dict) -}}
 {{- end -}}
 {{- range $name, $values := .Values.shards -}}
 {{- $object := printf "%s-%s" $base $name -}}
+{{- $webhooks := printf "windlass-webhooks-%s" $name -}}
+{{- if gt (len $webhooks) 63 -}}
+{{- fail (printf "the Service's name %s is longer than 63 characters: shorten the name of the shard" $webhooks) -}}
+{{- end -}}
 {{- if gt (len $object) 52 -}}
 {{- fail (printf "%s is longer than 52 characters: shorten the name of the release or of the shard" $object) -}}
 {{- end -}}
-{{- $shards = append $shards (dict "name" $name "object" $object "values" $values) -}}
+{{- $shards = append $shards (dict "name" $name "object" $object "webhooks" $webhooks "values" $values) -}}
 {{- end -}}
 {{- if not $shards -}}
 {{- fail "unsharded is false and shards is empty, so nothing would run: name a shard" -}}

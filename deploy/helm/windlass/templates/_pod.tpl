@@ -7,6 +7,7 @@
 {{- $_ := set $values $key $value -}}
 {{- end -}}
 {{- $selector := include "windlass.shardSelector" . -}}
+{{- $webhooks := include "windlass.webhooks" $root | fromJson -}}
 {{- $annotations := $values.podAnnotations -}}
 {{- with $values.registry.config -}}
 {{- $_ := set $annotations "windlass.dev/registry-config-hash" (toJson . | sha256sum) -}}
@@ -65,6 +66,14 @@ spec:
         - --cache-size={{ $values.cache.size }}
         - --metrics-bind-address=:{{ $values.ports.metrics }}
         - --health-probe-bind-address=:{{ $values.ports.probes }}
+        {{- if $webhooks.enabled }}
+        - --webhook-bind-address=:{{ $webhooks.port }}
+        {{- with $webhooks.certificateSecret }}
+        - --webhook-cert-secret={{ . }}
+        {{- end }}
+        {{- else }}
+        - --webhook-bind-address=0
+        {{- end }}
         - --log-format={{ $values.log.format }}
         - {{ printf "--log-level=%s" $values.log.level | quote }}
         {{- if $values.registry.config }}
@@ -90,6 +99,10 @@ spec:
           containerPort: {{ $values.ports.metrics }}
         - name: probes
           containerPort: {{ $values.ports.probes }}
+        {{- if $webhooks.enabled }}
+        - name: webhooks
+          containerPort: {{ $webhooks.port }}
+        {{- end }}
       startupProbe:
         httpGet:
           path: /healthz

@@ -30,6 +30,8 @@ spec:
   selector:
     matchLabels:
       {{- include "windlass.selector" . | nindent 6 }}
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [webhooks]}
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}

@@ -1,6 +1,7 @@
 {{- if .Values.rbac.create -}}
 {{- $name := include "windlass.name" . -}}
 {{- $clusterName := printf "%s:%s:read-crds" $name .Release.Namespace -}}
+{{- $webhooks := include "windlass.webhooks" . | fromJson -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -27,6 +28,21 @@ rules:
     {{- with .Values.rbac.pullSecrets }}
     resourceNames: {{ toJson . }}
     {{- end }}
+  {{- if $webhooks.enabled }}
+  - apiGroups: [""]
+    resources: [secrets]
+    {{- if $webhooks.certificateSecret }}
+    verbs: [get, list, watch]
+    resourceNames: [{{ quote $webhooks.certificateSecret }}]
+    {{- else }}
+    {{- /* The host creates by server-side apply, which names the Secret, so even `create` can be limited. */}}
+    verbs: [get, list, watch, create, patch]
+    resourceNames:
+      {{- range include "windlass.shards" . | fromJsonArray }}
+      - {{ .webhooks }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]

@@ -425,10 +425,44 @@ spec:
                     required:
                     - count
                     type: object
+                  losses:
+                    default:
+                      count: 0
+                    description: Stored objects that would lose fields to its mutators or its conversion.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
                   parents:
                     description: Parents that both revisions were run on.
                     format: int64
                     type: integer
+                  refusals:
+                    default:
+                      count: 0
+                    description: Stored objects that its hooks would refuse, or could not convert.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
                   removals:
                     default:
                       count: 0
@@ -526,6 +560,73 @@ spec:
                     description: The namespaces of the spec, and earlier ones in which parents still have a finalizer. Without any, all.
                     items:
                       type: string
+                    type: array
+                type: object
+              webhooks:
+                description: The webhooks that every replica serves for it.
+                nullable: true
+                properties:
+                  admission:
+                    description: The types of its admission hooks. Each type has a webhook configuration.
+                    items:
+                      description: In the order in which the API server calls them.
+                      enum:
+                      - mutate
+                      - validate
+                      type: string
+                    type: array
+                  candidate:
+                    description: A verified revision that does not run yet. It answers the conversions that the running one lacks.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Its OCI digest.
+                        type: string
+                      spec:
+                        description: The spec that it was verified under.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - digest
+                    - spec
+                    type: object
+                  conversions:
+                    description: The CRDs that it converts.
+                    items:
+                      type: string
+                    type: array
+                  migrations:
+                    description: How far the stored objects have been rewritten in their CRD's storage version.
+                    items:
+                      properties:
+                        crd:
+                          description: The name of the CRD.
+                          type: string
+                        done:
+                          description: Whether the CRD's status.storedVersions has been trimmed, so that the other versions can be dropped.
+                          type: boolean
+                        error:
+                          description: Why the last attempt failed.
+                          nullable: true
+                          type: string
+                        migrated:
+                          description: The objects that have been rewritten.
+                          format: int64
+                          type: integer
+                        storageVersion:
+                          description: The version in which its objects are being stored.
+                          type: string
+                        total:
+                          description: The objects that there were when it began.
+                          format: int64
+                          type: integer
+                      required:
+                      - crd
+                      - storageVersion
+                      - migrated
+                      - total
+                      - done
+                      type: object
                     type: array
                 type: object
             type: object

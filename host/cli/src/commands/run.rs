@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  windlass install site.wasm --crds-only | kubectl apply --server-side -f -
+  windlass install site.wasm --crds-only --apply
   windlass run site.wasm --settings site=settings.yaml
   windlass run a.wasm b.wasm --context staging --namespaces team-a --allow-http https://api.example.com")]
 pub struct Args {
@@ -38,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             anyhow::Ok((plugins, args.host.connect(args.connection.config().await?, None).await?))
         };
         if let Some((plugins, host)) = stop.run_until_cancelled(start).await.transpose()? {
-            host_files(&host, plugins, &args.host, &stop).await?;
+            host_files(&host, plugins, &args.plugins, &args.host, &stop).await?;
         }
         Ok(ExitCode::SUCCESS)
     })

@@ -27,6 +27,6 @@ check-deploy: ## Check the image, the chart, the plain manifests, the alert rule
 
 e2e: debug ## Install the chart and run the image under a real kubelet; needs root
 	@$(TOOLS) wasm control-plane registry deploy e2e
-	scripts/build-plugins target/debug/windlass script
+	scripts/build-plugins target/debug/windlass script widget
 	python3 deploy/assemble_image.py --compression 1 --name localhost/windlass:$(VERSION) '$(E2E_BINARY)' target/e2e-image.tar
 	tests/e2e/run tests/e2e/scenario.sh '$(E2E_BINARY)' target/e2e-image.tar

@@ -52,11 +52,12 @@ start_control_plane() {
     echo "$token,admin,admin,system:masters" >tokens.csv
     openssl genrsa -out accounts.key 2048
     start etcd --data-dir etcd --unsafe-no-fsync
+    # There is no kube-proxy, so the API server itself routes a Service's calls to its ready endpoints.
     start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$WORK/certs" --secure-port "$API_PORT" \
         --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
         --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
         --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
-        --token-auth-file tokens.csv --authorization-mode RBAC \
+        --token-auth-file tokens.csv --authorization-mode RBAC --enable-aggregator-routing \
         --enable-admission-plugins OwnerReferencesPermissionEnforcement
     cat >"$KUBECONFIG" <<EOF
 apiVersion: v1
@@ -70,7 +71,7 @@ EOF
     eventually "the API server is ready" kubectl get --raw /readyz
     start kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port 0 --leader-elect=false \
         --root-ca-file certs/apiserver.crt \
-        --controllers deployment,replicaset,garbagecollector,serviceaccount,root-ca-cert-publisher
+        --controllers deployment,replicaset,endpoint,endpointslice,garbagecollector,serviceaccount,root-ca-cert-publisher
 }
 
 start_registry() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs the chart, and has its Pod pull, run and reload a signed plugin. Sourced by `run`.
+# Installs the chart, and has its Pod pull, run and reload a signed plugin, and serve hooks. Sourced by `run`.
 
 CHART=$ROOT/deploy/helm/windlass
 NAMESPACE=windlass-system
@@ -41,15 +41,36 @@ spec:
 EOF
 }
 
+# create_widget VERSION NAME SPEC
+create_widget() {
+    kubectl create --namespace default -f - <<EOF
+{"apiVersion": "test.windlass.dev/$1", "kind": "Widget", "metadata": {"name": "$2"}, "spec": $3}
+EOF
+}
+
+# widget_field VERSION NAME PATH
+widget_field() {
+    field default "widgets.$1.test.windlass.dev/$2" "$3"
+}
+
+# refused TEXT COMMAND...
+refused() {
+    local output
+    output=$("${@:2}" 2>&1) && echo "it was accepted" && return 1
+    grep -F -- "$1" <<<"$output" || { echo "$output" && return 1; }
+}
+
+as_host() {
+    kubectl --namespace "$NAMESPACE" --as "system:serviceaccount:$NAMESPACE:windlass" "$@"
+}
+
 default_pod_is_restricted() {
     kubectl create namespace restricted
     kubectl label namespace restricted pod-security.kubernetes.io/enforce=restricted
     kubectl create serviceaccount windlass --namespace restricted
     dry_run_pod || return
     # The same dry run must be able to fail.
-    local refusal
-    refusal=$(dry_run_pod --set hostNetwork=true 2>&1) && return 1
-    grep 'violates PodSecurity' <<<"$refusal"
+    refused 'violates PodSecurity' dry_run_pod --set hostNetwork=true
 }
 
 dry_run_pod() {
@@ -83,7 +104,7 @@ registry:
   config:
     mirrors: [{from: "localhost:1", to: "localhost:${REGISTRY#*:}"}]
     plainHTTP: ["localhost:${REGISTRY#*:}"]
-rbac: {pluginServiceAccounts: [script]}
+rbac: {pluginServiceAccounts: [script, widget], pullSecrets: [pull]}
 EOF
 # An earlier chart, whose CRD lacks a short name that the upgrade must bring.
 cp -r "$CHART" earlier-chart
@@ -131,6 +152,22 @@ check "cosign signs the second version" sign "$SECOND"
 eventually "the Pod reloads it" prints "$SECOND" plugin_field .status.activeDigest
 apply_parent two
 eventually "the second version reconciles" prints two field default configmap/greeting .data.text
+
+"$WINDLASS" push "$ROOT/target/plugins/widget.wasm" "$REGISTRY/plugins/widget:stable" --plain-http >/dev/null
+check "a plugin with hooks installs" "$WINDLASS" install "$REGISTRY/plugins/widget:stable" --plain-http --apply \
+    --namespace "$NAMESPACE" --image localhost:1/plugins/widget:stable
+check "its hooks are behind the chart's Service" prints windlass-webhooks \
+    field default "validatingwebhookconfiguration/widget.$NAMESPACE.windlass.dev" '.webhooks[0].clientConfig.service.name'
+eventually "the Pod runs it" prints True field "$NAMESPACE" controllerplugin/widget '.status.conditions[?(@.type=="Ready")].status'
+check "a Widget is admitted" create_widget v2 plain '{}'
+check "with its default" prints 1 widget_field v2 plain .spec.replicas
+check "one that is too large is refused" refused spec.replicas create_widget v2 large '{"replicas": 11}'
+check "one of the old version is admitted" create_widget v1 old '{"size": 3}'
+check "and converted" prints 3 widget_field v2 old .spec.replicas
+check "one of the new is converted back" prints 1 widget_field v1 plain .spec.size
+check "the host may read its certificate" as_host get secret windlass-webhooks
+check "but no other Secret" refused Forbidden as_host get secret other
+check "and create none" refused forbidden as_host create secret generic other
 check "the container is the same" prints "$CONTAINER" field "$NAMESPACE" "pod/$POD" '.status.containerStatuses[0].containerID'
 check "and never restarted" prints 0 field "$NAMESPACE" "pod/$POD" '.status.containerStatuses[0].restartCount'
 

@@ -1,4 +1,5 @@
 // Command baseline is the KeaAPI controller on controller-runtime, against which the benchmark measures Windlass.
+// It can serve the admission hooks of Widgets too.
 package main
 
 import (
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
 func main() {
@@ -32,6 +34,10 @@ func run() error {
 	workers := flag.Int("workers", 16, "how many KeaAPIs are reconciled at once")
 	metrics := flag.String("metrics-bind-address", ":8080", "where to serve /metrics")
 	probes := flag.String("health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
+	hooks := webhook.Options{Host: "127.0.0.1"}
+	flag.IntVar(&hooks.Port, "webhook-port", 0, "the loopback port for the hooks of Widgets, or 0 for no hooks")
+	flag.StringVar(&hooks.CertDir, "webhook-cert-dir", "", "the folder with tls.crt and tls.key")
+	maxReplicas := flag.Int("max-replicas", 10, "the most replicas that a Widget may have")
 	version := flag.Bool("version", false, "print the versions of controller-runtime and Go")
 	flag.Parse()
 	if *version {
@@ -56,6 +62,7 @@ func run() error {
 		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics:                metricsserver.Options{BindAddress: *metrics},
 		HealthProbeBindAddress: *probes,
+		WebhookServer:          webhook.NewServer(hooks),
 	})
 	if err != nil {
 		return err
@@ -65,6 +72,12 @@ func run() error {
 	}
 	if err := manager.AddReadyzCheck("ping", healthz.Ping); err != nil {
 		return err
+	}
+	if hooks.Port != 0 {
+		widgets := WidgetHooks{MaxReplicas: int32(*maxReplicas)}
+		if err := widgets.SetupWithManager(manager); err != nil {
+			return err
+		}
 	}
 
 	ctx := ctrl.SetupSignalHandler()

@@ -42,6 +42,9 @@ pub struct Launch<'a> {
     kubeconfig: PathBuf,
     pub cache: PathBuf,
     pub wrap: Option<&'a str>,
+    /// On loopback. Windlass opens it once a plugin has hooks.
+    pub webhook_port: u16,
+    pub arguments: Vec<String>,
 }
 
 impl<'a> Launch<'a> {
@@ -52,7 +55,8 @@ impl<'a> Launch<'a> {
     pub fn towards(server: &str, options: &'a Options, rig: &Rig, side: Side) -> Self {
         let token = rig.service_account(account(side)).token;
         let kubeconfig = temp_file("kubeconfig", windlass_envtest::kubeconfig(server, rig.plane().ca(), &token));
-        Self { options, side, kubeconfig, cache: warm_cache(), wrap: options.wrap.as_deref() }
+        let (wrap, webhook_port) = (options.wrap.as_deref(), free_port().unwrap());
+        Self { options, side, kubeconfig, cache: warm_cache(), wrap, webhook_port, arguments: Vec::new() }
     }
 
     fn words(&self, metrics: &str) -> Vec<String> {
@@ -62,6 +66,7 @@ impl<'a> Launch<'a> {
                 "serve".into(),
                 format!("--namespace={HOST_NAMESPACE}"),
                 format!("--cache-dir={}", self.cache.display()),
+                format!("--webhook-bind-address=127.0.0.1:{}", self.webhook_port),
                 "--log-format=json".into(),
             ]
         } else {
@@ -76,6 +81,7 @@ impl<'a> Launch<'a> {
             format!("--metrics-bind-address={metrics}"),
             format!("--health-probe-bind-address={}", free_address()),
         ]);
+        words.extend(self.arguments.clone());
         words
     }
 

@@ -38,7 +38,11 @@ pub struct Options {
     /// Small sizes and one round, wherever no other flag says otherwise
     #[arg(long)]
     quick: bool,
-    #[arg(long, value_delimiter = ',', default_value = "converge,idle,secrets,pass,fan-out,push,plugins,scale")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "converge,idle,secrets,admission,pass,fan-out,push,plugins,scale"
+    )]
     pub scenarios: Vec<Scenario>,
     #[arg(long, value_delimiter = ',', default_value = "windlass,baseline,floor")]
     pub sides: Vec<Side>,
@@ -57,6 +61,9 @@ pub struct Options {
     /// Unrelated Secrets of 100 kB in secrets
     #[arg(long, value_parser = up_to(10_000), default_value = "2000", default_value_if("quick", "true", "200"))]
     pub secrets: usize,
+    /// Calls of each side's hooks in one round of admission
+    #[arg(long, value_parser = up_to(1_000_000), default_value = "12000", default_value_if("quick", "true", "3000"))]
+    pub reviews: usize,
     /// The length of one window of edits
     #[arg(long, value_parser = period, default_value = "15s", default_value_if("quick", "true", "5s"))]
     pub window: Duration,
@@ -109,13 +116,14 @@ impl Options {
         self.rounds.min(3)
     }
 
-    pub fn sizes(&self) -> [(&'static str, usize); 5] {
+    pub fn sizes(&self) -> [(&'static str, usize); 6] {
         [
             ("rounds", self.rounds),
             ("parents", self.parents),
             ("many_parents", self.many_parents),
             ("plugins", self.plugins),
             ("secrets", self.secrets),
+            ("reviews", self.reviews),
         ]
     }
 }

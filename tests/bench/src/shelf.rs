@@ -45,6 +45,11 @@ impl Shelf {
 
     /// Compiles it into the [`warm_cache`] unless it is there, and pushes it.
     pub fn publish(&self, plugin: &Plugin, settings: Value) -> Published {
+        self.publish_with(plugin, settings, &[])
+    }
+
+    /// The same with more options for `windlass install`.
+    pub fn publish_with(&self, plugin: &Plugin, settings: Value, options: &[&str]) -> Published {
         let file = plugin.file();
         let mut compile = command(&self.windlass);
         compile.args(["build", "--from"]).arg(&file).arg("-o").arg(temp_dir().join("unused.wasm"));
@@ -56,7 +61,7 @@ impl Shelf {
         if !settings.is_null() {
             install.arg("--settings").arg(temp_file("settings.json", settings.to_string()));
         }
-        Published { objects: run(&mut install).documents() }
+        Published { objects: run(install.args(options)).documents() }
     }
 
     /// Pushes to `repository:tag` and returns the reference. It returns as soon as the push ends, so it can be timed.

@@ -1,5 +1,6 @@
 //! What is measured, one module each.
 
+mod admission;
 mod converge;
 mod fan_out;
 mod idle;
@@ -27,6 +28,8 @@ pub enum Scenario {
     Plugins,
     /// Memory beside large Secrets that no parent uses
     Secrets,
+    /// The latency of an admission hook
+    Admission,
     /// One pass in the sandbox, in Rust and in Python
     Pass,
     /// One change that many parents have read
@@ -42,6 +45,7 @@ impl Scenario {
             Self::Scale => scale::run(bench),
             Self::Idle => idle::run(bench),
             Self::Secrets => secrets::run(bench),
+            Self::Admission => admission::run(bench),
             // The rest have no counterpart in the baseline.
             _ if !bench.options.has(Side::Windlass) => {}
             Self::Plugins => plugins::run(bench),

@@ -490,6 +490,30 @@ spec:
                 description: What the host has to remember across a restart.
                 nullable: true
                 properties:
+                  abandoned:
+                    additionalProperties:
+                      items:
+                        properties:
+                          finalizers:
+                            description: The finalizers that are released from its parents when the plugin is removed.
+                            items:
+                              type: string
+                            type: array
+                          name:
+                            description: The controller's name in the manifest.
+                            type: string
+                          parent:
+                            description: "The kind of its parents: apiVersion, kind, plural and namespaced."
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - parent
+                        - finalizers
+                        type: object
+                      type: array
+                    description: Finalizers of earlier revisions that are still to be taken off parents, by the plugin's name.
+                    type: object
                   absentFields:
                     description: Fields of the plugin's CRDs that the cluster's CRDs have never had while this revision ran.
                     items:
@@ -506,6 +530,11 @@ spec:
                     description: How many approvals have been used. It is part of the next value to approve, so that none works twice.
                     format: int64
                     type: integer
+                  awaitedNamespaces:
+                    description: The earlier namespaces in which parents were last seen with a finalizer.
+                    items:
+                      type: string
+                    type: array
                   previewed:
                     description: The parents for which the running revision has been previewed. Any other is previewed before its first pass.
                     nullable: true
@@ -519,6 +548,26 @@ spec:
                         description: A label selector, as for kubectl.
                         type: string
                     type: object
+                  reach:
+                    description: What the running revision can clean up. A new one is compared with this if the running one cannot be loaded.
+                    items:
+                      type: string
+                    type: array
+                  scopes:
+                    description: Every selector that the spec has had, with the namespaces that it applied to. Children may be left there.
+                    items:
+                      description: A set of parents.
+                      properties:
+                        namespaces:
+                          description: Without any, all namespaces and the cluster-scoped parents.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: A label selector, as for kubectl.
+                          type: string
+                      type: object
+                    type: array
                   unpreviewed:
                     description: Hashes of further parents that are previewed before their next pass, separated by spaces.
                     type: string

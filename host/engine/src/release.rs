@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::{controller_plugin::ActiveController, tracking::ParentScope},
+    crd::{controller_plugin::ActiveController, peers::Peers, tracking::ParentScope},
     object::{Id, Object},
     plugin::rbac,
 };
@@ -13,7 +13,7 @@ use crate::{finalizers::edit_finalizers, safeguards::roles::namespace_is_gone};
 
 const PARENTS_AT_ONCE: usize = 8;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Release<'a> {
     pub plugin: &'a str,
     pub controllers: &'a [ActiveController],
@@ -21,8 +21,8 @@ pub struct Release<'a> {
     pub namespaces: &'a [String],
     /// Outside it, a parent is released only if Windlass gave it the finalizer.
     pub scope: ParentScope,
-    /// The scopes of others who run the same plugin, whose parents keep their finalizers.
-    pub peers: &'a [ParentScope],
+    /// Others who run the same plugin, whose parents keep their finalizers.
+    pub peers: Peers,
     /// A controller of the same name among these has its finalizer put in the place of the old ones.
     pub successors: &'a [ActiveController],
     /// Leaves alone the parents that are being deleted, so that their clean-up can finish.
@@ -57,7 +57,7 @@ impl Release<'_> {
             let what = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, full: false };
             let listed = api.list(&what, |parent| {
                 let is_ours = controller.must_finalize(self.plugin, &parent, self.scope.covers(&parent));
-                if is_ours && !self.peers.iter().any(|peer| peer.covers(&parent)) {
+                if is_ours && !self.peers.answer_for(&parent) {
                     parents.push(parent);
                 }
             });
@@ -76,9 +76,8 @@ impl Release<'_> {
         if self.dry_run {
             return Ok((id, false));
         }
-        let is_same =
-            |other: &&ActiveController| other.name == controller.name && other.parent.same_objects(&controller.parent);
-        let new_name = self.successors.iter().find(is_same).and_then(|successor| successor.finalizers.last());
+        let new_name =
+            self.successors.iter().find(|it| it.is_same(controller)).and_then(|successor| successor.finalizers.last());
         let edit = |parent: &Object, names: &mut Vec<String>| {
             if parent.terminating && self.spare_terminating {
                 return;

@@ -19,6 +19,8 @@ pub struct Revision {
 pub struct ControllerSpec {
     pub revision: Revision,
     pub limits: Limits,
+    /// Finalizers that an earlier revision of this controller gave, and that may not all have been renamed yet.
+    pub(crate) inherited_finalizers: Vec<String>,
     index: usize,
 }
 
@@ -31,6 +33,7 @@ impl Revision {
         (0..self.manifest().controllers.len()).map(|index| ControllerSpec {
             revision: self.clone(),
             limits: limits.clone(),
+            inherited_finalizers: Vec::new(),
             index,
         })
     }
@@ -43,6 +46,11 @@ impl ControllerSpec {
 
     pub fn controller(&self) -> &Controller {
         &self.revision.manifest().controllers[self.index]
+    }
+
+    /// Every finalizer that the controller cleans up for.
+    pub(crate) fn finalizer_names(&self) -> Vec<String> {
+        [self.inherited_finalizers.clone(), self.controller().finalizer_names(self.plugin_name())].concat()
     }
 
     /// Whether the two would take each other's parents and children for their own.

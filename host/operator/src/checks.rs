@@ -14,7 +14,10 @@ use windlass_core::{
     },
     text::some_of,
 };
-use windlass_engine::{PluginRuntime, Revision, safeguards::Safeguards};
+use windlass_engine::{
+    PluginRuntime, Revision,
+    safeguards::{Safeguards, roles::namespace_is_deleted},
+};
 use windlass_sandbox::Plugin;
 
 use crate::{context::Context, reason::Reason};
@@ -64,6 +67,12 @@ pub(crate) async fn check_rights(api: &Api, revision: &Revision, namespaces: &[S
     let mut verbs = BTreeMap::<Permission, Vec<&str>>::new();
     for right in answers.into_iter().flatten() {
         verbs.entry(Permission { verb: "", ..right.clone() }).or_default().push(right.verb);
+    }
+    for namespace in namespaces {
+        let is_there = |on: &Permission| on.namespace.as_ref() == Some(namespace);
+        if verbs.keys().any(is_there) && namespace_is_deleted(api, namespace).await {
+            verbs.retain(|on, _| !is_there(on));
+        }
     }
     if verbs.is_empty() {
         return Ok(());

@@ -1,17 +1,27 @@
 //! The running revision of one ControllerPlugin: its controllers, and those that still finalize the parents in
 //! namespaces that it has left.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use windlass_core::{
     abi::error::{Cause, Error},
     crd::{
-        controller_plugin::Spec,
+        controller_plugin::{ActiveController, Spec},
+        peers::Peers,
+        reach::reach,
         rollout::{Comparison, Effects},
-        tracking::{ParentScope, Tracking, former_namespaces, union},
+        tracking::{Tracking, former_namespaces},
     },
 };
-use windlass_engine::{Duty, PluginRuntime, Running, safeguards::Safeguards};
+use windlass_engine::{
+    Duty, PluginRuntime, Running,
+    release::Release,
+    safeguards::{Safeguards, roles::namespace_is_gone},
+};
 
 use crate::{
     approval::{Approvals, Change},
@@ -19,14 +29,16 @@ use crate::{
     status::Wanted,
 };
 
+const RELEASE_RETRY: Duration = Duration::from_secs(5);
+
 pub(crate) struct Instance {
     /// The name of the revision.
     pub revision: String,
     pub safeguards: Arc<Safeguards>,
     main: Running,
     former: Option<Running>,
-    /// The former namespaces in which parents were last seen with a finalizer.
-    awaited: BTreeSet<String>,
+    /// How the last attempt to release the abandoned finalizers failed, if it did, and when it was.
+    last_release: Option<(Option<Error>, Instant)>,
     /// The namespaces that were watched before the plugin came to cover all, whose roles are still to be released.
     confined_before: Vec<String>,
     /// The parts that `safeguards` keeps are filled in by `Self::tracking`.
@@ -48,8 +60,10 @@ fn current(safeguards: &Safeguards, tracking: &Tracking) -> Tracking {
 
 impl Prepared {
     pub fn tracking(&self) -> Tracking {
-        let watched_namespaces = union(&self.tracking.watched_namespaces, &self.runtime.policy.namespaces);
-        Tracking { watched_namespaces, ..current(&self.safeguards, &self.tracking) }
+        let mut tracking = current(&self.safeguards, &self.tracking);
+        tracking.add_scope(self.runtime.policy.scope());
+        tracking.reach = reach(self.runtime.revision.manifest(), &self.runtime.revision.settings);
+        tracking
     }
 }
 
@@ -81,7 +95,7 @@ impl Instance {
             safeguards,
             main,
             former,
-            awaited: BTreeSet::new(),
+            last_release: None,
             confined_before,
             tracking,
             approvals: Approvals::default(),
@@ -89,13 +103,67 @@ impl Instance {
     }
 
     pub async fn swap(&mut self, prepared: Prepared) {
-        self.tracking = prepared.tracking();
+        let inherited = std::mem::replace(&mut self.tracking, prepared.tracking()).abandoned;
+        let old: Vec<_> = self.former_runtime().into_iter().chain([self.runtime()]).cloned().collect();
+        self.last_release = None;
         self.confined_before = prepared.tracking.watched_namespaces;
         self.revision = prepared.revision;
         self.safeguards = prepared.safeguards;
         // This comes first so that the caches of the former namespaces stay open, even if the rights there have gone.
         follow(&mut self.former, &prepared.runtime, &self.tracking.watched_namespaces).await;
         self.main.swap(prepared.runtime).await;
+        // The rights to a dropped controller's parents may have gone, and are not needed if none has its finalizer.
+        self.tracking.abandoned.retain(|plugin, controllers| {
+            controllers.retain(|it| inherited.contains_key(plugin) || old.iter().any(|old| old.may_be_held_by(it)));
+            !controllers.is_empty()
+        });
+        self.release_abandoned().await;
+    }
+
+    /// Renames or removes the finalizers that only earlier revisions knew. They stay on record until that has worked.
+    pub async fn release_abandoned(&mut self) {
+        if self.tracking.abandoned.is_empty() {
+            self.last_release = None;
+        } else if self.last_release.as_ref().is_none_or(|(_, at)| at.elapsed() >= RELEASE_RETRY) {
+            let result = self.try_release().await;
+            if matches!(result, Ok(true)) {
+                self.tracking.abandoned.clear();
+            }
+            self.last_release = Some((result.err(), Instant::now()));
+        }
+    }
+
+    /// Returns whether none is left.
+    async fn try_release(&self) -> Result<bool, Error> {
+        let runtime = self.runtime();
+        let manifest = runtime.revision.manifest();
+        let successors = &ActiveController::all_of(manifest);
+        let mut is_done = true;
+        for (plugin, controllers) in &self.tracking.abandoned {
+            for controller in controllers {
+                let release = Release {
+                    plugin,
+                    controllers: std::slice::from_ref(controller),
+                    namespaces: &self.tracking.watched_namespaces,
+                    scope: runtime.policy.scope(),
+                    peers: self.safeguards.peers(),
+                    successors,
+                    // A parent that is being deleted can get no new finalizer, so it is cleaned up under the old one.
+                    spare_terminating: *plugin == manifest.name && successors.iter().any(|it| it.is_same(controller)),
+                    dry_run: false,
+                };
+                is_done &= release.run(&runtime.api).await?.spared.is_empty();
+            }
+        }
+        Ok(is_done)
+    }
+
+    pub async fn follow_release(&mut self, before: &Tracking, now: &Tracking) {
+        let watched = self.tracking.watched_namespaces.len();
+        self.tracking.follow_release(before, now);
+        if self.tracking.watched_namespaces.len() != watched {
+            follow(&mut self.former, self.main.runtime(), &self.tracking.watched_namespaces).await;
+        }
     }
 
     pub async fn stop(self) -> PluginRuntime {
@@ -122,7 +190,7 @@ impl Instance {
         self.main.waiting()
     }
 
-    pub fn set_peers(&self, peers: Vec<ParentScope>) {
+    pub fn set_peers(&self, peers: Peers) {
         if self.safeguards.set_peers(peers) {
             for running in self.former.iter().chain([&self.main]) {
                 running.resync();
@@ -150,8 +218,8 @@ impl Instance {
                 return Some(self.approvals.ask(change, comparison, &subject, objection));
             }
         }
-        for tag in held.into_keys() {
-            self.safeguards.gate.open(tag);
+        for (tag, parent) in held {
+            self.safeguards.gate.open_except(tag, comparison.uncounted(&parent.effects));
         }
         self.main.resync();
         None
@@ -175,14 +243,18 @@ impl Instance {
         let needed = &own.namespaces | &left.namespaces;
         roles.sync(&main.api, &(&own.listed | &left.listed), current, &needed).await;
 
-        if self.former.is_none() || left.has_cluster_scoped {
+        // The census does not count abandoned finalizers.
+        let is_releasing = !self.tracking.abandoned.is_empty();
+        if self.former.is_none() || left.has_cluster_scoped || (is_releasing && left.unlisted.is_empty()) {
             return Vec::new();
         }
+        let awaited_before = &self.tracking.awaited_namespaces;
         let mut awaited = left.namespaces;
         let mut given_up = Vec::new();
         for (namespace, cause) in left.unlisted {
             match (namespace, cause) {
-                (Some(namespace), Some(Cause::Forbidden)) if !self.awaited.contains(&namespace) => {
+                (Some(namespace), Some(Cause::Forbidden)) if namespace_is_gone(&main.api, &namespace).await => {}
+                (Some(namespace), Some(Cause::Forbidden)) if !awaited_before.contains(&namespace) => {
                     given_up.push(namespace)
                 }
                 (None, Some(Cause::Forbidden)) => given_up.push("all other namespaces".into()),
@@ -192,11 +264,12 @@ impl Instance {
         }
         let mut watched: BTreeSet<_> = current.iter().chain(&awaited).cloned().collect();
         for namespace in left.listed {
-            if self.safeguards.roles.is_protecting(&namespace).await {
+            if is_releasing || self.safeguards.roles.is_protecting(&namespace).await {
                 watched.insert(namespace);
             }
         }
-        self.awaited = awaited.into_iter().filter(|it| needed.contains(it) || self.awaited.contains(it)).collect();
+        awaited.retain(|it| needed.contains(it) || awaited_before.contains(it));
+        self.tracking.awaited_namespaces = Vec::from_iter(awaited);
         let watched = Vec::from_iter(watched);
         if watched != self.tracking.watched_namespaces {
             self.tracking.watched_namespaces = watched;
@@ -209,12 +282,18 @@ impl Instance {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.runtime().warnings();
         if let Some(error) = self.former_runtime().and_then(|former| former.warnings().into_iter().next())
-            && !self.awaited.is_empty()
+            && !self.tracking.awaited_namespaces.is_empty()
         {
-            let namespaces = Vec::from_iter(self.awaited.iter().cloned()).join(", ");
+            let namespaces = self.tracking.awaited_namespaces.join(", ");
             warnings.push(format!(
                 "parents in the former namespaces {namespaces} still have its finalizer, and cannot be cleaned up \
                  ({error}); restore its rights there, or run `windlass release` for those namespaces"
+            ));
+        }
+        if let Some((Some(error), _)) = &self.last_release {
+            warnings.push(format!(
+                "the finalizers of an earlier revision cannot be released ({error}); restore that revision's rights, \
+                 or run `windlass release` on this ControllerPlugin"
             ));
         }
         warnings

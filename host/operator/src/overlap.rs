@@ -9,8 +9,7 @@ use crate::{
 
 /// Creation times have whole seconds. Within a second, a plugin that has run goes first.
 fn precedence(resource: &Resource) -> (String, bool, &str) {
-    let created = resource.object.field("metadata")["creationTimestamp"].as_str().unwrap_or_default().to_owned();
-    (created, resource.status.active.is_none(), resource.name())
+    (resource.created(), resource.status.active.is_none(), resource.name())
 }
 
 pub(crate) fn check(

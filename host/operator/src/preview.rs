@@ -5,10 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::{StreamExt, stream};
 use windlass_core::{
     abi::error::Error,
-    crd::rollout::{Comparison, Effects},
+    crd::{
+        reach::{lost, reach},
+        rollout::{Comparison, Effects},
+        tracking::{Tracking, former_namespaces},
+    },
     object::{Id, Key, Object},
 };
-use windlass_engine::{Informers, PluginRuntime, preview_parent};
+use windlass_engine::{Duty, Informers, PluginRuntime, preview_parent};
 
 /// Few, since the running revision's real passes go on meanwhile.
 const PARENTS_AT_ONCE: usize = 4;
@@ -22,6 +26,8 @@ pub(crate) struct Baseline<'a> {
     pub running: Option<&'a PluginRuntime>,
     /// Finalizes the parents in namespaces that have left the scope.
     pub former: Option<&'a PluginRuntime>,
+    /// What is on record of the last good revision, which may have failed to load.
+    pub tracking: Option<&'a Tracking>,
     /// The ControllerPlugin has never had a revision.
     pub is_first: bool,
 }
@@ -34,8 +40,8 @@ struct Previewed {
     at_risk: Vec<Id>,
 }
 
-/// Also opens the gate of `pending` for each parent whose preview was conclusive. The others are previewed again
-/// before their first pass.
+/// Also opens the gate of `pending` for each parent whose preview was conclusive, but for the children that it left
+/// undecided. The rest is previewed again before its first pass.
 pub(crate) async fn preview(baseline: Baseline<'_>, pending: &PluginRuntime) -> Result<Comparison, Error> {
     let mut comparison = Comparison::default();
     for informers in &pending.controllers {
@@ -46,19 +52,59 @@ pub(crate) async fn preview(baseline: Baseline<'_>, pending: &PluginRuntime) -> 
             comparison.add(&id, &previewed.running, &previewed.pending);
             comparison.add_at_risk(previewed.at_risk);
             if previewed.pending.is_conclusive() {
-                informers.mark_previewed(&key);
+                informers.mark_previewed(&key, comparison.uncounted(&previewed.pending));
             }
         }
     }
-    for informers in baseline.running.iter().chain(&baseline.former).flat_map(|runtime| &runtime.controllers) {
-        informers.settled().await;
-        let mut specs = pending.revision.controller_specs(&pending.policy.limits);
-        let next = specs.find(|spec| spec.is_same_controller(&informers.spec));
-        for object in informers.stranded_by(next.as_ref()) {
+    if let Some(tracking) = baseline.tracking.filter(|_| !baseline.is_first) {
+        for object in stranded(baseline, tracking, pending).await {
             comparison.add_stranded(object);
         }
     }
     Ok(comparison)
+}
+
+/// What the last good revision would clean up one day and `pending` would not. What cannot be looked at counts.
+async fn stranded(baseline: Baseline<'_>, tracking: &Tracking, pending: &PluginRuntime) -> Vec<String> {
+    let lost = lost(&tracking.reach, &reach(pending.revision.manifest(), &pending.revision.settings));
+    let Some(running) = baseline.running else {
+        let lost = if tracking.reach.is_empty() { vec!["anything"] } else { lost };
+        return lost
+            .iter()
+            .map(|entry| format!("what the last good revision, which does not load, may have ({entry})"))
+            .collect();
+    };
+    if lost.is_empty() {
+        return Vec::new();
+    }
+    let left = left_behind(running, tracking);
+    let runtimes = Vec::from_iter([running].into_iter().chain(baseline.former).chain(&left));
+    let mut stranded = Vec::new();
+    for runtime in runtimes {
+        for informers in &runtime.controllers {
+            informers.settled().await;
+            let mut specs = pending.revision.controller_specs(&pending.policy.limits);
+            let next = specs.find(|spec| spec.is_same_controller(&informers.spec));
+            stranded.extend(informers.stranded_by(next.as_ref()).await);
+            let name = &informers.spec.controller().name;
+            if lost.iter().any(|entry| entry.starts_with(&format!("{name}: "))) {
+                for place in informers.unseen_places().await {
+                    stranded.push(format!("what controller {name} may have left in {place}, which it cannot list"));
+                }
+            }
+        }
+    }
+    stranded
+}
+
+/// Looks into every namespace that has left the scope. One with no finalizers is not watched, and yet may come back.
+fn left_behind(running: &PluginRuntime, tracking: &Tracking) -> Option<PluginRuntime> {
+    let mut namespaces = former_namespaces(&tracking.ever_covered(), &running.policy.namespaces)?;
+    let peers = running.safeguards()?.peers();
+    let is_everywhere = namespaces.is_empty();
+    namespaces.retain(|name| !peers.cover_namespace(name));
+    let duty = Duty::FinalizeOutside(running.policy.scope());
+    (is_everywhere || !namespaces.is_empty()).then(|| running.with_duty(duty, namespaces))
 }
 
 async fn preview_controller(
@@ -79,7 +125,7 @@ async fn preview_controller(
         for parent in pending.parents().await? {
             let is_done = results.get(&parent.key).is_some_and(|it| it.state == (parent.uid_hash, parent.generation));
             // A parent that the running revision has not been cleared for is held on its own, if need be.
-            let is_closed = running.is_some_and(|running| !running.is_previewed(&parent));
+            let is_closed = running.is_some_and(|it| !it.is_previewed(&parent) && it.undecided(&parent.key).is_none());
             let is_ordinary_deletion = running.is_none() && parent.terminating;
             if !(is_done || is_closed || is_ordinary_deletion) {
                 due.push(parent.key.clone());
@@ -112,6 +158,7 @@ async fn compare(
         Some(baseline) => preview_parent(baseline, parent.clone(), true).await,
         None => Effects::default(),
     };
+    running.leave_undecided(baseline.and_then(|baseline| baseline.undecided(&parent.key)).unwrap_or_default());
     let pending = preview_parent(informers, parent.clone(), !is_first).await;
     let mut at_risk = Vec::new();
     if let Some(baseline) = baseline

@@ -167,9 +167,10 @@ impl Reloader {
         let baseline = Baseline {
             running: situation.instance.map(Instance::runtime),
             former: situation.instance.and_then(Instance::former_runtime),
+            tracking: situation.tracking.as_ref(),
             is_first: situation.resource.status.last_good().is_none(),
         };
-        let comparison =
+        let mut comparison =
             preview(baseline, &prepared.runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
         prepared.runtime.record_scope();
 

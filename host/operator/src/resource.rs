@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use windlass_core::{
     crd::{
         controller_plugin::{FINALIZER, Spec, Status},
+        peers::{Peer, Peers, Standing},
         tracking::{ParentScope, Tracking},
     },
     object::Object,
@@ -41,16 +42,41 @@ impl Resource {
         Some(self.effective_spec()?.policy().ok()?.scope())
     }
 
-    /// The other ControllerPlugins that are responsible for parents of the same plugin.
+    /// The other ControllerPlugins that are responsible for parents of the same plugin. One that is being deleted is,
+    /// until it has released them.
     pub(crate) fn peers<'a>(&self, plugin: &str, all: &'a Resources) -> impl Iterator<Item = &'a Arc<Resource>> {
         all.values().filter(move |peer| {
             let same_plugin = peer.status.active.as_ref().is_some_and(|active| active.plugin == plugin);
-            same_plugin && peer.name() != self.name() && !peer.object.terminating
+            same_plugin && peer.name() != self.name() && !peer.is_released()
         })
     }
 
-    pub(crate) fn peer_scopes(&self, plugin: &str, all: &Resources) -> Vec<ParentScope> {
-        self.peers(plugin, all).filter_map(|peer| peer.scope()).collect()
+    pub(crate) fn peer_claims(&self, plugin: &str, all: &Resources) -> Peers {
+        let others: Vec<_> = self.peers(plugin, all).filter_map(|peer| peer.as_peer()).collect();
+        // A change here gives every parent a pass, which is pointless with no others.
+        let own = if others.is_empty() { None } else { self.as_peer() };
+        Peers { own: own.unwrap_or_default(), others }
+    }
+
+    fn as_peer(&self) -> Option<Peer> {
+        let tracking = self.tracking().unwrap_or_default();
+        let standing = match self.status.condition("Ready")["status"] == "True" {
+            _ if self.object.terminating => Standing::Terminating,
+            true => Standing::Running,
+            false => Standing::Stopped,
+        };
+        Some(Peer {
+            scope: self.scope()?,
+            scopes: tracking.scopes,
+            watched: ParentScope { namespaces: tracking.watched_namespaces, ..ParentScope::default() },
+            controllers: self.status.active.as_ref().map(|active| active.controllers.clone()).unwrap_or_default(),
+            standing,
+            seniority: (self.created(), self.name().into()),
+        })
+    }
+
+    pub(crate) fn created(&self) -> String {
+        self.object.field("metadata")["creationTimestamp"].as_str().unwrap_or_default().to_owned()
     }
 
     /// A status without it was written by a host that had previewed the scope which the revision was accepted under.

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use windlass_core::crd::{controller_plugin::Spec, tracking::Tracking};
+use windlass_core::crd::{
+    controller_plugin::{ActiveController, Spec},
+    tracking::Tracking,
+};
 use windlass_engine::{
     Revision,
     safeguards::{CrdCheck, Gate, Safeguards, roles::RoleGuard},
@@ -33,6 +36,7 @@ impl Situation<'_> {
             Some(instance) if instance.revision == name => instance.safeguards.clone(),
             _ => self.safeguards(
                 &revision,
+                &tracking,
                 Gate::restore(&tracking),
                 CrdCheck::new(tracking.absent_fields.clone(), Vec::new()),
             ),
@@ -49,17 +53,21 @@ impl Situation<'_> {
             }
             None => Vec::new(),
         };
-        let safeguards = self.safeguards(&revision, Gate::default(), CrdCheck::new(None, hidden));
-        let runtime = self.context.open(self.resource.name(), spec, revision, &safeguards)?;
-        let (watched_namespaces, approvals) = match &self.tracking {
-            Some(earlier) => (earlier.watched_namespaces.clone(), earlier.approvals),
-            None => (spec.namespaces.clone(), 0),
+        let mut tracking = match self.tracking.clone() {
+            Some(earlier) => Tracking { allowance_used: 0, ..earlier },
+            None => Tracking { watched_namespaces: spec.namespaces.clone(), ..Tracking::default() },
         };
-        let tracking = Tracking { watched_namespaces, approvals, ..Tracking::default() };
+        if let Some(old) = &self.resource.status.active {
+            tracking.abandon(&old.plugin, &old.controllers, &ActiveController::all_of(revision.manifest()));
+        }
+        let safeguards = self.safeguards(&revision, &tracking, Gate::default(), CrdCheck::new(None, hidden));
+        let runtime = self.context.open(self.resource.name(), spec, revision, &safeguards)?;
         Ok(Prepared { revision: name.into(), runtime, safeguards, tracking })
     }
 
-    fn safeguards(&self, revision: &Revision, gate: Gate, crds: CrdCheck) -> Arc<Safeguards> {
-        Safeguards::new(gate, crds, self.roles.clone(), self.resource.peer_scopes(&revision.manifest().name, self.all))
+    fn safeguards(&self, revision: &Revision, tracking: &Tracking, gate: Gate, crds: CrdCheck) -> Arc<Safeguards> {
+        let plugin = &revision.manifest().name;
+        let predecessors = tracking.abandoned.get(plugin).cloned().unwrap_or_default();
+        Safeguards::new(gate, crds, self.roles.clone(), predecessors, self.resource.peer_claims(plugin, self.all))
     }
 }

@@ -50,6 +50,8 @@ pub(crate) struct Supervisor {
     instance: Option<Instance>,
     /// As it was when the last instance stopped, which may be later than the status.
     stopped_tracking: Option<Tracking>,
+    /// As the status last had it.
+    published: Option<Tracking>,
     roles: Arc<RoleGuard>,
     hidden_fields: Vec<String>,
     /// Why the last good revision could not be started, and when.
@@ -87,6 +89,7 @@ impl Supervisor {
             updates,
             instance: None,
             stopped_tracking: None,
+            published: None,
             roles,
             hidden_fields: Vec::new(),
             load_error: None,
@@ -186,6 +189,7 @@ impl Supervisor {
 
     async fn step(&mut self, all: &Resources, stop: &CancellationToken) -> Result<(), ApiError> {
         let resource = self.resource.clone();
+        self.follow_release().await;
         if resource.is_suspended() {
             return self.stand_aside(all, Reason::new("Suspended", "spec.suspend is true"), Wanted::Suspended).await;
         }
@@ -197,7 +201,7 @@ impl Supervisor {
                 return Ok(());
             }
             if let Some(instance) = &self.instance {
-                instance.set_peers(resource.peer_scopes(&active.plugin, all));
+                instance.set_peers(resource.peer_claims(&active.plugin, all));
             }
             if let Some(prepared) = self.prepare_last_good(all, stop).await {
                 self.reloader.forget_decision();
@@ -223,13 +227,25 @@ impl Supervisor {
         self.set_status(state).await
     }
 
+    /// `windlass release` strikes off the status what it has released.
+    async fn follow_release(&mut self) {
+        let Some(now) = &self.resource.status.tracking else { return };
+        let Some(before) = self.published.replace(now.clone()) else { return };
+        if let Some(instance) = &mut self.instance {
+            instance.follow_release(&before, now).await;
+        } else if let Some(tracking) = &mut self.stopped_tracking {
+            tracking.follow_release(&before, now);
+        }
+    }
+
     /// Stops the plugin. If another revision runs its parents meanwhile, they are previewed again when it resumes.
     async fn stand_aside(&mut self, all: &Resources, why: Reason, wanted: Wanted) -> Result<(), ApiError> {
         self.stop_running().await;
         if let Some((active, scope)) = self.resource.status.active.as_ref().zip(self.resource.scope()) {
             let is_replaced = self.resource.peers(&active.plugin, all).any(|peer| {
                 let differs = peer.status.active.as_ref().is_some_and(|theirs| theirs.revision != active.revision);
-                differs && !peer.is_suspended() && peer.scope().is_some_and(|theirs| theirs.overlaps(&scope))
+                let runs = !peer.is_suspended() && !peer.object.terminating;
+                differs && runs && peer.scope().is_some_and(|theirs| theirs.overlaps(&scope))
             });
             if is_replaced {
                 self.stopped_tracking = self.tracking().map(|tracking| Tracking { previewed: None, ..tracking });
@@ -244,6 +260,7 @@ impl Supervisor {
         if let Ok(fields) = instance.runtime().hidden_fields().await {
             self.hidden_fields = fields;
         }
+        instance.release_abandoned().await;
         let given_up = instance.track_namespaces().await;
         if !given_up.is_empty() {
             let note = format!(
@@ -425,6 +442,7 @@ impl Supervisor {
 
     async fn set_status(&mut self, state: State) -> Result<(), ApiError> {
         self.resource = self.context.publish(&self.resource, &state).await?;
+        self.published = self.resource.status.tracking.clone();
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! A deleted ControllerPlugin finishes the clean-up of the parents that are being deleted, releases the finalizers of
 //! the others, and leaves their children in place.
 
+use serde_json::json;
 use windlass_cluster::Api;
 use windlass_core::{
     abi::error::Error,
@@ -8,7 +9,10 @@ use windlass_core::{
         controller_plugin::{self, FINALIZER},
         tracking::{former_namespaces, union},
     },
-    object::{Id, Object, write::ApiError},
+    object::{
+        Id, Object,
+        write::{ApiError, Write},
+    },
     plugin::rbac::role_name,
     text::some_of,
 };
@@ -63,7 +67,7 @@ impl Uninstall {
             Reason::new("CleaningUp", format!("it waits for the clean-up of {parents}; to skip that, run {remedy}"))
         };
         let safeguards = self.stopped.as_ref().and_then(PluginRuntime::safeguards);
-        let peers_changed = safeguards.is_some_and(|it| it.set_peers(resource.peer_scopes(&active.plugin, all)));
+        let peers_changed = safeguards.is_some_and(|it| it.set_peers(resource.peer_claims(&active.plugin, all)));
         if let Some(running) = &self.cleaning_up {
             if peers_changed {
                 running.resync();
@@ -78,12 +82,14 @@ impl Uninstall {
             Err(reason) => return cannot_release(reason.message),
         };
         let watched = union(watched, &spec.namespaces);
+        let saw_everything = former_namespaces(&watched, &spec.namespaces).is_none()
+            && resource.tracking().is_none_or(|tracking| tracking.abandoned.is_empty());
         let spared = match resource.release_parents(&api, &watched, all, true, false).await {
             Ok(Released { released, spared }) => {
                 tracing::info!(parents = released.len(), "finalizers released");
                 spared
             }
-            Err(_) if former_namespaces(&watched, &spec.namespaces).is_none() && self.saw_no_finalizer() => Vec::new(),
+            Err(_) if saw_everything && self.saw_no_finalizer() => Vec::new(),
             Err(error) => return cannot_release(error.message),
         };
         if spared.is_empty() {
@@ -117,7 +123,7 @@ impl Resource {
         edit_finalizers(api, &controller_plugin::kind(), Object::clone(&self.object), remove).await.map(drop)
     }
 
-    /// Leaves alone the parents that another ControllerPlugin covers with the same plugin.
+    /// Leaves alone the parents that another ControllerPlugin of the same plugin answers for.
     pub async fn release_parents(
         &self,
         api: &Api,
@@ -134,12 +140,49 @@ impl Resource {
             controllers: &active.controllers,
             namespaces,
             scope,
-            peers: &self.peer_scopes(&active.plugin, all),
+            peers: self.peer_claims(&active.plugin, all),
             successors: &[],
             spare_terminating,
             dry_run,
         };
-        release.run(api).await
+        let mut result = release.run(api).await?;
+        for (plugin, controllers) in &self.tracking().unwrap_or_default().abandoned {
+            for controller in controllers {
+                let has_heir = *plugin == active.plugin && active.controllers.iter().any(|it| it.is_same(controller));
+                let controllers = std::slice::from_ref(controller);
+                let spare_terminating = spare_terminating && has_heir;
+                let earlier = Release { plugin, controllers, spare_terminating, ..release.clone() }.run(api).await?;
+                result.released.extend(earlier.released);
+                result.spared.extend(earlier.spared);
+            }
+        }
+        Ok(result)
+    }
+
+    /// Tells the host that the parents in these namespaces, or in all, have been released. It may be unable to look.
+    pub async fn record_release(&self, api: &Api, namespaces: &[String]) -> Result<(), ApiError> {
+        let kind = controller_plugin::kind();
+        loop {
+            let Some(live) = api.get(&kind, &self.object.key).await? else { return Ok(()) };
+            let live = Self::new(live.object.into());
+            let Some(mut tracking) = live.status.tracking.clone() else { return Ok(()) };
+            tracking.give_up(namespaces);
+            if namespaces.is_empty() {
+                tracking.give_up(&tracking.awaited_namespaces.clone());
+                tracking.abandoned.clear();
+            }
+            if live.status.tracking.as_ref() == Some(&tracking) {
+                return Ok(());
+            }
+            let mut status = live.object.field("status");
+            status["tracking"] = json!(tracking);
+            let resource_version = live.object.meta().resource_version.clone();
+            let write = Write::Status { status, resource_version, manager: "windlass/release".into() };
+            match api.write(&kind, &self.object.key, &write, false).await {
+                Err(error) if error.is_stale() => {}
+                written => return written.map(drop),
+            }
+        }
     }
 
     /// Takes the host's finalizer off the plugin's Roles and RoleBindings in these namespaces.

@@ -60,6 +60,7 @@ impl Installed {
         let has_narrowed = status["tracking"].is_object() && watched != self.spec.namespaces.len();
         json!(self.spec) == *spec
             && !has_narrowed
+            && self.status.tracking.as_ref().is_none_or(|tracking| tracking.abandoned.is_empty())
             && self.status.active_digest.as_deref() == Some(digest)
             && up_to_date["status"] == "True"
             && up_to_date["observedGeneration"].as_i64() == self.object.generation

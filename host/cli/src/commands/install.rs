@@ -14,6 +14,7 @@ use windlass_core::{
     object::Key,
     plugin::manifest::Manifest,
 };
+use windlass_engine::safeguards::roles::namespace_is_deleted;
 
 use super::runtime::block_on;
 use crate::{
@@ -245,11 +246,19 @@ async fn add_plugin(
         None => windlass_registry::digest_when_pushed(&plugin.component, manifest).unwrap_or_default(),
     };
     let may_revoke = installed.as_ref().is_none_or(|it| it.has_finished_rollout(&digest, &resource["spec"]));
+    let mut notes = Vec::new();
+    // A namespace that is named for the first time has to exist, since it may be misspelt.
+    for namespace in installed.iter().flat_map(|installed| &installed.spec.namespaces) {
+        let is_there = |object: &Value| object["metadata"]["namespace"] == *namespace;
+        if objects.iter().any(is_there) && namespace_is_deleted(api, namespace).await {
+            objects.retain(|object| !is_there(object));
+            notes.push(format!("namespace {namespace} was deleted, so it gets no roles; take it out of --namespaces"));
+        }
+    }
     let mut keeps_rights = false;
     for object in objects {
         keeps_rights |= changes.add_rbac(object, may_revoke).await?;
     }
-    let mut notes = Vec::new();
     if keeps_rights {
         notes.push(format!(
             "the roles keep rights that only the earlier revision needs; run this command again once {name} is \

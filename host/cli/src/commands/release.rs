@@ -89,6 +89,7 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
         released = resource.release_parents(api, namespaces, &all.into(), false, args.dry_run).await?.released;
         if !args.dry_run {
             resource.release_roles(api, namespaces).await?;
+            resource.record_release(api, &args.namespaces).await.context("cannot record the release in the status")?;
         }
     }
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.

@@ -115,6 +115,23 @@ pub fn fingerprint(owner: &Owner, desired: &DesiredChild, live: &Object) -> u64 
     }
 }
 
+/// Whether a child that a pass left in this state could be replaced, deleted or taken over once its turn comes.
+/// `existing` is its object, as far as that is known to be ours.
+pub fn is_undecided(desired: &DesiredChild, state: &State, existing: Option<&Object>) -> bool {
+    let options = &desired.options;
+    let is_written = matches!(options.mode, Mode::Apply | Mode::Create);
+    match (state, existing) {
+        (State::Blocked(_) | State::Failed(_), Some(live)) => {
+            let takes_over = !live.is_marked() || !options.take_fields_from.is_empty();
+            !live.terminating && (!desired.requires.is_empty() || (is_written && (options.replace || takes_over)))
+        }
+        // Nothing has looked for an object without a mark.
+        (State::Blocked(_), None) => is_written || options.mode == Mode::Delete,
+        (State::Failed(_), None) => is_written && options.adopt,
+        _ => false,
+    }
+}
+
 /// Why an object is to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeleteReason {

@@ -297,6 +297,10 @@ impl ActiveController {
         manifest.controllers.iter().map(|controller| Self::new(&manifest.name, controller)).collect()
     }
 
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.name == other.name && self.parent.same_objects(&other.parent)
+    }
+
     pub fn holds(&self, parent: &Object) -> bool {
         parent.meta().finalizers.iter().any(|name| self.finalizers.contains(name))
     }

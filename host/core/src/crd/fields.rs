@@ -5,9 +5,18 @@ use serde_json::Value;
 /// The paths that `known`, a plugin's own CRD, describes at this version and that the `live` CRD prunes.
 pub fn hidden_fields(known: &Value, live: &Value, version: &str) -> Vec<String> {
     let mut paths = Vec::new();
-    if let (Some(known), Some(live)) = (schema_at(known, version), schema_at(live, version)) {
-        compare_schemas(known, live, "", &mut paths);
+    let Some(known) = schema_at(known, version) else { return paths };
+    // Without a webhook, conversion changes only `apiVersion`, so every object also meets the storage version's schema.
+    let converts = live["spec"]["conversion"]["strategy"] == "Webhook";
+    for entry in live["spec"]["versions"].as_array().into_iter().flatten() {
+        if (entry["name"] == version || (entry["storage"] == true && !converts))
+            && let Some(live) = entry["schema"].get("openAPIV3Schema")
+        {
+            compare_schemas(known, live, "", &mut paths);
+        }
     }
+    paths.sort();
+    paths.dedup();
     paths
 }
 
@@ -110,6 +119,19 @@ mod tests {
         assert_eq!(hidden(open.clone(), list("port")), [".spec.*"]);
         assert_eq!(hidden(list("port"), open), [""; 0]);
         assert_eq!(hidden(json!({}), list("port")), [""; 0]);
+    }
+
+    #[test]
+    fn the_storage_version_hides_a_field_too_unless_a_webhook_converts() {
+        let version = |name: &str, storage: bool, field: &str| json!({"name": name, "storage": storage, "schema": {"openAPIV3Schema": {"properties": {field: {}}}}});
+        let crd = |versions: &[Value]| json!({"spec": {"versions": versions}});
+        let known = crd(&[version("v1", true, "size")]);
+        let unused = crd(&[version("v1", true, "size"), version("v2", false, "replicas")]);
+        assert_eq!(hidden_fields(&known, &unused, "v1"), [""; 0]);
+        let mut stored = crd(&[version("v1", false, "size"), version("v2", true, "replicas")]);
+        assert_eq!(hidden_fields(&known, &stored, "v1"), [".size"]);
+        stored["spec"]["conversion"] = json!({"strategy": "Webhook"});
+        assert_eq!(hidden_fields(&known, &stored, "v1"), [""; 0]);
     }
 
     #[test]

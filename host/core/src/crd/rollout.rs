@@ -28,6 +28,8 @@ pub struct Effects {
     pub deletions: BTreeSet<Id>,
     /// Children that a later pass would delete, once nothing blocks that.
     pub pending_deletions: BTreeSet<Id>,
+    /// Children whose fate the pass did not reach: an incomplete plan keeps them, or their write is blocked or failed.
+    pub undecided: BTreeSet<Id>,
     /// The fields that a child would lose as it is taken over.
     pub removals: BTreeMap<Id, Vec<String>>,
     /// Objects whose write the API server would refuse.
@@ -42,18 +44,37 @@ pub struct Effects {
 }
 
 impl Effects {
-    /// Whether a real pass would do the same.
+    /// Whether a real pass would do the same, to all but the `undecided` children.
     pub fn is_conclusive(&self) -> bool {
         self.withheld.is_none() && !self.has_no_plan && !self.has_failed_read
     }
 
-    /// Only the deletions and the removed fields.
+    /// Only the deletions and the removed fields that are certain.
     pub fn losses(&self) -> Self {
         Self {
-            deletions: &self.deletions | &self.pending_deletions,
+            deletions: &self.deletions | &self.delayed_deletions(),
             removals: self.removals.clone(),
             ..Self::default()
         }
+    }
+
+    fn delayed_deletions(&self) -> BTreeSet<Id> {
+        &self.pending_deletions - &self.undecided
+    }
+
+    /// Forgets what would become of any other child.
+    pub fn limit_to(&mut self, children: &BTreeSet<Id>) {
+        for set in [&mut self.deletions, &mut self.pending_deletions, &mut self.undecided] {
+            set.retain(|id| children.contains(id));
+        }
+        self.removals.retain(|id, _| children.contains(id));
+    }
+
+    /// For children that the revision may not lose yet, so that its wish to is no excuse for another's.
+    pub fn leave_undecided(&mut self, children: BTreeSet<Id>) {
+        self.deletions.retain(|id| !children.contains(id));
+        self.removals.retain(|id, _| !children.contains(id));
+        self.undecided.extend(children);
     }
 
     fn fails_worse_than(&self, other: &Self) -> bool {
@@ -70,6 +91,10 @@ enum Loss {
     Stranded(String),
     /// A child of a parent for which the preview could not see the plan.
     AtRisk(Id),
+    /// A parent that would fail, or a child whose write would be refused.
+    Failed(Id),
+    /// One of more updates than `rollout.maxUpdates` allows.
+    Updated(Id),
 }
 
 /// The comparison of two revisions, parent by parent.
@@ -78,6 +103,8 @@ pub struct Comparison {
     pub preview: Preview,
     losses: BTreeSet<Loss>,
     children_at_risk: i64,
+    failed: BTreeSet<Id>,
+    updated: BTreeSet<Id>,
 }
 
 impl Comparison {
@@ -92,8 +119,11 @@ impl Comparison {
         }
         for id in pending.updates.difference(&running.updates) {
             self.preview.updates.add(id);
+            self.updated.insert(id.clone());
         }
-        let deleted = &pending.deletions | &(&pending.pending_deletions - &running.pending_deletions);
+        // A child that the running revision keeps for want of a complete plan may be one that it still wants.
+        let delayed = &pending.delayed_deletions() - &running.delayed_deletions();
+        let deleted = &(&pending.deletions | &delayed) | &(&pending.pending_deletions - &running.pending_deletions);
         for id in deleted.difference(&running.deletions) {
             self.preview.deletions.add(id);
             self.losses.insert(Loss::Deleted(id.clone()));
@@ -114,7 +144,15 @@ impl Comparison {
             && pending.fails_worse_than(running)
         {
             self.preview.failures.add(format!("{parent}: {failure}"));
+            self.failed.extend(pending.refused.difference(&running.refused).chain([parent]).cloned());
         }
+    }
+
+    /// The undecided children that could still lose something which this has not counted.
+    pub fn uncounted(&self, effects: &Effects) -> BTreeSet<Id> {
+        let is_counted =
+            |id: &Id| self.losses.contains(&Loss::Deleted(id.clone())) || effects.removals.contains_key(id);
+        effects.undecided.iter().filter(|id| !is_counted(id)).cloned().collect()
     }
 
     /// Counts the children of a parent that works today and whose new plan the preview could not see.
@@ -160,11 +198,16 @@ impl Comparison {
     }
 
     /// The reason and the explanation, if the new revision fails, or updates more than `max_updates` permits.
-    pub fn regression(&self, max_updates: Option<i64>) -> Option<(&'static str, String)> {
+    /// An approval then has to cover those failures and updates too.
+    pub fn regression(&mut self, max_updates: Option<i64>) -> Option<(&'static str, String)> {
+        let exceeded = max_updates.filter(|most| self.preview.updates.count > *most);
+        self.losses.extend(self.failed.iter().cloned().map(Loss::Failed));
+        if exceeded.is_some() {
+            self.losses.extend(self.updated.iter().cloned().map(Loss::Updated));
+        }
         if self.preview.failures.count > 0 {
             return Some(("WouldFail", "it fails where the running revision does not".into()));
         }
-        let exceeded = max_updates.filter(|most| self.preview.updates.count > *most);
         exceeded.map(|most| ("WouldUpdate", format!("rollout.maxUpdates is {most}")))
     }
 
@@ -175,6 +218,8 @@ impl Comparison {
             Loss::FieldRemoved(id, path) => format!("remove {} {path}", String::from(id.clone())),
             Loss::Stranded(object) => format!("strand {object}"),
             Loss::AtRisk(id) => format!("risk {}", String::from(id.clone())),
+            Loss::Failed(id) => format!("fail {}", String::from(id.clone())),
+            Loss::Updated(id) => format!("update {}", String::from(id.clone())),
         });
         let text = losses.chain([occasion.to_owned()]).collect::<Vec<_>>().join("\n");
         format!("{revision}-{}", &short_hash(text.as_bytes())[..12])
@@ -233,7 +278,7 @@ mod tests {
     }
 
     fn reason(running: Effects, pending: Effects) -> Option<&'static str> {
-        let comparison = compare(running, pending);
+        let mut comparison = compare(running, pending);
         comparison.excess_loss(0).or(comparison.regression(None)).map(|(reason, _)| reason)
     }
 
@@ -246,7 +291,7 @@ mod tests {
         assert_eq!(reason(deletes(&["a"]), deletes(&["a"])), None);
         assert_eq!(reason(deletes(&["a"]), deletes(&["b"])), Some("WouldDelete"));
         assert_eq!(compare(deletes(&["a"]), deletes(&["b"])).excess_loss(1), None);
-        let updates = compare(Effects::default(), Effects { updates: [id("a")].into(), ..Effects::default() });
+        let mut updates = compare(Effects::default(), Effects { updates: [id("a")].into(), ..Effects::default() });
         assert_eq!(updates.regression(None), None);
         assert_eq!(updates.regression(Some(0)).unwrap().0, "WouldUpdate");
         let removes = |path: &str| Effects { removals: [(id("a"), vec![path.into()])].into(), ..Effects::default() };
@@ -284,6 +329,45 @@ mod tests {
         assert_eq!(reason(Effects::default(), later.clone()), Some("WouldDelete"));
         assert_eq!(reason(later.clone(), deletes(&["a"])), Some("WouldDelete"));
         assert_eq!(reason(later.clone(), later), None);
+    }
+
+    #[test]
+    fn a_child_that_a_failed_group_keeps_is_no_loss_yet_and_excuses_none() {
+        let delayed = Effects { pending_deletions: [id("a")].into(), ..Effects::default() };
+        let kept = Effects { undecided: [id("a")].into(), ..delayed.clone() };
+        assert!(kept.losses().deletions.is_empty());
+        assert_eq!(reason(kept.clone(), delayed), Some("WouldDelete"));
+        assert_eq!(reason(kept.clone(), kept.clone()), None);
+        assert_eq!(compare(kept.clone(), kept.clone()).uncounted(&kept), [id("a")].into());
+        assert_eq!(compare(Effects::default(), kept.clone()).uncounted(&kept), [].into());
+
+        let mut forbidden = deletes(&["a"]);
+        forbidden.leave_undecided([id("a")].into());
+        assert_eq!(reason(forbidden, deletes(&["a"])), Some("WouldDelete"));
+    }
+
+    #[test]
+    fn an_approval_covers_only_the_failures_and_the_excess_updates_that_were_shown() {
+        let judged = |failing: &[&str], updated: &[&str]| {
+            let updates = updated.iter().map(|name| id(name)).collect();
+            let mut comparison = compare(Effects::default(), Effects { updates, ..deletes(&["gone"]) });
+            let fails = Effects { failure: Some("trap".into()), ..Effects::default() };
+            for parent in failing {
+                comparison.add(&id(parent), &Effects::default(), &fails);
+            }
+            comparison.regression(Some(1));
+            comparison
+        };
+        for (shown, later) in [
+            (judged(&[], &[]), judged(&["p"], &[])),
+            (judged(&["p"], &[]), judged(&["q"], &[])),
+            (judged(&[], &["a"]), judged(&[], &["a", "b"])),
+            (judged(&["p"], &["a", "b"]), judged(&["p"], &["a", "b", "c"])),
+        ] {
+            assert_ne!(shown.approval("r-1", "first"), later.approval("r-1", "first"));
+            assert!(!later.is_within(&shown));
+        }
+        assert_eq!(judged(&[], &["a"]).approval("r-1", "first"), judged(&[], &["b"]).approval("r-1", "first"));
     }
 
     #[test]

@@ -1,9 +1,12 @@
 //! What the host keeps in a ControllerPlugin's status so that a restart forgets no parent. Doc comments on the stored
 //! types become the text of `kubectl explain`.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::controller_plugin::ActiveController;
 use crate::object::{Key, Object, selector::Selector};
 
 /// A set of parents.
@@ -48,6 +51,18 @@ pub struct Tracking {
     /// The namespaces of the spec, and earlier ones in which parents still have a finalizer. Without any, all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub watched_namespaces: Vec<String>,
+    /// The earlier namespaces in which parents were last seen with a finalizer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaited_namespaces: Vec<String>,
+    /// Every selector that the spec has had, with the namespaces that it applied to. Children may be left there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<ParentScope>,
+    /// What the running revision can clean up. A new one is compared with this if the running one cannot be loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reach: Vec<String>,
+    /// Finalizers of earlier revisions that are still to be taken off parents, by the plugin's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub abandoned: BTreeMap<String, Vec<ActiveController>>,
     /// Fields of the plugin's CRDs that the cluster's CRDs have never had while this revision ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absent_fields: Option<Vec<String>>,
@@ -57,6 +72,47 @@ pub struct Tracking {
     /// How many approvals have been used. It is part of the next value to approve, so that none works twice.
     #[serde(default)]
     pub approvals: i64,
+}
+
+impl Tracking {
+    pub fn add_scope(&mut self, scope: ParentScope) {
+        self.watched_namespaces = union(&self.watched_namespaces, &scope.namespaces);
+        self.awaited_namespaces.retain(|name| !scope.namespaces.is_empty() && !scope.namespaces.contains(name));
+        match self.scopes.iter_mut().find(|known| known.selector == scope.selector) {
+            Some(known) => known.namespaces = union(&known.namespaces, &scope.namespaces),
+            None => self.scopes.push(scope),
+        }
+    }
+
+    /// Stops waiting for the parents in these former namespaces.
+    pub fn give_up(&mut self, namespaces: &[String]) {
+        let given_up: Vec<_> = self.awaited_namespaces.extract_if(.., |name| namespaces.contains(name)).collect();
+        self.watched_namespaces.retain(|name| !given_up.contains(name));
+    }
+
+    /// Strikes off what someone has struck off the status, which went from `before` to `now`.
+    pub fn follow_release(&mut self, before: &Self, now: &Self) {
+        let mut released = before.awaited_namespaces.clone();
+        released.retain(|name| !now.awaited_namespaces.contains(name));
+        self.give_up(&released);
+        if now.abandoned.is_empty() && self.abandoned == before.abandoned {
+            self.abandoned.clear();
+        }
+    }
+
+    /// Every namespace in which the plugin may have left children. Without any, all.
+    pub fn ever_covered(&self) -> Vec<String> {
+        self.scopes.iter().fold(self.watched_namespaces.clone(), |all, scope| union(&all, &scope.namespaces))
+    }
+
+    /// Notes the finalizers of `old`, the controllers of the revision before, and keeps only those that `new` lacks.
+    pub fn abandon(&mut self, plugin: &str, old: &[ActiveController], new: &[ActiveController]) {
+        self.abandoned.entry(plugin.into()).or_default().extend_from_slice(old);
+        self.abandoned.retain(|_, controllers| {
+            *controllers = ActiveController::abandoned(controllers, new);
+            !controllers.is_empty()
+        });
+    }
 }
 
 /// The namespaces that are in either list, where an empty list stands for all.
@@ -82,6 +138,32 @@ mod tests {
 
     fn names(text: &str) -> Vec<String> {
         text.split_whitespace().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn a_namespace_that_is_no_longer_watched_still_counts_as_covered_once() {
+        let mut tracking = Tracking { watched_namespaces: names("a"), ..Tracking::default() };
+        for namespaces in ["a b", "a"] {
+            tracking.add_scope(ParentScope { namespaces: names(namespaces), ..ParentScope::default() });
+        }
+        tracking.watched_namespaces = names("a");
+        assert_eq!((tracking.ever_covered(), tracking.scopes.len()), (names("a b"), 1));
+    }
+
+    #[test]
+    fn abandoned_finalizers_add_up_until_a_revision_knows_them_again() {
+        let with = |finalizer: &str| {
+            let parent = crate::object::Kind::new("v1", "Service", "services", true);
+            [ActiveController { name: "c".into(), parent, finalizers: names(finalizer) }]
+        };
+        let mut tracking = Tracking::default();
+        tracking.abandon("web", &with("first"), &with("first"));
+        assert!(tracking.abandoned.is_empty());
+        tracking.abandon("web", &with("first"), &with("second"));
+        tracking.abandon("web", &with("second"), &with("third"));
+        assert_eq!(tracking.abandoned["web"], [with("first"), with("second")].concat());
+        tracking.abandon("web", &with("third"), &with("first"));
+        assert_eq!(tracking.abandoned["web"], [with("second"), with("third")].concat());
     }
 
     #[test]

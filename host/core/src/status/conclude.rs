@@ -24,6 +24,8 @@ pub struct Attempt {
     pub outcomes: Outcomes,
     /// Children that are to go and have not yet.
     pub pending_deletions: Vec<Id>,
+    /// Children that a later pass may delete, replace or take over, though this one could not tell.
+    pub undecided: Vec<Id>,
     pub report: Option<Report>,
     pub error: Option<PassError>,
     /// These become Events, and cause no retry.

@@ -1,6 +1,6 @@
 //! A live pass within the safeguards of `windlass serve`, and the preview of one parent.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -69,13 +69,19 @@ pub(super) async fn run(
     if !options.finalize_only && !safeguards.gate.is_open(&controller.name, &parent) {
         let tag = informers.tag(&parent.key);
         if parent.terminating || parent.meta().is_paused() {
-            safeguards.gate.close(tag);
+            safeguards.gate.lift_hold(tag);
         } else {
-            let effects = preview_parent(informers, parent.clone(), false).await;
+            let only = safeguards.gate.undecided(&tag);
+            let mut effects = preview_parent(informers, parent.clone(), false).await;
+            if let Some(children) = &only {
+                effects.limit_to(children);
+            }
             let is_certain = effects.is_conclusive() || effects.removals.contains_key(&id);
             match describe_loss(&id, &effects) {
-                _ if !is_certain => withheld = Some(Mutex::default()),
-                None => safeguards.gate.open(tag),
+                _ if !is_certain => withheld = Some(Withheld { only, wanted: Mutex::default() }),
+                None if effects.undecided.is_empty() => safeguards.gate.open_except(tag, effects.undecided),
+                // The real pass may get further than its preview did.
+                None => withheld = Some(Withheld { only: Some(effects.undecided), wanted: Mutex::default() }),
                 Some(loss) => {
                     options.hold = Some(format!(
                         "the plugin's revision has not run for this parent yet, and would {loss}. Its ControllerPlugin's \
@@ -97,13 +103,18 @@ pub(super) async fn run(
     let result = pass::run(Client { reader: client, writer: writer.clone() }, spec, parent, &options, state).await;
     if let Some(withheld) = &writer.withheld {
         let pending_deletions = result.pending_deletions.iter().cloned().collect();
-        let effects = Effects { pending_deletions, ..withheld.lock().clone() };
+        let undecided = result.undecided.iter().cloned().collect();
+        let mut effects = Effects { pending_deletions, undecided, ..withheld.wanted.lock().clone() };
+        if let Some(children) = &withheld.only {
+            effects.limit_to(children);
+        }
         let tag = informers.tag(&id.key);
-        let saw_everything = result.plan.is_some() && result.stale.is_none() && result.failure().is_none();
+        let has_failed = result.error.is_some() || result.outcomes.error.is_some();
+        let saw_every_child = result.plan.is_some() && result.stale.is_none() && !has_failed;
         match describe_loss(&id, &effects) {
             Some(_) => safeguards.gate.hold(tag, HeldParent { id, effects }),
-            None if saw_everything => safeguards.gate.open(tag),
-            None if result.plan.is_some() => safeguards.gate.close(tag),
+            None if saw_every_child => safeguards.gate.open_except(tag, effects.undecided),
+            None if result.plan.is_some() => safeguards.gate.lift_hold(tag),
             None => {}
         }
     }
@@ -128,14 +139,21 @@ struct GuardedWriter {
     safeguards: Arc<Safeguards>,
     client: Arc<LiveClient>,
     started: Instant,
-    /// Set if the parent could not be previewed. The pass then loses nothing, and this notes what it wanted to.
-    withheld: Option<Mutex<Effects>>,
+    withheld: Option<Withheld>,
+}
+
+/// Keeps a pass from losing what no preview could vouch for.
+struct Withheld {
+    /// The children in question, unless that is all of them.
+    only: Option<BTreeSet<Id>>,
+    /// What the pass would have lost.
+    wanted: Mutex<Effects>,
 }
 
 impl GuardedWriter {
     /// The fields that the write would remove from an object that is being taken over.
     async fn removed_by(&self, owner: &Owner, kind: &Kind, key: &Key, op: &Op) -> Result<Vec<String>, ApiError> {
-        if let Op::TakeFields { .. } = op {
+        if let Op::TakeFields { takeover: true, .. } = op {
             return Ok(vec!["the older manager's fields that the plugin does not state".into()]);
         }
         if let Op::Update { .. } = op
@@ -160,10 +178,12 @@ impl Outbound for GuardedWriter {
 impl Writer for GuardedWriter {
     async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written {
         let deletes = matches!(op, Op::Delete { .. } | Op::Replace { .. });
-        if let Some(withheld) = &self.withheld {
+        if let Some(withheld) = &self.withheld
+            && withheld.only.as_ref().is_none_or(|children| children.contains(&Id::new(kind, key)))
+        {
             let removed = self.removed_by(owner, kind, key, &op).await?;
             if deletes || !removed.is_empty() {
-                let mut withheld = withheld.lock();
+                let mut withheld = withheld.wanted.lock();
                 if deletes {
                     withheld.deletions.insert(Id::new(kind, key));
                 } else {

@@ -12,7 +12,10 @@ use parking_lot::{Mutex, RwLock};
 use windlass_cluster::{Api, CacheKey, Filter, Informer, Listener};
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::{controller_plugin::Policy, tracking::ParentScope},
+    crd::{
+        controller_plugin::{ActiveController, Policy},
+        tracking::ParentScope,
+    },
     object::{Key, Kind, Object, owner::Owner},
     plugin::{
         manifest::{Grant, Scope},
@@ -89,8 +92,11 @@ fn unfiltered(kind: &Kind, namespace: &Namespace) -> CacheKey {
 
 impl Informers {
     /// Opens every cache that is sure to be needed.
-    pub(super) fn open(setup: Setup, spec: ControllerSpec) -> Self {
+    pub(super) fn open(setup: Setup, mut spec: ControllerSpec) -> Self {
         let Setup { host, api, http, policy, duty, safeguards } = setup;
+        let ours = ActiveController::new(spec.plugin_name(), spec.controller());
+        let earlier = safeguards.iter().flat_map(|it| &it.predecessors).filter(|it| it.is_same(&ours));
+        spec.inherited_finalizers = earlier.flat_map(|it| it.finalizers.clone()).collect();
         let controller = spec.controller();
         let mut watched = HashMap::<Kind, Watched>::new();
         let mut add = |grants: &[Grant], list: fn(&mut Watched) -> &mut Vec<Namespace>| {

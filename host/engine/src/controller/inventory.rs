@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use windlass_cluster::Informer;
 use windlass_core::{
     abi::{error::Cause, plan::Lifetime},
     object::{
@@ -62,19 +63,40 @@ impl Informers {
     }
 
     /// What this controller would clean up one day and `next`, its counterpart in a new revision, would not.
-    pub fn stranded_by(&self, next: Option<&ControllerSpec>) -> BTreeSet<String> {
-        let parents: Vec<_> = self.all_parents().filter(|it| self.covers(it) || self.is_left_to_us(it)).collect();
-        let mut stranded = self.unfinalized(&parents, next);
+    pub async fn stranded_by(&self, next: Option<&ControllerSpec>) -> BTreeSet<String> {
+        let mut parents: Vec<_> = self.all_parents().collect();
+        // A parent that has left the scope may come back, whether or not it has a finalizer.
+        parents.retain(|it| self.covers(it) || !self.safeguards.as_ref().is_some_and(|all| all.is_left_to_peer(it)));
         let owners: HashMap<u64, Owner> =
             parents.iter().map(|parent| self.owner(parent)).map(|owner| (owner.index(), owner)).collect();
+        parents.retain(|it| self.covers(it) || self.is_left_to_us(it));
+        let mut stranded = self.unfinalized(&parents, next);
         for ownership in [Ownership::Children, Ownership::Patches] {
             for grant in grants(self.spec.controller(), ownership) {
                 if !owners.is_empty() {
-                    stranded.extend(self.unreachable(grant, ownership, &owners, next));
+                    stranded.extend(self.unreachable(grant, ownership, &owners, next).await);
                 }
             }
         }
         stranded
+    }
+
+    /// The places whose parents `stranded_by` knows nothing of, in words.
+    pub async fn unseen_places(&self) -> Vec<String> {
+        let mut places = Vec::new();
+        for informer in &self.parents {
+            if self.is_unseen(informer).await {
+                let namespace = informer.cache().key.namespace.as_ref();
+                places.push(namespace.map_or("other namespaces".into(), |name| format!("namespace {name}")));
+            }
+        }
+        places
+    }
+
+    /// Whether there may be objects that the cache has never held.
+    async fn is_unseen(&self, informer: &Informer) -> bool {
+        let is_installed = !matches!(informer.availability(), Some(Err(error)) if error.cause == Cause::NotInstalled);
+        is_installed && !informer.cache().was_ever_listed() && !self.is_in_deleted_namespace(informer).await
     }
 
     fn unfinalized(&self, parents: &[Arc<Object>], next: Option<&ControllerSpec>) -> BTreeSet<String> {
@@ -91,7 +113,7 @@ impl Informers {
         unfinalized
     }
 
-    fn unreachable(
+    async fn unreachable(
         &self,
         grant: &Grant,
         ownership: Ownership,
@@ -114,9 +136,7 @@ impl Informers {
         }
         let mut unreachable = Vec::new();
         for informer in self.for_owned(kind, ownership) {
-            let is_installed =
-                !matches!(informer.availability(), Some(Err(error)) if error.cause == Cause::NotInstalled);
-            if is_installed && !informer.cache().was_ever_listed() {
+            if self.is_unseen(&informer).await {
                 unreachable.push(format!("any {}, which the running revision cannot list", kind.kind));
             }
             for object in informer.last_seen() {

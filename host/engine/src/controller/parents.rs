@@ -14,7 +14,7 @@ use windlass_core::{
 };
 
 use super::informers::{Duty, Informers};
-use crate::safeguards::Tag;
+use crate::safeguards::{Tag, roles::namespace_is_deleted};
 
 /// Where the parents are that have a plugin's finalizers.
 #[derive(Default)]
@@ -63,13 +63,16 @@ impl Informers {
             Duty::FinalizeAll(scope) => scope.covers(parent),
             Duty::Reconcile | Duty::FinalizeOutside(_) => false,
         };
-        self.waits_for_us(parent, in_scope) && !safeguards.is_covered_by_peer(parent)
+        self.waits_for_us(parent, in_scope) && !safeguards.is_left_to_peer(parent)
     }
 
     fn waits_for_us(&self, parent: &Object, in_scope: bool) -> bool {
         let plugin = self.spec.plugin_name();
-        !parent.meta().finalizers.is_empty()
-            && ActiveController::new(plugin, self.spec.controller()).must_finalize(plugin, parent, in_scope)
+        let controller = || ActiveController {
+            finalizers: self.spec.finalizer_names(),
+            ..ActiveController::new(plugin, self.spec.controller())
+        };
+        !parent.meta().finalizers.is_empty() && controller().must_finalize(plugin, parent, in_scope)
     }
 
     pub(super) fn needs_pass(&self, parent: &Object) -> bool {
@@ -85,9 +88,18 @@ impl Informers {
     pub async fn parents(&self) -> Result<Vec<Arc<Object>>, Error> {
         let mut parents = Vec::new();
         for informer in &self.parents {
-            parents.extend(informer.list(None, &self.policy.selector).await?);
+            match informer.list(None, &self.policy.selector).await {
+                Err(_) if self.is_in_deleted_namespace(informer).await => {}
+                listed => parents.extend(listed?),
+            }
         }
         Ok(parents)
+    }
+
+    /// The right to list in a namespace goes with the namespace, and so does whatever there was to list.
+    pub(super) async fn is_in_deleted_namespace(&self, informer: &Informer) -> bool {
+        let Some(namespace) = &informer.cache().key.namespace else { return false };
+        namespace_is_deleted(&self.api, namespace).await
     }
 
     /// Covered or not, without waiting, and even if the right to list them has been lost.
@@ -108,9 +120,14 @@ impl Informers {
         self.safeguards.as_ref().is_none_or(|it| it.gate.is_open(&self.spec.controller().name, parent))
     }
 
-    pub fn mark_previewed(&self, parent: &Key) {
+    /// The children that are still to be previewed, if the rest of the parent has been.
+    pub fn undecided(&self, parent: &Key) -> Option<BTreeSet<Id>> {
+        self.safeguards.as_ref()?.gate.undecided(&self.tag(parent))
+    }
+
+    pub fn mark_previewed(&self, parent: &Key, undecided: BTreeSet<Id>) {
         if let Some(safeguards) = &self.safeguards {
-            safeguards.gate.open(self.tag(parent));
+            safeguards.gate.open_except(self.tag(parent), undecided);
         }
     }
 

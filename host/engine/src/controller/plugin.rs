@@ -110,6 +110,12 @@ impl PluginRuntime {
         safeguards.gate.record_scope(self.policy.scope(), &unlisted, parents);
     }
 
+    /// False if the caches show that no parent has one of these finalizers.
+    pub fn may_be_held_by(&self, controller: &ActiveController) -> bool {
+        let mut watchers = self.controllers.iter().filter(|it| it.spec.controller().parent == controller.parent);
+        watchers.any(|it| it.unlisted().next().is_some() || it.all_parents().any(|parent| controller.holds(&parent)))
+    }
+
     pub fn finalizer_census(&self) -> FinalizerCensus {
         let mut census = FinalizerCensus::default();
         for informers in &self.controllers {
@@ -173,7 +179,8 @@ impl Running {
         &self.runtime
     }
 
-    /// Passes under way finish on the old revision. Finalizers that the new one does not know are renamed or released.
+    /// Passes under way finish on the old revision. Finalizers that the new one does not know are renamed or released,
+    /// except under safeguards, where the caller keeps a record of them and does that.
     pub async fn swap(&mut self, new: PluginRuntime) {
         let mut old = std::mem::take(&mut self.started);
         let mut added = Vec::new();
@@ -199,12 +206,14 @@ impl Running {
         for started in &self.started {
             started.controller.passes_ended().await;
         }
+        if old.safeguards().is_some() {
+            return;
+        }
         let release = Release {
             plugin: &old.revision.manifest().name,
             controllers: &abandoned,
             namespaces: &old.policy.namespaces,
             scope: old.policy.scope(),
-            peers: &old.safeguards().map(|safeguards| safeguards.peers()).unwrap_or_default(),
             successors: &successors,
             ..Release::default()
         };

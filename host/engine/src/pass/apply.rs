@@ -10,7 +10,7 @@ use windlass_core::{
         report::State,
     },
     children::{
-        decide::DeleteReason,
+        decide::{DeleteReason, is_undecided},
         desired::{Desired, DesiredChild},
         result::{AppliedChild, ChildResult, Existing},
         schedule::{Schedule, Step},
@@ -90,6 +90,8 @@ pub(super) async fn apply(
     let ran = run_schedule(pass, &mut schedule, &desired.children, reads, state).await;
 
     let mut applied = collect(pass, &schedule, &desired.children, ran).await;
+    let kept = observed.stale.iter().filter(|it| it.mark.lifetime == Lifetime::Managed && prunes(&it.mark).is_none());
+    applied.attempt.undecided.extend(kept.map(|child| child.mark.child.clone()));
     applied.attempt.error = observed.error.clone().map(|error| Reason::CannotPrune.because(error));
     if applied.attempt.stale.is_none() {
         applied.attempt = remove_unused(pass, desired, &observed, &schedule, applied.attempt, state).await;
@@ -204,6 +206,10 @@ async fn collect(pass: &Pass, schedule: &Schedule<'_>, planned: &[DesiredChild],
         };
         if is_to_go && result.exists() {
             applied.attempt.pending_deletions.push(mark.child.clone());
+        } else if let Some(child) = planned.get(index)
+            && result.object.as_ref().map_or(true, |object| is_undecided(child, &result.state, object.as_deref()))
+        {
+            applied.attempt.undecided.push(mark.child.clone());
         }
         if result.state == State::Kept
             && applied.attempt.stale.is_none()

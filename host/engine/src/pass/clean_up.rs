@@ -29,7 +29,7 @@ pub(super) async fn clean_up(pass: &Pass, guest: &mut Guest, state: &mut ParentS
 
 async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> StepResult<Attempt> {
     let context = &pass.context;
-    let finalizers = context.controller().finalizer_names(&context.owner.plugin);
+    let finalizers = context.spec.finalizer_names();
     pass.parent.confirm_unchanged().await?;
     if finalizer::is_orphaning(pass).await? {
         tracing::info!("the parent was deleted with --cascade=orphan, so nothing is cleaned up");

@@ -18,8 +18,7 @@ use crate::client::context::Context;
 /// Whether the parent has our finalizer, or an older one that the manifest names.
 pub(super) fn is_held(context: &Context, parent: &Object) -> bool {
     let finalizers = &parent.meta().finalizers;
-    !finalizers.is_empty()
-        && context.controller().finalizer_names(&context.owner.plugin).iter().any(|name| finalizers.contains(name))
+    !finalizers.is_empty() && context.spec.finalizer_names().iter().any(|name| finalizers.contains(name))
 }
 
 pub(super) async fn add(pass: &Pass) -> StepResult<()> {

@@ -23,6 +23,8 @@ pub struct ReconcileResult {
     pub outcomes: Outcomes,
     /// Children that are to go and have not yet, for a preview to count.
     pub pending_deletions: Vec<Id>,
+    /// Children that a later pass may delete, replace or take over, though this one could not tell.
+    pub undecided: Vec<Id>,
     pub report: Option<Report>,
     pub error: Option<PassError>,
     /// Set if the pass stopped early. The outcomes still show what it did.
@@ -34,8 +36,8 @@ impl ReconcileResult {
     pub(super) fn new(conclusion: Conclusion, pass: &Pass, guest: Usage, state: &ParentState) -> Self {
         let next =
             if pass.parent.was_seen_in_part() { Some(Next::Retry) } else { conclusion.requeue(state.next_backoff()) };
-        let Attempt { plan, outcomes, pending_deletions, report, error, stale, .. } = conclusion.attempt;
-        Self { next, plan, outcomes, pending_deletions, report, error, stale, guest }
+        let Attempt { plan, outcomes, pending_deletions, undecided, report, error, stale, .. } = conclusion.attempt;
+        Self { next, plan, outcomes, pending_deletions, undecided, report, error, stale, guest }
     }
 
     /// Why the sandbox stopped the plugin, if it did.

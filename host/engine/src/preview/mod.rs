@@ -152,6 +152,7 @@ impl DryRun {
                 || self.unreadable.iter().any(|(_, _, error)| error.cause != Cause::NotInstalled),
             withheld: self.withheld_request(),
             pending_deletions: result.pending_deletions.iter().cloned().collect(),
+            undecided: result.undecided.iter().cloned().collect(),
             refused: self.refused.iter().map(|(id, ..)| id.clone()).collect(),
             ..Effects::default()
         };

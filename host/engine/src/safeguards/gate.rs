@@ -1,5 +1,6 @@
 //! Knows the parents for which a revision has not been previewed. Such a parent is *closed*: it is previewed before its
-//! next pass, and loses nothing until that preview is harmless or approved.
+//! next pass, and loses nothing until that preview is harmless or approved. If the preview left some children
+//! undecided, the parent stays closed for those alone.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -43,6 +44,8 @@ struct State {
     /// Parents outside `previewed` that have been opened since the last `record_scope`.
     opened: HashSet<Tag>,
     held: BTreeMap<Tag, HeldParent>,
+    /// The closed parents that have been previewed for all but these children. A restart closes them wholly.
+    undecided: BTreeMap<Tag, BTreeSet<Id>>,
     /// Whether `record_scope` has seen every parent.
     is_complete: bool,
 }
@@ -81,20 +84,42 @@ impl Gate {
         self.0.lock().is_open(controller, parent)
     }
 
-    pub fn open(&self, tag: Tag) {
+    /// The only children that a closed parent is closed for, if it is not closed for all.
+    pub(crate) fn undecided(&self, tag: &Tag) -> Option<BTreeSet<Id>> {
+        self.0.lock().undecided.get(tag).cloned()
+    }
+
+    pub fn open_except(&self, tag: Tag, undecided: BTreeSet<Id>) {
+        if undecided.is_empty() {
+            return self.open(tag);
+        }
+        let mut state = self.0.lock();
+        state.held.remove(&tag);
+        state.closed.insert(tag.clone());
+        state.undecided.insert(tag, undecided);
+    }
+
+    /// For a closed parent that no longer asks for an approval.
+    pub(crate) fn lift_hold(&self, tag: Tag) {
+        let mut state = self.0.lock();
+        state.opened.remove(&tag);
+        state.held.remove(&tag);
+        state.closed.insert(tag);
+    }
+
+    fn open(&self, tag: Tag) {
         let mut state = self.0.lock();
         state.closed.remove(&tag);
         state.held.remove(&tag);
+        state.undecided.remove(&tag);
         if !state.is_complete {
             state.opened.insert(tag);
         }
     }
 
     pub(crate) fn close(&self, tag: Tag) {
-        let mut state = self.0.lock();
-        state.opened.remove(&tag);
-        state.held.remove(&tag);
-        state.closed.insert(tag);
+        self.0.lock().undecided.remove(&tag);
+        self.lift_hold(tag);
     }
 
     /// For a parent that has gone.
@@ -103,6 +128,7 @@ impl Gate {
         state.opened.remove(tag);
         state.held.remove(tag);
         state.closed.remove(tag);
+        state.undecided.remove(tag);
     }
 
     pub(crate) fn hold(&self, tag: Tag, parent: HeldParent) {
@@ -122,6 +148,7 @@ impl Gate {
             state.is_complete |= state.closed.is_empty();
         } else {
             state.is_complete = false;
+            state.undecided.clear();
             state.held.retain(|_, parent| scope.covers_namespace_of(&parent.id.key));
         }
     }

@@ -8,7 +8,10 @@ pub mod roles;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use windlass_core::{crd::tracking::ParentScope, object::Object};
+use windlass_core::{
+    crd::{controller_plugin::ActiveController, peers::Peers},
+    object::Object,
+};
 
 use self::roles::RoleGuard;
 pub use self::{
@@ -21,25 +24,33 @@ pub struct Safeguards {
     pub crds: CrdCheck,
     /// Shared by all revisions of one ControllerPlugin.
     pub roles: Arc<RoleGuard>,
-    /// The scopes of the other ControllerPlugins that run the same plugin.
-    peers: RwLock<Vec<ParentScope>>,
+    /// Controllers of earlier revisions, with the finalizers that this one does not name.
+    pub(crate) predecessors: Vec<ActiveController>,
+    /// The other ControllerPlugins that run the same plugin.
+    peers: RwLock<Peers>,
 }
 
 impl Safeguards {
-    pub fn new(gate: Gate, crds: CrdCheck, roles: Arc<RoleGuard>, peers: Vec<ParentScope>) -> Arc<Self> {
-        Arc::new(Self { gate, crds, roles, peers: peers.into() })
+    pub fn new(
+        gate: Gate,
+        crds: CrdCheck,
+        roles: Arc<RoleGuard>,
+        predecessors: Vec<ActiveController>,
+        peers: Peers,
+    ) -> Arc<Self> {
+        Arc::new(Self { gate, crds, roles, predecessors, peers: peers.into() })
     }
 
-    pub(crate) fn peers(&self) -> Vec<ParentScope> {
+    pub fn peers(&self) -> Peers {
         self.peers.read().clone()
     }
 
     /// Returns whether they have changed.
-    pub fn set_peers(&self, peers: Vec<ParentScope>) -> bool {
+    pub fn set_peers(&self, peers: Peers) -> bool {
         std::mem::replace(&mut *self.peers.write(), peers.clone()) != peers
     }
 
-    pub(crate) fn is_covered_by_peer(&self, parent: &Object) -> bool {
-        self.peers.read().iter().any(|peer| peer.covers(parent))
+    pub(crate) fn is_left_to_peer(&self, parent: &Object) -> bool {
+        self.peers.read().answer_for(parent)
     }
 }

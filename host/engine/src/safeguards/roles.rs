@@ -51,8 +51,14 @@ fn namespace_kind() -> Kind {
 }
 
 /// False if that cannot be told. A namespace that has gone has no objects, though listing them is forbidden.
-pub(crate) async fn namespace_is_gone(api: &Api, namespace: &str) -> bool {
+pub async fn namespace_is_gone(api: &Api, namespace: &str) -> bool {
     matches!(api.get(&namespace_kind(), &Key::new("", namespace)).await, Ok(None))
+}
+
+/// As `namespace_is_gone`, and also while it is being deleted, when its Roles go and no new one can be made.
+pub async fn namespace_is_deleted(api: &Api, namespace: &str) -> bool {
+    let live = api.get(&namespace_kind(), &Key::new("", namespace)).await;
+    live.is_ok_and(|live| live.is_none_or(|live| live.object.terminating))
 }
 
 /// Returns whether a Role or RoleBinding has the finalizer afterwards.

@@ -64,6 +64,11 @@ fn wait_stalled(op: &Operator, name: &str, running: &str, words: &[&str]) -> Val
     plugin
 }
 
+/// After a start, a finalizer stays for as long as a request may take, which this host keeps short.
+fn quick_to_finalize(host: HostBuilder) -> HostBuilder {
+    host.args(&["--kube-api-timeout", "8s"])
+}
+
 fn approve(op: &Operator, name: &str) {
     op.edit(name, json!({"rollout": {"approve": op.plugin(name)["status"]["pendingRevision"].as_str().unwrap()}}));
 }

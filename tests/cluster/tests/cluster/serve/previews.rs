@@ -210,3 +210,84 @@ fn a_field_that_the_crd_never_had_stops_nothing() {
     op.host.restart();
     assert_served(&t, one_child("web", "1"));
 }
+
+#[test]
+fn a_replacement_that_waited_behind_a_failed_child_is_held_and_ordinary_pruning_is_not() {
+    let t = Test::shared();
+    let op = t.operator();
+    op.install("script");
+    let frozen = |value: &str| {
+        child(config_map("frozen", json!({"value": value})).with(json!({"immutable": true})))
+            .with(json!({"replace": true, "after": ["first"]}))
+    };
+    let plain = |name: &str| child(config_map(name, json!({})));
+    t.apply(script("web", [frozen("1").with(json!({"after": null})), plain("spare")]));
+    t.wait_condition("Script", "web", "Ready", "True");
+    t.create(config_map("first", json!({})));
+    t.apply(script("web", [plain("first"), frozen("2"), plain("spare")]));
+    t.wait_condition("Script", "web", "Ready", "False");
+
+    op.wait_running("script", &op.upgrade(&Plugin::built("script").versioned("2")));
+    t.apply(script("web", [plain("first"), frozen("2"), plain("spare").with(json!({"mode": "delete"}))]));
+    t.wait_gone("ConfigMap", "spare");
+
+    t.delete("ConfigMap", "first");
+    wait_held(&op, "script", &["WouldDelete", "delete 1 children", "/frozen"]);
+    assert_eq!(t.get("ConfigMap", "frozen")["data"]["value"], "1");
+    approve(&op, "script");
+    t.wait_field("ConfigMap", "frozen", "/data/value", "2");
+}
+
+#[test]
+fn a_child_that_an_incomplete_plan_kept_holds_no_upgrade_and_is_not_deleted_unapproved() {
+    let t = Test::shared();
+    let op = t.operator();
+    op.install("script");
+    assert_served(&t, one_child("web", "1"));
+    t.patch("Script", "web", json!({"spec": {"children": [], "pruneNothing": true}}));
+    for version in ["2", "3"] {
+        op.wait_running("script", &op.upgrade(&Plugin::built("script").versioned(version)));
+    }
+    t.patch("Script", "web", json!({"spec": {"pruneNothing": false}}));
+    wait_held(&op, "script", &["WouldDelete", "/web"]);
+    assert_deleted_nothing(&op.host);
+    approve(&op, "script");
+    t.wait_gone("ConfigMap", "web");
+}
+
+#[test]
+fn a_parent_that_cannot_be_previewed_may_drop_a_field_that_another_manager_shares() {
+    let t = Test::shared();
+    let service = Stub::start(|_| Answer::new(200, ""));
+    let op = t.operator();
+    let digest = op.install_with("probe", &["--allow-http", &service.url()]);
+    let parent = |data: Value| {
+        let calls = json!([{"method": "POST", "url": service.url(), "required": true}]);
+        probe("p", json!({"calls": calls, "children": [child(config_map("web", data))]}))
+    };
+    t.apply(parent(json!({"kept": "1", "dropped": "1"})));
+    t.wait_condition("Probe", "p", "Ready", "True");
+    op.edit("probe", json!({"selector": {"matchLabels": {"tier": "web"}}}));
+    op.wait_running("probe", &digest);
+    let copy = t.get("ConfigMap", "web").with(json!({"metadata": {"managedFields": null, "resourceVersion": null}}));
+    t.as_manager("restore").apply(copy);
+
+    t.apply(parent(json!({"kept": "2"})).with(json!({"metadata": {"labels": {"tier": "web"}}})));
+    t.wait_field("ConfigMap", "web", "/data", json!({"kept": "2"}));
+}
+
+#[test]
+fn a_storage_version_that_lacks_a_field_hides_it_too() {
+    let t = Test::shared();
+    let menus = OwnKind::install(&t, "Menu");
+    let op = t.operator();
+    op.install(&menus.plugin);
+    t.create(menus.parent(one_child("web", "1")));
+    t.wait_condition(&menus.kind, "web", "Ready", "True");
+
+    let old = menus.crd["spec"]["versions"][0].with(json!({"storage": false}));
+    let new = menus.without_children()["spec"]["versions"][0].with(json!({"name": "v2"}));
+    t.apply(menus.crd.with(json!({"spec": {"versions": [old, new]}})));
+    op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "False", &["FieldsHidden", ".spec.children"]);
+    assert_deleted_nothing(&op.host);
+}

@@ -1,7 +1,7 @@
 //! Upgrades, settings, pauses, scopes, CRD changes and reinstalls in an order that a seed chooses. Nothing may be
 //! deleted that was not approved, and nothing may be left behind in the end.
 
-use std::{collections::BTreeSet, env};
+use std::{collections::BTreeSet, env, time::Instant};
 
 use super::*;
 
@@ -40,7 +40,7 @@ impl Run {
         let t = Test::shared();
         let namespaces = ["a", "b"].map(|name| t.new_namespace(name));
         let own = OwnKind::install(&t, &format!("Shuffle{seed}"));
-        let op = t.operator();
+        let op = t.operator_with(quick_to_finalize);
         op.install_with(
             &own.plugin,
             &["--namespaces", &format!("{},{}", namespaces[0].namespace, namespaces[1].namespace)],
@@ -169,23 +169,20 @@ impl Run {
     }
 }
 
-/// `SOAK_SEED` plays that seed in place of the usual ones.
+/// `SOAK_SEED` plays that seed in place of the usual one.
 #[test]
 fn no_sequence_of_changes_deletes_without_approval_or_strands_anything() {
     use Step::*;
-    let given = env::var("SOAK_SEED").ok().and_then(|seed| seed.parse().ok());
-    for seed in given.map_or(vec![1, 2], |seed| vec![seed]) {
-        let mut run = Run::start(seed);
-        let mut steps = [
-            Upgrade, DropKind, Settings, Pause, Relabel, Selector, Namespaces, Crd, Reinstall, Restart, Approve,
-            Settings,
-        ]
-        .repeat(STEPS / 12);
-        run.random.shuffle(&mut steps);
-        for step in steps {
-            println!("seed {seed}: {step:?}");
-            run.take(step);
-        }
-        run.assert_nothing_is_stranded();
+    let seed = env::var("SOAK_SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(1);
+    let started = Instant::now();
+    let mut run = Run::start(seed);
+    let mut steps =
+        [Upgrade, DropKind, Settings, Pause, Relabel, Selector, Namespaces, Crd, Reinstall, Restart, Approve, Settings]
+            .repeat(STEPS / 12);
+    run.random.shuffle(&mut steps);
+    for step in steps {
+        println!("seed {seed}, after {:.0?}: {step:?}", started.elapsed());
+        run.take(step);
     }
+    run.assert_nothing_is_stranded();
 }

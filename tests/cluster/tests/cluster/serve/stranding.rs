@@ -167,3 +167,146 @@ fn a_namespace_that_is_deleted_with_the_roles_in_it_is_cleaned_up_and_disturbs_n
     op.delete(CONTROLLER_PLUGIN, "probe");
     op.wait_gone(CONTROLLER_PLUGIN, "probe");
 }
+
+#[test]
+fn a_dropped_kind_is_held_though_the_last_good_revision_does_not_load() {
+    let t = Test::shared();
+    let op = t.operator();
+    let good = op.install("script");
+    with_cluster_role(&t, "web");
+    op.host.stop();
+    op.registry.stop();
+    std::fs::remove_dir_all(op.cache.join("artifacts")).unwrap();
+    let registry = Registry::plain();
+    registry.push(without_kind(&Plugin::built("script"), "ClusterRole"), "script:dropped");
+    op.edit("script", json!({"image": registry.image("script:dropped")}));
+    op.host.restart();
+    let held = op.wait_behind("script", &["WouldStrand", "children clusterroles"]);
+    assert_eq!(held["status"]["activeDigest"], good);
+
+    let harmless = registry.push(Plugin::built("script").versioned("2"), "script:harmless");
+    op.edit("script", json!({"image": registry.image("script:harmless")}));
+    op.wait_running("script", &harmless);
+}
+
+#[test]
+fn a_dropped_kind_is_held_for_the_children_of_parents_that_narrowing_left() {
+    let t = Test::shared();
+    let other = t.new_namespace("other");
+    let op = t.operator();
+    let digest = op.install_with("script", &["--namespaces", &format!("{},{}", t.namespace, other.namespace)]);
+    for api in [&*t, &other] {
+        api.create(script("web", [child(secret("key", json!({})))]));
+        assert!(api.wait_condition("Script", "web", "Ready", "True").finalizers().is_empty());
+    }
+    op.edit("script", json!({"namespaces": [t.namespace], "selector": {"matchLabels": {"tier": "web"}}}));
+    op.wait_field(CONTROLLER_PLUGIN, "script", "/status/tracking/watchedNamespaces", json!([t.namespace]));
+
+    op.upgrade(&without_kind(&Plugin::built("script"), "Secret"));
+    let [near, far] = [&*t, &other].map(|api| format!("{}/key", api.namespace));
+    wait_stalled(&op, "script", &digest, &["WouldStrand", &near, &far]);
+
+    other.delete("RoleBinding", &op.role("script"));
+    op.host.restart();
+    wait_stalled(&op, "script", &digest, &["WouldStrand", &format!("in namespace {}", other.namespace)]);
+    op.wait_running("script", &op.upgrade(&Plugin::built("script").versioned("harmless")));
+}
+
+#[test]
+fn a_renamed_finalizer_is_replaced_after_a_failure_and_a_restart() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let op = t.operator_with(|host| quick_to_finalize(host).through(&proxy));
+    op.install("script");
+    with_cluster_role(&t, "web");
+    t.patch("Script", "web", json!({"metadata": {"annotations": {"windlass.dev/paused": "true"}}}));
+    let role = with_cluster_role(&t, "deleted");
+    proxy.add(on("write", "scripts"), Fault::Status(403));
+    let renamed =
+        Plugin::built("script").with_manifest(|it| it["controllers"][0]["finalizer"] = json!("example.com/new"));
+    op.upgrade(&renamed);
+    op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "True", &["Degraded", "cannot be released"]);
+
+    op.host.kill();
+    proxy.calm();
+    t.delete("Script", "deleted");
+    op.host.restart();
+    t.wait_gone("Script", "deleted");
+    assert!(!t.exists("ClusterRole", &role));
+    t.wait_field("Script", "web", "/metadata/finalizers", json!(["example.com/new"]));
+    op.wait_until(CONTROLLER_PLUGIN, "script", |plugin| plugin["status"]["tracking"]["abandoned"].is_null());
+}
+
+#[test]
+fn a_former_namespace_without_rights_is_awaited_across_a_restart_until_it_is_released() {
+    let t = Test::shared();
+    let other = t.new_namespace("other");
+    let op = t.operator();
+    op.install_with("script", &["--namespaces", &format!("{},{}", t.namespace, other.namespace)]);
+    with_cluster_role(&other, "web");
+    op.edit("script", json!({"namespaces": [t.namespace]}));
+    op.wait_field(CONTROLLER_PLUGIN, "script", "/status/tracking/awaitedNamespaces", json!([other.namespace]));
+    op.host.stop();
+    other.patch("RoleBinding", &op.role("script"), json!({"subjects": null}));
+    op.host.restart();
+    op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "True", &["former namespaces", &other.namespace]);
+
+    op.windlass(&["release", "script", "-n", &op.namespace, "--namespaces", &other.namespace]).succeeds();
+    assert!(other.get("Script", "web").finalizers().is_empty());
+    op.wait_until(CONTROLLER_PLUGIN, "script", |plugin| {
+        plugin["status"]["tracking"]["watchedNamespaces"] == json!([t.namespace])
+            && !plugin["status"]["conditions"].to_string().contains("former namespaces")
+    });
+}
+
+#[test]
+fn a_listed_namespace_that_was_deleted_blocks_no_upgrade() {
+    let t = Test::shared();
+    let shop = t.new_namespace("shop");
+    let op = t.operator();
+    op.install_with("probe", &["--namespaces", &format!("{},{}", t.namespace, shop.namespace)]);
+    assert_served(&t, probe_with_child("web", "1"));
+    t.delete("Namespace", &shop.namespace);
+    t.wait_gone("Namespace", &shop.namespace);
+    op.host.restart();
+
+    let digest = op.registry.push(without_kind(&Plugin::built("probe"), "Secret"), "probe:2");
+    let image = op.registry.image("probe:2");
+    let output = op.windlass(&["install", &image, "--plain-http", "--apply", "--skip-crds", "-n", &op.namespace]);
+    assert_mentions(&output.stderr, &[&format!("namespace {} was deleted", shop.namespace)]);
+    output.succeeds();
+    op.wait_running("probe", &digest);
+    assert_served(&t, probe_with_child("web", "2"));
+}
+
+#[test]
+fn a_parent_is_finalized_by_the_controller_plugin_that_covered_it_even_while_that_is_deleted() {
+    let t = Test::shared();
+    let op = t.operator_with(quick_to_finalize);
+    let digest = op.registry.push("script", "script:1");
+    let tiers = |values: &[&str]| json!({"selector": {"matchExpressions": [{"key": "tier", "operator": "In", "values": values}]}});
+    for (name, values) in [("blue", &["old", "blue"][..]), ("green", &["green"])] {
+        let mut objects = op.manifests("script", &op.registry.image("script:1"), &["--name", name]);
+        let plugin = objects.pop().unwrap().with(json!({"spec": tiers(values)}));
+        op.apply_all(objects.into_iter().chain([plugin]));
+        op.wait_running(name, &digest);
+    }
+    for name in ["old", "blue"] {
+        let unowned = child(config_map(name, json!({}))).with(json!({"ownerReference": false}));
+        t.create(script(name, [unowned]).with(json!({"metadata": {"labels": {"tier": name}}})));
+        t.wait_condition("Script", name, "Ready", "True");
+    }
+    op.edit("blue", tiers(&["blue"]));
+    op.wait_running("blue", &digest);
+    t.delete("Script", "old");
+    t.wait_gone("Script", "old");
+
+    op.host.stop();
+    t.delete("Script", "blue");
+    op.delete(CONTROLLER_PLUGIN, "blue");
+    op.host.restart();
+    op.wait_gone(CONTROLLER_PLUGIN, "blue");
+    assert!(!t.exists("Script", "blue") && t.names("ConfigMap", "windlass.dev/plugin").is_empty());
+    let by_green = |call: &Call| call.impersonated == op.account("green") && call.namespace == t.namespace;
+    assert_eq!(Vec::from_iter(op.host.writes().into_iter().filter(by_green)), []);
+}

@@ -215,6 +215,7 @@ impl Reloader {
         let baseline = Baseline {
             running: situation.instance.map(Instance::runtime),
             former: situation.instance.and_then(Instance::former_runtime),
+            tracking: situation.tracking.as_ref(),
             is_first: situation.resource.status.last_good().is_none(),
         };
         let mut comparison =

@@ -111,6 +111,14 @@ impl Api {
         }
     }
 
+    /// One page of a list, and the token of the next if there is one. The first page's token is empty.
+    pub async fn list_page(&self, what: &CacheKey, token: &str) -> Result<(Vec<Object>, Option<String>), ApiError> {
+        let mut objects = Vec::new();
+        let params = ListParams::default().limit(PAGE).continue_token(token);
+        let page = self.page(what, params, &mut |object| objects.push(object)).await?;
+        Ok((objects, Some(page.next).filter(|next| !next.is_empty())))
+    }
+
     /// The objects and the list's resourceVersion, or none if they do not fit in one page.
     pub(crate) async fn short_list(
         &self,

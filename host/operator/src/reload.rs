@@ -187,12 +187,19 @@ impl Reloader {
             let api = context.identity(resource.name(), spec)?;
             let hooks = context.hooks(&api, revision, spec)?;
             let mut comparison = Comparison::default();
-            webhooks::preview_new_conversions(situation, &api, &hooks, &mut comparison).await;
+            let previewed = webhooks::preview_new_conversions(situation, &api, &hooks, &mut comparison).await;
+            previewed.map_err(|error| Reason::new("CannotPreview", error))?;
             let name = revision_name(digest, &spec.settings);
             let change = Change::new(resource, &name, situation.tracking.as_ref().map_or(0, |it| it.approvals));
             if let Some((reason, why)) = comparison.harm().filter(|_| !self.approvals.cover(spec, &change, &comparison))
             {
-                let objection = (reason, format!("{why}, so it converts nothing, and writes that need it fail"));
+                let objection = (
+                    reason,
+                    format!(
+                        "{why}, so it converts nothing. If its CRD is applied, writes fail until you approve, or take the \
+                     new version out of the CRD's status.storedVersions and apply the earlier CRD"
+                    ),
+                );
                 return Ok(Decision::Keep(self.approvals.ask(
                     change,
                     comparison,

@@ -245,16 +245,15 @@ impl Supervisor {
     }
 
     /// Has every replica load the hooks of the wanted revision. Returns why that cannot be, if it cannot.
-    async fn announce(&mut self, webhooks: WebhookStatus) -> Result<Option<Wanted>, ApiError> {
+    async fn announce(&mut self, status: WebhookStatus) -> Result<Option<Wanted>, ApiError> {
         self.add_finalizer().await?;
-        self.set_status(State { webhooks: Some(webhooks), ..self.state(Wanted::Loading) }).await?;
-        let message =
-            "the cluster's ControllerPlugin CRD has no status.webhooks; apply the one that came with this host";
-        Ok(self
-            .resource
-            .candidate()
-            .is_none()
-            .then(|| self.reloader.put_off(&self.resource, Reason::new("CRDUnusable", message))))
+        self.set_status(State { webhooks: Some(status), ..self.state(Wanted::Loading) }).await?;
+        if self.resource.candidate().is_none() {
+            let message = "the ControllerPlugin CRD has no status.webhooks; apply the one that came with this host";
+            return Ok(Some(self.reloader.put_off(&self.resource, Reason::new("CRDUnusable", message))));
+        }
+        webhooks::wait_for_certificate(&self.context, &self.resource).await;
+        self.set_status(self.state(Wanted::Loading)).await.map(|()| None)
     }
 
     /// `windlass release` strikes off the status what it has released.
@@ -471,7 +470,8 @@ impl Supervisor {
         self.set_status(State { runs: Err(why), ..self.state(wanted) }).await
     }
 
-    async fn set_status(&mut self, state: State) -> Result<(), ApiError> {
+    async fn set_status(&mut self, mut state: State) -> Result<(), ApiError> {
+        webhooks::describe(&self.context, &mut state);
         self.resource = self.context.publish(&self.resource, &state).await?;
         self.published = self.resource.status.tracking.clone();
         Ok(())

@@ -9,17 +9,21 @@ mod endpoint;
 mod keeper;
 mod local;
 mod migration;
+mod reachability;
 pub mod removal;
 mod reviews;
 mod rotation;
 mod routing;
+mod seen;
 mod server;
+mod source;
 mod webhooks;
 
 pub use self::{
-    endpoint::{Endpoint, Problem, Served},
+    endpoint::{Admitter, Endpoint, Served},
     local::Registration,
     migration::Migrations,
+    reachability::Problem,
     webhooks::{CertificateSource, Webhooks},
 };
 

@@ -16,16 +16,14 @@ use windlass_core::{
     object::{Key, Kind, write::Write},
     plugin::manifest::{HookType, Manifest},
     text::short_hash,
-    webhook::{
-        configuration::{self, CONVERSION_CLIENT, Client, Target, clients_of},
-        status::Declared,
-    },
+    webhook::configuration::{self, CONVERSION_CLIENT, Client, Target, clients_of},
 };
 use windlass_engine::hooks::Hooks;
 
 use crate::{
     bundle::{Bundle, edit, with_bundles},
-    endpoint::{Endpoint, Problem, Served},
+    endpoint::{Admitter, Endpoint, Served},
+    reachability::Problem,
     removal::delete_configurations,
     webhooks::Webhooks,
 };
@@ -63,17 +61,18 @@ impl Registration {
     pub async fn serve(&mut self, hooks: Hooks) -> Result<(), Error> {
         let hooks = Arc::new(hooks);
         let (manifest, namespaces) = (hooks.manifest(), &hooks.policy.namespaces);
-        let Some(declared) = Declared::of(manifest).filter(|_| !self.webhooks.is_off()) else {
+        if !manifest.has_webhooks() || self.webhooks.is_off() {
             self.remove().await;
             return Ok(());
-        };
-        let served = Served { admitting: Some(hooks.clone()), converting: vec![hooks.clone()], ..Served::default() };
+        }
+        let served =
+            Served { admitter: Admitter::Running(hooks.clone()), converters: vec![hooks.clone()], ..Served::default() };
         let endpoint = match self.endpoint.clone() {
             Some(endpoint) => endpoint,
             None => self.open(manifest, namespaces, served.clone()).await?,
         };
         endpoint.serve(served);
-        endpoint.watch(&self.webhooks.host.api, &declared);
+        endpoint.watch(&self.webhooks.host.api, &manifest.conversions);
         if let Some(registered) = self.registered.clone() {
             registered.register(manifest, namespaces).await?;
             self.following = Some(AbortOnDropHandle::new(tokio::spawn(registered.follow_crds(endpoint.clone()))));
@@ -94,13 +93,13 @@ impl Registration {
         namespaces: &[String],
         served: Served,
     ) -> Result<Arc<Endpoint>, Error> {
-        let address = self.webhooks.listen().map_err(Error::invalid)?;
+        self.webhooks.listen().map_err(Error::invalid)?;
         self.webhooks.lead();
         let api = self.webhooks.host.api.clone();
         let installed =
             Target { name: manifest.name.clone(), namespace: USUAL_NAMESPACE.into(), shard: None, url: None };
         let url = self.webhooks.own_url().map_err(Error::invalid)?;
-        if leads_here(&api, &installed.configuration_name(), &url, address.port()).await? {
+        if leads_here(&api, &installed.configuration_name(), &url).await? {
             return Ok(self.endpoint.insert(self.webhooks.open(&installed.configuration_name())).clone());
         }
         // Two people may run one plugin on different namespaces.
@@ -128,11 +127,11 @@ impl Registration {
 }
 
 /// Whether `windlass install --webhook-url` has pointed the configurations of this name at this process.
-async fn leads_here(api: &Api, name: &str, url: &str, port: u16) -> Result<bool, Error> {
+async fn leads_here(api: &Api, name: &str, url: &str) -> Result<bool, Error> {
     for type_ in HookType::ALL {
         let Some(live) = api.get(&configuration::kind(type_), &Key::new("", name)).await? else { continue };
         let origin = Client(&live.object.field("webhooks")[0]["clientConfig"]).origin();
-        return Ok(origin.is_some_and(|origin| origin == url || origin.ends_with(&format!(":{port}"))));
+        return Ok(origin.is_some_and(|origin| origin == url || origin == url.replace("//127.0.0.1:", "//localhost:")));
     }
     Ok(false)
 }

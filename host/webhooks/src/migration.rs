@@ -69,8 +69,8 @@ impl Running {
             Migration { crd: live.crd_name().into(), storage_version: live.storage().into(), ..Migration::default() };
         let job = Job {
             api: api.clone(),
-            reader: endpoint.host_api().clone(),
-            kind: live.kind(live.storage()),
+            reader: endpoint.webhooks.host.api.clone(),
+            kind: live.kind(live.readable().unwrap_or(live.storage())),
             generation: crd["metadata"]["generation"].clone(),
             progress: Arc::new(Mutex::new(migration)),
             rewritten: HashSet::new(),
@@ -143,7 +143,7 @@ impl Job {
         let crd = crd.filter(|crd| self.generation == json!(crd.generation));
         let crd = crd.ok_or_else(|| Error::invalid("the CRD has changed meanwhile"))?;
         let mut status = crd.field("status");
-        status["storedVersions"] = json!([self.kind.version()]);
+        status["storedVersions"] = json!([self.progress.lock().storage_version]);
         let write =
             Write::Status { status, resource_version: crd.meta().resource_version.clone(), manager: "windlass".into() };
         let written = self.api.write(&crd_kind(), &key, &write, false).await;

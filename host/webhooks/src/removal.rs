@@ -1,15 +1,15 @@
 //! Takes away what would point at hooks that are no longer served.
 
 use serde_json::json;
-use windlass_cluster::{Api, crd_kind};
+use windlass_cluster::{Api, CacheKey, Filter, crd_kind};
 use windlass_core::{
     object::{
-        Key,
+        Key, Object,
         write::{ApiError, Propagation, Write},
     },
     plugin::manifest::HookType,
     webhook::{
-        configuration::{self, clients_of},
+        configuration::{self, CONVERTED_BY, clients_of},
         versions::Versions,
     },
 };
@@ -33,6 +33,17 @@ pub async fn delete_configurations(api: &Api, name: &str, types: &[HookType]) ->
     Ok(())
 }
 
+/// The CRDs that `windlass install` has pointed at the hooks of this name, whether or not a revision ever loaded.
+pub async fn converted_crds(reader: &Api, name: &str) -> Result<Vec<String>, ApiError> {
+    let all = CacheKey { kind: crd_kind(), namespace: None, filter: Filter::All, full: false };
+    let mut found = Vec::new();
+    let note = |crd: Object| {
+        found.extend((crd.field("metadata")["annotations"][CONVERTED_BY] == name).then(|| crd.key.name().to_owned()));
+    };
+    reader.list(&all, note).await?;
+    Ok(found)
+}
+
 /// Takes the conversion webhook of this name off a CRD. If objects still need it, this changes nothing and says why.
 /// `reader` may read the CRD.
 pub async fn end_conversion(api: &Api, reader: &Api, name: &str, crd: &str) -> Result<Option<String>, ApiError> {
@@ -48,10 +59,8 @@ pub async fn end_conversion(api: &Api, reader: &Api, name: &str, crd: &str) -> R
         let why = format!("the CRD {crd} is being deleted, and its objects need the conversion until they have gone");
         return Ok((in_use.len() > 1).then_some(why));
     }
-    // The storage version need not be served.
-    let served = versions.served().find(|version| *version == storage).or(versions.served().next());
     let has_objects = async {
-        match served {
+        match versions.readable() {
             Some(version) => api.has_any(&versions.kind(version)).await,
             None => Ok(true),
         }

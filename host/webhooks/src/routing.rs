@@ -22,7 +22,7 @@ use windlass_core::{
         manifest::HookType,
     },
     text::cut,
-    webhook::{conversion::can_convert, mutation::carry_over, request::Request as Write},
+    webhook::{conversion::check_known, mutation::carry_over, request::Request as Write},
 };
 use windlass_engine::{
     WebhookMetrics,
@@ -30,7 +30,7 @@ use windlass_engine::{
 };
 
 use crate::{
-    endpoint::{Endpoint, Served},
+    endpoint::{Admitter, Endpoint, Served},
     reviews::{Admission, Conversion},
     webhooks::Webhooks,
 };
@@ -73,7 +73,7 @@ async fn route(webhooks: &Webhooks, request: Request<Incoming>) -> Result<Value,
         return Err(Failure(StatusCode::METHOD_NOT_ALLOWED, "use POST".into()));
     }
     let known = hook.is_none_or(|(type_, hook)| {
-        endpoint.served.borrow().converting.iter().any(|hooks| hooks.manifest().hook(type_, hook).is_some())
+        endpoint.served.borrow().converters.iter().any(|hooks| hooks.manifest().hook(type_, hook).is_some())
     });
     // Anyone can make up a path, and each label costs memory for good.
     let label = if known { path.to_owned() } else { format!("/{name}/unknown") };
@@ -88,7 +88,7 @@ async fn route(webhooks: &Webhooks, request: Request<Incoming>) -> Result<Value,
     };
     let answer = timeout(limit + MARGIN, served.instrument(tracing::info_span!("hook", webhook = call.label))).await;
     let answer = answer.unwrap_or_else(|_| {
-        let why = "it is still loading, or more requests wait than its limit `workers` lets it answer";
+        let why = "its plugin does not run yet, or more requests wait than its limit `workers` lets it answer";
         let message = format!("the hook {path} did not answer within its time limit of {limit:?}: {why}");
         Err(Failure(StatusCode::SERVICE_UNAVAILABLE, message))
     });
@@ -122,7 +122,7 @@ impl<'a> Call<'a> {
     /// Each hook has its own workers, so a slow one holds up no other. The body is read only once it has one.
     async fn read(&self, body: Incoming, limit: usize) -> Result<(Bytes, Option<OwnedSemaphorePermit>), Failure> {
         let too_large = || Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("a review may have {} MiB", limit / MIB));
-        let workers = self.endpoint.served.borrow().converting.first().map(|hooks| hooks.policy.limits.workers);
+        let workers = self.endpoint.served.borrow().converters.first().map(|hooks| hooks.policy.limits.workers);
         let workers = self.endpoint.workers(&self.label, workers.unwrap_or(Limits::default().workers));
         let worker = workers.acquire_owned().await.ok();
         let mut body = pin!(body);
@@ -138,11 +138,9 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// What is served, as soon as `suffices` or nothing is loading any more.
-    async fn loaded(&self, suffices: impl Fn(&Served) -> bool) -> Served {
+    async fn served_once(&self, is_settled: impl Fn(&Served) -> bool) -> Served {
         let mut served = self.endpoint.served.subscribe();
-        let loaded = served.wait_for(|served| suffices(served) || !served.is_loading).await;
-        loaded.map(|served| served.clone()).unwrap_or_default()
+        served.wait_for(is_settled).await.map(|served| served.clone()).unwrap_or_default()
     }
 
     fn note(&self, error: HookError) -> String {
@@ -156,13 +154,22 @@ impl<'a> Call<'a> {
     async fn admit(&self, type_: HookType, name: &str, body: Incoming) -> Result<Value, Failure> {
         let (body, _worker) = self.read(body, ADMISSION_BYTES).await?;
         let review = Admission::parse(&body).map_err(Failure::malformed)?;
-        let served = self
-            .loaded(|served| served.admitting.as_ref().is_some_and(|it| it.manifest().hook(type_, name).is_some()))
-            .await;
-        if let (None, Some(error)) = (&served.admitting, &served.error) {
-            return Err(Failure(StatusCode::SERVICE_UNAVAILABLE, error.clone()));
-        }
-        let decision = decide(&served, type_, name, &review.request).await;
+        let request = &review.request;
+        let is_settled = |served: &Served| match &served.admitter {
+            Admitter::Missing => !served.is_loading,
+            Admitter::Running(hooks) => hooks.manifest().hook(type_, name).is_some() || !served.is_loading,
+            Admitter::Pending { is_bypassed, .. } => request.dry_run || *is_bypassed,
+        };
+        let served = self.served_once(is_settled).await;
+        let decision = match &served.admitter {
+            Admitter::Missing => {
+                return Err(Failure(StatusCode::SERVICE_UNAVAILABLE, served.error.unwrap_or_default()));
+            }
+            Admitter::Pending { .. } if !request.dry_run => Ok(None),
+            Admitter::Running(hooks) | Admitter::Pending { hooks, .. } => {
+                decide(&served, hooks, type_, name, request).await
+            }
+        };
         let decision = decision.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, self.note(error)))?;
         Ok(review.answer(decision.unwrap_or_else(|| {
             let name = cut(name, 100);
@@ -177,31 +184,40 @@ impl<'a> Call<'a> {
         let (review, objects) = Conversion::parse(&body).map_err(Failure::malformed)?;
         drop(body);
         let version = &review.api_version;
-        let served = self.loaded(|served| converter(served, &objects, version).is_some()).await;
+        // The check of every field is made once unless a revision is loading.
+        let served =
+            self.served_once(|served| !served.is_loading || converter(served, &objects, version).is_ok()).await;
         let converted = match converter(&served, &objects, version) {
-            Some(hooks) => hooks.convert(objects, version).await.map_err(|error| self.note(error)),
-            None => Err(served.error.clone().unwrap_or_else(|| {
-                format!(
-                    "no revision of {} converts these objects to {}; upgrade it",
-                    self.endpoint.name,
-                    cut(version, 300)
-                )
+            Ok(hooks) => hooks.convert(objects, version).await.map_err(|error| self.note(error)),
+            Err(unknown) => Err(served.error.clone().unwrap_or_else(|| {
+                let (name, version, unknown) = (&self.endpoint.name, cut(version, 300), cut(&unknown, 300));
+                format!("no revision of {name} can convert to {version} and knows {unknown}; run the one that its CRD belongs to")
             })),
         };
         Ok(review.answer(converted))
     }
 }
 
-fn converter<'a>(served: &'a Served, objects: &[Value], api_version: &str) -> Option<&'a Arc<Hooks>> {
-    served
-        .converting
-        .iter()
-        .find(|hooks| objects.iter().all(|object| can_convert(hooks.manifest(), object, api_version)))
+/// The error is what the last of them does not know.
+fn converter<'a>(served: &'a Served, objects: &[Value], api_version: &str) -> Result<&'a Arc<Hooks>, String> {
+    let mut unknown = "this kind".to_owned();
+    for hooks in &served.converters {
+        match objects.iter().try_for_each(|object| check_known(hooks.manifest(), object, api_version)) {
+            Ok(()) => return Ok(hooks),
+            Err(what) => unknown = what,
+        }
+    }
+    Err(unknown)
 }
 
 /// None if the running revision has no such hook, as when a newer one's configuration has been applied.
-async fn decide(served: &Served, type_: HookType, name: &str, request: &Write) -> Result<Option<Decision>, HookError> {
-    let Some(hooks) = &served.admitting else { return Ok(None) };
+async fn decide(
+    served: &Served,
+    hooks: &Hooks,
+    type_: HookType,
+    name: &str,
+    request: &Write,
+) -> Result<Option<Decision>, HookError> {
     let object = &request.object;
     let Some(hook) = hooks.manifest().hook(type_, name).filter(|hook| object["kind"] == hook.resource.kind) else {
         return Ok(None);
@@ -213,7 +229,7 @@ async fn decide(served: &Served, type_: HookType, name: &str, request: &Write) -
     // The newer configuration names another version of the kind, and the running hook must still guard it.
     let both =
         [object, &request.old_object].into_iter().filter(|object| !object.is_null()).cloned().collect::<Vec<_>>();
-    let Some(converter) = converter(served, &both, version) else { return Ok(None) };
+    let Ok(converter) = converter(served, &both, version) else { return Ok(None) };
     let mut converted = converter.convert(both, version).await?.into_iter();
     let (new, old_object) = (converted.next().unwrap_or_default(), converted.next().unwrap_or_default());
     let mut decision = hooks.ask(hook, &Write { object: new.clone(), old_object, ..request.clone() }).await?;

@@ -10,6 +10,7 @@ use windlass_core::{
     object::{Kind, Object},
     plugin::manifest::Manifest,
     text::some_of,
+    webhook::configuration::CONVERTED_BY,
 };
 
 const EXAMPLES_SHOWN: usize = 3;
@@ -20,6 +21,18 @@ pub fn belongs_to_another_project(manifest: &Manifest, new: &Value, live: &Value
     let options = |crd: &Value| crd["metadata"]["annotations"]["argocd.argoproj.io/sync-options"].clone();
     // Every CRD that `install` has printed has this annotation, whoever applied it.
     !is_parent && options(live) != options(new)
+}
+
+/// cert-manager would overwrite the host's CA bundle with that of the operator which had the CRD before.
+pub fn check_no_injector(live: &Value, new: &Value) -> anyhow::Result<()> {
+    let mut names = live["metadata"]["annotations"].as_object().into_iter().flatten().map(|(name, _)| name);
+    let Some(name) = names.find(|name| name.starts_with("cert-manager.io/inject-")) else { return Ok(()) };
+    ensure!(
+        new["metadata"]["annotations"][CONVERTED_BY].is_null(),
+        "cert-manager writes the CA bundle of the CRD {}, which the host has to keep; remove its annotation {name}",
+        live["metadata"]["name"]
+    );
+    Ok(())
 }
 
 /// Fails if stored objects would lose a field, unless `allowed` names it as `KIND.PATH`.

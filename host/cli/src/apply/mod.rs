@@ -1,6 +1,7 @@
 //! `windlass install --apply`: every change is worked out and checked before the first is made.
 
 mod crds;
+mod webhooks;
 
 use std::time::Duration;
 
@@ -15,10 +16,11 @@ use windlass_core::{
     },
     object::diff::merge_patch,
     object::{Key, Kind, Object, write::Write},
-    plugin::manifest::{HookType, Manifest},
-    webhook::configuration::{self, Client, clients_of},
+    plugin::manifest::Manifest,
+    webhook::configuration::{Target, clients_of},
 };
 
+pub use self::webhooks::installed_webhook_url;
 use crate::output::{note, print};
 
 const MANAGER: &str = "windlass-install";
@@ -68,27 +70,14 @@ impl Installed {
     }
 }
 
-/// The URL at which an earlier installation has the API server reach these hooks, if it does not use the Service.
-pub async fn installed_webhook_url(api: &Api, manifest: &Manifest, name: &str) -> anyhow::Result<Option<String>> {
-    let types = HookType::ALL.into_iter().filter(|_| !manifest.hooks.is_empty());
-    let configurations = types.map(|type_| (configuration::kind(type_), name));
-    for (kind, object) in configurations.chain(manifest.conversions.iter().map(|crd| (crd_kind(), crd.as_str()))) {
-        let live = api.get(&kind, &Key::new("", object)).await;
-        let live = live.with_context(|| format!("cannot read {} {object}", kind.kind))?;
-        let live = live.map(|live| live.object.value()).unwrap_or_default();
-        if let Some(client) = clients_of(&live, name).first().and_then(|at| live.pointer(at)) {
-            return Ok(Client(client).origin());
-        }
-    }
-    Ok(None)
-}
-
 struct Change {
     kind: Kind,
     key: Key,
     write: Write,
     /// None if the object is new.
     live_version: Option<u64>,
+    /// It has the API server call a hook that it does not call now.
+    adds_calls: bool,
 }
 
 impl std::fmt::Display for Change {
@@ -100,7 +89,10 @@ impl std::fmt::Display for Change {
 /// The writes of one installation, in order.
 pub struct Changes<'a> {
     api: &'a Api,
+    target: &'a Target,
     changes: Vec<Change>,
+    /// The plugin's, once its ControllerPlugin is among the changes.
+    digest: Option<String>,
 }
 
 fn identify(object: &Value) -> (Kind, Key) {
@@ -113,8 +105,8 @@ fn identify(object: &Value) -> (Kind, Key) {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(api: &'a Api) -> Self {
-        Self { api, changes: Vec::new() }
+    pub fn new(api: &'a Api, target: &'a Target) -> Self {
+        Self { api, target, changes: Vec::new(), digest: None }
     }
 
     async fn live(&self, object: &Value) -> anyhow::Result<Option<Object>> {
@@ -125,8 +117,15 @@ impl<'a> Changes<'a> {
 
     fn push_apply(&mut self, body: Value, live: Option<&Object>) {
         let (kind, key) = identify(&body);
+        // A new CRD has no objects and no clients yet.
+        let adds_calls = (live.is_some() || kind != crd_kind())
+            && webhooks::adds_calls(
+                &body,
+                &live.map(Object::value).unwrap_or_default(),
+                &self.target.configuration_name(),
+            );
         let write = Write::Apply { body, manager: MANAGER.into() };
-        self.changes.push(Change { kind, key, write, live_version: live.map(|live| live.version) });
+        self.changes.push(Change { kind, key, write, live_version: live.map(|live| live.version), adds_calls });
     }
 
     /// `allow_pruning` names the fields, as `KIND.PATH`, that stored objects may lose.
@@ -142,6 +141,7 @@ impl<'a> Changes<'a> {
                 ));
                 return Ok(());
             }
+            crds::check_no_injector(&value, &crd)?;
             crds::check(self.api, &value, &crd, allow_pruning).await?;
         }
         self.push_apply(crd, live.as_ref());
@@ -177,7 +177,8 @@ impl<'a> Changes<'a> {
     }
 
     /// One that exists gets a merge patch: an apply could not remove a setting that another manager has set.
-    pub fn add_controller_plugin(&mut self, object: Value, installed: Option<&Installed>) {
+    pub fn add_controller_plugin(&mut self, object: Value, installed: Option<&Installed>, digest: String) {
+        self.digest = Some(digest);
         let Some(installed) = installed else { return self.push_apply(object, None) };
         let (kind, key) = identify(&object);
         let shard = &object["metadata"]["labels"][SHARD_LABEL];
@@ -186,7 +187,7 @@ impl<'a> Changes<'a> {
             "spec": merge_patch(&json!(installed.spec), &object["spec"]),
         });
         let write = Write::Merge { body, manager: MANAGER.into() };
-        self.changes.push(Change { kind, key, write, live_version: Some(installed.object.version) });
+        self.changes.push(Change { kind, key, write, live_version: Some(installed.object.version), adds_calls: false });
     }
 
     /// Has the API server try each write without storing it.
@@ -210,20 +211,44 @@ impl<'a> Changes<'a> {
     }
 
     pub async fn apply(&self) -> anyhow::Result<()> {
-        for change in &self.changes {
-            let written = self.api.write(&change.kind, &change.key, &change.write, false).await;
-            let written = written.with_context(|| format!("cannot write {change}; run the command again to finish"))?;
-            if change.kind.same_objects(&crd_kind()) {
-                self.wait_until_established(change).await?;
+        let digest = self.digest.as_deref().filter(|_| self.changes.iter().any(|change| change.adds_calls));
+        // A configuration may name a version that a CRD which waits brings, so they all wait together.
+        let waits = |change: &&Change| {
+            digest.is_some() && (change.adds_calls || change.kind.kind.ends_with("WebhookConfiguration"))
+        };
+        let (later, first): (Vec<_>, Vec<_>) = self.changes.iter().partition(waits);
+        for change in first {
+            self.write(change, None).await?;
+        }
+        if let Some(digest) = digest {
+            let bundle = webhooks::wait_for_host(self.api, self.target, digest).await?;
+            for change in later {
+                self.write(change, bundle.as_deref()).await?;
             }
-            let outcome = match change.live_version {
-                None => "created",
-                before if before == written.map(|object| object.version) => "unchanged",
-                _ => "configured",
-            };
-            print(format!("{change} {outcome}\n"))?;
         }
         Ok(())
+    }
+
+    async fn write(&self, change: &Change, host_bundle: Option<&str>) -> anyhow::Result<()> {
+        let mut write = change.write.clone();
+        let name = self.target.configuration_name();
+        if let Write::Apply { body, .. } = &mut write
+            && !clients_of(body, &name).is_empty()
+        {
+            let live = self.live(body).await?.map(|live| live.value()).unwrap_or_default();
+            webhooks::fill_bundles(body, &live, &name, host_bundle);
+        }
+        let written = self.api.write(&change.kind, &change.key, &write, false).await;
+        let written = written.with_context(|| format!("cannot write {change}; run the command again to finish"))?;
+        if change.kind.same_objects(&crd_kind()) {
+            self.wait_until_established(change).await?;
+        }
+        let outcome = match change.live_version {
+            None => "created",
+            before if before == written.map(|object| object.version) => "unchanged",
+            _ => "configured",
+        };
+        print(format!("{change} {outcome}\n"))
     }
 
     async fn wait_until_established(&self, crd: &Change) -> anyhow::Result<()> {

@@ -207,16 +207,16 @@ fn print_objects(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
 
 async fn apply(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
     let api = Api::new(args.connection.config().await?, Default::default())?;
-    let mut changes = Changes::new(&api);
+    let (target, installed) = find_installed(args, &plugin.manifest, &api).await.context("nothing was changed")?;
+    let mut changes = Changes::new(&api, &target);
     let checked = async {
-        let (target, installed) = find_installed(args, &plugin.manifest, &api).await?;
         for crd in args.crds(&plugin.manifest, &target) {
             changes.add_crd(&plugin.manifest, crd, &args.allow_pruning).await?;
         }
         let notes = if args.crds_only {
             Vec::new()
         } else {
-            add_plugin(args, plugin, target, installed, &api, &mut changes).await?
+            add_plugin(args, plugin, target.clone(), installed, &api, &mut changes).await?
         };
         changes.check().await?;
         anyhow::Ok(notes)
@@ -304,7 +304,7 @@ async fn add_plugin(
             notes.push(format!("the plugin no longer needs {role}; delete it and its binding"));
         }
     }
-    changes.add_controller_plugin(resource, installed.as_ref());
+    changes.add_controller_plugin(resource, installed.as_ref(), digest);
     Ok(notes)
 }
 

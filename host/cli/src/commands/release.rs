@@ -97,7 +97,7 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
         }
     }
     // With no parent left to release, the ControllerPlugin's own finalizer would only hold up its deletion.
-    if resource.has_finalizer() && args.namespaces.is_empty() {
+    if resource.has_finalizer() && args.namespaces.is_empty() && !resource.keeps_webhooks() {
         if !args.dry_run {
             for left in resource.release_webhooks(api).await? {
                 note(&format!("note: a conversion webhook stays and has no host, since {left}"));

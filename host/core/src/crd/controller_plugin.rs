@@ -269,6 +269,12 @@ pub struct WebhookStatus {
     /// A verified revision that does not run yet. It answers the conversions that the running one lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub candidate: Option<Candidate>,
+    /// The first revision has been held, so admission requests are let through with a warning until one runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bypassed: bool,
+    /// The CAs that the API server has to trust, as PEM in base64.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "caBundle")]
+    pub ca_bundle: Option<String>,
     /// How far the stored objects have been rewritten in their CRD's storage version.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub migrations: Vec<Migration>,

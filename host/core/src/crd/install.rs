@@ -12,7 +12,7 @@ use crate::{
         settings::{BadSettings, Settings},
     },
     text::{is_dns_label, is_dns_subdomain},
-    webhook::configuration::Target,
+    webhook::configuration::{CONVERTED_BY, Target},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -51,6 +51,7 @@ pub fn crds(manifest: &Manifest, target: &Target) -> Vec<Value> {
     let mut crds: Vec<_> = manifest.crds.iter().cloned().map(protected).collect();
     for crd in crds.iter_mut().filter(|crd| manifest.conversions.iter().any(|name| crd["metadata"]["name"] == *name)) {
         crd["spec"]["conversion"] = target.conversion();
+        crd["metadata"]["annotations"][CONVERTED_BY] = target.configuration_name().into();
     }
     crds
 }

@@ -14,6 +14,12 @@ use crate::{
 const GROUP: &str = "admissionregistration.k8s.io";
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 const TIMEOUT_SECONDS: u32 = 10;
+/// A new Node has to join, and lose its first taint, before the host can run on it.
+const IS_NOT_BY_THE_CLUSTER: &str = "request.userInfo.username != 'system:kube-controller-manager' \
+    && !request.userInfo.?groups.orValue([]).exists(g, \
+    g in ['system:nodes', 'system:bootstrappers', 'system:serviceaccounts:kube-system'])";
+/// On a CRD, with the name of the configurations whose host converts it. An uninstall finds the CRD by this.
+pub const CONVERTED_BY: &str = "windlass.dev/converted-by";
 pub const CONVERSION_CLIENT: &str = "/spec/conversion/webhook/clientConfig";
 
 /// Where one ControllerPlugin's hooks are served.
@@ -94,6 +100,22 @@ pub fn clients_of(object: &Value, name: &str) -> Vec<String> {
     all.filter(|at| object.pointer(at).is_some_and(|client| Client(client).path().starts_with(&prefix))).collect()
 }
 
+/// Whether the live configuration sends the hook the writes that it is meant for, at whichever version.
+pub fn calls(configuration: &Value, name: &str, hook: &Hook) -> bool {
+    let has = |list: &Value, item: Value| {
+        list.as_array().is_some_and(|list| list.contains(&item) || list.contains(&json!("*")))
+    };
+    let covers = |rule: &Value| {
+        has(&rule["apiGroups"], json!(hook.resource.group()))
+            && has(&rule["resources"], json!(hook.resource.plural))
+            && hook.operations.iter().all(|operation| has(&rule["operations"], json!(operation)))
+    };
+    configuration["webhooks"].as_array().into_iter().flatten().any(|webhook| {
+        Client(&webhook["clientConfig"]).path() == hook_path(name, hook)
+            && webhook["rules"].as_array().into_iter().flatten().any(covers)
+    })
+}
+
 impl Target {
     pub fn configuration_name(&self) -> String {
         name(&self.namespace, &self.name)
@@ -164,8 +186,8 @@ impl Target {
     /// The API server evaluates these, so they hold while no host runs.
     fn conditions(&self, resource: &Kind) -> Vec<Value> {
         let mut conditions = vec![("does-more-than-remove-finalizers", changes_something())];
-        if resource.is("", "Node") {
-            conditions.push(("is-not-by-a-kubelet", "!('system:nodes' in request.userInfo.groups)".into()));
+        if !resource.namespaced && !resource.is_custom() {
+            conditions.push(("is-not-by-the-cluster", IS_NOT_BY_THE_CLUSTER.into()));
         }
         if resource.is("apiextensions.k8s.io", "CustomResourceDefinition") {
             let accounts = format!("system:serviceaccount:{}:", self.namespace);
@@ -191,7 +213,7 @@ impl Target {
         )];
         for crd in manifest.converted_crds().map(Versions) {
             let resources = vec!["customresourcedefinitions".into(), "customresourcedefinitions/status".into()];
-            rules.push(rule("apiextensions.k8s.io", resources, &[crd.crd_name().into()], &["patch"]));
+            rules.push(rule("apiextensions.k8s.io", resources, &[crd.crd_name().into()], &["get", "patch"]));
             let kind = crd.kind(crd.storage());
             rules.push(rule(kind.group(), vec![kind.plural.clone()], &[], &["list", "patch"]));
         }

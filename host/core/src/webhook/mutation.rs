@@ -31,15 +31,16 @@ pub fn carry_over(real: &mut Value, before: &Value, after: &Value) {
 }
 
 /// For each item of `after`, the item of `before` that it came from: an equal one, else one of the same name, else the
-/// one in its place if the list has kept its length.
-fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
+/// one in its place if the list has kept its length, else one without a name that has most fields in common.
+pub(super) fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
     let mut origins = vec![None; after.len()];
     let mut taken = vec![false; before.len()];
     let same_length = before.len() == after.len();
-    let tests: [&dyn Fn(usize, usize) -> bool; 3] = [
+    let tests: [&dyn Fn(usize, usize) -> bool; 4] = [
         &|old, new| before[old] == after[new],
         &|old, new| after[new]["name"].is_string() && before[old]["name"] == after[new]["name"],
         &|old, new| same_length && old == new,
+        &|old, new| before[old]["name"].is_null() && are_alike(&before[old], &after[new]),
     ];
     for test in tests {
         for (new, origin) in origins.iter_mut().enumerate().filter(|(_, origin)| origin.is_none()) {
@@ -54,8 +55,14 @@ fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
     origins
 }
 
+fn are_alike(old: &Value, new: &Value) -> bool {
+    let set = old.as_object().into_iter().flatten().filter(|(_, field)| !field.is_null());
+    let (same, changed): (Vec<_>, Vec<_>) = set.partition(|(name, field)| new[name] == **field);
+    !same.is_empty() && same.len() >= changed.len()
+}
+
 /// A field that is null counts as left out.
-pub(super) fn without_nulls(value: &Value) -> Value {
+fn without_nulls(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
             let set = fields.iter().filter(|(_, field)| !field.is_null());
@@ -95,5 +102,8 @@ mod tests {
         assert_eq!(mutated(real, before, after), expected);
         let ports = mutated(json!([{"port": 1, "x": 1}]), json!([{"port": 1}]), json!([{"port": 2}]));
         assert_eq!(ports, json!([{"port": 2, "x": 1}]));
+        let grown =
+            mutated(json!([{"key": "a", "x": 1}]), json!([{"key": "a"}]), json!([{"key": "b"}, {"key": "a", "y": 2}]));
+        assert_eq!(grown, json!([{"key": "b"}, {"key": "a", "x": 1, "y": 2}]));
     }
 }

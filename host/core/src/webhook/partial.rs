@@ -5,12 +5,12 @@
 
 use serde_json::{Value, json};
 
-use super::versions::Versions;
+use super::conversion::schema_of;
 use crate::plugin::manifest::Manifest;
 
 /// None if the object lacks nothing.
 pub fn fillings(manifest: &Manifest, object: &Value) -> Option<[Value; 2]> {
-    let schema = manifest.converted_crds().map(Versions).find_map(|crd| Some(crd.schema(crd.of(object)?)))?;
+    let schema = schema_of(manifest, object)?;
     Some([0, 1].map(|way| filled(schema, object.clone(), way))).filter(|[one, _]| one != object)
 }
 

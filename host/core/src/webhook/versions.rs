@@ -32,6 +32,11 @@ impl<'a> Versions<'a> {
         self.all().find(|it| it["storage"] == true).map_or("", |it| text(&it["name"]))
     }
 
+    /// The version at which to list the objects. The storage version need not be served.
+    pub fn readable(self) -> Option<&'a str> {
+        self.served().find(|version| *version == self.storage()).or(self.served().next())
+    }
+
     /// Those in which objects may be stored, oldest first.
     pub fn stored(self) -> impl Iterator<Item = &'a str> {
         self.0["status"]["storedVersions"].as_array().into_iter().flatten().map(text)

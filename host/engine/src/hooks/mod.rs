@@ -8,7 +8,7 @@ pub mod preview;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_core::{
     abi::{
         admission::{Operation, Refusal, Review, Verdict},
@@ -192,7 +192,9 @@ impl Hooks {
                 answer = Ok(partial::in_common(one, &other).unwrap_or_default());
             }
             let answer = answer.map_err(|error| failed(error.message))?;
-            converted.push(conversion::complete(&object, &answer, api_version).map_err(failed)?);
+            let wanted = json!({"apiVersion": api_version, "kind": object["kind"]});
+            let schema = conversion::schema_of(self.manifest(), &wanted).unwrap_or(&Value::Null);
+            converted.push(conversion::complete(&object, answer, api_version, schema).map_err(failed)?);
         }
         Ok(converted)
     }

@@ -8,7 +8,7 @@ use windlass_core::{
     crd::pruning::prune,
     object::Kind,
     webhook::{
-        conversion::{Lost, lost_fields},
+        conversion::{Lost, drop_unset, lost_fields},
         request::Request,
         versions::Versions,
     },
@@ -61,12 +61,14 @@ impl Hooks {
         let mut crds = self.manifest().converted_crds().map(Versions);
         let Some((crd, own)) = crds.find_map(|crd| Some((crd, crd.of(object)?))) else { return Harm::default() };
         let mut harm = Harm::default();
+        let mut stated = object.clone();
+        drop_unset(&mut stated, crd.schema(own));
         for other in crd.in_use().into_iter().filter(|other| *other != own) {
             let there_and_back =
                 async { self.store_as(crd, own, self.store_as(crd, other, object.clone()).await?).await };
             match there_and_back.await {
                 Ok(back) => {
-                    let lost = lost_fields(object, &back, Lost::RemovedOrChanged);
+                    let lost = lost_fields(&stated, &back, Lost::RemovedOrChanged);
                     harm.lost_fields.extend(lost.into_iter().map(|path| format!("{path} (through {other})")));
                 }
                 Err(error) => return Harm::refused(error),

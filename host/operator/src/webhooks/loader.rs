@@ -6,10 +6,10 @@ use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use windlass_cluster::Api;
-use windlass_core::{crd::controller_plugin::Spec, webhook::status::Declared};
+use windlass_core::crd::controller_plugin::Spec;
 use windlass_engine::hooks::Hooks;
 use windlass_sandbox::Plugin;
-use windlass_webhooks::{Endpoint, Served};
+use windlass_webhooks::{Admitter, Endpoint, Served};
 
 use crate::{
     checks::with_settings,
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const LOAD_RETRY: Duration = Duration::from_secs(5);
+/// While a revision fails to load.
+const REVISIONS_KEPT: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Loaders {
@@ -45,11 +47,12 @@ impl Loaders {
             let started = earlier.remove(resource.name()).unwrap_or_else(|| self.start(context, resource, endpoint));
             started.resource.send_replace(resource.clone());
             let served = started.endpoint.served();
+            // A plugin that loads nowhere must not take the other plugins' hooks out of the Service.
+            let ready = resource.status.condition("Ready");
+            let loads_on_the_leader = ready["reason"] == "Running"
+                || (ready["status"] == "True" && matches!(served.admitter, Admitter::Missing));
             match served.error {
-                // A plugin that loads nowhere must not take the other plugins' hooks out of the Service.
-                Some(error) if resource.status.condition("Ready")["status"] == "True" && served.admitting.is_none() => {
-                    missing.push(error);
-                }
+                Some(error) if loads_on_the_leader => missing.push(error),
                 None if served.is_loading && !self.was_ready => missing.push(format!("{} is loading", resource.name())),
                 _ => {}
             }
@@ -80,11 +83,11 @@ impl Loaders {
 /// All of a ControllerPlugin that decides what is served.
 #[derive(PartialEq)]
 struct Wanted {
-    declared: Declared,
+    conversions: Vec<String>,
     /// Each with its digest.
     active: Option<(String, Spec)>,
     candidate: Option<(String, Spec)>,
-    is_held: bool,
+    is_bypassed: bool,
     /// For the identity and the policy, which take effect at once.
     spec: Option<Spec>,
 }
@@ -92,11 +95,12 @@ struct Wanted {
 impl Wanted {
     fn of(resource: &Resource) -> Self {
         let status = &resource.status;
+        let webhooks = status.webhooks.clone().unwrap_or_default();
         Self {
-            declared: status.webhooks.as_ref().map(|webhooks| webhooks.declared.clone()).unwrap_or_default(),
+            conversions: webhooks.declared.conversions,
             active: status.last_good().map(|(digest, active)| (digest.into(), active.spec.clone())),
             candidate: resource.candidate().map(|candidate| (candidate.digest.clone(), candidate.spec.clone())),
-            is_held: status.active.is_none() && status.pending_revision.is_some(),
+            is_bypassed: webhooks.bypassed,
             spec: resource.effective_spec().cloned(),
         }
     }
@@ -138,42 +142,38 @@ impl Loader {
         let context = self.context.clone();
         let mut specs = wanted.spec.iter().chain(wanted.revisions().map(|(_, spec)| spec));
         let identity = specs.find_map(|spec| Some((context.identity(resource.name(), spec).ok()?, spec)));
-        self.endpoint.watch(identity.as_ref().map_or(&context.host.api, |(api, _)| api), &wanted.declared);
-        let before = self.endpoint.served();
-        self.endpoint.serve(Served { is_loading: true, ..before.clone() });
+        self.endpoint.watch(identity.as_ref().map_or(&context.host.api, |(api, _)| api), &wanted.conversions);
 
-        let mut served = Served::default();
+        let mut served = Served { is_loading: true, error: None, ..self.endpoint.served() };
+        // The revisions that have loaded go in front of the earlier ones.
+        let mut loaded = 0;
         for (index, revision) in wanted.revisions().enumerate() {
-            let admits = index == 0 && !wanted.is_held;
-            let hooks = match &identity {
-                Some((api, spec)) => self.hooks(resource, revision, api, spec).await,
-                None => Err(Reason::new("InvalidSpec", "it has no ServiceAccount of its own")),
-            };
-            match hooks {
+            // The active revision does not wait for the candidate.
+            self.endpoint.serve(served.clone());
+            match self.hooks(resource, revision, identity.as_ref()).await {
                 Ok(hooks) => {
-                    served.admitting = served.admitting.or(admits.then(|| hooks.clone()));
-                    served.converting.push(hooks);
+                    let mut earlier = served.converters.split_off(loaded);
+                    earlier.retain(|old| old.revision.plugin.digest() != hooks.revision.plugin.digest());
+                    served.converters.extend([hooks.clone()].into_iter().chain(earlier));
+                    loaded += 1;
+                    if wanted.active.is_none() {
+                        served.admitter = Admitter::Pending { hooks, is_bypassed: wanted.is_bypassed };
+                    } else if index == 0 {
+                        served.admitter = Admitter::Running(hooks);
+                    }
                 }
                 Err(reason) => {
-                    served.admitting = served.admitting.or(before.admitting.clone().filter(|_| admits));
                     served.error =
-                        Some(format!("the hooks of {} cannot be loaded: {}", resource.name(), reason.message));
+                        Some(format!("the hooks of {} cannot be loaded: {}", resource.name(), reason.message))
                 }
             }
-            // The active revision does not wait for the candidate.
-            let converting = [served.converting.as_slice(), &before.converting].concat();
-            self.endpoint.serve(Served { is_loading: true, converting, ..served.clone() });
-        }
-        if let Some(error) = &served.error {
-            tracing::warn!(error, "hooks not loaded");
-            let is_new = |old: &Arc<Hooks>| {
-                served.converting.iter().all(|it| it.revision.plugin.digest() != old.revision.plugin.digest())
-            };
-            let kept: Vec<_> = before.converting.into_iter().filter(is_new).collect();
-            served.converting.extend(kept);
         }
         let has_loaded = served.error.is_none();
-        self.endpoint.serve(served);
+        served.converters.truncate(if has_loaded { loaded } else { REVISIONS_KEPT });
+        if let Some(error) = &served.error {
+            tracing::warn!(error, "hooks not loaded");
+        }
+        self.endpoint.serve(Served { is_loading: false, ..served });
         self.plugins.retain(|digest, _| wanted.revisions().any(|(wanted, _)| wanted == digest));
         self.progress.notify_one();
         has_loaded
@@ -183,9 +183,9 @@ impl Loader {
         &mut self,
         resource: &Resource,
         (digest, verified): &(String, Spec),
-        api: &Api,
-        spec: &Spec,
+        identity: Option<&(Api, &Spec)>,
     ) -> Result<Arc<Hooks>, Reason> {
+        let (api, spec) = identity.ok_or_else(|| Reason::new("InvalidSpec", "it has no ServiceAccount of its own"))?;
         if !self.plugins.contains_key(digest) {
             self.plugins.insert(digest.clone(), self.context.recall(digest, verified, resource).await?);
         }

@@ -15,7 +15,7 @@ use windlass_webhooks::Endpoint;
 pub(crate) use self::{
     loader::Loaders,
     preview::{preview, preview_new_conversions},
-    rollout::{check_conversions, check_reachable, follow},
+    rollout::{check_conversions, check_reachable, describe, follow, wait_for_certificate},
     uninstall::uninstall,
 };
 use crate::{context::Context, reason::Reason, resource::Resource};

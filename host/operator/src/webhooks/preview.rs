@@ -1,6 +1,6 @@
 //! Shows the stored objects to a new revision's hooks, writing nothing.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
 use serde_json::Value;
@@ -20,8 +20,6 @@ use windlass_engine::{
 use crate::situation::Situation;
 
 const OBJECTS_AT_ONCE: usize = 4;
-/// A list that needs a conversion which nobody serves yet may hang.
-const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
 enum Trial {
@@ -42,6 +40,7 @@ struct Preview<'a> {
     running: Option<Hooks>,
     pending: &'a Hooks,
     api: &'a Api,
+    host_namespace: String,
 }
 
 fn hooks_of(situation: &Situation<'_>, runtime: &PluginRuntime) -> Result<Hooks, Error> {
@@ -64,56 +63,60 @@ pub(crate) async fn preview(
         manifest.hooks.iter().filter(|hook| hook.runs_in(namespaces)).map(|hook| &hook.resource).collect();
     for kind in kinds {
         for namespace in parent_namespaces(kind, namespaces) {
-            let mut objects = preview.list(kind, namespace).await?;
-            objects.retain(|object| !object.terminating && !is_exempt(kind, &object.key, &situation.context.namespace));
-            preview.compare(Trial::Admission, kind, objects, comparison).await;
+            preview.compare(Trial::Admission, kind, namespace, comparison).await?;
         }
     }
     for own in preview.changed_converters() {
-        for kind in stored_kinds(situation, own).await? {
-            preview.compare(Trial::RoundTrip, &kind, preview.list(&kind, None).await?, comparison).await;
+        for kind in stored_kinds(Versions(&live_crd(situation, own).await?), own) {
+            preview.compare(Trial::RoundTrip, &kind, None, comparison).await?;
         }
     }
     Ok(())
 }
 
 /// The round trips that can be made before the revision serves anything: those from the oldest stored version, of the
-/// CRDs to which it adds a version. The full preview makes up for what cannot be listed yet.
+/// CRDs to which it adds a version.
 pub(crate) async fn preview_new_conversions(
     situation: &Situation<'_>,
     api: &Api,
     pending: &Hooks,
     comparison: &mut Comparison,
-) {
+) -> Result<(), Error> {
     let preview = Preview::new(situation, api, pending);
     for own in preview.changed_converters() {
         let mut earlier = preview.running.iter().flat_map(|running| running.manifest().converted_crds()).map(Versions);
         if earlier.any(|it| it.crd_name() == own.crd_name() && own.in_use().iter().all(|version| it.has(version))) {
             continue;
         }
-        if let Some(kind) = stored_kinds(situation, own).await.unwrap_or_default().first()
-            && let Ok(Ok(objects)) = tokio::time::timeout(FIRST_LIST_TIMEOUT, preview.list(kind, None)).await
-        {
-            preview.compare(Trial::RoundTrip, kind, objects, comparison).await;
+        let live = live_crd(situation, own).await?;
+        let Some(kind) = stored_kinds(Versions(&live), own).into_iter().next() else { continue };
+        match preview.compare(Trial::RoundTrip, &kind, None, comparison).await {
+            // Objects that are stored in several versions cannot be listed before something converts them.
+            Err(error) if error.is_transient() && Versions(&live).stored().count() > 1 => {}
+            result => result?,
         }
     }
+    Ok(())
+}
+
+/// Null if there is none.
+async fn live_crd(situation: &Situation<'_>, own: Versions<'_>) -> Result<Value, Error> {
+    let live = situation.context.host.api.get(&crd_kind(), &Key::new("", own.crd_name())).await?;
+    Ok(live.map_or(Value::Null, |live| live.object.value()))
 }
 
 /// The kind at each version in which objects may be stored, or at a served one if none of those can be read.
-async fn stored_kinds(situation: &Situation<'_>, own: Versions<'_>) -> Result<Vec<Kind>, Error> {
-    let live = situation.context.host.api.get(&crd_kind(), &Key::new("", own.crd_name())).await?;
-    let live = live.map_or(Value::Null, |live| live.object.value());
-    let live = Versions(&live);
+fn stored_kinds(live: Versions<'_>, own: Versions<'_>) -> Vec<Kind> {
     let readable: Vec<_> = live.served().filter(|version| own.has(version)).collect();
     let stored: Vec<_> = live.stored().filter(|version| readable.contains(version)).collect();
     let versions = if stored.is_empty() { &readable[..readable.len().min(1)] } else { &stored[..] };
-    Ok(versions.iter().map(|version| live.kind(version)).collect())
+    versions.iter().map(|version| live.kind(version)).collect()
 }
 
 impl<'a> Preview<'a> {
     fn new(situation: &Situation<'_>, api: &'a Api, pending: &'a Hooks) -> Self {
         let running = situation.instance.and_then(|instance| hooks_of(situation, instance.runtime()).ok());
-        Self { running, pending, api }
+        Self { running, pending, api, host_namespace: situation.context.namespace.clone() }
     }
 
     /// A converter has no settings, so the same code converts alike.
@@ -125,16 +128,30 @@ impl<'a> Preview<'a> {
         self.pending.manifest().converted_crds().map(Versions).filter(|_| !is_same).collect()
     }
 
-    async fn list(&self, kind: &Kind, namespace: Option<String>) -> Result<Vec<Object>, Error> {
+    async fn compare(
+        &self,
+        trial: Trial,
+        kind: &Kind,
+        namespace: Option<String>,
+        comparison: &mut Comparison,
+    ) -> Result<(), Error> {
         let all = CacheKey { kind: kind.clone(), namespace, filter: Filter::All, full: true };
-        let mut objects = Vec::new();
-        match self.api.list(&all, |object| objects.push(object)).await {
-            Err(error) if error.cause != Cause::NotInstalled => Err(error.about(format!("cannot list {kind}"))),
-            _ => Ok(objects),
+        let mut next = Some(String::new());
+        while let Some(token) = next {
+            let mut page;
+            (page, next) = match self.api.list_page(&all, &token).await {
+                Err(error) if error.cause == Cause::NotInstalled => break,
+                page => page.map_err(|error| error.about(format!("cannot list {kind}")))?,
+            };
+            if matches!(trial, Trial::Admission) {
+                page.retain(|object| !object.terminating && !is_exempt(kind, &object.key, &self.host_namespace));
+            }
+            self.compare_page(trial, kind, page, comparison).await;
         }
+        Ok(())
     }
 
-    async fn compare(&self, trial: Trial, kind: &Kind, objects: Vec<Object>, comparison: &mut Comparison) {
+    async fn compare_page(&self, trial: Trial, kind: &Kind, objects: Vec<Object>, comparison: &mut Comparison) {
         let compare = |object: Object| async move {
             let value = object.value();
             let harm = trial.run(self.pending, kind, &value).await;

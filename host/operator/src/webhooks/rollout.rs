@@ -6,7 +6,7 @@ use windlass_core::{
     crd::controller_plugin::{Spec, WebhookStatus},
     object::write::ApiError,
     plugin::manifest::Manifest,
-    webhook::status::Declared,
+    webhook::status::{Declared, Migration},
 };
 use windlass_engine::PluginRuntime;
 use windlass_webhooks::{
@@ -23,7 +23,7 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(20);
 /// Objects that were applied together with the ControllerPlugin may take a moment to show.
-const LASTING_PATIENCE: Duration = Duration::from_secs(2);
+const LASTING_PATIENCE: Duration = Duration::from_secs(5);
 const PASSING_PATIENCE: Duration = Duration::from_secs(30);
 
 async fn wait_for_no(reason: &'static str, problem: impl Fn() -> Option<Problem>) -> Result<(), Reason> {
@@ -85,17 +85,35 @@ pub(crate) async fn follow(
     } else {
         *migrations = Migrations::default();
     }
-    let progress = migrations.progress();
-    warnings
-        .extend(progress.iter().filter_map(|it| Some(format!("{} is not migrated: {}", it.crd, it.error.as_ref()?))));
-    let is_over = |crd: &String| status.declared.conversions.contains(crd) && progress.iter().all(|it| it.crd != *crd);
-    status.migrations.retain(|earlier| earlier.done && is_over(&earlier.crd));
-    status.migrations.extend(progress);
-    status.migrations.sort_by(|a, b| a.crd.cmp(&b.crd));
-    state.webhooks = Some(status).filter(|status| *status != WebhookStatus::default());
+    record(migrations.progress(), &mut status);
+    let stuck =
+        status.migrations.iter().filter_map(|it| Some(format!("{} is not migrated: {}", it.crd, it.error.as_ref()?)));
+    warnings.extend(stuck);
+    state.webhooks = Some(status).filter(|status| status.declared != Declared::default());
     if let Ok(all) = &mut state.runs {
         all.extend(warnings);
     }
+}
+
+/// A finished migration stays in the status until its CRD has another, or is no longer converted.
+fn record(mut running: Vec<Migration>, status: &mut WebhookStatus) {
+    let stays = |crd: &String| status.declared.conversions.contains(crd) && running.iter().all(|it| it.crd != *crd);
+    status.migrations.retain(|earlier| earlier.done && stays(&earlier.crd));
+    status.migrations.append(&mut running);
+    status.migrations.sort_by(|a, b| a.crd.cmp(&b.crd));
+}
+
+/// Fills in what `windlass install --apply` and the other replicas go by.
+pub(crate) fn describe(context: &Context, state: &mut State) {
+    let Some(status) = &mut state.webhooks else { return };
+    status.bypassed = state.active.is_none() && (status.bypassed || matches!(state.wanted, Wanted::Held { .. }));
+    status.ca_bundle = context.webhooks.ca_bundle().or(status.ca_bundle.take());
+}
+
+/// `windlass install --apply` needs the CA before it applies a first configuration.
+pub(crate) async fn wait_for_certificate(context: &Context, resource: &Resource) {
+    let _endpoint = context.endpoint(resource);
+    _ = wait_for_no("", || context.webhooks.ca_bundle().is_none().then(|| Problem::Lasting(String::new()))).await;
 }
 
 /// Leaves in the status only what the running revision declares.
@@ -117,7 +135,8 @@ async fn retire(
         let dropped: Vec<_> =
             status.declared.admission.iter().filter(|it| !own.admission.contains(it)).copied().collect();
         match delete_configurations(&running.api, &name, &dropped).await {
-            Err(error) if !(error.is(403) && endpoint.has_seen_configurations_go()) => return Err(error),
+            // GitOps prunes the configurations together with the right to see them.
+            Err(error) if !error.is(403) || endpoint.has_configuration(&dropped) == Some(true) => return Err(error),
             _ => {}
         }
         for crd in status.declared.conversions.iter().filter(|crd| !own.conversions.contains(crd)) {

@@ -39,27 +39,31 @@ fn a_stream_of_applies_outlasts_a_reload_a_rotation_and_a_rolling_restart() {
     let t = bare_cluster();
     let op = t.operator_with(|host| host.args(&["--leader-elect"]));
     let replica = || op.another_host().args(&["--leader-elect"]).start();
-    install(&op, "widget");
+    t.install_crds(with_only("widget", "v1").manifest().items("/crds"));
     let standby = replica();
     let name = configuration_name(&op, "widget");
     let bundles = || {
         let of_hook = |kind| t.get(kind, &name).text("/webhooks/0/clientConfig/caBundle").to_owned();
         [of_hook(VALIDATING), of_hook(MUTATING), t.get(CRD, WIDGETS).text(CONVERSION_BUNDLE).to_owned()]
     };
-    wait_admitted(&t, &widget("v1", "first", json!({})));
-    let first = bundles()[0].clone();
 
     let mut successors = Vec::new();
     under_a_stream(&t, |some_more| {
         some_more();
+        // This brings the first hooks and the second version.
+        install(&op, "widget");
+        some_more();
         install(&op, Plugin::built("widget").versioned("second"));
         some_more();
 
+        let switches = |host: &Host| host.logged(&["serving a new certificate"]).len();
+        eventually_eq("one CA everywhere", || bundles().map(|it| certificates_in(&it)), [1; 3]);
+        let first = bundles()[0].clone();
+        let before = [&op.host, &standby].map(switches);
+
         op.delete("Secret", "windlass-webhooks");
         eventually_eq("both CAs everywhere", || bundles().map(|it| certificates_in(&it)), [2; 3]);
-        for host in [&op.host, &standby] {
-            eventually("each replica to switch", || host.logged(&["serving a new certificate"]).len() == 2);
-        }
+        eventually_eq("each replica to switch", || [&op.host, &standby].map(switches), before.map(|count| count + 1));
         some_more();
 
         for old in [&standby, &op.host] {

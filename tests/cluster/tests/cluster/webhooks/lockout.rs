@@ -17,6 +17,8 @@ fn with_no_host_running_it_can_still_start_and_finalizers_can_still_go() {
     let kinds = [("v1", "Pod", "pods"), ("coordination.k8s.io/v1", "Lease", "leases"), ("v1", "Secret", "secrets")];
     let plugin = guard().with_manifest(|manifest| {
         let hooks = manifest["hooks"].as_array_mut().unwrap();
+        let nodes = json!({"apiVersion": "v1", "kind": "Node", "plural": "nodes", "namespaced": false});
+        hooks.push(json!({"name": "nodes", "type": "validate", "resource": nodes}));
         for (api_version, kind, plural) in kinds {
             let resource = json!({"apiVersion": api_version, "kind": kind, "plural": plural, "namespaced": true});
             hooks.push(json!({"name": plural, "type": "validate", "resource": resource}));
@@ -28,6 +30,21 @@ fn with_no_host_running_it_can_still_start_and_finalizers_can_still_go() {
     op.host.kill();
     wait_refused(&t, &pod("tenant"), &["failed calling webhook"]);
     op.create(pod("host"));
+    let node =
+        temp_file("node.json", json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}}).to_string());
+    let join = |group| {
+        t.kubectl(&[
+            "create",
+            "-f",
+            node.to_str().unwrap(),
+            "--as=someone",
+            "--as-group=system:masters",
+            "--as-group",
+            group,
+        ])
+    };
+    join("tenants").fails(&["failed calling webhook"]);
+    join("system:nodes").succeeds();
     t.delete("ConfigMap", "held");
     let finalizers = |names: Value| json!({"metadata": {"finalizers": names}});
     let with_more = finalizers(json!(["example.com/a"])).with(json!({"data": {"do": "else"}}));
@@ -62,7 +79,7 @@ fn a_given_secret_is_served_and_never_written() {
         let ServerCertificate { ca, certificate, key } = ServerCertificate::new().unwrap();
         op.apply(secret("windlass-webhooks", json!({"ca.crt": ca, "tls.crt": certificate, "tls.key": key})));
     };
-    let digest = apply(&op, guard(), &["--namespaces", &t.namespace]);
+    let digest = sync(&op, guard(), &["--namespaces", &t.namespace]);
     op.wait_behind("hooks", &["WebhooksUnusable", "windlass-webhooks", "does not exist"]);
     assert_ne!(op.host.probe("/readyz"), Some(200));
     give();

@@ -58,15 +58,30 @@ fn configuration_name(op: &Operator, plugin: &str) -> String {
     format!("{plugin}.{}.windlass.dev", op.namespace)
 }
 
-/// Pushes the plugin and runs `windlass install --apply` for all namespaces. Returns its digest without waiting.
-#[track_caller]
-fn apply(op: &Operator, plugin: impl Into<Plugin>, options: &[&str]) -> String {
+/// Pushes the plugin and runs `windlass install` with these options. Returns its digest too.
+fn run_install(op: &Operator, plugin: impl Into<Plugin>, options: &[&str]) -> (String, Output) {
     let plugin = plugin.into();
     let tag = format!("{}:{}", plugin.name, plugin.manifest().text("/version"));
     let digest = op.registry.push(&plugin, &tag);
     let (file, image, url) = (plugin.file(), op.registry.image(&tag), op.webhook_url());
-    let arguments = ["install", file.to_str().unwrap(), "--apply", "--image", &image, "--plain-http"];
-    op.windlass(&[&arguments[..], &["--namespace", &op.namespace, "--webhook-url", &url], options].concat()).succeeds();
+    let arguments = ["install", file.to_str().unwrap(), "--image", &image, "--plain-http", "--webhook-url", &url];
+    (digest, op.windlass(&[&arguments[..], &["--namespace", &op.namespace], options].concat()))
+}
+
+/// Runs `windlass install --apply`, and returns the digest without waiting for it to run.
+#[track_caller]
+fn apply(op: &Operator, plugin: impl Into<Plugin>, options: &[&str]) -> String {
+    let (digest, output) = run_install(op, plugin, &[&["--apply"], options].concat());
+    output.succeeds();
+    digest
+}
+
+/// Applies all that `windlass install` prints at once, as a GitOps tool does.
+#[track_caller]
+fn sync(op: &Operator, plugin: impl Into<Plugin>, options: &[&str]) -> String {
+    let (digest, output) = run_install(op, plugin, options);
+    let file = temp_file("install.yaml", output.succeeds());
+    op.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", file.to_str().unwrap()]).succeeds();
     digest
 }
 

@@ -42,7 +42,10 @@ fn a_converter_that_would_lose_a_field_converts_nothing_until_it_is_approved() {
     install(&op, with_only("hooks", "v1"));
     t.create(object("Gadget", "v1", "lossy", json!({"do": "lose", "text": "precious"})));
 
-    let digest = apply(&op, "hooks", &[]);
+    run_install(&op, "hooks", &["--apply"]).1.fails(&["spec.text (through v2)", "were not applied"]);
+    assert_eq!(t.get(CRD, GADGETS)["status"]["storedVersions"], json!(["v1"]));
+
+    let digest = sync(&op, "hooks", &[]);
     let held = op.wait_behind("hooks", &["WouldLoseFields", "lossy", "spec.text (through v2)"]);
     assert!(t.try_patch(&at("v1", "Gadget"), "lossy", &json!({"metadata": {"labels": {"a": "b"}}})).is_err());
     assert_eq!(t.get(&at("v1", "Gadget"), "lossy")["spec"]["text"], "precious");
@@ -52,6 +55,18 @@ fn a_converter_that_would_lose_a_field_converts_nothing_until_it_is_approved() {
     approve(&op, &held);
     op.wait_running("hooks", &digest);
     t.wait_field(CRD, GADGETS, "/status/storedVersions", json!(["v2"]));
+}
+
+#[test]
+fn a_first_revision_that_is_held_judges_no_write_even_when_it_is_suspended() {
+    let t = Test::shared();
+    t.create(asking("refuse"));
+    let op = t.operator();
+    apply(&op, guard(), &["--namespaces", &t.namespace]);
+    op.wait_behind("hooks", &["WouldRefuse"]);
+    op.edit("hooks", json!({"suspend": true}));
+    op.wait_behind("hooks", &["Suspended"]);
+    assert!(t.create(config_map("other", json!({"do": "refuse"})))["metadata"]["labels"].is_null());
 }
 
 #[test]
@@ -70,7 +85,7 @@ fn a_revision_runs_only_with_its_configurations_and_those_that_it_drops_are_dele
     op.wait_behind("hooks", &["WebhooksUnusable", MUTATING, "windlass install"]);
     wait_refused(&t, &asking("refuse"), &["refused as asked"]);
 
-    let digest = apply(&op, of_type("mutate"), &[]);
+    let digest = apply(&op, of_type("mutate"), &["--namespaces", &t.namespace]);
     op.wait_running("hooks", &digest);
     t.wait_gone(VALIDATING, &name);
     assert_eq!(wait_admitted(&t, &asking("refuse"))["metadata"]["labels"]["stamped"], "yes");

@@ -13,7 +13,10 @@ use windlass_core::{
     crd::controller_plugin::Policy,
     object::{Id, Key, Kind, Object, selector::Selector},
     plugin::{limits::Limits, manifest::Manifest},
-    webhook::{request::Request, versions::Versions},
+    webhook::{
+        request::{Request, exempt_namespaces},
+        versions::Versions,
+    },
 };
 use windlass_engine::{
     Answer, Outbound, Revision,
@@ -104,8 +107,10 @@ impl Webhooks {
 
     /// The object at the version of `kind`, as the mutators leave it. The rest of the answer goes into `review`.
     pub async fn admit(&self, kind: &Kind, mut request: Request, review: &mut Review) -> Result<Value, String> {
+        let key = request.key();
+        let namespace = if kind.is("", "Namespace") { Some(key.name()) } else { key.namespace() };
         // Offline no namespace is the host's.
-        let is_exempt = request.is_exempt(kind, "");
+        let is_exempt = namespace.is_some_and(|namespace| exempt_namespaces(kind, "").contains(&namespace));
         for hooked in hooked_kinds(self.hooks.manifest(), kind).into_iter().filter(|_| !is_exempt) {
             let object = self.convert(request.object.clone(), hooked).await?;
             let old_object = self.convert(request.old_object.clone(), hooked).await?;

@@ -87,7 +87,7 @@ pub(super) fn changes_something() -> String {
 }
 
 /// The host needs no custom object, so those are checked in every namespace.
-pub(super) fn exempt_namespaces<'a>(kind: &Kind, host_namespace: &'a str) -> Vec<&'a str> {
+pub fn exempt_namespaces<'a>(kind: &Kind, host_namespace: &'a str) -> Vec<&'a str> {
     if kind.is_custom() { Vec::new() } else { SYSTEM_NAMESPACES.into_iter().chain([host_namespace]).collect() }
 }
 

@@ -47,6 +47,12 @@ fn an_object_from_a_cluster_is_converted_but_meets_no_hook() {
 }
 
 #[test]
+fn no_hook_sees_what_the_cluster_needs_in_order_to_start() {
+    let printed = render("hooks", guarded("refuse"), &["-n", "kube-system"]).documents();
+    assert_eq!((printed[0].name(), &printed[0]["metadata"]["labels"]), ("c", &Value::Null));
+}
+
+#[test]
 fn render_prints_what_a_plugin_without_a_controller_admits() {
     let output = render("hooks", guarded("warn"), &[]);
     assert_mentions(&output.stderr, &["warning", "ConfigMap default/c: warned as asked"]);

@@ -624,6 +624,13 @@ spec:
                       - validate
                       type: string
                     type: array
+                  bypassed:
+                    description: The first revision has been held, so admission requests are let through with a warning until one runs.
+                    type: boolean
+                  caBundle:
+                    description: The CAs that the API server has to trust, as PEM in base64.
+                    nullable: true
+                    type: string
                   candidate:
                     description: A verified revision that does not run yet. It answers the conversions that the running one lacks.
                     nullable: true

@@ -1,7 +1,8 @@
 //! Converts an object that lacks required fields, which a plugin's types would refuse.
 //!
-//! The API server sends such objects: a server-side apply has what is left converted once it has taken out the
-//! applier's own fields. The gaps are filled in two ways, and whatever then differs in the answers came from a gap.
+//! The API server sends such an object when a server-side apply comes at another version than the one before it: it has
+//! what is left converted once it has taken out the earlier apply's fields. The gaps are filled in two ways, and whatever
+//! then differs in the answers came from a gap.
 
 use serde_json::{Value, json};
 

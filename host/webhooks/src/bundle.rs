@@ -16,6 +16,8 @@ use windlass_core::{
 
 use crate::MANAGER;
 
+const ATTEMPTS: usize = 8;
+
 /// Certificates in DER.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Bundle(BTreeSet<Vec<u8>>);
@@ -73,7 +75,20 @@ pub(crate) async fn edit(api: &Api, kind: &Kind, key: &Key, before: &Value, afte
         body["metadata"] = json!({"resourceVersion": before["metadata"]["resourceVersion"]});
         api.write(kind, key, &Write::Merge { body, manager: MANAGER.into() }, false).await?;
     }
-    disown(api, kind, key).await
+    // The API server updates a CRD's status after a change of its spec.
+    again_if_stale(|| disown(api, kind, key)).await
+}
+
+pub(crate) async fn again_if_stale<F: Future<Output = Result<(), ApiError>>>(
+    attempt: impl Fn() -> F,
+) -> Result<(), ApiError> {
+    for _ in 1..ATTEMPTS {
+        match attempt().await {
+            Err(error) if error.is(409) => {}
+            result => return result,
+        }
+    }
+    attempt().await
 }
 
 /// While the host owns a bundle, an apply that drops the webhook would leave that bundle behind, and be refused.

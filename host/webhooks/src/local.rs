@@ -13,7 +13,10 @@ use windlass_cluster::{Api, collect_warnings, crd_kind};
 use windlass_core::{
     abi::error::Error,
     crd::controller_plugin::USUAL_NAMESPACE,
-    object::{Key, Kind, write::Write},
+    object::{
+        Key, Kind,
+        write::{ApiError, Write},
+    },
     plugin::manifest::{HookType, Manifest},
     text::short_hash,
     webhook::configuration::{self, CONVERSION_CLIENT, Client, Target, clients_of},
@@ -21,7 +24,7 @@ use windlass_core::{
 use windlass_engine::hooks::Hooks;
 
 use crate::{
-    bundle::{Bundle, edit, with_bundles},
+    bundle::{Bundle, again_if_stale, edit, with_bundles},
     endpoint::{Admitter, Endpoint, Served},
     reachability::Problem,
     removal::delete_configurations,
@@ -186,7 +189,7 @@ impl Registered {
 
     async fn register(&self, manifest: &Manifest, namespaces: &[String]) -> Result<(), Error> {
         for name in &manifest.conversions {
-            self.redirect(name, true).await?;
+            again_if_stale(|| self.redirect(name, true)).await?;
         }
         for type_ in HookType::ALL {
             match self.target.configuration(manifest, type_, namespaces) {
@@ -215,7 +218,7 @@ impl Registered {
 
     /// Points a CRD's conversion here, unless something else serves it. At the start, another such process is taken to
     /// have ended; later it is left alone, so that two do not fight.
-    async fn redirect(&self, name: &str, is_start: bool) -> Result<(), Error> {
+    async fn redirect(&self, name: &str, is_start: bool) -> Result<(), ApiError> {
         let key = Key::new("", name);
         let Some(live) = self.api.get(&crd_kind(), &key).await? else { return Ok(()) };
         let before = live.object.value();
@@ -243,7 +246,7 @@ impl Registered {
         let mut after = before.clone();
         after["spec"]["conversion"] = self.target.conversion();
         let after = with_bundles(&after, &self.target.configuration_name(), |_| self.authorities.clone());
-        Ok(edit(&self.api, &crd_kind(), &key, &before, &after).await?)
+        edit(&self.api, &crd_kind(), &key, &before, &after).await
     }
 
     async fn remove(&self) -> Result<(), Error> {
@@ -251,15 +254,19 @@ impl Registered {
         delete_configurations(&self.api, &name, &HookType::ALL).await?;
         let restore = std::mem::take(&mut *self.restore.lock());
         for (crd, conversion) in restore {
-            let key = Key::new("", &crd);
-            let Some(live) = self.api.get(&crd_kind(), &key).await? else { continue };
-            let before = live.object.value();
-            if !clients_of(&before, &name).is_empty() {
-                let mut after = before.clone();
-                after["spec"]["conversion"] = conversion;
-                edit(&self.api, &crd_kind(), &key, &before, &after).await?;
-            }
+            again_if_stale(|| self.restore(&crd, &conversion)).await?;
         }
         Ok(())
+    }
+
+    async fn restore(&self, crd: &str, conversion: &Value) -> Result<(), ApiError> {
+        let key = Key::new("", crd);
+        let before = self.api.get(&crd_kind(), &key).await?.map(|live| live.object.value()).unwrap_or_default();
+        if clients_of(&before, &self.target.configuration_name()).is_empty() {
+            return Ok(());
+        }
+        let mut after = before.clone();
+        after["spec"]["conversion"] = conversion.clone();
+        edit(&self.api, &crd_kind(), &key, &before, &after).await
     }
 }

@@ -184,7 +184,6 @@ impl<'a> Call<'a> {
         let (review, objects) = Conversion::parse(&body).map_err(Failure::malformed)?;
         drop(body);
         let version = &review.api_version;
-        // The check of every field is made once unless a revision is loading.
         let served =
             self.served_once(|served| !served.is_loading || converter(served, &objects, version).is_ok()).await;
         let converted = match converter(&served, &objects, version) {

@@ -261,7 +261,7 @@ class Mutator:
 
 class Converter:
     def convert(self, object: str, api_version: str) -> str:
-        return _answer(lambda: dumps(plugin._convert(json.loads(object), api_version)))
+        return _answer(lambda: dumps(plugin._convert(json.loads(object), api_version), keep_nulls=True))
 
 
 class Describer:

@@ -21,7 +21,6 @@ use windlass_core::{
     text::some_of,
 };
 use windlass_engine::{PluginRuntime, edit_finalizers, safeguards::roles::RoleGuard};
-use windlass_webhooks::Migrations;
 
 use crate::{
     checks::{check_rights, with_settings},
@@ -34,7 +33,7 @@ use crate::{
     situation::Situation,
     status::{State, Wanted},
     uninstall::{Progress, Uninstall},
-    webhooks,
+    webhooks::{self, Storage},
 };
 
 /// How often the status is brought up to date. An unchanged status takes no request.
@@ -61,7 +60,7 @@ pub(crate) struct Supervisor {
     /// What the running revision's rights were found to be, and when.
     rights: Option<(Result<(), Reason>, Instant)>,
     reloader: Reloader,
-    migrations: Migrations,
+    storage: Storage,
 }
 
 /// Resolves when work on `resource` has become pointless.
@@ -98,7 +97,7 @@ impl Supervisor {
             load_error: None,
             rights: None,
             reloader: Reloader::default(),
-            migrations: Migrations::default(),
+            storage: Storage::default(),
         }
     }
 
@@ -141,7 +140,7 @@ impl Supervisor {
     }
 
     async fn stop_running(&mut self) -> Option<PluginRuntime> {
-        self.migrations = Migrations::default();
+        self.storage = Storage::default();
         let instance = self.instance.take()?;
         self.stopped_tracking = Some(instance.tracking());
         let runtime = instance.stop().await;
@@ -238,7 +237,7 @@ impl Supervisor {
         }
         if let Some(instance) = &self.instance {
             let following =
-                webhooks::follow(&self.context, &self.resource, instance.runtime(), &mut self.migrations, &mut state);
+                webhooks::follow(&self.context, &self.resource, instance.runtime(), &mut self.storage, &mut state);
             stop.run_until_cancelled(following).await;
         }
         self.set_status(state).await
@@ -471,7 +470,7 @@ impl Supervisor {
     }
 
     async fn set_status(&mut self, mut state: State) -> Result<(), ApiError> {
-        webhooks::describe(&self.context, &mut state);
+        webhooks::describe(&self.context, &self.resource, &mut state);
         self.resource = self.context.publish(&self.resource, &state).await?;
         self.published = self.resource.status.tracking.clone();
         Ok(())

@@ -6,13 +6,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use windlass_cluster::{Api, CacheKey, Filter, Informer, Listener, crd_kind};
 use windlass_core::{
     object::{Key, Kind},
     plugin::manifest::HookType,
-    webhook::configuration,
+    webhook::configuration::{self, Client},
 };
 use windlass_engine::hooks::Hooks;
 
@@ -51,6 +51,8 @@ pub struct Endpoint {
     /// Of its configurations.
     pub(crate) name: String,
     pub(crate) served: watch::Sender<Served>,
+    /// The host of the URL by which the API server is going to call.
+    pub(crate) expected_host: Mutex<Option<String>>,
     watched: Mutex<Option<Watched>>,
     pub(crate) seen: watch::Sender<Vec<Seen>>,
     /// Why the leader last failed to write a bundle.
@@ -71,6 +73,7 @@ impl Endpoint {
             webhooks,
             name: name.into(),
             served: watch::Sender::new(Served { is_loading: true, ..Served::default() }),
+            expected_host: Mutex::default(),
             watched: Mutex::default(),
             seen: watch::Sender::default(),
             write_error: Mutex::default(),
@@ -85,6 +88,21 @@ impl Endpoint {
 
     pub fn served(&self) -> Served {
         self.served.borrow().clone()
+    }
+
+    pub fn expect_url(&self, url: &Value) {
+        let host = Client(&json!({"url": url})).host();
+        if std::mem::replace(&mut *self.expected_host.lock(), host.clone()) != host {
+            self.webhooks.changes.0.notify_one();
+        }
+    }
+
+    /// For a new `caBundle`. None until a certificate is served that suits this endpoint.
+    pub fn ca_bundle(&self) -> Option<String> {
+        let host = self.expected_host.lock().clone();
+        let tls = self.webhooks.tls.read();
+        let serving = tls.serving.as_ref().filter(|serving| host.is_none_or(|host| serving.covers(&host)))?;
+        serving.authorities.encode().as_str().map(Into::into)
     }
 
     /// Whether a configuration of these types was there when it could last be read. None if that is not known.

@@ -61,6 +61,7 @@ impl Keeper {
         let mut bundles = Vec::new();
         let mut has_seen_all = true;
         for endpoint in &endpoints {
+            hosts.extend(endpoint.expected_host.lock().clone());
             let all = endpoint.seen.borrow();
             has_seen_all &= !all.is_empty() && all.iter().all(Seen::has_answered);
             for client in all.iter().flat_map(|seen| seen.clients(&endpoint.name)) {

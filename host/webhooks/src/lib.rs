@@ -5,6 +5,7 @@
 
 mod bundle;
 mod certificate;
+mod dropped_versions;
 mod endpoint;
 mod keeper;
 mod local;
@@ -20,6 +21,7 @@ mod source;
 mod webhooks;
 
 pub use self::{
+    dropped_versions::DroppedVersions,
     endpoint::{Admitter, Endpoint, Served},
     local::Registration,
     migration::Migrations,

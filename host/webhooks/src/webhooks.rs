@@ -139,11 +139,6 @@ impl Webhooks {
         listening.insert(opened).clone()
     }
 
-    /// For a new `caBundle`. None while there is no certificate.
-    pub fn ca_bundle(&self) -> Option<String> {
-        self.tls.read().serving.as_ref()?.authorities.encode().as_str().map(Into::into)
-    }
-
     /// The CAs of the certificate in service, once there is one.
     pub(crate) async fn authorities(&self) -> Result<Bundle, Error> {
         loop {

@@ -121,6 +121,22 @@ class Conversion(unittest.TestCase):
         with self.assertRaisesRegex(Error, "no conversion of Pool"):
             PLUGIN._convert(old, "example.com/v3")
 
+    def test_an_object_needs_no_name_and_free_form_data_keeps_its_nulls(self) -> None:
+        spec = {"zone": "a", "size": 3}
+        old = {"apiVersion": "example.com/v1", "kind": "Pool", "metadata": {"generateName": "a-"}, "spec": spec}
+        self.assertEqual(PLUGIN._convert(old, "example.com/v2")["spec"]["replicas"], 3)
+
+        @dataclass
+        class FreePool(Object):
+            KIND = Pool.KIND
+            spec: Json
+
+        kinds = Versions(FreePool).version(
+            OldPool, to_stored=lambda old: FreePool(old.metadata, {"resources": None}), from_stored=Mock()
+        )
+        plugin = Plugin("p", "1", crds=[kinds])
+        self.assertEqual(plugin._convert(old, "example.com/v2")["spec"], {"resources": None})
+
     def test_versions_must_fit_together(self) -> None:
         class Other(OldPool):
             KIND = Kind("example.org/v1", "Pool", "pools")

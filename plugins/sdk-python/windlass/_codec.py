@@ -118,22 +118,25 @@ def _decode(hint: Any, value: Any, path: str) -> Any:
     return core(**fields)
 
 
-def encode(value: Any) -> Any:
-    """Plain JSON data, without the fields that are `None`."""
+def encode(value: Any, *, keep_nulls: bool = False) -> Any:
+    """Plain JSON data, without the fields that are `None`. `keep_nulls` spares those of free-form data."""
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
+        return [encode(item, keep_nulls=keep_nulls) for item in value]
     if isinstance(value, Mapping):
-        return {key: encode(item) for key, item in value.items() if item is not None}
+        return {
+            key: encode(item, keep_nulls=keep_nulls) for key, item in value.items() if keep_nulls or item is not None
+        }
     if dataclasses.is_dataclass(value):
         cls: Any = type(value)
-        return encode({member.key: getattr(value, member.field.name) for member in members(cls)})
+        fields = {member.key: getattr(value, member.field.name) for member in members(cls)}
+        return encode({key: item for key, item in fields.items() if item is not None}, keep_nulls=keep_nulls)
     return value
 
 
-def dumps(value: Any) -> str:
+def dumps(value: Any, *, keep_nulls: bool = False) -> str:
     try:
-        return json.dumps(encode(value), allow_nan=False, separators=(",", ":"))
+        return json.dumps(encode(value, keep_nulls=keep_nulls), allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError) as error:
         raise Error(f"cannot be written as JSON: {error}", "invalid") from error

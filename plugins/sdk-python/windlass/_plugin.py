@@ -63,6 +63,8 @@ class Plugin:
 
     def _convert(self, value: Json, api_version: str) -> Json:
         kind, given = value.get("kind"), value.get("apiVersion", "")
+        # An object with `generateName` has no name yet.
+        value = {**value, "metadata": {"name": "", **(value.get("metadata") or {})}}
         for versions in self._converted.values():
             classes = versions._classes()
             if kind == versions._stored.KIND.kind and given in classes and api_version in classes:

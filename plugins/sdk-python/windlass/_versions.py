@@ -76,7 +76,7 @@ class Versions(Generic[K]):
             subject = step(source.to_stored, subject, self._stored)
         if target := self._others.get(api_version):
             subject = step(target.from_stored, subject, target.cls)
-        return {"apiVersion": api_version, "kind": subject.KIND.kind, **encode(subject)}
+        return {"apiVersion": api_version, "kind": subject.KIND.kind, **encode(subject, keep_nulls=True)}
 
 
 Crd = type[Object] | Versions[Any]

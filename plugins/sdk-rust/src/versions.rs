@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::{
     crd::tidy,
-    error::{Error, Result},
-    json::{decode_own, encode},
+    error::{Cause, Error, Result},
+    json::decode_own,
     kind::{Kind, Object},
 };
 
@@ -67,7 +67,10 @@ fn definition<K: CustomResourceExt>() -> Value {
 
 fn convert<A: DeserializeOwned, B: Serialize + TryFrom<A, Error: Into<Error>>>(object: Value) -> Result<Value> {
     let metadata = object["metadata"].clone();
-    let mut converted = encode(B::try_from(decode_own(object)?).map_err(Into::into)?)?;
+    // Nulls stay, since in free-form data they are values. The host removes those of fields that are not set.
+    let converted = serde_json::to_value(B::try_from(decode_own(object)?).map_err(Into::into)?);
+    let mut converted =
+        converted.map_err(|error| Error::new(Cause::Invalid, format!("cannot be written as JSON: {error}")))?;
     // Whatever is unset is kept, so that `B::new(name, spec)` loses no label.
     for (name, field) in metadata.as_object().into_iter().flatten() {
         let stated = &mut converted["metadata"][name];

@@ -142,6 +142,47 @@ fn a_conversion_keeps_the_metadata_that_it_leaves_unset() {
 }
 
 #[test]
+fn a_conversion_keeps_the_nulls_of_free_form_data() {
+    mod v1 {
+        use super::*;
+
+        #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+        #[kube(group = "example.com", version = "v1", kind = "Chart", namespaced)]
+        pub struct ChartSpec {
+            pub values: Value,
+        }
+    }
+
+    #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+    #[kube(group = "example.com", version = "v2", kind = "Chart", namespaced)]
+    pub struct ChartSpec {
+        overrides: Value,
+    }
+
+    impl From<v1::Chart> for Chart {
+        fn from(old: v1::Chart) -> Self {
+            Self::new("", ChartSpec { overrides: old.spec.values })
+        }
+    }
+
+    impl From<Chart> for v1::Chart {
+        fn from(new: Chart) -> Self {
+            Self::new("", v1::ChartSpec { values: new.spec.overrides })
+        }
+    }
+
+    fn declare(it: &mut Hooks) {
+        it.crd_stored_as::<Chart>().version::<v1::Chart>();
+    }
+
+    let values = json!({"resources": null});
+    let old =
+        json!({"apiVersion": "example.com/v1", "kind": "Chart", "metadata": {"name": "a"}, "spec": {"values": values}});
+    let new = Cluster::new().hooks_of(declare).convert(old, "example.com/v2").unwrap();
+    assert_eq!(new["spec"]["overrides"], values);
+}
+
+#[test]
 fn the_manifest_has_one_crd_with_both_versions_and_only_the_options_that_are_set() {
     let manifest = windlass_manifest();
     let [crd] = &manifest["crds"].as_array().unwrap()[..] else { panic!("{manifest}") };

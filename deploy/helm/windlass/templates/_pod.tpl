@@ -99,7 +99,8 @@ spec:
           containerPort: {{ $values.ports.metrics }}
         - name: probes
           containerPort: {{ $values.ports.probes }}
-        {{- if $webhooks.enabled }}
+        {{- /* On the node's network this would claim the port, even with no hooks to serve. */}}
+        {{- if and $webhooks.enabled (not $values.hostNetwork) }}
         - name: webhooks
           containerPort: {{ $webhooks.port }}
         {{- end }}

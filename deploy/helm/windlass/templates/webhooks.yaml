@@ -15,6 +15,6 @@ spec:
   ports:
     - name: webhooks
       port: 443
-      targetPort: webhooks
+      targetPort: {{ ternary (include "windlass.webhooks" $ | fromJson).port "webhooks" $.Values.hostNetwork }}
 {{- end }}
 {{- end }}

@@ -20,7 +20,7 @@ pub fn belongs_to_another_project(manifest: &Manifest, new: &Value, live: &Value
     let is_parent = manifest.controllers.iter().any(|it| new["metadata"]["name"] == it.parent.resource());
     let options = |crd: &Value| crd["metadata"]["annotations"]["argocd.argoproj.io/sync-options"].clone();
     // Every CRD that `install` has printed has this annotation, whoever applied it.
-    !is_parent && options(live) != options(new)
+    !is_parent && new["metadata"]["annotations"][CONVERTED_BY].is_null() && options(live) != options(new)
 }
 
 /// cert-manager would overwrite the host's CA bundle with that of the operator which had the CRD before.

@@ -12,15 +12,14 @@ use windlass_core::{
     abi::error::Cause,
     crd::{
         controller_plugin::{self, SHARD_LABEL, Spec, Status},
-        reinstall::{keep_granted, keep_hooks},
+        reinstall::{keep_exemptions, keep_granted, keep_hooks},
     },
     object::diff::merge_patch,
     object::{Key, Kind, Object, write::Write},
     plugin::manifest::Manifest,
-    webhook::configuration::{Target, clients_of},
+    webhook::configuration::{Target, WEBHOOK_URL, clients_of},
 };
 
-pub use self::webhooks::installed_webhook_url;
 use crate::output::{note, print};
 
 const MANAGER: &str = "windlass-install";
@@ -52,6 +51,10 @@ impl Installed {
 
     pub fn shard(&self) -> Option<String> {
         self.object.label(SHARD_LABEL).map(String::from)
+    }
+
+    pub fn webhook_url(&self) -> Option<String> {
+        self.object.field("metadata")["annotations"][WEBHOOK_URL].as_str().map(String::from)
     }
 
     /// Whether this digest runs under this spec and nothing is left to finalize outside it, so that the roles need no
@@ -152,6 +155,7 @@ impl<'a> Changes<'a> {
     /// the new revision does not need.
     pub async fn add_grant(&mut self, mut object: Value, may_revoke: bool) -> anyhow::Result<bool> {
         let live = self.live(&object).await?;
+        live.iter().for_each(|live| keep_exemptions(&mut object, &live.value()));
         let kept = live.as_ref().filter(|_| !may_revoke).map(Object::value);
         let has_kept = kept.is_some_and(|live| keep_granted(&mut object, &live) || keep_hooks(&mut object, &live));
         self.push_apply(object, live.as_ref());
@@ -183,7 +187,7 @@ impl<'a> Changes<'a> {
         let (kind, key) = identify(&object);
         let shard = &object["metadata"]["labels"][SHARD_LABEL];
         let body = json!({
-            "metadata": {"uid": installed.object.meta().uid, "labels": {SHARD_LABEL: shard}},
+            "metadata": {"uid": installed.object.meta().uid, "labels": {SHARD_LABEL: shard}, "annotations": {WEBHOOK_URL: self.target.url}},
             "spec": merge_patch(&json!(installed.spec), &object["spec"]),
         });
         let write = Write::Merge { body, manager: MANAGER.into() };

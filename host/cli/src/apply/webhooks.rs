@@ -4,12 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
-use windlass_cluster::{Api, crd_kind};
+use windlass_cluster::Api;
 use windlass_core::{
     crd::controller_plugin::Spec,
     object::Key,
-    plugin::manifest::{HookType, Manifest},
-    webhook::configuration::{self, Client, Target, clients_of},
+    webhook::{
+        configuration::{Client, Target, clients_of},
+        versions::Versions,
+    },
 };
 use windlass_operator::host_is_running;
 
@@ -22,29 +24,17 @@ const HOST_SHOWS_WITHIN: Duration = Duration::from_secs(3);
 const LOADS_WITHIN: Duration = Duration::from_secs(900);
 const AGAIN: &str = "its webhooks and their CRDs were not applied; run the command again to finish";
 
-/// The URL at which an earlier installation has the API server reach these hooks, if it does not use the Service.
-pub async fn installed_webhook_url(api: &Api, manifest: &Manifest, name: &str) -> anyhow::Result<Option<String>> {
-    let types = HookType::ALL.into_iter().filter(|_| !manifest.hooks.is_empty());
-    let configurations = types.map(|type_| (configuration::kind(type_), name));
-    for (kind, object) in configurations.chain(manifest.conversions.iter().map(|crd| (crd_kind(), crd.as_str()))) {
-        let live = api.get(&kind, &Key::new("", object)).await;
-        let live = live.with_context(|| format!("cannot read {} {object}", kind.kind))?;
-        let live = live.map(|live| live.object.value()).unwrap_or_default();
-        if let Some(client) = clients_of(&live, name).first().and_then(|at| live.pointer(at)) {
-            return Ok(Client(client).origin());
-        }
-    }
-    Ok(None)
-}
-
 fn clients<'a>(object: &'a Value, name: &str) -> Vec<&'a Value> {
     clients_of(object, name).iter().filter_map(|at| object.pointer(at)).collect()
 }
 
-/// Whether `new` has the API server call a hook of this name that it does not call now.
+/// Whether `new` has the API server ask the hooks of this name for something that it does not ask for now.
 pub fn adds_calls(new: &Value, live: &Value, name: &str) -> bool {
     let known: Vec<_> = clients(live, name).into_iter().map(|client| Client(client).path()).collect();
-    clients(new, name).into_iter().any(|client| !known.contains(&Client(client).path()))
+    let (before, after) = (Versions(live), Versions(new));
+    // No revision loads while the CRD has a version that it cannot convert, so a CRD that drops one cannot wait.
+    let adds_version = after.names().any(|it| !before.has(it)) && before.names().all(|it| after.has(it));
+    clients(new, name).into_iter().any(|client| adds_version || !known.contains(&Client(client).path()))
 }
 
 /// Gives the object's clients the bundle that the live one has, or else the host's.
@@ -58,8 +48,8 @@ pub fn fill_bundles(object: &mut Value, live: &Value, name: &str, of_host: Optio
     }
 }
 
-/// Waits until the host has loaded the hooks of what the ControllerPlugin asks for, and returns its CA bundle. With no
-/// host, it returns none at once.
+/// Waits until the host has loaded the hooks of what the ControllerPlugin asks for, and returns its CA bundle. A first
+/// installation need not wait for a host that has not been started, and gets none.
 pub async fn wait_for_host(api: &Api, target: &Target, digest: &str) -> anyhow::Result<Option<String>> {
     let key = Key::new(&target.namespace, &target.name);
     let started = Instant::now();
@@ -88,7 +78,9 @@ pub async fn wait_for_host(api: &Api, target: &Target, digest: &str) -> anyhow::
         }
         ensure!(started.elapsed() < LOADS_WITHIN, "the host has not loaded {key} yet, so {AGAIN}");
         if !has_said && started.elapsed() > HOST_SHOWS_WITHIN {
-            if spec.suspend || !host_is_running(api, &target.namespace, target.shard.as_deref()).await.unwrap_or(true) {
+            ensure!(!spec.suspend, "{key} is suspended, so {AGAIN} once it is not");
+            if !host_is_running(api, &target.namespace, target.shard.as_deref()).await.unwrap_or(true) {
+                ensure!(status.active.is_none(), "no host runs {key}, so {AGAIN} once one does");
                 note("note: no host runs the plugin, so writes that its webhooks cover fail until one does");
                 return Ok(None);
             }

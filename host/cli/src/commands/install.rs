@@ -19,7 +19,7 @@ use windlass_engine::safeguards::roles::namespace_is_deleted;
 
 use super::runtime::block_on;
 use crate::{
-    apply::{Changes, Installed, installed_webhook_url},
+    apply::{Changes, Installed},
     connect::Connection,
     input::Packaged,
     outbound::HttpOptions,
@@ -245,9 +245,7 @@ async fn find_installed(args: &Args, manifest: &Manifest, api: &Api) -> anyhow::
     };
     if let Some(installed) = installed.as_ref().filter(|_| !args.reset) {
         target.shard = target.shard.or(installed.shard());
-        if target.url.is_none() {
-            target.url = installed_webhook_url(api, manifest, &target.configuration_name()).await?;
-        }
+        target.url = target.url.or(installed.webhook_url());
     }
     Ok((target, installed))
 }

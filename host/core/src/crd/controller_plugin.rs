@@ -275,6 +275,9 @@ pub struct WebhookStatus {
     /// The CAs that the API server has to trust, as PEM in base64.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "caBundle")]
     pub ca_bundle: Option<String>,
+    /// For each converted CRD, the versions that its objects' managedFields may name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, Vec<String>>,
     /// How far the stored objects have been rewritten in their CRD's storage version.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub migrations: Vec<Migration>,

@@ -12,7 +12,7 @@ use crate::{
         settings::{BadSettings, Settings},
     },
     text::{is_dns_label, is_dns_subdomain},
-    webhook::configuration::{CONVERTED_BY, Target},
+    webhook::configuration::{CONVERTED_BY, Target, WEBHOOK_URL},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -102,6 +102,9 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         objects.extend(HookType::ALL.into_iter().filter_map(|type_| target.configuration(manifest, type_, namespaces)));
         // The configurations have to go with it even if its first revision never loads.
         controller_plugin["metadata"]["finalizers"] = json!([FINALIZER]);
+        if let Some(url) = &target.url {
+            controller_plugin["metadata"]["annotations"][WEBHOOK_URL] = json!(url);
+        }
     }
     objects.push(controller_plugin);
     Ok(objects)

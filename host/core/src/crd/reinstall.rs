@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::object::pointer;
+use crate::{object::pointer, webhook::configuration::NAMESPACE_LABEL};
 
 /// Adds to a role or a binding whatever the live one grants beyond it, and returns whether there was any.
 pub fn keep_granted(new: &mut Value, live: &Value) -> bool {
@@ -33,6 +33,24 @@ pub fn keep_hooks(new: &mut Value, live: &Value) -> bool {
     webhooks.len() > before
 }
 
+/// Keeps the namespaces that an administrator has exempted from each hook, and any other requirement that they added.
+pub fn keep_exemptions(new: &mut Value, live: &Value) {
+    for webhook in new.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
+        let Some(old) = list(&live["webhooks"]).iter().find(|old| old["name"] == webhook["name"]) else { continue };
+        let mut selector = old["namespaceSelector"].as_object().cloned().unwrap_or_default();
+        let own = list(&webhook["namespaceSelector"]["matchExpressions"]);
+        // The list of covered namespaces is the one requirement that follows --namespaces.
+        let is_kept = |it: &&Value| !(own.contains(it) || (it["key"] == NAMESPACE_LABEL && it["operator"] == "In"));
+        let kept = list(&old["namespaceSelector"]["matchExpressions"]).iter().filter(is_kept);
+        let expressions: Vec<_> = own.iter().chain(kept).cloned().collect();
+        selector.remove("matchExpressions");
+        selector.extend((!expressions.is_empty()).then(|| ("matchExpressions".into(), expressions.into())));
+        if !selector.is_empty() {
+            webhook["namespaceSelector"] = selector.into();
+        }
+    }
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -56,6 +74,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_exempted_namespace_stays_exempt_and_the_covered_ones_follow_the_new_install() {
+        let names =
+            |operator: &str, values: &[&str]| json!({"key": NAMESPACE_LABEL, "operator": operator, "values": values});
+        let with = |expressions: &[Value]| json!({"webhooks": [{"name": "a", "namespaceSelector": {"matchExpressions": expressions}}]});
+        let wanted = with(&[names("In", &["new"]), names("NotIn", &["ops"])]);
+        let mut first = wanted.clone();
+        keep_exemptions(&mut first, &with(&[names("In", &["old"]), names("NotIn", &["ops", "cni"])]));
+        assert_eq!(first, with(&[names("In", &["new"]), names("NotIn", &["ops"]), names("NotIn", &["ops", "cni"])]));
+        let mut second = wanted;
+        keep_exemptions(&mut second, &first);
+        assert_eq!(second, first);
+    }
 
     #[test]
     fn only_rules_that_grant_more_are_kept_and_only_once() {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 const GROUP: &str = "admissionregistration.k8s.io";
-const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+pub(crate) const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 const TIMEOUT_SECONDS: u32 = 10;
 /// A new Node has to join, and lose its first taint, before the host can run on it.
 const IS_NOT_BY_THE_CLUSTER: &str = "request.userInfo.username != 'system:kube-controller-manager' \
@@ -20,6 +20,8 @@ const IS_NOT_BY_THE_CLUSTER: &str = "request.userInfo.username != 'system:kube-c
     g in ['system:nodes', 'system:bootstrappers', 'system:serviceaccounts:kube-system'])";
 /// On a CRD, with the name of the configurations whose host converts it. An uninstall finds the CRD by this.
 pub const CONVERTED_BY: &str = "windlass.dev/converted-by";
+/// On a ControllerPlugin, with its `--webhook-url`. The certificate then covers that host before anything calls it.
+pub const WEBHOOK_URL: &str = "windlass.dev/webhook-url";
 pub const CONVERSION_CLIENT: &str = "/spec/conversion/webhook/clientConfig";
 
 /// Where one ControllerPlugin's hooks are served.
@@ -215,7 +217,7 @@ impl Target {
             let resources = vec!["customresourcedefinitions".into(), "customresourcedefinitions/status".into()];
             rules.push(rule("apiextensions.k8s.io", resources, &[crd.crd_name().into()], &["get", "patch"]));
             let kind = crd.kind(crd.storage());
-            rules.push(rule(kind.group(), vec![kind.plural.clone()], &[], &["list", "patch"]));
+            rules.push(rule(kind.group(), vec![kind.plural.clone()], &[], &["get", "list", "patch"]));
         }
         rules
     }

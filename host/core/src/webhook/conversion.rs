@@ -50,7 +50,8 @@ pub fn complete(original: &Value, mut converted: Value, api_version: &str, schem
     }
     for path in ["/kind", "/metadata/name", "/metadata/namespace", "/metadata/uid"] {
         let stated = converted.pointer(path).filter(|stated| !stated.is_null() && *stated != "");
-        if stated.is_some_and(|stated| Some(stated) != original.pointer(path)) {
+        // An object with `generateName` is converted for a mutator before it has a name.
+        if stated.zip(original.pointer(path)).is_some_and(|(stated, own)| stated != own) {
             return Err(format!("it changed the object's {}, which must stay", path[1..].replace('/', ".")));
         }
     }
@@ -155,6 +156,9 @@ mod tests {
         for field in ["name", "namespace", "uid"] {
             assert!(convert(json!({"metadata": {field: "other"}})).unwrap_err().contains(field));
         }
+        let nameless = json!({"kind": "Site", "metadata": {"generateName": "a-"}});
+        let named = complete(&nameless, json!({"metadata": {"name": "a-"}}), "example.com/v2", &Value::Null);
+        assert_eq!(named.unwrap()["metadata"], nameless["metadata"]);
         assert!(convert(json!({"kind": "Other"})).unwrap_err().contains("kind"));
         assert!(convert(json!([])).is_err() && convert(json!({"status": 1})).is_err());
     }

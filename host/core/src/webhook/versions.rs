@@ -20,6 +20,10 @@ impl<'a> Versions<'a> {
         self.0["spec"]["versions"].as_array().into_iter().flatten()
     }
 
+    pub fn names(self) -> impl Iterator<Item = &'a str> {
+        self.all().map(|it| text(&it["name"]))
+    }
+
     pub fn has(self, version: &str) -> bool {
         self.all().any(|it| it["name"] == version)
     }
@@ -66,6 +70,6 @@ impl<'a> Versions<'a> {
         let (group, version) = text(&object["apiVersion"]).split_once('/')?;
         let spec = &self.0["spec"];
         let is_ours = spec["group"] == group && spec["names"]["kind"] == object["kind"];
-        self.all().map(|it| text(&it["name"])).find(|name| is_ours && *name == version)
+        self.names().find(|name| is_ours && *name == version)
     }
 }

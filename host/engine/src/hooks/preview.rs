@@ -61,6 +61,11 @@ impl Hooks {
         let mut crds = self.manifest().converted_crds().map(Versions);
         let Some((crd, own)) = crds.find_map(|crd| Some((crd, crd.of(object)?))) else { return Harm::default() };
         let mut harm = Harm::default();
+        // A converter that drops labels or annotations has to show, even if this object has none yet.
+        let mut object = object.clone();
+        for map in ["labels", "annotations"] {
+            object["metadata"][map]["any"] = "kept".into();
+        }
         let mut stated = object.clone();
         drop_unset(&mut stated, crd.schema(own));
         for other in crd.in_use().into_iter().filter(|other| *other != own) {

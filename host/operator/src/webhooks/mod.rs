@@ -15,7 +15,7 @@ use windlass_webhooks::Endpoint;
 pub(crate) use self::{
     loader::Loaders,
     preview::{preview, preview_new_conversions},
-    rollout::{check_conversions, check_reachable, describe, follow, wait_for_certificate},
+    rollout::{Storage, check_conversions, check_reachable, describe, follow, wait_for_certificate},
     uninstall::uninstall,
 };
 use crate::{context::Context, reason::Reason, resource::Resource};
@@ -29,7 +29,10 @@ impl Resource {
 impl Context {
     /// None if the status lists no webhooks.
     fn endpoint(&self, resource: &Resource) -> Option<Arc<Endpoint>> {
-        resource.status.webhooks.as_ref().map(|_| self.webhooks.open(&resource.configuration_name()))
+        resource.status.webhooks.as_ref()?;
+        let endpoint = self.webhooks.open(&resource.configuration_name());
+        endpoint.expect_url(&resource.object.field("metadata")["annotations"][configuration::WEBHOOK_URL]);
+        Some(endpoint)
     }
 
     pub(crate) fn hooks(&self, api: &Api, revision: Revision, spec: &Spec) -> Result<Hooks, Reason> {

@@ -10,7 +10,7 @@ use windlass_core::{
 };
 use windlass_engine::PluginRuntime;
 use windlass_webhooks::{
-    Endpoint, Migrations, Problem,
+    DroppedVersions, Endpoint, Migrations, Problem,
     removal::{delete_configurations, end_conversion},
 };
 
@@ -25,6 +25,13 @@ const POLL: Duration = Duration::from_millis(20);
 /// Objects that were applied together with the ControllerPlugin may take a moment to show.
 const LASTING_PATIENCE: Duration = Duration::from_secs(5);
 const PASSING_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The background work on a plugin's stored objects. Dropping it stops that.
+#[derive(Default)]
+pub(crate) struct Storage {
+    migrations: Migrations,
+    dropped: DroppedVersions,
+}
 
 async fn wait_for_no(reason: &'static str, problem: impl Fn() -> Option<Problem>) -> Result<(), Reason> {
     let started = Instant::now();
@@ -66,7 +73,7 @@ pub(crate) async fn follow(
     context: &Context,
     resource: &Resource,
     running: &PluginRuntime,
-    migrations: &mut Migrations,
+    Storage { migrations, dropped }: &mut Storage,
     state: &mut State,
 ) {
     let Some((endpoint, mut status)) = context.endpoint(resource).zip(state.webhooks.take()) else { return };
@@ -75,7 +82,10 @@ pub(crate) async fn follow(
     if manifest.has_webhooks() {
         warnings.extend(endpoint.problem(manifest, &running.policy.namespaces).map(Problem::message));
     }
-    let mut has_ended = matches!(state.wanted, Wanted::Active);
+    dropped.follow(&endpoint, &mut status.versions);
+    status.versions.retain(|crd, _| status.declared.conversions.contains(crd));
+    warnings.extend(dropped.errors());
+    let mut has_ended = matches!(state.wanted, Wanted::Active) && dropped.is_idle();
     if has_ended && let Err(problem) = retire(context, resource, running, &endpoint, &mut status).await {
         warnings.extend(matches!(problem, Problem::Lasting(_)).then(|| problem.message()));
         has_ended = false;
@@ -104,16 +114,19 @@ fn record(mut running: Vec<Migration>, status: &mut WebhookStatus) {
 }
 
 /// Fills in what `windlass install --apply` and the other replicas go by.
-pub(crate) fn describe(context: &Context, state: &mut State) {
+pub(crate) fn describe(context: &Context, resource: &Resource, state: &mut State) {
     let Some(status) = &mut state.webhooks else { return };
     status.bypassed = state.active.is_none() && (status.bypassed || matches!(state.wanted, Wanted::Held { .. }));
-    status.ca_bundle = context.webhooks.ca_bundle().or(status.ca_bundle.take());
+    status.ca_bundle = context.endpoint(resource).and_then(|endpoint| endpoint.ca_bundle()).or(status.ca_bundle.take());
 }
 
 /// `windlass install --apply` needs the CA before it applies a first configuration.
 pub(crate) async fn wait_for_certificate(context: &Context, resource: &Resource) {
-    let _endpoint = context.endpoint(resource);
-    _ = wait_for_no("", || context.webhooks.ca_bundle().is_none().then(|| Problem::Lasting(String::new()))).await;
+    let Some(endpoint) = context.endpoint(resource) else { return };
+    let started = Instant::now();
+    while endpoint.ca_bundle().is_none() && started.elapsed() < LASTING_PATIENCE {
+        tokio::time::sleep(POLL).await;
+    }
 }
 
 /// Leaves in the status only what the running revision declares.

@@ -87,7 +87,7 @@ impl<'a> Admission<'a> {
 
     /// The object at another version, such as `example.com/v2`.
     pub fn convert(&self, object: impl Serialize, api_version: &str) -> Result<Value> {
-        self.served.convert(encode(object)?, api_version)
+        self.served.convert(json!(object), api_version)
     }
 
     #[track_caller]

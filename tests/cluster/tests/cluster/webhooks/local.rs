@@ -15,6 +15,8 @@ fn run_registers_its_hooks_and_takes_them_away_again() {
     wait_refused(&t, &widget("v1", "big", json!({"size": 11})), &["spec.replicas", "maximum of 10"]);
     let converted = t.wait_condition(&at("v1", "Widget"), "a", "Ready", "True");
     assert_eq!(converted["spec"], json!({"size": 1}));
+    let nameless = widget("v1", "", json!({})).with(json!({"metadata": {"name": null, "generateName": "made-"}}));
+    assert_eq!(t.create(nameless)["spec"], json!({"size": 1}));
 
     host.stop();
     assert_eq!([t.names(VALIDATING, ""), t.names(MUTATING, "")].concat(), [""; 0]);

@@ -34,8 +34,9 @@ fn a_thousand_widgets_move_to_v2_and_v1_is_dropped() {
     for stored in all {
         assert_eq!(stored["spec"], json!({"replicas": stored.name()[1..].parse::<usize>().unwrap() % 10}));
     }
-    // Its field manager last applied it at v1.
-    assert_eq!(t.apply(widget("v2", "w1", json!({"replicas": 7})))["spec"], json!({"replicas": 7}));
+    // Its field manager last applied it at v1, and still owns the annotation that it now leaves out.
+    let applied = wait_admitted(&t, &widget("v2", "w1", json!({"replicas": 7})));
+    assert_eq!((&applied["spec"], &applied["metadata"]["annotations"]), (&json!({"replicas": 7}), &Value::Null));
 }
 
 #[test]

@@ -97,10 +97,11 @@ pub fn outdated_defaults(kind: &Kind, live: &Value, body: &Value, was_stated: im
     match (kind.group(), kind.kind.as_str()) {
         ("networking.k8s.io", "NetworkPolicy") => follow("policyTypes", &policy_types),
         ("", "ReplicationController") => follow("selector", &template_labels),
-        ("apps", "DaemonSet") if new["updateStrategy"] == json!({"type": "OnDelete"}) => {
-            if old["updateStrategy"].get("rollingUpdate").is_some() {
-                set["f:spec"]["f:updateStrategy"]["f:rollingUpdate"] = json!({});
-            }
+        ("apps", "DaemonSet")
+            if new["updateStrategy"] == json!({"type": "OnDelete"})
+                && old["updateStrategy"].get("rollingUpdate").is_some() =>
+        {
+            set["f:spec"]["f:updateStrategy"]["f:rollingUpdate"] = json!({});
         }
         _ => {}
     }

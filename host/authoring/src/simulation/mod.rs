@@ -157,7 +157,7 @@ impl Simulation {
             format!("{} {}{labelled}", controller.parent.api_version, controller.parent.kind)
         });
         let kinds = kinds.collect::<Vec<_>>().join(" or ");
-        format!("none of the objects is a parent for plugin {}; give it a {kinds}", manifest.name)
+        format!("none of the objects is a parent for plugin {}; it needs {kinds}", manifest.name)
     }
 
     /// Each parent with each controller that has a say in it, in a stable order.

@@ -156,12 +156,16 @@ fn a_silent_server_times_out_and_delays_no_other() {
         let _ = end.lock().unwrap().recv();
         Answer::new(200, "")
     });
-    let _host = w.host(json!({"probeTimeout": "15s"})).allow_http(&silent.url()).start();
+    // No timeout frees the way for t, however slow the machine is.
+    let host = w.host(json!({"probeTimeout": "1h"})).limit("timeout", "1h").allow_http(&silent.url()).start();
     w.t.create(server("u", &silent.url()));
     eventually("the probe of u", || !silent.requests().is_empty());
     w.t.create(server("t", &w.stub.url()));
     w.wait_both("t", "True", &["Adopted"]);
     assert_eq!(w.t.get(SERVER, "u").get("status"), None, "t had to wait for u");
+
+    host.kill();
+    let _host = w.host(json!({"probeTimeout": "1s"})).allow_http(&silent.url()).start();
     w.wait_both("u", "False", &["ServerUnreachable", "timeout"]);
 }
 

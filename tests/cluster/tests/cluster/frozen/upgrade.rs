@@ -75,8 +75,9 @@ fn it_resumes_quietly(release: &Release, op: &Operator, catalogue: &Stub) {
     let stored = release.controller_plugin();
     let running = op.wait_running("exhibit", stored.text("/status/activeDigest"));
     assert_eq!(running["status"]["active"]["revision"], stored["status"]["active"]["revision"]);
+    // The restored status already says that it runs, so this is the wait that includes the compile.
     for controller in ["curator", "guide"] {
-        eventually(&format!("a pass of {controller}"), || {
+        eventually_within(patience() * 3, &format!("a pass of {controller}"), || {
             op.host.metric("controller_runtime_reconcile_total", &[controller]) > 0.0
         });
     }

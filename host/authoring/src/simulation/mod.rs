@@ -191,7 +191,7 @@ impl Simulation {
             }
         }
         let role = if manifest.controllers.is_empty() { "a new one for the hooks of" } else { "a parent for" };
-        format!("none of the objects is {role} plugin {}; give it a {}", manifest.name, kinds.join(" or "))
+        format!("none of the objects is {role} plugin {}; it needs {}", manifest.name, kinds.join(" or "))
     }
 
     /// Each parent with each controller that has a say in it, in a stable order.

@@ -91,7 +91,8 @@ fn new_settings_are_tried_on_the_plugin_that_runs() {
     op.install("script");
     t.create(script("s", [child(config_map("c", json!({})))]));
     t.wait_condition("Script", "s", "Ready", "True");
-    diff(&t, &["script"], 0);
+    // Other tests leave ControllerPlugins of this name that cover every namespace.
+    diff(&t, &["script", "--operator-namespace", &op.namespace], 0);
     let text = diff(&t, &["--operator-namespace", &op.namespace, "--settings", &file_of(&json!({"empty": true}))], 1);
     assert_mentions(text, &[&op.account("script"), "delete ConfigMap", "1 to delete"]);
 
@@ -99,6 +100,7 @@ fn new_settings_are_tried_on_the_plugin_that_runs() {
     t.wait_gone("ConfigMap", "c");
     op.wait_field("ControllerPlugin", "script", "/status/active/spec/settings/empty", true);
     let by_reference = ["diff", &op.registry.image("script:latest"), "--plain-http", "-n", &t.namespace];
+    let by_reference = [&by_reference[..], &["--operator-namespace", &op.namespace]].concat();
     eventually("a diff with the settings that run to be empty", || t.windlass(&by_reference).status.success());
     assert_mentions(diff(&t, &[&built("script"), "--settings", &file_of(&json!({}))], 1), &["create ConfigMap"]);
 }

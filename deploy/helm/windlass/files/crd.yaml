@@ -684,6 +684,13 @@ spec:
                       - done
                       type: object
                     type: array
+                  versions:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: For each converted CRD, the versions that its objects' managedFields may name.
+                    type: object
                 type: object
             type: object
         required:

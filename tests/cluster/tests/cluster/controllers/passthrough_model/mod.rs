@@ -19,6 +19,11 @@ fn host(t: &Test, settings: Value) -> HostBuilder {
     t.host().plugin("passthrough-model").settings("passthrough-model", usual.with(settings))
 }
 
+/// For models that were stored before the checks, or while the hook was off.
+fn host_without_hooks(t: &Test) -> Host {
+    host(t, json!({})).args(&["--webhook-bind-address", "0"]).start()
+}
+
 fn model(name: &str) -> Value {
     let spec = json!({
         "provider": {"hostname": "provider.example", "schemaVersion": "api/v1", "credentialSecretName": "upstream"},
@@ -171,7 +176,7 @@ fn gateway_crds_may_arrive_late_and_no_route_is_made_without_its_policy() {
     let (policy, others): (Vec<_>, Vec<_>) =
         gateway_crds.partition(|crd| crd["spec"]["names"]["kind"] == "SecurityPolicy");
     let t = Test::private_with(&own);
-    let host = host(&t, json!({})).start();
+    let host = host_without_hooks(&t);
     t.create(model("p"));
     assert_eq!(wait_reasons(&t, "p", "Error", ["ApplyFailed"; 3])["status"]["endpoints"], both_urls());
     t.wait_condition_saying(MODEL, "p", CONDITIONS[0], "False", &["p-backend:", "p-backend-tls", "p-upstream-auth"]);
@@ -239,12 +244,38 @@ fn a_route_goes_while_its_policy_cannot_be_restored() {
 
 #[test]
 fn an_invalid_spec_leaves_the_children_and_can_still_be_deleted() {
-    let (t, _host) = ready(json!({}));
+    let t = Test::shared();
+    let _host = host_without_hooks(&t);
+    t.create(model("p"));
+    wait_ready(&t);
     let before = versions(&t, &all_children());
     t.patch(MODEL, "p", json!({"spec": {"access": {"groups": []}}}));
     let parent = wait_reasons(&t, "p", "Error", ["BuildFailed"; 3]);
     CONDITIONS.iter().for_each(|type_| assert_mentions(&parent.condition(type_).unwrap()["message"], &["spec.access"]));
     assert_eq!(versions(&t, &all_children()), before);
+    t.delete(MODEL, "p");
+    wait_deleted(&t);
+}
+
+#[test]
+fn the_tenancy_guard_refuses_a_model_but_not_its_deletion() {
+    let t = Test::shared();
+    let label = |value: Value| {
+        t.patch("Namespace", &t.namespace, json!({"metadata": {"labels": {"nebari.dev/managed": value}}}))
+    };
+    let is_refused = |name: &str| {
+        let path = t.path(MODEL, "") + "?dryRun=All";
+        let answer = t.request("POST", &path, Some(("application/json", &model(name))));
+        answer.is_err_and(|refusal| refusal.message.contains("nebari.dev/managed"))
+    };
+    let _host = host(&t, json!({"operatorNamespace": t.namespace})).start();
+    eventually("a refusal", || is_refused("p"));
+    label(json!("true"));
+    eventually("the label to count", || t.try_create(&model("p")).is_ok());
+    wait_ready(&t);
+
+    label(Value::Null);
+    eventually("a refusal", || is_refused("q"));
     t.delete(MODEL, "p");
     wait_deleted(&t);
 }
@@ -303,7 +334,7 @@ fn an_older_operators_key_store_goes_with_a_model_that_was_never_valid() {
     t.create(model("p").with(json!({"metadata": {"finalizers": [FINALIZER]}, "spec": {"access": {"groups": []}}})));
     let older = key_store().map(|store| create_as_older_operator(&t, &store));
     let key = store_a_key(&t);
-    let host = host(&t, json!({})).start();
+    let host = host_without_hooks(&t);
     wait_reasons(&t, "p", "Error", ["BuildFailed"; 3]);
     older.iter().for_each(|store| drop(wait_taken_over(&t, store)));
     host.settle();

@@ -44,7 +44,12 @@ pub(crate) fn is_write(verb: &str, resource: &str, uri: &str) -> bool {
 
 impl Call {
     pub fn is_write(&self) -> bool {
-        is_write(&self.verb, &self.resource, &self.uri) && self.body.get("dryRun").is_none()
+        is_write(&self.verb, &self.resource, &self.uri) && self.body.get("dryRun").is_none() && !self.is_registration()
+    }
+
+    /// `windlass run` registers its hooks at each start, and takes them away at each stop.
+    fn is_registration(&self) -> bool {
+        self.resource.ends_with("webhookconfigurations") && self.name.contains("-run-")
     }
 
     pub fn succeeded(&self) -> bool {

@@ -235,7 +235,8 @@ impl Host {
         self.options.api.calls_by(&self.options.user.name)
     }
 
-    /// Every write so far, refused ones and Events too. Reviews, Leases and dry runs are not writes.
+    /// Every write so far, refused ones and Events too. Reviews, Leases, dry runs and the registration of `run`'s hooks
+    /// are not writes.
     #[track_caller]
     pub fn writes(&self) -> Vec<Call> {
         self.options.api.writes_by(&self.options.user.name)

@@ -5,13 +5,16 @@ use super::*;
 /// Whether the host died before it was `done`.
 fn crashes_after(write: usize, proxy: &Proxy, host: &Host, change: impl Fn(), done: impl Fn() -> bool) -> bool {
     let crash = proxy.after_write(write, host.killer());
+    let before = host.writes().len();
     change();
-    eventually("the crash or the end", || !host.is_running() || done());
-    crash.release();
-    let crashed = crash.hits() > 0;
+    eventually("the crash or the end", || crash.hits() > 0 || done());
+    // The last write shows before the crash that follows it.
+    let crashed = crash.hits() > 0 || host.writes().len() >= before + write;
     if crashed {
+        crash.wait_hit();
         _ = host.wait_exit();
     }
+    crash.release();
     proxy.calm();
     crashed
 }

@@ -11,10 +11,10 @@ fn run_with_crds(t: &Test, plugin: &str) -> Host {
 fn run_registers_its_hooks_and_takes_them_away_again() {
     let t = bare_cluster();
     let host = run_with_crds(&t, "widget");
-    eventually("a default", || t.try_apply(&widget("v1", "a", json!({}))).is_ok_and(|it| it["spec"]["size"] == 1));
     wait_refused(&t, &widget("v1", "big", json!({"size": 11})), &["spec.replicas", "maximum of 10"]);
-    let converted = t.wait_condition(&at("v1", "Widget"), "a", "Ready", "True");
-    assert_eq!(converted["spec"], json!({"size": 1}));
+    assert_eq!(t.apply(widget("v1", "a", json!({})))["spec"], json!({"size": 1}));
+    t.wait_condition(&at("v1", "Widget"), "a", "Ready", "True");
+    assert_eq!(t.get(&at("v2", "Widget"), "a")["spec"], json!({"replicas": 1}));
     let nameless = widget("v1", "", json!({})).with(json!({"metadata": {"name": null, "generateName": "made-"}}));
     assert_eq!(t.create(nameless)["spec"], json!({"size": 1}));
 

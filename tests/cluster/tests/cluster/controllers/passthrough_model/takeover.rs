@@ -10,7 +10,7 @@ fn objects_that_only_have_the_key_stores_names_are_never_changed_or_deleted() {
         t.create(secret("p-api-keys", json!({"live": "the-only-copy"}))),
         t.create(config_map("p-api-key-metadata", json!({"note": "mine"})).with(anothers)),
     ];
-    let _host = host(&t, json!({})).start();
+    let _host = host_without_hooks(&t);
     t.create(model("p"));
     wait_reasons(&t, "p", "Error", ["ApplyFailed"; 3]);
     t.wait_condition_saying(MODEL, "p", CONDITIONS[1], "False", &["p-api-keys", "p-api-key-metadata", "conflict"]);

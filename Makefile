@@ -91,6 +91,10 @@ freeze: debug ## Record a new release in tests/frozen, which later hosts are tes
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (60); needs a C++ compiler
 	tests/fuzz/run
 
+.PHONY: test-large
+test-large: ## Migrate 1,000 objects, and reload 20 times under 200 parents
+	WINDLASS_TEST_LARGE=1 $(MAKE) test ONLY_TESTS=large_numbers
+
 SOAK_MINUTES ?= 30
 .PHONY: soak
 soak: plugins ## Run the random test for SOAK_MINUTES, from SOAK_SEED, and watch for leaks

@@ -35,6 +35,6 @@ pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 pub use server::{Answer, Request};
 pub use stub::Stub;
-pub use test::{Test, rule};
+pub use test::{Test, rule, sized};
 pub use wait::{Attempt, assert_mentions, consistently, eventually, eventually_eq, eventually_within, patience, secs};
 pub use windlass_envtest::{Component, ServerCertificate, User, free_port};

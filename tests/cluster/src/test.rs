@@ -1,6 +1,6 @@
 //! One test's share of a cluster.
 
-use std::{ops::Deref, sync::Arc, thread};
+use std::{env, ops::Deref, sync::Arc, thread};
 
 use serde_json::{Value, json};
 use windlass_envtest::{ControlPlane, User};
@@ -126,6 +126,11 @@ impl Test {
 fn create_namespace(api: &Api) {
     api.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": api.namespace}}));
     api.wait_for("ServiceAccount", "default");
+}
+
+/// `usual` in `make test`, and `large` in `make test-large`, which runs the tests whose names have `large_numbers`.
+pub fn sized<T>(usual: T, large: T) -> T {
+    if env::var_os("WINDLASS_TEST_LARGE").is_some() { large } else { usual }
 }
 
 /// An RBAC rule. Each argument is a list with spaces between; the core group is written `core`.

@@ -217,34 +217,34 @@ fn overlap_detector() -> (Stub, Arc<Mutex<Vec<String>>>) {
 }
 
 #[test]
-fn twenty_reloads_while_200_parents_are_edited_lose_nothing_and_disturb_nothing() {
-    const PARENTS: usize = 200;
+fn large_numbers_of_reloads_while_parents_are_edited_lose_nothing_and_disturb_nothing() {
+    let (parents, versions) = sized((40, 8), (200, 20));
     let t = Test::shared();
     let (op, (service, overlaps), plugin) = (t.operator(), overlap_detector(), Plugin::built("probe"));
     op.install_with(&plugin, &["--allow-http", &service.url()]);
     // A preview sends no POST, so the service hears only from real passes. That leaves every child at risk.
-    op.edit("probe", json!({"rollout": {"maxDeletions": PARENTS}}));
+    op.edit("probe", json!({"rollout": {"maxDeletions": parents}}));
     let parent = |index: usize, edit: usize| {
         let calls = json!([{"url": format!("{}/p{index}", service.url()), "method": "POST"}]);
         probe_with_child(&format!("p{index}"), &edit.to_string()).with(json!({"spec": {"calls": calls}}))
     };
-    settled(&t, (0..PARENTS).map(|index| parent(index, 0)));
+    settled(&t, (0..parents).map(|index| parent(index, 0)));
     op.host.settle();
     let calls_before = op.host.calls().len();
 
     let mut last_edits = BTreeMap::new();
     thread::scope(|scope| {
         let reloads = scope.spawn(|| {
-            for version in 1..=20 {
+            for version in 1..=versions {
                 op.wait_running("probe", &op.upgrade(&plugin.versioned(&version.to_string())));
             }
         });
-        for edit in (1..).take_while(|edit| *edit <= PARENTS || !reloads.is_finished()) {
-            t.apply(parent(edit % PARENTS, edit));
-            last_edits.insert(format!("p{}", edit % PARENTS), edit.to_string());
+        for edit in (1..).take_while(|edit| *edit <= parents || !reloads.is_finished()) {
+            t.apply(parent(edit % parents, edit));
+            last_edits.insert(format!("p{}", edit % parents), edit.to_string());
             // Waiting for each few keeps the pace to what the machine can do.
             if edit % 4 == 0 {
-                t.wait_field("ConfigMap", &format!("p{}", edit % PARENTS), "/data/value", edit.to_string());
+                t.wait_field("ConfigMap", &format!("p{}", edit % parents), "/data/value", edit.to_string());
             }
             thread::sleep(Duration::from_millis(150));
         }
@@ -253,7 +253,7 @@ fn twenty_reloads_while_200_parents_are_edited_lose_nothing_and_disturb_nothing(
     let value = |child: &Value| (child.name().to_owned(), child.text("/data/value").to_owned());
     let values = || t.list("ConfigMap", CHILDREN).iter().map(value).collect::<BTreeMap<_, _>>();
     eventually_eq("every last edit", values, last_edits);
-    (0..PARENTS).for_each(|index| drop(t.wait_condition("Probe", &format!("p{index}"), "Ready", "True")));
+    (0..parents).for_each(|index| drop(t.wait_condition("Probe", &format!("p{index}"), "Ready", "True")));
     assert_no_flap(&op.host.settle());
     // The plugin declares a kind that is not installed, which the host keeps asking for. A list of one item only
     // asks for the present resourceVersion, as a watch does when it is renewed.
@@ -266,7 +266,7 @@ fn twenty_reloads_while_200_parents_are_edited_lose_nothing_and_disturb_nothing(
         .filter(|call| !call.uri.split(['?', '&']).any(|parameter| parameter == "limit=1"))
         .collect();
     assert!(lists.is_empty(), "{lists:#?}");
-    assert!(service.requests().len() >= 2 * PARENTS);
+    assert!(service.requests().len() >= 2 * parents);
     assert_eq!(*overlaps.lock(), [""; 0]);
     assert_deleted_nothing(&op.host);
 }

@@ -2,16 +2,15 @@
 
 use super::*;
 
-const OBJECTS: usize = 1000;
-
 #[test]
-fn a_thousand_widgets_move_to_v2_and_v1_is_dropped() {
+fn large_numbers_of_widgets_move_to_v2_and_v1_is_dropped() {
+    let objects = sized(40, 1000);
     let t = bare_cluster();
     t.install_crds(with_only("widget", "v1").manifest().items("/crds"));
     // With no pass to write its status, only the migration stores an object again.
     let paused = json!({"metadata": {"annotations": {"windlass.dev/paused": "true"}}});
     t.apply_all(
-        (0..OBJECTS).map(|index| widget("v1", &format!("w{index}"), json!({"size": index % 10})).with(paused.clone())),
+        (0..objects).map(|index| widget("v1", &format!("w{index}"), json!({"size": index % 10})).with(paused.clone())),
     );
     let op = t.operator();
     let digest = apply(&op, "widget", &[]);
@@ -23,14 +22,14 @@ fn a_thousand_widgets_move_to_v2_and_v1_is_dropped() {
     op.wait_running("widget", &digest);
     assert_eq!(
         migration,
-        json!({"crd": WIDGETS, "storageVersion": "v2", "migrated": OBJECTS, "total": OBJECTS, "done": true})
+        json!({"crd": WIDGETS, "storageVersion": "v2", "migrated": objects, "total": objects, "done": true})
     );
     assert_eq!(t.get(CRD, WIDGETS)["status"]["storedVersions"], json!(["v2"]));
 
     install(&op, with_only("widget", "v2"));
     assert_eq!(t.get(CRD, WIDGETS)["spec"]["conversion"], json!({"strategy": "None"}));
     let all = t.list(&at("v2", "Widget"), "");
-    assert_eq!(all.len(), OBJECTS);
+    assert_eq!(all.len(), objects);
     for stored in all {
         assert_eq!(stored["spec"], json!({"replicas": stored.name()[1..].parse::<usize>().unwrap() % 10}));
     }

@@ -45,7 +45,8 @@ pub fn cluster(plugin: &Published, parents: usize) -> (Rig, Vec<Value>) {
         json!({
             "apiVersion": "kea.unkin.net/v1alpha1", "kind": KIND,
             "metadata": {"name": name_of(number), "namespace": namespace_of(number)},
-            "spec": {"replicas": 2, "resources": resources},
+            // An edit away from the tag `latest` would also have to reset the pull policy that it defaults.
+            "spec": {"replicas": 2, "image": "kea-api:1", "resources": resources},
         })
     });
     (rig, parents)

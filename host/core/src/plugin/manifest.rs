@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     abi::admission::Operation,
     object::{id::Id, kind::Kind, mark::domain, selector::Selector},
-    plugin::limits::MANIFEST_BYTES,
+    plugin::{limits::MANIFEST_BYTES, resident::Resident},
     text::{is_dns_label, is_dns_subdomain, is_qualified_name},
 };
 
@@ -45,6 +45,9 @@ pub struct Manifest {
     /// The names of the `crds` between whose versions the plugin converts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conversions: Vec<String>,
+    /// Makes it a resident plugin, which has neither `controllers` nor `hooks`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resident: Option<Resident>,
 }
 
 /// An admission hook.
@@ -180,7 +183,7 @@ impl Manifest {
 
     fn check(&self) -> Result<(), BadManifest> {
         check_name("plugin", &self.name)?;
-        require(!self.controllers.is_empty() || self.has_webhooks(), || {
+        require(!self.controllers.is_empty() || self.has_webhooks() || self.resident.is_some(), || {
             "it has no controller and no hook; declare at least one".into()
         })?;
         if let Some(schema) = &self.settings_schema {
@@ -223,7 +226,8 @@ impl Manifest {
     }
 
     pub fn has_webhooks(&self) -> bool {
-        !self.hooks.is_empty() || !self.conversions.is_empty()
+        let is_relayed = self.resident.as_ref().is_some_and(|it| !it.webhooks.is_empty());
+        !self.hooks.is_empty() || !self.conversions.is_empty() || is_relayed
     }
 
     pub fn converted_crds(&self) -> impl Iterator<Item = &Value> {

@@ -4,5 +4,6 @@ pub mod limits;
 pub mod manifest;
 pub mod origin;
 pub mod rbac;
+pub mod resident;
 pub mod scope;
 pub mod settings;

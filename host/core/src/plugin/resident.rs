@@ -1,0 +1,97 @@
+//! What a resident plugin, such as a Go operator, declares. `docs/manifest.md` is the reference.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::plugin::manifest::{HookType, PolicyRule};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Resident {
+    /// The defaults of its settings.
+    pub process: Process,
+    /// Its rights in every namespace that it covers, and on cluster-scoped objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<PolicyRule>,
+    /// Its rights in its own namespace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_rules: Vec<PolicyRule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub webhooks: Vec<Webhook>,
+}
+
+/// An admission webhook.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Webhook {
+    /// A DNS label, unique for its type.
+    pub name: String,
+    #[serde(rename = "type")]
+    pub type_: HookType,
+    /// Where the plugin's own server answers it.
+    pub path: String,
+    /// Its entry in a webhook configuration, without `name` and `clientConfig`.
+    pub entry: Value,
+}
+
+/// What a container would give the program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Process {
+    /// The one that the program takes for its own. Its Secrets and ConfigMaps are there.
+    pub namespace: String,
+    /// Without the program's name. `$(NAME)` stands for a variable, as in a Pod.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, Source>,
+    /// Each key of these becomes a variable, unless `env` has it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env_from: Vec<Reference>,
+    /// By absolute path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Source>,
+}
+
+/// The value of a variable, or the content of a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Source {
+    Text(String),
+    /// Without a key, a file is a folder with a file for each key.
+    Object(Reference),
+    /// `metadata.namespace`, `metadata.name` or `spec.serviceAccountName`.
+    Field { field: String },
+}
+
+/// Written as `{secret: NAME, key: KEY}` or `{configMap: NAME, key: KEY}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    #[serde(flatten)]
+    pub holder: Holder,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Whether the program may start without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Holder {
+    Secret(String),
+    ConfigMap(String),
+}
+
+impl Resident {
+    /// The defaults with these settings, which `Settings::check` has passed.
+    pub fn process(&self, _settings: &Value) -> Process {
+        self.process.clone()
+    }
+
+    pub fn webhook(&self, type_: HookType, name: &str) -> Option<&Webhook> {
+        self.webhooks.iter().find(|webhook| webhook.type_ == type_ && webhook.name == name)
+    }
+}

@@ -23,7 +23,7 @@ fn is_secret(object: &Value) -> bool {
 
 impl SecretValues {
     /// Does nothing unless `object` is a Secret.
-    pub(crate) fn learn(&mut self, object: &Value) {
+    pub fn learn(&mut self, object: &Value) {
         if is_secret(object) {
             self.masker.learn_secret(object);
         }

@@ -7,7 +7,8 @@ use serde_json::Value;
 use windlass_authoring::documents;
 use windlass_cluster::{Api, Options};
 use windlass_core::{crd::controller_plugin::Policy, plugin::settings::Settings};
-use windlass_engine::{Revision, preview::Direct};
+use windlass_engine::{Host, Revision, preview::Direct};
+use windlass_resident::Launch;
 use windlass_sandbox::Plugin;
 
 use crate::{cache::CacheOptions, connect::Connection, live::Installed, outbound::HttpOptions, remote::Access};
@@ -75,6 +76,8 @@ pub struct Prepared {
     pub revision: Revision,
     pub policy: Policy,
     pub cluster: Arc<Direct>,
+    /// For a resident plugin.
+    pub launch: Option<Launch>,
     /// Where the code comes from and as whom it runs, in words.
     pub source: String,
     pub notes: Vec<String>,
@@ -131,8 +134,14 @@ impl DryRunArgs {
         let policy = spec.policy().map_err(anyhow::Error::msg)?;
         let api = user.as_ref().map_or(Ok(cluster.api.clone()), |user| cluster.api.impersonating(user))?;
         let source = format!("{origin}, acting as {}", user.as_deref().unwrap_or("you"));
+        let mut launch = None;
+        if revision.manifest().resident.is_some() {
+            let name = installed.map_or(&*revision.manifest().name, |installed| installed.key.name());
+            launch =
+                Launch::of(&Host::connect(cluster.api.clone()).await?, name, &api, &revision, &policy.clone().into());
+        }
         let cluster = Arc::new(Direct::new(api, cluster.api.clone(), &policy)?);
-        Ok(Prepared { revision, policy, cluster, source, notes })
+        Ok(Prepared { revision, policy, cluster, launch, source, notes })
     }
 
     /// The active digest, with the user's own credentials: from the image's repository, or else the operator's mirror.

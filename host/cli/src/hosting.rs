@@ -8,6 +8,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use windlass_cluster::{Api, WriteDeadline};
 use windlass_engine::Host;
+use windlass_resident::Residents;
 use windlass_runtime::{LogOptions, Observed, serve_endpoints, shutdown_signal};
 use windlass_webhooks::{CertificateSource, Webhooks};
 
@@ -50,6 +51,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 pub struct Health {
     host: Arc<Host>,
     webhooks: Arc<Webhooks>,
+    pub residents: Arc<Residents>,
     /// An error says what this process is waiting for.
     ready: Mutex<Result<(), String>>,
 }
@@ -78,7 +80,8 @@ impl HostOptions {
         defaults: (&str, &str),
     ) -> anyhow::Result<Arc<Health>> {
         let ready = Mutex::new(Err("starting".into()));
-        let health = Arc::new(Health { host: host.clone(), webhooks: webhooks.clone(), ready });
+        let health =
+            Arc::new(Health { host: host.clone(), webhooks: webhooks.clone(), residents: Arc::default(), ready });
         let metrics = self.metrics_bind_address.as_deref().unwrap_or(defaults.0);
         serve_endpoints(metrics, self.health_probe_bind_address.as_deref().unwrap_or(defaults.1), health.clone())?;
         Ok(health)
@@ -97,7 +100,7 @@ impl Health {
 
 impl Observed for Health {
     fn metrics(&self) -> String {
-        self.host.scrape()
+        self.residents.add_metrics(self.host.scrape())
     }
 
     /// A restart mends neither an API server that is away nor a plugin, so only a stuck process counts.

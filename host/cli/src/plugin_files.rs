@@ -21,7 +21,8 @@ use windlass_core::{
     text::is_dns_label,
     webhook::configuration::parse_url,
 };
-use windlass_engine::{Host, PluginRuntime, Revision, Running, hooks::Hooks};
+use windlass_engine::{Host, PluginRuntime, Revision, Running};
+use windlass_resident::{Launch, Leadership, Problem, Resident, Residents};
 use windlass_sandbox::Sandbox;
 use windlass_webhooks::{CertificateSource, Registration};
 
@@ -126,9 +127,12 @@ pub async fn host_files(
     }
     let mut runs = JoinSet::new();
     for (plugin, deployment) in plugins.into_iter().zip(deployments) {
-        let mut registration = Registration::new(webhooks.clone());
-        serve_hooks(host, &mut registration, &deployment).await;
-        runs.spawn(plugin.keep_running(host.clone(), deployment, registration, stop.clone()));
+        let (residents, registration) = (health.residents.clone(), Registration::new(webhooks.clone()));
+        let mut serving = Serving { host: host.clone(), residents, registration, program: None };
+        // Leading from its birth, a program has no write pretended.
+        serving.lead(&deployment).await;
+        serving.serve_hooks(&deployment).await;
+        runs.spawn(plugin.keep_running(serving, deployment, stop.clone()));
     }
     health.mark_started();
     runs.join_all().await;
@@ -136,11 +140,32 @@ pub async fn host_files(
     Ok(())
 }
 
-/// The controllers are of use even where the hooks cannot be registered.
-async fn serve_hooks(host: &Arc<Host>, registration: &mut Registration, runtime: &PluginRuntime) {
-    let hooks = Hooks::live(host, runtime.api.clone(), runtime.revision.clone(), runtime.policy.clone());
-    if let Err(error) = async { registration.serve(hooks?).await }.await {
-        tracing::error!(plugin = runtime.revision.manifest().name, %error, "its hooks are not called");
+/// What a plugin has beside its controllers.
+struct Serving {
+    host: Arc<Host>,
+    residents: Arc<Residents>,
+    registration: Registration,
+    program: Option<Leadership>,
+}
+
+impl Serving {
+    /// Starts a resident plugin, unless it runs already.
+    fn resident(&self, runtime: &PluginRuntime) -> Option<Arc<Resident>> {
+        Launch::of_runtime(&self.host, &runtime.revision.manifest().name, runtime).map(|it| self.residents.get(it))
+    }
+
+    async fn lead(&mut self, runtime: &PluginRuntime) {
+        let next = self.resident(runtime);
+        Leadership::pass_on(&mut self.program, next).await;
+    }
+
+    /// The controllers are of use even where the hooks cannot be registered.
+    async fn serve_hooks(&mut self, PluginRuntime { api, revision, policy, .. }: &PluginRuntime) {
+        let plugin = &revision.manifest().name;
+        let hooks = self.residents.hooks(&self.host, plugin, api, revision, policy);
+        if let Err(error) = async { self.registration.serve(hooks?.0).await }.await {
+            tracing::error!(plugin, %error, "its hooks are not called");
+        }
     }
 }
 
@@ -188,25 +213,24 @@ impl PluginFile {
         }
     }
 
-    async fn keep_running(
-        mut self,
-        host: Arc<Host>,
-        deployment: PluginRuntime,
-        mut registration: Registration,
-        stop: CancellationToken,
-    ) {
+    async fn keep_running(mut self, mut serving: Serving, deployment: PluginRuntime, stop: CancellationToken) {
+        let host = serving.host.clone();
         let mut running = Running::start(deployment);
         self.announce();
         let mut complaint = None;
         while let Some(stamps) = stop.run_until_cancelled(self.next_change()).await {
-            let Some(loaded) = stop.run_until_cancelled(self.reload(&host, &running)).await else { break };
+            let Some(loaded) = stop.run_until_cancelled(self.reload(&serving, &running)).await else { break };
             let name = self.revision.manifest().name.clone();
             let awaits_cluster = loaded.as_ref().is_err_and(may_pass);
             match loaded {
-                Ok(deployment) => {
+                Ok((deployment, resident)) => {
                     self.revision = deployment.revision.clone();
-                    serve_hooks(&host, &mut registration, &deployment).await;
+                    serving.serve_hooks(&deployment).await;
+                    if resident.is_none() {
+                        serving.lead(&deployment).await;
+                    }
                     running.swap(deployment).await;
+                    Leadership::pass_on(&mut serving.program, resident).await;
                     host.count_reload(&name, "swapped");
                     self.announce();
                 }
@@ -225,7 +249,8 @@ impl PluginFile {
             }
         }
         running.stop().await;
-        registration.remove().await;
+        Leadership::pass_on(&mut serving.program, None).await;
+        serving.registration.remove().await;
     }
 
     fn announce(&self) {
@@ -250,7 +275,12 @@ impl PluginFile {
         }
     }
 
-    async fn reload(&self, host: &Arc<Host>, running: &Running) -> anyhow::Result<PluginRuntime> {
+    async fn reload(
+        &self,
+        serving: &Serving,
+        running: &Running,
+    ) -> anyhow::Result<(PluginRuntime, Option<Arc<Resident>>)> {
+        let host = &serving.host;
         let plugin = self.sandbox.load(read_component(&self.file)?).await?;
         let old = &self.revision.manifest().name;
         let new = &plugin.manifest().name;
@@ -266,12 +296,17 @@ impl PluginFile {
         if running.waiting().is_none() {
             deployment.check_parent_kinds().await?;
         }
-        Ok(deployment)
+        let resident = serving.resident(&deployment);
+        if let Some(resident) = &resident {
+            resident.started().await?;
+        }
+        Ok((deployment, resident))
     }
 }
 
 fn may_pass(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Error>().is_some()
+    error.is::<Error>()
+        || error.downcast_ref::<Problem>().is_some_and(|problem| problem.reason == "SettingsUnavailable")
 }
 
 async fn install_crds(host: &Host, revision: &Revision) -> anyhow::Result<()> {

@@ -161,7 +161,11 @@ impl Api {
         Ok(response.into_body())
     }
 
-    fn time_left(&self, call: &Call) -> Result<Duration, ApiError> {
+    pub(crate) async fn paced<T>(&self, request: impl Future<Output = T>) -> T {
+        self.connection.pacer.run(pin!(request)).await
+    }
+
+    pub(crate) fn time_left(&self, call: &Call) -> Result<Duration, ApiError> {
         let deadline = match &self.connection.options.write_deadline {
             Some(deadline) if call.writes => deadline,
             _ => return Ok(self.timeout()),
@@ -194,16 +198,26 @@ impl Api {
         self.connection.transport.unreachable(error).into()
     }
 
-    /// Returns the response if it is a success. The server gives up on a write after `time`, as the host does, so that
-    /// the write cannot land later.
+    /// Returns the response if it is a success.
     async fn send(&self, call: &Call, time: Duration) -> Result<Response<AnswerBody>, Rejection> {
+        let response = self.exchange(call, time).await?;
+        self.connection.warnings.note(response.headers());
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        Err(Rejection::parse(head.status, &head.headers, &self.collect(body).await?))
+    }
+
+    /// The server gives up on a write after `time`, as the host does, so that the write cannot land later.
+    pub(crate) async fn exchange(&self, call: &Call, time: Duration) -> Result<Response<AnswerBody>, ApiError> {
         let mut call = call.clone();
         if call.writes {
             // The server reads 0 as no limit.
             call = call.with_parameter(&format!("timeout={}ms", time.as_millis().max(1)))?;
         }
         let mut request = call.request;
-        request.headers_mut().insert(header::USER_AGENT, USER_AGENT);
+        request.headers_mut().entry(header::USER_AGENT).or_insert(USER_AGENT);
         if let Some(user) = &self.impersonated {
             request.headers_mut().insert(IMPERSONATE_USER, user.clone());
         }
@@ -214,13 +228,7 @@ impl Api {
         tracing::trace!(method, %path, code, "request");
         let labels = RequestLabels { code, host: self.connection.transport.host().into(), method };
         self.metrics().requests.get_or_create(&labels).inc();
-        let response = response.map_err(ApiError::from)?;
-        self.connection.warnings.note(response.headers());
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let (head, body) = response.into_parts();
-        Err(Rejection::parse(head.status, &head.headers, &self.collect(body).await?))
+        Ok(response?)
     }
 
     async fn collect(&self, body: AnswerBody) -> Result<Bytes, ApiError> {

@@ -9,10 +9,14 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use windlass_core::{
     abi::error::Error,
-    object::{Kind, Object, mark, quick_hash},
+    object::{Kind, Object, Packed, mark, quick_hash},
 };
 
-use crate::store::{Change, Store};
+use crate::{
+    feed::{Change, Feed, Interruption},
+    selection::Selection,
+    store::Store,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Filter {
@@ -21,24 +25,39 @@ pub enum Filter {
     Marked,
     /// One object, which RBAC can grant by its name. It is for the host's own use, so no access review guards it.
     Named(String),
+    /// For resident plugins. Its objects keep all their annotations, and only `Caches::observe_text` writes ahead.
+    Verbatim(Selection),
 }
 
 impl Filter {
     pub(crate) fn label_selector(&self) -> Option<String> {
-        (*self == Self::Marked).then(|| mark::LABEL.into())
+        match self {
+            Self::Marked => Some(mark::LABEL.into()),
+            Self::Verbatim(selection) if !selection.labels.is_empty() => Some(selection.labels.to_string()),
+            _ => None,
+        }
     }
 
     pub(crate) fn field_selector(&self) -> Option<String> {
-        let Self::Named(name) = self else { return None };
-        Some(name_selector(name))
+        match self {
+            Self::Named(name) => Some(name_selector(name)),
+            Self::Verbatim(selection) if !selection.fields.is_empty() => Some(selection.fields.clone()),
+            _ => None,
+        }
     }
 
-    fn admits(&self, object: &Object) -> bool {
+    /// None if only the API server can tell.
+    pub fn admits(&self, object: &Object) -> Option<bool> {
         match self {
-            Self::All => true,
-            Self::Marked => object.is_marked(),
-            Self::Named(name) => object.key.name() == name,
+            Self::All => Some(true),
+            Self::Marked => Some(object.is_marked()),
+            Self::Named(name) => Some(object.key.name() == name),
+            Self::Verbatim(selection) => selection.admits(object),
         }
+    }
+
+    pub(crate) fn is_verbatim(&self) -> bool {
+        matches!(self, Self::Verbatim(_))
     }
 }
 
@@ -54,6 +73,18 @@ pub struct CacheKey {
     pub filter: Filter,
     /// False to hold only metadata.
     pub full: bool,
+}
+
+impl CacheKey {
+    /// An object in the form in which this cache holds it.
+    pub fn parse(&self, text: &str) -> serde_json::Result<Object> {
+        match &self.filter {
+            Filter::Verbatim(selection) => {
+                Object::parse_verbatim(text, &self.kind, self.full, selection.managed_fields)
+            }
+            _ => Object::parse(text, &self.kind, self.full),
+        }
+    }
 }
 
 /// Called on the task that made the change, so it must not wait.
@@ -81,6 +112,8 @@ pub struct Cache {
     pub(crate) was_reset: Notify,
     contact: Mutex<Contact>,
     listeners: RwLock<Vec<Weak<dyn Listener>>>,
+    /// Used only while `store` is locked, which keeps each feed in order.
+    feeds: Mutex<Vec<Weak<Feed>>>,
 }
 
 struct Contact {
@@ -98,6 +131,7 @@ impl Cache {
             was_reset: Notify::new(),
             contact: Mutex::new(Contact { last: Instant::now(), lost: false }),
             listeners: RwLock::default(),
+            feeds: Mutex::default(),
         }
     }
 
@@ -113,13 +147,18 @@ impl Cache {
 
     /// Listeners hear of a change only after it can be read, so one who subscribes and then reads misses nothing.
     pub(crate) fn update<C: IntoIterator<Item = Change>>(&self, change: impl FnOnce(&mut Store) -> C) {
-        let changes = change(&mut self.store.write());
+        let changes = {
+            let mut store = self.store.write();
+            let changes = Vec::from_iter(change(&mut store));
+            self.tell_feeds(&store, &changes);
+            changes
+        };
         // Nobody has read a cache that has not loaded, and its listeners get `availability_changed` when it has.
         if !self.has_loaded() {
             return;
         }
         let listeners = std::cell::LazyCell::new(|| self.listeners());
-        for (old, new) in changes {
+        for (old, new) in changes.into_iter().filter(|_| !listeners.is_empty()) {
             let old = old.map(|old| old.unpack());
             let new = new.map(|new| new.unpack());
             for listener in listeners.iter() {
@@ -128,21 +167,44 @@ impl Cache {
         }
     }
 
+    /// Returns what the cache holds now, and gives the feed each change after that.
+    pub(crate) fn feed(&self, feed: &Arc<Feed>) -> Vec<Arc<Packed>> {
+        let store = self.store.read();
+        let mut feeds = self.feeds.lock();
+        feeds.retain(|other| other.strong_count() > 0);
+        feeds.push(Arc::downgrade(feed));
+        store.list(None).cloned().collect()
+    }
+
+    fn tell_feeds(&self, store: &Store, changes: &[Change]) {
+        // A state that a write has overtaken never enters the store, and would take a feed back in time.
+        let is_held = |new: &Arc<Packed>| store.get(&new.key).is_some_and(|held| Arc::ptr_eq(held, new));
+        for feed in self.feeds.lock().iter().filter_map(Weak::upgrade) {
+            changes.iter().filter(|(_, new)| new.as_ref().is_none_or(is_held)).for_each(|change| feed.push(change));
+        }
+    }
+
     /// Takes the answer to a write or a live read.
     pub(crate) fn observe(&self, object: &Object) {
-        if !self.key.filter.admits(object) {
-            self.update(|store| store.forget(&object.key, object.uid_hash, object.version));
-        } else if self.key.full {
-            self.update(|store| store.observed(object));
-        } else {
-            self.update(|store| store.observed(&object.without_body()));
+        match self.key.filter.admits(object) {
+            Some(false) => self.update(|store| store.forget(&object.key, object.uid_hash, object.version)),
+            Some(true) if self.key.full => self.update(|store| store.observed(object)),
+            Some(true) => self.update(|store| store.observed(&object.without_body())),
+            None => {}
         }
     }
 
     /// Forgets everything. Reads wait until the next list has ended.
     pub(crate) fn reset(&self) {
         self.availability.send_replace(None);
-        *self.store.write() = Store::default();
+        let mut store = self.store.write();
+        *store = Store::default();
+        self.feeds
+            .lock()
+            .drain(..)
+            .filter_map(|feed| feed.upgrade())
+            .for_each(|it| it.interrupt(Interruption::Restore));
+        drop(store);
         for listener in self.listeners() {
             listener.reset(self);
         }

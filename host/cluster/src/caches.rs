@@ -101,9 +101,26 @@ impl Caches {
 
     /// Puts the answer to a write or a live read into every cache that it belongs in.
     pub fn observe(&self, kind: &Kind, object: &Object) {
-        for cache in self.covering(kind, &object.key) {
+        for cache in self.covering(kind, &object.key).iter().filter(|cache| !cache.key.filter.is_verbatim()) {
             cache.observe(object);
         }
+    }
+
+    /// As `observe`, for an answer as the server has sent it.
+    pub fn observe_text(&self, kind: &Kind, key: &Key, text: &str) {
+        for cache in self.covering(kind, key) {
+            if let Ok(object) = (CacheKey { full: true, ..cache.key.clone() }).parse(text) {
+                cache.observe(&object);
+            }
+        }
+    }
+
+    /// The kind with this plural, if it is cached.
+    pub fn kind_named(&self, api_version: &str, plural: &str) -> Option<Kind> {
+        let by_kind = self.state.by_kind.lock();
+        let is_live = |caches: &Vec<Weak<Running>>| caches.iter().any(|running| running.strong_count() > 0);
+        let mut named = by_kind.iter().filter(|(kind, _)| kind.api_version == api_version && kind.plural == plural);
+        named.find(|(_, caches)| is_live(caches)).map(|(kind, _)| kind.clone())
     }
 
     /// Takes an object that was seen gone out of every cache.

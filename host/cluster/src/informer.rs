@@ -18,6 +18,7 @@ use windlass_core::{
 use crate::{
     api::Api,
     cache::{Availability, Cache, CacheKey, Filter},
+    feed::Feed,
     store::{PartialList, Store},
 };
 
@@ -130,9 +131,11 @@ impl Informer {
     /// Asks now, and returns whether the answer was yes.
     pub async fn review(&self) -> bool {
         let Some(user) = reviewed_user(&self.api, self.cache()) else { return true };
-        let CacheKey { kind, namespace, .. } = &self.cache().key;
+        let CacheKey { kind, namespace, filter, .. } = &self.cache().key;
         let mut result = Ok(());
-        for verb in ["list", "watch", "get"] {
+        // A program with caches of its own needs no `get`, so its role may lack it. Whole objects need no later read.
+        let verbs = if filter.is_verbatim() { &["list", "watch"][..] } else { &["list", "watch", "get"] };
+        for &verb in verbs {
             let permission = Permission {
                 namespace: namespace.clone(),
                 group: kind.group().into(),
@@ -212,6 +215,22 @@ impl Informer {
             store.list(namespace).filter(|object| object.sketch.may_satisfy(demanded)).cloned().collect()
         });
         Ok(likely.filter(|object| object.matches(selector)).collect())
+    }
+
+    /// As `get`, without waiting. The caller has checked `availability`.
+    pub fn held(&self, key: &Key) -> Option<Arc<Packed>> {
+        self.cache().store.read().get(key).cloned()
+    }
+
+    /// As `held`, for those that may have the labels.
+    pub fn held_in(&self, namespace: Option<&str>, selector: &Selector) -> Vec<Arc<Packed>> {
+        let demanded = LabelSketch::demanded_by(selector);
+        self.cache().store.read().list(namespace).filter(|it| it.sketch.may_satisfy(demanded)).cloned().collect()
+    }
+
+    /// As `held`, for all. The feed gets every later change.
+    pub fn feed(&self, feed: &Arc<Feed>) -> Vec<Arc<Packed>> {
+        self.cache().feed(feed)
     }
 
     pub async fn owned_by(&self, owner: u64) -> Result<Vec<Arc<Object>>, Error> {

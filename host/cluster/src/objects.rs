@@ -29,7 +29,7 @@ pub struct Live {
 
 impl Live {
     pub fn parse(text: String, kind: &Kind) -> Result<Self, ApiError> {
-        Ok(Self { object: parse_object(&text, kind, true)?, text })
+        Ok(Self { object: named_object(Object::parse(&text, kind, true))?, text })
     }
 
     fn named(self, key: &Key) -> Result<Self, ApiError> {
@@ -54,8 +54,8 @@ impl From<Object> for Live {
 }
 
 /// Any JSON object parses, so the name is what tells a Kubernetes object from a gateway's `{"status": "ok"}`.
-pub(crate) fn parse_object(text: &str, kind: &Kind, full: bool) -> Result<Object, ApiError> {
-    let object = Object::parse(text, kind, full).map_err(unreadable)?;
+pub(crate) fn named_object(parsed: serde_json::Result<Object>) -> Result<Object, ApiError> {
+    let object = parsed.map_err(unreadable)?;
     if object.key.name().is_empty() {
         return Err(unreadable("it is not a Kubernetes object"));
     }
@@ -142,7 +142,11 @@ impl Api {
     /// The resourceVersion that a list would have now, or 0 if it is not a number.
     pub(crate) async fn current_version(&self, what: &CacheKey) -> Result<u64, ApiError> {
         // With a label selector, the server would search the collection for a match.
-        let filter = if what.filter == Filter::Marked { Filter::All } else { what.filter.clone() };
+        let filter = if what.filter.label_selector().is_some() && what.filter.field_selector().is_none() {
+            Filter::All
+        } else {
+            what.filter.clone()
+        };
         let any = CacheKey { filter, full: false, ..what.clone() };
         let page = self.page(&any, ListParams::default().limit(1), &mut drop).await?;
         Ok(page.resource_version.parse().unwrap_or(0))
@@ -160,7 +164,7 @@ impl Api {
             return Err(unreadable(format!("it is not a list of {}", what.kind)));
         }
         for item in page.items.unwrap_or_default() {
-            each(parse_object(item.get(), &what.kind, what.full)?);
+            each(named_object(what.parse(item.get()))?);
         }
         Ok(page.metadata)
     }

@@ -107,10 +107,11 @@ impl Call {
         self
     }
 
-    /// Adds a `name=value` that kube's parameters lack. Each URL of a write has a query already.
+    /// Adds a `name=value` that kube's parameters lack.
     pub fn with_parameter(mut self, parameter: &str) -> Result<Self, ApiError> {
-        *self.request.uri_mut() =
-            format!("{}&{parameter}", self.request.uri()).parse::<http::Uri>().map_err(malformed)?;
+        let uri = self.request.uri();
+        let separator = if uri.query().is_some() { '&' } else { '?' };
+        *self.request.uri_mut() = format!("{uri}{separator}{parameter}").parse::<http::Uri>().map_err(malformed)?;
         Ok(self)
     }
 }

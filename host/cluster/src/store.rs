@@ -9,8 +9,7 @@ use std::{
 
 use windlass_core::object::{Key, Object, Packed, Packer};
 
-/// The object before and after.
-pub(crate) type Change = (Option<Arc<Packed>>, Option<Arc<Packed>>);
+use crate::feed::Change;
 
 /// What a live list found in one part of a collection.
 pub(crate) struct PartialList {

@@ -46,7 +46,7 @@ const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
 
-pub(crate) type AnswerBody = UnsyncBoxBody<Bytes, BoxError>;
+pub type AnswerBody = UnsyncBoxBody<Bytes, BoxError>;
 type Service = BoxCloneSyncService<Request<Body>, Response<AnswerBody>, BoxError>;
 
 /// One connection pool, with the credentials that were loaded for it.

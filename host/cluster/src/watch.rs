@@ -22,7 +22,7 @@ use crate::{
     cache::Cache,
     informer::Users,
     metrics::ResourceLabels,
-    objects::parse_object,
+    objects::named_object,
     rejection::{Rejection, Status, unreadable},
     request::Call,
 };
@@ -268,7 +268,7 @@ impl Watch {
             let bookmark: Value = serde_json::from_str(event.object.get()).map_err(unreadable)?;
             self.version = bookmark["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         } else {
-            let object = parse_object(event.object.get(), &key.kind, key.full)?;
+            let object = named_object(key.parse(event.object.get()))?;
             self.version = Some(if object.version == 0 {
                 object.meta().resource_version.clone()
             } else {
@@ -335,7 +335,8 @@ impl Watch {
             cache.publish(&cache.availability, Err(error.clone().about(format!("cannot list {}", cache.key.kind))));
         }
         if *cause == Cause::NotInstalled {
-            cache.update(|store| store.end_list(Vec::new(), 0));
+            // Nobody is told: a version that is no longer served does not mean that its objects were deleted.
+            cache.store.write().end_list(Vec::new(), 0);
         }
     }
 }

@@ -71,6 +71,10 @@ impl Host {
         self.last_abandoned.lock().is_some_and(|at| at.elapsed() < self.api.timeout())
     }
 
+    pub fn note_abandoned_write(&self) {
+        *self.last_abandoned.lock() = Some(Instant::now());
+    }
+
     pub fn count_reload(&self, name: &str, result: &str) {
         self.metrics.reloads.get_or_create(&vec![("controllerplugin", name.into()), ("result", result.into())]).inc();
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use windlass_core::crd::controller_plugin::SHARD_LABEL;
 use windlass_engine::Host;
 use windlass_registry::Registries;
+use windlass_resident::Residents;
 use windlass_sandbox::Sandbox;
 use windlass_webhooks::Webhooks;
 
@@ -13,6 +14,7 @@ use crate::resource::Resource;
 pub(crate) struct Context {
     pub host: Arc<Host>,
     pub webhooks: Arc<Webhooks>,
+    pub residents: Arc<Residents>,
     pub sandbox: Sandbox,
     pub registries: Registries,
     pub namespace: String,

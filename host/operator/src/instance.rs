@@ -22,9 +22,11 @@ use windlass_engine::{
     release::Release,
     safeguards::{Safeguards, roles::namespace_is_gone},
 };
+use windlass_resident::{Handover, Launch, Leadership, Residents};
 
 use crate::{
     approval::{Approvals, Change},
+    reason::Reason,
     resource::Resource,
     status::Wanted,
 };
@@ -37,6 +39,8 @@ pub(crate) struct Instance {
     pub safeguards: Arc<Safeguards>,
     main: Running,
     former: Option<Running>,
+    /// Of a resident plugin, which has no controllers in `main`.
+    program: Option<Leadership>,
     /// How the last attempt to release the abandoned finalizers failed, if it did, and when it was.
     last_release: Option<(Option<Error>, Instant)>,
     /// The namespaces that were watched before the plugin came to cover all, whose roles are still to be released.
@@ -50,6 +54,8 @@ pub(crate) struct Instance {
 pub(crate) struct Prepared {
     pub revision: String,
     pub runtime: PluginRuntime,
+    /// For a resident plugin, which does not start before it is to run.
+    pub program: Option<(Arc<Residents>, Launch)>,
     pub safeguards: Arc<Safeguards>,
     pub tracking: Tracking,
 }
@@ -86,7 +92,7 @@ impl Instance {
     pub async fn start(prepared: Prepared) -> Self {
         let tracking = prepared.tracking();
         let confined_before = prepared.tracking.watched_namespaces;
-        let Prepared { revision, runtime, safeguards, .. } = prepared;
+        let Prepared { revision, runtime, program, safeguards, .. } = prepared;
         let mut former = None;
         follow(&mut former, &runtime, &tracking.watched_namespaces).await;
         let main = Running::start(runtime);
@@ -95,6 +101,7 @@ impl Instance {
             safeguards,
             main,
             former,
+            program: program.map(|(residents, launch)| residents.get(launch).lead(Handover::default())),
             last_release: None,
             confined_before,
             tracking,
@@ -109,9 +116,15 @@ impl Instance {
         self.confined_before = prepared.tracking.watched_namespaces;
         self.revision = prepared.revision;
         self.safeguards = prepared.safeguards;
+        // Two revisions never write at once, whichever kinds of plugin they are.
+        let program = prepared.program.map(|(residents, launch)| residents.get(launch));
+        if program.is_none() {
+            Leadership::pass_on(&mut self.program, None).await;
+        }
         // This comes first so that the caches of the former namespaces stay open, even if the rights there have gone.
         follow(&mut self.former, &prepared.runtime, &self.tracking.watched_namespaces).await;
         self.main.swap(prepared.runtime).await;
+        Leadership::pass_on(&mut self.program, program).await;
         // The rights to a dropped controller's parents may have gone, and are not needed if none has its finalizer.
         self.tracking.abandoned.retain(|plugin, controllers| {
             controllers.retain(|it| inherited.contains_key(plugin) || old.iter().any(|old| old.may_be_held_by(it)));
@@ -167,6 +180,9 @@ impl Instance {
     }
 
     pub async fn stop(self) -> PluginRuntime {
+        if let Some(program) = self.program {
+            program.stop().await;
+        }
         if let Some(former) = self.former {
             former.stop().await;
         }
@@ -185,9 +201,10 @@ impl Instance {
         current(&self.safeguards, &self.tracking)
     }
 
-    /// Why a controller cannot work at all, if one cannot.
-    pub fn waiting(&self) -> Option<Error> {
-        self.main.waiting()
+    /// Why a controller or the program cannot work at all, if one cannot.
+    pub fn problem(&self) -> Option<Reason> {
+        let waiting = self.main.waiting().map(|error| Reason::new("Waiting", error));
+        waiting.or_else(|| self.program.as_ref()?.problem().map(Into::into))
     }
 
     pub fn set_peers(&self, peers: Peers) {
@@ -281,6 +298,7 @@ impl Instance {
     /// What the plugin cannot do, in words.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.runtime().warnings();
+        warnings.extend(self.program.iter().flat_map(Leadership::warnings));
         if let Some(error) = self.former_runtime().and_then(|former| former.warnings().into_iter().next())
             && !self.tracking.awaited_namespaces.is_empty()
         {

@@ -20,6 +20,7 @@ use windlass_core::{
 };
 use windlass_engine::Host;
 use windlass_registry::Registries;
+use windlass_resident::Residents;
 use windlass_sandbox::Sandbox;
 use windlass_webhooks::Webhooks;
 
@@ -60,6 +61,7 @@ impl Operator {
     pub async fn new(
         host: Arc<Host>,
         webhooks: Arc<Webhooks>,
+        residents: Arc<Residents>,
         sandbox: Sandbox,
         registries: Registries,
         namespace: String,
@@ -81,7 +83,7 @@ impl Operator {
             _ => error,
         })?;
         let own_user = host.api.user_name().await?;
-        let context = Arc::new(Context { host, webhooks, sandbox, registries, namespace, shard, own_user });
+        let context = Arc::new(Context { host, webhooks, residents, sandbox, registries, namespace, shard, own_user });
         Ok(Self { context, resources, changes })
     }
 

@@ -1,6 +1,6 @@
 //! Finds two ControllerPlugins that would run one controller on the same parents. The later one yields.
 
-use windlass_core::crd::controller_plugin::ActiveController;
+use windlass_core::crd::controller_plugin::{Active, ActiveController};
 
 use crate::{
     reason::Reason,
@@ -12,19 +12,15 @@ fn precedence(resource: &Resource) -> (String, bool, &str) {
     (resource.created(), resource.status.active.is_none(), resource.name())
 }
 
-pub(crate) fn check(
-    ours: &Resource,
-    plugin: &str,
-    controllers: &[ActiveController],
-    all: &Resources,
-) -> Result<(), Reason> {
+pub(crate) fn check(ours: &Resource, record: &Active, all: &Resources) -> Result<(), Reason> {
+    let Active { plugin, controllers, resident, .. } = record;
     let Some(spec) = ours.effective_spec() else { return Ok(()) };
     let runs_the_same = |other: &Resource| match &other.status.active {
         Some(active) => {
             let shared = |theirs: &ActiveController| {
                 controllers.iter().any(|ours| ours.name == theirs.name && ours.parent.same_objects(&theirs.parent))
             };
-            active.plugin == plugin && active.controllers.iter().any(shared)
+            active.plugin == *plugin && (*resident || active.resident || active.controllers.iter().any(shared))
         }
         // It may be loading at this moment.
         None => {

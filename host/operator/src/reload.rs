@@ -11,6 +11,7 @@ use windlass_core::{
 };
 use windlass_engine::Revision;
 use windlass_registry::Resolved;
+use windlass_resident::rehearsal;
 use windlass_sandbox::Plugin;
 
 use crate::{
@@ -107,8 +108,12 @@ impl Reloader {
             Wanted::Held { .. } => PREVIEW_AGAIN,
             _ => Duration::from_secs(3600),
         };
-        // However short the interval, previews and failing compilations take no more than a tenth of the time.
-        let costly = matches!(wanted, Wanted::Held { .. } | Wanted::Unusable(Reason { name: "InvalidPlugin", .. }));
+        // However short the interval, previews, failing compilations and programs that exhaust a limit take no more
+        // than a tenth of the time.
+        let costly = matches!(
+            wanted,
+            Wanted::Held { .. } | Wanted::Unusable(Reason { name: "InvalidPlugin" | "CpuLimit" | "MemoryLimit", .. })
+        );
         let rest = if costly { started.elapsed() * 10 } else { Duration::ZERO };
         self.failures = if matches!(wanted, Wanted::Unusable(_)) { self.failures + 1 } else { 0 };
         self.last =
@@ -144,9 +149,15 @@ impl Reloader {
             plugin: manifest.name.clone(),
             version: manifest.version.clone(),
             controllers: ActiveController::all_of(manifest),
+            resident: manifest.resident.is_some(),
             spec: spec.clone(),
         };
-        overlap::check(resource, &record.plugin, &record.controllers, all)?;
+        if record.resident && !policy.selector.is_empty() {
+            let message = "spec.selector cannot confine a Go operator, which would take the other objects for deleted; \
+                remove it, and use spec.namespaces or the operator's own flags";
+            return Err(invalid(message.into()));
+        }
+        overlap::check(resource, &record, all)?;
         if is_last_good && running.is_some() {
             return Ok(Decision::Accepted(Accepted { prepared: None, digest, record, note: String::new() }.into()));
         }
@@ -185,7 +196,7 @@ impl Reloader {
         status.declared = status.declared.with(revision.manifest());
         if resource.candidate().is_none_or(|announced| announced.digest != *digest) {
             let api = context.identity(resource.name(), spec)?;
-            let hooks = context.hooks(&api, revision, spec)?;
+            let (hooks, _) = context.hooks(resource, &api, revision, spec)?;
             let mut comparison = Comparison::default();
             let previewed = webhooks::preview_new_conversions(situation, &api, &hooks, &mut comparison).await;
             previewed.map_err(|error| Reason::new("CannotPreview", error))?;
@@ -227,6 +238,10 @@ impl Reloader {
         };
         let mut comparison =
             preview(baseline, &prepared.runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
+        if let Some(pending) = situation.launch(&prepared.runtime) {
+            let running = baseline.running.and_then(|running| situation.launch(running));
+            rehearsal::compare(running.as_ref(), &pending, baseline.is_first, &mut comparison).await?;
+        }
         prepared.runtime.record_scope();
         let hooks = webhooks::preview(situation, &prepared.runtime, &mut comparison);
         hooks.await.map_err(|error| Reason::new("CannotPreview", error))?;

@@ -7,9 +7,10 @@ use windlass_core::crd::{
     tracking::Tracking,
 };
 use windlass_engine::{
-    Revision,
+    PluginRuntime, Revision,
     safeguards::{CrdCheck, Gate, Safeguards, roles::RoleGuard},
 };
+use windlass_resident::{Launch, Residents};
 
 use crate::{
     context::Context,
@@ -42,7 +43,7 @@ impl Situation<'_> {
             ),
         };
         let runtime = self.context.open(self.resource.name(), spec, revision, &safeguards)?;
-        Ok(Prepared { revision: name.into(), runtime, safeguards, tracking })
+        Ok(Prepared { revision: name.into(), program: self.program(&runtime), runtime, safeguards, tracking })
     }
 
     /// Prepares a revision that has been previewed for no parent yet.
@@ -62,7 +63,16 @@ impl Situation<'_> {
         }
         let safeguards = self.safeguards(&revision, &tracking, Gate::default(), CrdCheck::new(None, hidden));
         let runtime = self.context.open(self.resource.name(), spec, revision, &safeguards)?;
-        Ok(Prepared { revision: name.into(), runtime, safeguards, tracking })
+        Ok(Prepared { revision: name.into(), program: self.program(&runtime), runtime, safeguards, tracking })
+    }
+
+    /// None unless it is a resident plugin.
+    pub fn launch(&self, runtime: &PluginRuntime) -> Option<Launch> {
+        Launch::of_runtime(&self.context.host, self.resource.name(), runtime)
+    }
+
+    fn program(&self, runtime: &PluginRuntime) -> Option<(Arc<Residents>, Launch)> {
+        Some((self.context.residents.clone(), self.launch(runtime)?))
     }
 
     fn safeguards(&self, revision: &Revision, tracking: &Tracking, gate: Gate, crds: CrdCheck) -> Arc<Safeguards> {

@@ -73,10 +73,7 @@ async fn outdated(mut updates: watch::Receiver<Resources>, context: &Context, re
             || (now.object.generation == ours.generation && context.is_in_shard(now)))
     };
     let overlaps = |all: &Resources| {
-        resource
-            .status
-            .last_good()
-            .is_some_and(|(_, active)| overlap::check(resource, &active.plugin, &active.controllers, all).is_err())
+        resource.status.last_good().is_some_and(|(_, active)| overlap::check(resource, active, all).is_err())
     };
     _ = updates.wait_for(|all| !all.get(resource.name()).is_some_and(is_current) || overlaps(all)).await;
 }
@@ -201,7 +198,7 @@ impl Supervisor {
             return self.stand_aside(all, Reason::new("Suspended", "spec.suspend is true"), Wanted::Suspended).await;
         }
         if let Some((digest, active)) = resource.status.last_good() {
-            if let Err(reason) = overlap::check(&resource, &active.plugin, &active.controllers, all) {
+            if let Err(reason) = overlap::check(&resource, active, all) {
                 return self.stand_aside(all, reason.clone(), Wanted::Unusable(reason)).await;
             }
             if self.instance.is_none() && !self.is_current().await? {
@@ -446,8 +443,8 @@ impl Supervisor {
 
     /// The warnings about the running revision, or why it does not work at all.
     fn health(&self, instance: &Instance) -> Result<Vec<String>, Reason> {
-        if let Some(error) = instance.waiting() {
-            return Err(Reason::new("Waiting", error));
+        if let Some(reason) = instance.problem() {
+            return Err(reason);
         }
         if !self.hidden_fields.is_empty() {
             let message = format!(

@@ -17,6 +17,7 @@ mod output;
 mod package;
 mod parent_crd;
 mod plugin;
+mod program;
 mod scheduler;
 mod trap;
 mod wasi;
@@ -29,6 +30,8 @@ pub use crate::{
     instance::Instance,
     package::Package,
     plugin::{Plugin, Sandbox},
+    program::Program,
+    scheduler::Meter,
     trap::Trap,
     wasi::Environment,
 };

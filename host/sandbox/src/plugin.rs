@@ -19,6 +19,7 @@ use crate::{
     error::{LoadError, one_line},
     imports::Imports,
     instance::Instance,
+    program::Program,
     scheduler::Scheduler,
     trap::Trap,
     wasi::Environment,
@@ -58,11 +59,16 @@ impl Sandbox {
             Ok((outline.manifest(&component)?, format!("sha256:{}", sha256_hex(&component)), outline.code(&component)))
         })
         .await?;
-        let linked = self.link(code).await?;
-        match manifest.controllers.iter().find(|controller| controller.finalize) {
-            Some(controller) if !linked.can_finalize() => Err(LoadError::NoFinalizer(controller.name.clone())),
-            _ => Ok(Plugin(Arc::new(Loaded { manifest, digest, linked, scheduler: self.scheduler() }))),
-        }
+        let code = if manifest.resident.is_some() {
+            Code::Resident(self.compiled(code).await?)
+        } else {
+            let linked = self.link(code).await?;
+            if let Some(controller) = manifest.controllers.iter().find(|it| it.finalize && !linked.can_finalize()) {
+                return Err(LoadError::NoFinalizer(controller.name.clone()));
+            }
+            Code::Declarative(linked)
+        };
+        Ok(Plugin(Arc::new(Loaded { manifest, digest, code, scheduler: self.scheduler() })))
     }
 
     pub(crate) fn scheduler(&self) -> Arc<Scheduler> {
@@ -122,8 +128,13 @@ pub struct Plugin(Arc<Loaded>);
 struct Loaded {
     manifest: Manifest,
     digest: String,
-    linked: Arc<Linked>,
+    code: Code,
     scheduler: Arc<Scheduler>,
+}
+
+enum Code {
+    Declarative(Arc<Linked>),
+    Resident(Component),
 }
 
 impl Plugin {
@@ -136,6 +147,12 @@ impl Plugin {
         &self.0.digest
     }
 
+    /// None unless it is a resident plugin.
+    pub fn program(&self) -> Option<Program> {
+        let Code::Resident(component) = &self.0.code else { return None };
+        Some(Program { component: component.clone(), scheduler: self.0.scheduler.clone() })
+    }
+
     /// A fresh instance for one pass. The limits hold over its whole life, starting with its own initialisation.
     pub async fn instantiate(
         &self,
@@ -144,8 +161,11 @@ impl Plugin {
         imports: Arc<dyn Imports>,
         environment: &Environment,
     ) -> Result<Instance, Trap> {
+        let Code::Declarative(linked) = &self.0.code else {
+            return Err(Trap::Trap("a resident plugin has no declarative passes or hooks".into()));
+        };
         let host = Host::new(request, limits, imports, environment);
-        Instance::start(self.0.linked.clone(), self.0.scheduler.clone(), host).await
+        Instance::start(linked.clone(), self.0.scheduler.clone(), host).await
     }
 }
 

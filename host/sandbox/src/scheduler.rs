@@ -104,17 +104,19 @@ fn thread_cpu_time() -> Duration {
 }
 
 /// The time that one instance has used, summed over its calls.
-pub(crate) struct Meter {
+pub struct Meter {
     scheduler: Arc<Scheduler>,
     preempted: Arc<AtomicBool>,
     cpu_limit: Duration,
     timeout: Duration,
     cpu: Duration,
     elapsed: Duration,
+    /// What a resident plugin has used in earlier turns since it was last idle.
+    streak: Duration,
 }
 
 impl Meter {
-    pub fn attach<T>(store: &mut Store<T>, scheduler: Arc<Scheduler>, limits: &Limits) -> Self {
+    pub(crate) fn attach<T>(store: &mut Store<T>, scheduler: Arc<Scheduler>, limits: &Limits) -> Self {
         let preempted = Arc::new(AtomicBool::new(false));
         let flag = preempted.clone();
         store.epoch_deadline_callback(move |_| {
@@ -129,7 +131,14 @@ impl Meter {
             timeout: limits.timeout,
             cpu: Duration::ZERO,
             elapsed: Duration::ZERO,
+            streak: Duration::ZERO,
         }
+    }
+
+    /// Gives a resident plugin its limits anew. Until it has been idle, it waits for the CPU as one long pass would.
+    pub fn next_turn(&mut self, was_idle: bool) {
+        self.streak = if was_idle { Duration::ZERO } else { self.streak + self.cpu };
+        (self.cpu, self.elapsed) = Default::default();
     }
 
     /// Drives one call into the guest. At a limit the call is dropped, which unwinds the guest.
@@ -143,7 +152,7 @@ impl Meter {
     async fn in_slices<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
         let mut call = pin!(call);
         loop {
-            let permit = self.scheduler.permit(self.cpu).await;
+            let permit = self.scheduler.permit(self.streak + self.cpu).await;
             let (polled, cpu) = poll_fn(|cx| Poll::Ready(self.scheduler.slice(|| call.as_mut().poll(cx)))).await;
             self.cpu += cpu;
             match polled {

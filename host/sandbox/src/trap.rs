@@ -57,7 +57,7 @@ impl Trap {
     }
 
     /// Names what ended a call. `panic_message` is the guest's panic message, or empty.
-    pub(crate) fn from_error(error: &wasmtime::Error, limits: &Limits, handles: usize, panic_message: &str) -> Self {
+    pub fn from_error(error: &wasmtime::Error, limits: &Limits, handles: usize, panic_message: &str) -> Self {
         if let Some(trap) = error.downcast_ref::<Self>() {
             return trap.clone();
         }

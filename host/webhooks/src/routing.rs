@@ -26,7 +26,7 @@ use windlass_core::{
 };
 use windlass_engine::{
     WebhookMetrics,
-    hooks::{Decision, HookError, Hooks},
+    hooks::{Decision, HookError, Hooks, Relay},
 };
 
 use crate::{
@@ -73,7 +73,7 @@ async fn route(webhooks: &Webhooks, request: Request<Incoming>) -> Result<Value,
         return Err(Failure(StatusCode::METHOD_NOT_ALLOWED, "use POST".into()));
     }
     let known = hook.is_none_or(|(type_, hook)| {
-        endpoint.served.borrow().converters.iter().any(|hooks| hooks.manifest().hook(type_, hook).is_some())
+        endpoint.served.borrow().converters.iter().any(|hooks| has_hook(hooks, type_, hook))
     });
     // Anyone can make up a path, and each label costs memory for good.
     let label = if known { path.to_owned() } else { format!("/{name}/unknown") };
@@ -153,24 +153,31 @@ impl<'a> Call<'a> {
 
     async fn admit(&self, type_: HookType, name: &str, body: Incoming) -> Result<Value, Failure> {
         let (body, _worker) = self.read(body, ADMISSION_BYTES).await?;
-        let review = Admission::parse(&body).map_err(Failure::malformed)?;
-        let request = &review.request;
+        // A resident plugin's webhooks may be for requests that no declarative hook can have, such as CONNECT.
+        let review = Admission::parse(&body);
+        let is_dry_run = review.as_ref().is_ok_and(|review| review.request.dry_run);
         let is_settled = |served: &Served| match &served.admitter {
             Admitter::Missing => !served.is_loading,
-            Admitter::Running(hooks) => hooks.manifest().hook(type_, name).is_some() || !served.is_loading,
-            Admitter::Pending { is_bypassed, .. } => request.dry_run || *is_bypassed,
+            Admitter::Running(hooks) => has_hook(hooks, type_, name) || !served.is_loading,
+            Admitter::Pending { is_bypassed, .. } => is_dry_run || *is_bypassed,
         };
         let served = self.served_once(is_settled).await;
-        let decision = match &served.admitter {
+        let hooks = match &served.admitter {
             Admitter::Missing => {
                 return Err(Failure(StatusCode::SERVICE_UNAVAILABLE, served.error.unwrap_or_default()));
             }
-            Admitter::Pending { .. } if !request.dry_run => Ok(None),
-            Admitter::Running(hooks) | Admitter::Pending { hooks, .. } => {
-                decide(&served, hooks, type_, name, request).await
-            }
+            Admitter::Pending { .. } if !is_dry_run => None,
+            Admitter::Running(hooks) | Admitter::Pending { hooks, .. } => Some(hooks),
         };
-        let decision = decision.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, self.note(error)))?;
+        let failed = |error| Failure(StatusCode::INTERNAL_SERVER_ERROR, self.note(error));
+        if let Some((relay, path)) = hooks.and_then(|hooks| relayed(hooks, type_, name)) {
+            return relay.post(path, &body).await.map_err(failed);
+        }
+        let review = review.map_err(Failure::malformed)?;
+        let decision = match hooks {
+            Some(hooks) => decide(&served, hooks, type_, name, &review.request).await.map_err(failed)?,
+            None => None,
+        };
         Ok(review.answer(decision.unwrap_or_else(|| {
             let name = cut(name, 100);
             let warning =
@@ -195,6 +202,15 @@ impl<'a> Call<'a> {
         };
         Ok(review.answer(converted))
     }
+}
+
+/// Who answers a resident plugin's webhook, and at which path.
+fn relayed<'a>(hooks: &'a Hooks, type_: HookType, name: &str) -> Option<(&'a dyn Relay, &'a str)> {
+    Some((hooks.relay.as_deref()?, &hooks.manifest().resident.as_ref()?.webhook(type_, name)?.path))
+}
+
+fn has_hook(hooks: &Hooks, type_: HookType, name: &str) -> bool {
+    hooks.manifest().hook(type_, name).is_some() || relayed(hooks, type_, name).is_some()
 }
 
 /// The error is what the last of them does not know.

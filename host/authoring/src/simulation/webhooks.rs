@@ -93,7 +93,10 @@ impl Webhooks {
     pub fn new(revision: &Revision, limits: &Limits, cluster: &Arc<Cluster>, environment: Environment) -> Self {
         let client = Arc::new(Client { cluster: cluster.clone(), logs: Mutex::default() });
         let policy = Arc::new(Policy { limits: limits.clone(), ..Policy::default() });
-        Self { hooks: Hooks { revision: revision.clone(), policy, client: client.clone(), environment }, client }
+        Self {
+            hooks: Hooks { revision: revision.clone(), policy, client: client.clone(), environment, relay: None },
+            client,
+        }
     }
 
     /// The object as it is, unless the plugin converts its kind.

@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
 use serde_json::json;
 use windlass_core::{object::selector::Selector, plugin::rbac::parent_namespaces};
+use windlass_resident::{Launch, rehearsal::rehearse};
 
 use super::runtime::block_on;
 use crate::{
@@ -13,6 +14,7 @@ use crate::{
     live::{
         self, Installed,
         diff::{self, ObjectChange},
+        rehearsed,
     },
     output::{Format, complain, note, show, warn},
 };
@@ -127,6 +129,20 @@ async fn choose(args: &Args, cluster: &Cluster, given: &Given) -> anyhow::Result
     }
 }
 
+async fn rehearse_all(args: &Args, launch: &Launch, findings: &mut Findings) -> anyhow::Result<()> {
+    ensure!(args.selector.is_none(), "--selector cannot choose among a Go operator's passes; use --namespace");
+    let rehearsal = rehearse(launch, None, true).await?;
+    findings.failures.extend(rehearsed::skipped(&rehearsal));
+    let is_chosen = |key: &str| args.namespace.as_ref().is_none_or(|only| key.split_once('/').unzip().0 == Some(only));
+    for pass in rehearsal.passes.iter().filter(|pass| pass.controller.is_empty() || is_chosen(&pass.key)) {
+        let secrets = rehearsed::secrets(&rehearsal, pass);
+        findings.parents += usize::from(!pass.controller.is_empty());
+        findings.changes.extend(rehearsed::changes(pass, &secrets));
+        findings.failures.extend(rehearsed::failure(pass, &secrets).map(|why| format!("{}: {why}", pass.subject())));
+    }
+    Ok(())
+}
+
 async fn dry_run_all(
     args: &Args,
     cluster: &Cluster,
@@ -137,6 +153,9 @@ async fn dry_run_all(
     note(&format!("plugin {} {}, {source}", revision.manifest().name, revision.manifest().version));
     for text in notes {
         warn(text);
+    }
+    if let Some(launch) = &prepared.launch {
+        return rehearse_all(args, launch, findings).await;
     }
     let namespaces = args.namespace.clone().map_or_else(|| policy.namespaces.clone(), |only| vec![only]);
     for spec in revision.controller_specs(&policy.limits).map(Arc::new) {

@@ -85,7 +85,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let webhooks = args.host.webhooks(&host, ":9443", args.certificate_source());
             let health = args.host.serve_endpoints(&host, &webhooks, (":8080", ":8081"))?;
             let (namespace, shard) = (args.namespace.clone(), args.shard.clone());
-            let operator = Operator::new(host.clone(), webhooks.clone(), sandbox, registries, namespace, shard).await?;
+            let operator = Operator::new(
+                host.clone(),
+                webhooks.clone(),
+                health.residents.clone(),
+                sandbox,
+                registries,
+                namespace,
+                shard,
+            )
+            .await?;
             serving = Some((webhooks.clone(), operator.serve_hooks()));
             let stopping = stop.clone();
             tokio::spawn(async move {

@@ -20,11 +20,12 @@ use windlass_core::{
     object::{Id, Key, Kind, Object},
     text::is_object_name,
 };
+use windlass_resident::rehearsal::rehearse;
 
 use super::runtime::block_on;
 use crate::{
     dry_run::{Cluster, ClusterArgs, DryRunArgs, Given},
-    live::{self, Installed, why::Explanation},
+    live::{self, Installed, rehearsed, why::Explanation},
     output::{Format, note, show, warn},
 };
 
@@ -107,7 +108,10 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
     let parent = cluster.api.get(kind, &key).await.with_context(|| format!("cannot read {id}"))?;
     let parent = parent.with_context(|| format!("{id} does not exist; check the name and -n"))?.object;
 
-    let mut chosen: Vec<_> = installed.iter().filter(|it| it.controls(kind) && it.covers(&parent)).map(Some).collect();
+    let is_declared = installed.iter().any(|it| it.controls(kind));
+    let may_control =
+        |it: &Installed| it.controls(kind) || (it.is_resident() && (!is_declared || given.plugin.is_some()));
+    let mut chosen: Vec<_> = installed.iter().filter(|it| may_control(it) && it.covers(&parent)).map(Some).collect();
     if let Some(plugin) = &given.plugin {
         let namesake = chosen.into_iter().flatten().find(|it| it.plugin_name() == Some(&plugin.manifest().name));
         chosen = vec![namesake];
@@ -121,6 +125,22 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
             .iter()
             .flat_map(|it| it.problems().into_iter().map(|problem| format!("ControllerPlugin {}: {problem}", it.key)));
         let notes: Vec<_> = problems.chain(prepared.notes).collect();
+        if let Some(launch) = &prepared.launch {
+            ensure!(args.save.is_none(), "a Go operator's pass cannot be saved as a case, since it cannot run offline");
+            let rehearsal = rehearse(launch, Some(&[key.to_string()]), true).await?;
+            let notes = Vec::from_iter(notes.iter().cloned().chain(rehearsed::skipped(&rehearsal)));
+            for pass in rehearsal.passes.iter().filter(|pass| pass.parent.as_ref() == Some(&id)) {
+                let (manifest, source) = (prepared.revision.manifest(), prepared.source.clone());
+                explanations.push(Explanation::of_rehearsal(
+                    &rehearsal,
+                    pass,
+                    &parent,
+                    manifest,
+                    source,
+                    notes.clone(),
+                ));
+            }
+        }
         let controller_specs = prepared.revision.controller_specs(&prepared.policy.limits);
         for spec in controller_specs.filter(|spec| spec.controller().parent.same_objects(kind)) {
             let pass = live::dry_run(&cluster.api, &prepared.cluster, Arc::new(spec), &parent, now, false).await?;
@@ -131,14 +151,16 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
             }
         }
     }
-    let failing = passes.iter().find(|(pass, _)| pass.failure().is_some());
-    let Some((pass, installed)) = failing.or(passes.first()) else { return Err(uncovered(&id, &parent, given)) };
+    if explanations.is_empty() {
+        return Err(uncovered(&id, &parent, given));
+    }
     match args.output {
         Some(format) => format.print(&json!({"passes": explanations}))?,
         None => show(&explanations.iter().map(Explanation::render).collect::<Vec<_>>().join("\n"))?,
     }
-    match &args.save {
-        Some(folder) => save(cluster, pass, *installed, now, folder, args.save_http_bodies).await,
+    let failing = passes.iter().find(|(pass, _)| pass.failure().is_some());
+    match args.save.as_ref().zip(failing.or(passes.first())) {
+        Some((folder, (pass, installed))) => save(cluster, pass, *installed, now, folder, args.save_http_bodies).await,
         None => Ok(()),
     }
 }

@@ -59,6 +59,11 @@ impl Installed {
         controllers.any(|controller| controller.parent.same_objects(kind))
     }
 
+    /// Which kinds it controls shows only when it runs.
+    pub fn is_resident(&self) -> bool {
+        self.status.active.as_ref().is_some_and(|active| active.resident)
+    }
+
     pub fn covers_namespace(&self, namespace: Option<&str>) -> bool {
         self.spec.namespaces.is_empty() || self.spec.namespaces.iter().any(|covered| Some(&**covered) == namespace)
     }

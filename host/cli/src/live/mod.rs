@@ -4,6 +4,7 @@ mod condition;
 pub mod diff;
 mod discovery;
 mod installed;
+pub mod rehearsed;
 mod requests;
 pub mod status;
 pub mod why;

@@ -1,19 +1,23 @@
 //! `windlass why`: everything about one pass, with Secrets masked.
 
-use std::{collections::HashMap, fmt::Write};
+use std::{collections::HashMap, fmt::Write, time::Duration};
 
 use serde::Serialize;
 use serde_json::Value;
 use windlass_authoring::pass::FinishedPass;
 use windlass_core::{
     abi::guest::{HttpRequest, Level},
+    object::Object,
+    plugin::manifest::Manifest,
     text::some_of,
 };
 use windlass_engine::preview::{Asked, Read};
+use windlass_resident::rehearsal::{self, Rehearsal};
 
 use super::{
     condition::explain,
     diff::{self, ObjectChange},
+    rehearsed,
 };
 use crate::style::{BAD, BOLD, DIM, GOOD, NOTICE, Tree, printable};
 
@@ -136,6 +140,51 @@ impl Explanation {
             logs: logs.collect(),
             errors: pass.errors().iter().map(|error| mask(error)).collect(),
             next: pass.next().unwrap_or_else(|| "when something changes".to_owned()),
+        }
+    }
+
+    /// A resident plugin has no plan, so its reads and its writes are all that there is to show.
+    pub fn of_rehearsal(
+        rehearsal: &Rehearsal,
+        pass: &rehearsal::Pass,
+        parent: &Object,
+        manifest: &Manifest,
+        source: String,
+        notes: Vec<String>,
+    ) -> Self {
+        let secrets = rehearsed::secrets(rehearsal, pass);
+        let describe = |rehearsal::Read { request, found }: &rehearsal::Read| {
+            let (result, answer) = match found {
+                Err(why) => (Ending::Failed, secrets.mask_text(why)),
+                Ok(0) if request.starts_with("list") => (Ending::Missing, "none".into()),
+                Ok(0) => (Ending::Missing, "not found".into()),
+                Ok(1) if !request.starts_with("list") => (Ending::Answered, "found".into()),
+                Ok(count) => (Ending::Answered, format!("{count} found")),
+            };
+            Exchange { request: secrets.mask_text(request), result, answer }
+        };
+        let mut conditions = parent.field("status")["conditions"].clone();
+        secrets.mask(&mut conditions);
+        let next = match (&pass.error, pass.requeue) {
+            (Some(_), _) | (_, Some(Duration::ZERO)) => "after a backoff".into(),
+            (_, Some(wait)) => format!("in {}, or at a change", humantime::format_duration(wait)),
+            (None, None) => "when something that it watches changes".into(),
+        };
+        Self {
+            parent: pass.subject().to_string(),
+            plugin: manifest.name.clone(),
+            version: manifest.version.clone(),
+            controller: pass.controller.clone(),
+            source,
+            notes,
+            conditions: serde_json::from_value(conditions).unwrap_or_default(),
+            children: Vec::new(),
+            reads: pass.reads.iter().map(describe).collect(),
+            http: Vec::new(),
+            writes: rehearsed::changes(pass, &secrets),
+            logs: Vec::new(),
+            errors: rehearsed::failure(pass, &secrets).into_iter().collect(),
+            next,
         }
     }
 

@@ -36,7 +36,7 @@ const DURATION: &str = r"^([0-9]+(ms|s|m|h))+$";
 const SIZE: &str = r"^[0-9]+(Ki|Mi|Gi)?$";
 const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
 const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$";
-const ORIGIN: &str = r"^https?://[^/?#@ ]+/?$";
+const ORIGIN: &str = r"^(https?|tcp)://[^/?#@ ]+/?$";
 
 pub fn kind() -> Kind {
     Kind::new("windlass.dev/v1alpha1", "ControllerPlugin", "controllerplugins", true)
@@ -110,8 +110,8 @@ pub struct Verify {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Http {
-    /// Origins such as https://api.example.com or https://*.example.com:8443. A loopback or link-local address must be
-    /// written out.
+    /// Origins such as https://api.example.com or https://*.example.com:8443, and for a Go operator also
+    /// tcp://db.example.com:5432. A loopback or link-local address must be written out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(pattern(ORIGIN)))]
     pub allow: Vec<String>,
@@ -123,7 +123,7 @@ pub struct Http {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LimitOverrides {
-    /// The plugin's memory. The default is 128Mi.
+    /// The plugin's memory. The default is 128Mi, and 512Mi for a Go operator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(SIZE))]
     pub memory: Option<String>,
@@ -256,6 +256,9 @@ pub struct Active {
     pub version: String,
     /// Its controllers.
     pub controllers: Vec<ActiveController>,
+    /// It is a whole program, such as a Go operator, and declares no controllers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resident: bool,
     /// The spec that it was accepted under.
     #[schemars(schema_with = "any_object")]
     pub spec: Spec,

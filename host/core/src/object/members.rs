@@ -34,6 +34,8 @@ pub(super) trait Name {
 
 pub(super) struct MetadataName;
 pub(super) struct ManagedFieldsName;
+/// Leaves every member as text.
+pub(super) struct NoName;
 
 impl Name for MetadataName {
     const NAME: &str = "metadata";
@@ -41,6 +43,10 @@ impl Name for MetadataName {
 
 impl Name for ManagedFieldsName {
     const NAME: &str = "managedFields";
+}
+
+impl Name for NoName {
+    const NAME: &str = "\"";
 }
 
 pub(super) type Document<'a, M> = Members<'a, MetadataName, M>;

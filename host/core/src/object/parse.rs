@@ -2,11 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
+use serde::de::IgnoredAny;
 use serde_json::{Value, value::RawValue};
 
 use super::{
     Annotations, Id, Key, Object,
-    members::{Document, ManagerEntry, Metadata},
+    members::{Document, ManagerEntry, Members, Metadata, NoName},
     quick_hash,
 };
 use crate::object::{
@@ -56,26 +57,48 @@ impl Object {
         owners.sort_unstable();
         owners.dedup();
 
-        let mut json = String::with_capacity(if full { text.len() } else { 1024 });
+        let own_fields = if entries.is_empty() { "".into() } else { serde_json::to_string(&entries)?.into() };
+        let annotations = metadata.get("annotations").map(without_last_applied).transpose()?;
+        for (_, value) in metadata.others.iter_mut().filter(|(name, _)| *name == "annotations") {
+            *value = annotations.as_deref().unwrap_or("null");
+        }
+        let object = Self::assemble(key, kind, &metadata, full.then_some(&document.others), text.len())?;
+        Ok(Self { shared, owners: owners.into(), own_fields, ..object })
+    }
+
+    /// Keeps every annotation, and the managedFields if asked to. The header says nothing of marks or managers.
+    pub fn parse_verbatim(text: &str, kind: &Kind, full: bool, managed_fields: bool) -> serde_json::Result<Self> {
+        let mut document: Document<Members<NoName, IgnoredAny>> = serde_json::from_str(text)?;
+        let mut metadata = document.parsed.take().unwrap_or_default();
+        metadata.others.retain(|(name, _)| managed_fields || *name != "managedFields");
+        let key = Key::new(metadata.typed("namespace")?, &metadata.typed::<String>("name")?);
+        Self::assemble(key, kind, &metadata, full.then_some(&document.others), text.len())
+    }
+
+    fn assemble<N, T>(
+        key: Key,
+        kind: &Kind,
+        metadata: &Members<N, T>,
+        body: Option<&Vec<(&str, &str)>>,
+        bytes: usize,
+    ) -> serde_json::Result<Self> {
+        let mut json = String::with_capacity(if body.is_some() { bytes } else { 1024 });
         json.push('{');
         push_member(&mut json, "apiVersion", &serde_json::to_string(&kind.api_version)?);
         push_member(&mut json, "kind", &serde_json::to_string(&kind.kind)?);
         let metadata_start = push_member(&mut json, "metadata", "{").start;
         let mut labels = 0..0;
         for &(name, value) in metadata.others.iter().filter(|(_, value)| *value != "null") {
-            match name {
-                "labels" => labels = push_member(&mut json, name, value),
-                "annotations" => _ = push_member(&mut json, name, &without_last_applied(value)?),
-                _ => _ = push_member(&mut json, name, value),
+            let range = push_member(&mut json, name, value);
+            if name == "labels" {
+                labels = range;
             }
         }
         json.push('}');
         let metadata_range = metadata_start..json.len() as u32;
-        if full {
-            for &(name, value) in &document.others {
-                if !matches!(name, "apiVersion" | "kind") {
-                    push_member(&mut json, name, value);
-                }
+        for &(name, value) in body.into_iter().flatten() {
+            if !matches!(name, "apiVersion" | "kind") {
+                push_member(&mut json, name, value);
             }
         }
         json.push('}');
@@ -86,13 +109,13 @@ impl Object {
             uid_hash: quick_hash(metadata.typed::<String>("uid")?),
             generation: metadata.typed("generation")?,
             terminating: metadata.get("deletionTimestamp").is_some(),
-            full,
-            shared,
-            owners: owners.into(),
+            full: body.is_some(),
+            shared: false,
+            owners: Box::default(),
             json: json.into(),
             metadata: metadata_range,
             labels,
-            own_fields: if entries.is_empty() { "".into() } else { serde_json::to_string(&entries)?.into() },
+            own_fields: Box::default(),
             meta: Default::default(),
         })
     }

@@ -33,6 +33,8 @@ const ADMISSION_CPU: Duration = Duration::from_secs(2);
 pub struct Limits {
     /// Over all of the instance's memories and tables.
     pub memory_bytes: usize,
+    /// The same for a resident plugin, which holds a whole program.
+    pub resident_memory_bytes: usize,
     /// Time spent running the plugin's code.
     pub cpu: Duration,
     /// Time spent inside the plugin's calls, including its reads, HTTP calls and sleeps but not the host's writes.
@@ -53,6 +55,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             memory_bytes: 128 * MIB,
+            resident_memory_bytes: 512 * MIB,
             cpu: Duration::from_secs(5),
             timeout: Duration::from_secs(30),
             children: 2000,
@@ -86,7 +89,7 @@ impl Limits {
             humantime::parse_duration(text).ok().filter(sensible).ok_or_else(|| bad("500ms or 30s, up to 1h"))
         };
         match name {
-            "memory" => self.memory_bytes = size()?,
+            "memory" => (self.memory_bytes, self.resident_memory_bytes) = (size()?, size()?),
             "cpuTime" => self.cpu = time()?,
             "timeout" => self.timeout = time()?,
             "children" => self.children = count()?,

@@ -4,6 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::{Host, Url};
 
+pub const TCP: &str = "tcp";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AllowList(Vec<Origin>);
 
@@ -25,7 +27,10 @@ enum HostPattern {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not an origin; write it like https://api.example.com or https://*.example.com:8443, with no path")]
+#[error(
+    "{0:?} is not an origin; write it like https://api.example.com, https://*.example.com:8443 or tcp://db.example.com:5432, \
+     with no path"
+)]
 pub struct BadOrigin(String);
 
 /// Instance metadata services that lie outside the link-local ranges.
@@ -42,15 +47,26 @@ fn is_local(address: IpAddr) -> bool {
 }
 
 fn host_of(url: &Url) -> Option<HostPattern> {
-    Some(match url.host()? {
-        Host::Domain(name) => HostPattern::Name(name.trim_end_matches('.').to_owned()),
-        Host::Ipv4(address) => HostPattern::Address(address.into()),
+    Some(pattern_of(&url.host()?))
+}
+
+fn pattern_of(host: &Host<impl AsRef<str>>) -> HostPattern {
+    match host {
+        Host::Domain(name) => HostPattern::Name(name.as_ref().trim_end_matches('.').to_owned()),
+        Host::Ipv4(address) => HostPattern::Address((*address).into()),
         Host::Ipv6(address) => HostPattern::Address(address.to_canonical()),
-    })
+    }
 }
 
 impl Origin {
     fn parse(text: &str) -> Option<Self> {
+        if let Some(authority) = text.strip_prefix("tcp://") {
+            // The rules for hosts are those of HTTP, but there is no default port.
+            let port = authority.trim_end_matches('/').rsplit_once(':')?.1;
+            let like_http = Self::parse(&format!("http://{authority}"));
+            let has_port = port == "*" || port.parse::<u16>().is_ok();
+            return like_http.filter(|_| has_port).map(|origin| Self { scheme: TCP.into(), ..origin });
+        }
         let text = text.strip_suffix('/').unwrap_or(text);
         let (fixed, any_port) = text.strip_suffix(":*").map_or((text, false), |fixed| (fixed, true));
         let url = Url::parse(fixed).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
@@ -78,19 +94,30 @@ impl AllowList {
     }
 
     fn hosts<'a>(&'a self, scheme: &'a str, port: u16) -> impl Iterator<Item = &'a HostPattern> {
-        let fits = move |origin: &&Origin| origin.scheme == scheme && origin.port.is_none_or(|allowed| allowed == port);
+        let fits = move |origin: &&Origin| {
+            (origin.scheme == scheme || scheme == TCP) && origin.port.is_none_or(|allowed| allowed == port)
+        };
         self.0.iter().filter(fits).map(|origin| &origin.host)
     }
 
     /// If the URL has a name, `may_dial` must also be asked about each address that the name resolves to.
     pub fn allows(&self, url: &Url) -> bool {
         let (Some(host), Some(port)) = (host_of(url), url.port_or_known_default()) else { return false };
-        self.hosts(url.scheme(), port).any(|allowed| match (allowed, &host) {
+        self.allows_host(url.scheme(), &host, port)
+    }
+
+    /// As `allows`, for a resident plugin, whose protocol the host does not see. So an origin of any scheme will do.
+    pub fn allows_tcp(&self, host: &Host, port: u16) -> bool {
+        self.allows_host(TCP, &pattern_of(host), port)
+    }
+
+    fn allows_host(&self, scheme: &str, host: &HostPattern, port: u16) -> bool {
+        self.hosts(scheme, port).any(|allowed| match (allowed, host) {
             (HostPattern::Any, HostPattern::Address(address)) => !is_local(*address),
             (HostPattern::Any, _) => true,
             (HostPattern::Below(suffix), HostPattern::Name(name)) => name.ends_with(suffix),
             (HostPattern::Below(_), _) => false,
-            (exact, _) => *exact == host,
+            (exact, _) => exact == host,
         })
     }
 
@@ -147,6 +174,18 @@ mod tests {
         assert!(!dial("http://*", "a.example", "fe80::1"));
         assert!(!dial("http://127.0.0.1:81", "a.example", "127.0.0.1"));
         assert!(dial("http://localhost", "localhost", "127.0.0.1"));
+    }
+
+    #[test]
+    fn a_connection_needs_an_origin_with_its_host_and_port() {
+        let connects = |origin, host, port| list(origin).allows_tcp(&Host::parse(host).unwrap(), port);
+        assert!(
+            connects("tcp://DB.example:5432", "db.example", 5432) && connects("tcp://db.example:80", "db.example", 80)
+        );
+        assert!(connects("https://*.example", "a.example", 443) && !connects("https://*.example", "a.example", 80));
+        assert!(connects("tcp://*:*", "192.0.2.1", 1) && !connects("tcp://*:*", "127.0.0.1", 1));
+        assert!(!allows("tcp://a.example:80", "http://a.example"));
+        assert!(["tcp://db.example", "tcp://[::1]"].iter().all(|text| AllowList::parse(&[text.to_string()]).is_err()));
     }
 
     #[test]

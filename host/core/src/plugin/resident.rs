@@ -63,7 +63,9 @@ pub enum Source {
     /// Without a key, a file is a folder with a file for each key.
     Object(Reference),
     /// `metadata.namespace`, `metadata.name` or `spec.serviceAccountName`.
-    Field { field: String },
+    Field {
+        field: String,
+    },
 }
 
 /// Written as `{secret: NAME, key: KEY}` or `{configMap: NAME, key: KEY}`.

@@ -12,7 +12,7 @@ pub struct HookError {
 }
 
 impl HookError {
-    pub(super) fn failed(subject: &str, why: &str) -> Self {
+    pub fn failed(subject: &str, why: &str) -> Self {
         Self { message: format!("{subject}: {why}"), was_stopped: false }
     }
 

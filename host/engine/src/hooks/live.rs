@@ -51,7 +51,7 @@ impl Hooks {
         }
         let http = Http::new(&policy)?;
         let client = Arc::new(LiveHookClient { host: host.clone(), api, http, allowed, informers: Mutex::default() });
-        Ok(Self { revision, policy, client, environment: Environment::default() })
+        Ok(Self { revision, policy, client, environment: Environment::default(), relay: None })
     }
 }
 

@@ -4,6 +4,7 @@ mod error;
 mod imports;
 mod live;
 pub mod preview;
+mod relay;
 
 use std::sync::Arc;
 
@@ -31,8 +32,8 @@ use windlass_core::{
 };
 use windlass_sandbox::{Environment, Instance, Trap};
 
-pub use self::error::HookError;
 use self::imports::HookImports;
+pub use self::{error::HookError, relay::Relay};
 use crate::{
     client::{Answer, Outbound},
     revision::Revision,
@@ -63,6 +64,8 @@ pub struct Hooks {
     pub policy: Arc<Policy>,
     pub client: Arc<dyn HookClient>,
     pub environment: Environment,
+    /// For a resident plugin.
+    pub relay: Option<Arc<dyn Relay>>,
 }
 
 /// What a hook has decided. Its text holds no Secret.
@@ -168,6 +171,9 @@ impl Hooks {
     /// The objects at that version, in the same order.
     pub async fn convert(&self, objects: Vec<Value>, api_version: &str) -> Result<Vec<Value>, HookError> {
         let subject = format!("plugin {}, conversion to {api_version}", self.manifest().name);
+        if let Some(relay) = &self.relay {
+            return relay::convert(&**relay, &subject, objects, api_version).await;
+        }
         let stopped = |trap: Trap| HookError::stopped(&subject, &trap, str::to_owned);
         let imports = Arc::new(HookImports::for_conversion(self));
         let mut instance = self.instantiate(&self.policy.limits.for_conversion(), &imports).await.map_err(stopped)?;

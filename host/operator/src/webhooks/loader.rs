@@ -150,7 +150,8 @@ impl Loader {
         for (index, revision) in wanted.revisions().enumerate() {
             // The active revision does not wait for the candidate.
             self.endpoint.serve(served.clone());
-            match self.hooks(resource, revision, identity.as_ref()).await {
+            let is_active = index == 0 && wanted.active.is_some();
+            match self.hooks(resource, revision, is_active, identity.as_ref()).await {
                 Ok(hooks) => {
                     let mut earlier = served.converters.split_off(loaded);
                     earlier.retain(|old| old.revision.plugin.digest() != hooks.revision.plugin.digest());
@@ -183,6 +184,7 @@ impl Loader {
         &mut self,
         resource: &Resource,
         (digest, verified): &(String, Spec),
+        is_active: bool,
         identity: Option<&(Api, &Spec)>,
     ) -> Result<Arc<Hooks>, Reason> {
         let (api, spec) = identity.ok_or_else(|| Reason::new("InvalidSpec", "it has no ServiceAccount of its own"))?;
@@ -190,6 +192,13 @@ impl Loader {
             self.plugins.insert(digest.clone(), self.context.recall(digest, verified, resource).await?);
         }
         let revision = with_settings(self.plugins[digest].clone(), &verified.settings)?;
-        self.context.hooks(api, revision, spec).map(Arc::new)
+        let (hooks, resident) = self.context.hooks(resource, api, revision, spec)?;
+        if let Some(resident) = resident {
+            resident.started().await?;
+            if is_active {
+                resident.stand_by();
+            }
+        }
+        Ok(hooks.into())
     }
 }

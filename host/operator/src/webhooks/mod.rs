@@ -10,6 +10,7 @@ use std::sync::Arc;
 use windlass_cluster::Api;
 use windlass_core::{crd::controller_plugin::Spec, webhook::configuration};
 use windlass_engine::{Revision, hooks::Hooks};
+use windlass_resident::Resident;
 use windlass_webhooks::Endpoint;
 
 pub(crate) use self::{
@@ -35,8 +36,16 @@ impl Context {
         Some(endpoint)
     }
 
-    pub(crate) fn hooks(&self, api: &Api, revision: Revision, spec: &Spec) -> Result<Hooks, Reason> {
+    /// As `Residents::hooks`.
+    pub(crate) fn hooks(
+        &self,
+        resource: &Resource,
+        api: &Api,
+        revision: Revision,
+        spec: &Spec,
+    ) -> Result<(Hooks, Option<Arc<Resident>>), Reason> {
         let policy = spec.policy().map_err(|error| Reason::new("InvalidSpec", error))?;
-        Hooks::live(&self.host, api.clone(), revision, policy.into()).map_err(|error| Reason::new("InvalidSpec", error))
+        let hooks = self.residents.hooks(&self.host, resource.name(), api, &revision, &policy.into());
+        hooks.map_err(|error| Reason::new("InvalidSpec", error))
     }
 }

@@ -44,7 +44,8 @@ struct Preview<'a> {
 }
 
 fn hooks_of(situation: &Situation<'_>, runtime: &PluginRuntime) -> Result<Hooks, Error> {
-    Hooks::live(&situation.context.host, runtime.api.clone(), runtime.revision.clone(), runtime.policy.clone())
+    let Situation { context, resource, .. } = situation;
+    Ok(context.residents.hooks(&context.host, resource.name(), &runtime.api, &runtime.revision, &runtime.policy)?.0)
 }
 
 pub(crate) async fn preview(

@@ -1,0 +1,238 @@
+//! An instance's way out: every request to the API server and every connection is checked and carried out here.
+
+mod answers;
+mod connection;
+mod exchange;
+mod target;
+mod unchanged;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{Method, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use tokio::{sync::Semaphore, time::timeout};
+use windlass_cluster::AnswerBody;
+use windlass_core::plugin::limits::MIB;
+
+pub(crate) use self::{
+    exchange::{Answer, Call, Request},
+    target::Target,
+};
+use self::{
+    exchange::{JSON, head},
+    unchanged::Repeats,
+};
+use crate::{
+    guest::{Collections, Ledger, Outlet},
+    handover::Handover,
+    launch::Launch,
+    rehearsal::Stage,
+};
+
+/// Of writes, and apart from them of reads, since a write may wait for a webhook that reads.
+const IN_FLIGHT: usize = 16;
+/// Watches and logs that the program has opened itself. Each keeps a connection.
+const STREAMS: usize = 1024;
+/// For an answer that the host reads whole: that of a write, and any in a rehearsal.
+const ANSWER_BYTES: usize = 64 * MIB;
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub sent: AtomicU64,
+    pub skipped: AtomicU64,
+}
+
+pub(crate) struct Gateway {
+    pub launch: Launch,
+    pub ledger: Ledger,
+    pub collections: Collections,
+    pub handover: Mutex<Handover>,
+    counts: Arc<Counts>,
+    /// Takes the writes that are only pretended: all of a rehearsal's, and those of a standby's `main`.
+    stage: Stage,
+    is_rehearsal: bool,
+    leads: AtomicBool,
+    has_started: AtomicBool,
+    has_pretended: AtomicBool,
+    repeats: Mutex<Repeats>,
+    reads: Semaphore,
+    writes: Arc<Semaphore>,
+    streams: Semaphore,
+    connections: Semaphore,
+}
+
+impl Gateway {
+    /// It writes nothing before `lead`.
+    pub fn live(launch: Launch, counts: Arc<Counts>) -> Self {
+        let ledger = Ledger::new(launch.policy.limits.resident_memory_bytes);
+        Self {
+            stage: Stage::new(false, ledger.clone()),
+            launch,
+            ledger,
+            collections: Collections::default(),
+            handover: Mutex::default(),
+            counts,
+            is_rehearsal: false,
+            leads: false.into(),
+            has_started: false.into(),
+            has_pretended: false.into(),
+            repeats: Mutex::default(),
+            reads: Semaphore::new(IN_FLIGHT),
+            writes: Semaphore::new(IN_FLIGHT).into(),
+            streams: Semaphore::new(STREAMS),
+            connections: Semaphore::new(connection::CONNECTIONS),
+        }
+    }
+
+    pub fn rehearsing(launch: Launch, in_detail: bool) -> Self {
+        let live = Self::live(launch, Arc::default());
+        Self { stage: Stage::new(in_detail, live.ledger.clone()), is_rehearsal: true, ..live }
+    }
+
+    /// None unless this is a rehearsal.
+    pub fn stage(&self) -> Option<&Stage> {
+        self.is_rehearsal.then_some(&self.stage)
+    }
+
+    pub fn mark_started(&self) {
+        self.has_started.store(true, SeqCst);
+    }
+
+    /// False if the program believes in a write that was only pretended, so that it has to start again.
+    pub fn lead(&self) -> bool {
+        let may = !self.has_pretended.load(SeqCst);
+        self.leads.store(may, SeqCst);
+        may
+    }
+
+    pub fn step_down(&self) {
+        self.leads.store(false, SeqCst);
+    }
+
+    /// Waits for the writes on their way, which go on when the program has ended.
+    pub async fn drain(&self, patience: Duration) {
+        if timeout(patience, self.writes.acquire_many(IN_FLIGHT as u32)).await.is_err() {
+            self.launch.host.note_abandoned_write();
+        }
+    }
+
+    pub async fn serve(self: Arc<Self>, request: Request, outlet: Outlet) {
+        let call = match Call::check(&request) {
+            Ok(call) => call,
+            Err(refusal) => return deliver(Ok(refusal), &outlet).await,
+        };
+        let Request { pass, charge: _charge, .. } = request;
+        let answer = match self.stage() {
+            _ if call.writes() => self.write(pass, call).await,
+            Some(stage) if call.method == Method::GET && !call.target.is_endless() => {
+                stage.read(&self, pass, call).await
+            }
+            _ => match self.stream(call, &outlet).await {
+                Ok(()) => return,
+                Err(why) => Err(why),
+            },
+        };
+        deliver(answer, &outlet).await
+    }
+
+    async fn send(&self, call: Call, writes: bool) -> Result<Response<AnswerBody>, String> {
+        let request = call.into_request().map_err(|error| format!("the request is not valid: {error}"))?;
+        self.launch.api.relay(request, writes).await.map_err(|error| error.message)
+    }
+
+    async fn stream(&self, call: Call, outlet: &Outlet) -> Result<(), String> {
+        let too_many = |_| format!("a plugin may have only {STREAMS} answers open");
+        let _stream = self.streams.try_acquire().map_err(too_many)?;
+        let patience = if call.target.is_endless() { Duration::MAX } else { self.launch.api.timeout() };
+        let turn = self.reads.acquire().await;
+        let (answer, mut body) = self.send(call, false).await?.into_parts();
+        drop(turn);
+        outlet.put([head(answer.status, &answer.headers)]).await;
+        while let Some(data) = next_data(&mut body, patience).await? {
+            outlet.put([data]).await;
+        }
+        Ok(())
+    }
+
+    /// A read or a dry run, with its whole answer.
+    pub async fn fetch(&self, call: Call) -> Result<Answer, String> {
+        // A dry run may wait for a webhook as a write does.
+        let _turn = if call.method.is_safe() { &self.reads } else { &*self.writes }.acquire().await;
+        self.collect(self.send(call, false).await?).await
+    }
+
+    async fn collect(&self, response: Response<AnswerBody>) -> Result<Answer, String> {
+        let (head, mut body) = response.into_parts();
+        let mut whole = Vec::new();
+        while let Some(data) = next_data(&mut body, self.launch.api.timeout()).await? {
+            whole.extend_from_slice(&data);
+            if whole.len() > ANSWER_BYTES {
+                return Err(format!("the answer is larger than {} MiB", ANSWER_BYTES / MIB));
+            }
+        }
+        Ok(Answer { status: head.status, headers: head.headers, body: whole.into() })
+    }
+
+    async fn write(self: &Arc<Self>, pass: u64, mut call: Call) -> Result<Answer, String> {
+        if call.target.is_whole_object() {
+            // The caches need the whole object, even if the program asks for its metadata.
+            call.headers.insert(header::ACCEPT, header::HeaderValue::from_static(JSON));
+        }
+        // The host sets its own, which ends with its Lease.
+        call.target.query.retain(|(name, _)| name != "timeout");
+        let leads = self.leads.load(SeqCst);
+        if self.is_rehearsal {
+            return self.stage.write(self, pass, call).await;
+        }
+        if !leads && !self.has_started.load(SeqCst) {
+            self.has_pretended.store(true, SeqCst);
+            return self.stage.write(self, 0, call).await;
+        }
+        let Target { api_version, plural, .. } = &call.target;
+        let is_update = matches!(call.method, Method::PUT | Method::PATCH) && call.target.is_whole_object();
+        let cached = is_update.then(|| self.collections.cached(api_version, plural, &call.target.key())).flatten();
+        if let Some(cached) = cached.as_ref().filter(|cached| self.repeats.lock().changes_nothing(&call, cached)) {
+            self.counts.skipped.fetch_add(1, SeqCst);
+            return Ok(Answer::new(StatusCode::OK, cached.json().to_string()));
+        }
+        let turn = self.writes.clone().acquire_owned().await;
+        if !self.leads.load(SeqCst) {
+            let why = "only the leader writes, and this instance serves webhooks on a standby or for a revision that does not run";
+            return Ok(Answer::refusal(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable", why));
+        }
+        self.counts.sent.fetch_add(1, SeqCst);
+        let this = self.clone();
+        // A write that the program gives up on may still land, and the caches should show it.
+        let write = tokio::spawn(async move {
+            let _turn = turn;
+            let answer = this.collect(this.send(call.clone(), true).await?).await?;
+            let text = str::from_utf8(&answer.body).ok().filter(|_| answer.status.is_success());
+            let version = text.and_then(|text| answers::observe(this.launch.host.caches(), &call, text));
+            if let Some(version) = version.filter(|_| is_update) {
+                this.repeats.lock().learn(&call, cached.as_ref(), version);
+            }
+            Ok(answer)
+        });
+        write.await.map_err(|error| error.to_string())?
+    }
+}
+
+async fn next_data(body: &mut AnswerBody, patience: Duration) -> Result<Option<Bytes>, String> {
+    let frame = timeout(patience, body.frame()).await.map_err(|_| "the API server has gone silent")?;
+    Ok(frame.transpose().map_err(|error| error.to_string())?.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+async fn deliver(answer: Result<Answer, String>, outlet: &Outlet) {
+    match answer {
+        Ok(Answer { status, headers, body }) => _ = outlet.put([head(status, &headers), body]).await,
+        Err(why) => outlet.fail(why).await,
+    }
+}

@@ -1,4 +1,4 @@
-//! Lists the SDKs' files for `windlass new`. They are embedded here, in the last crate to be built, so that editing an
+//! Lists the SDKs' files for `windlass new` and `windlass build`. They are embedded here, in the last crate to be built, so that editing an
 //! SDK rebuilds nothing else of the host.
 
 use std::{env, fs, io, path::Path};
@@ -14,8 +14,13 @@ fn main() -> io::Result<()> {
     };
     let rust = sdk("sdk-rust", &["Cargo.toml", "src"])?;
     let python = sdk("sdk-python", &["windlass", "windlass_entry.py"])?;
+    let shim = root.join("plugins/sdk-go");
+    // In Go, no file names the others of its package.
+    println!("cargo::rerun-if-changed={}", shim.join("windlassshim").display());
+    let go = entries(&shim, "windlassshim")?;
     let lock = root.join("Cargo.lock");
-    let sdks = format!("Sdks {{ rust: &[{rust}], python: &[{python}], cargo_lock: include_str!({lock:?}) }}");
+    let sdks =
+        format!("Sdks {{ rust: &[{rust}], python: &[{python}], go: &[{go}], cargo_lock: include_str!({lock:?}) }}");
     fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("sdks.rs"), sdks)
 }
 
@@ -32,6 +37,8 @@ fn entries(base: &Path, name: &str) -> io::Result<String> {
         names.push(entry?.file_name().to_string_lossy().into_owned());
     }
     names.retain(|name| !name.starts_with('.') && !name.ends_with('~') && name != "__pycache__");
+    // Only Go operators are resident, and their shim's tests are of no use in a project.
+    names.retain(|inner| !inner.ends_with("_test.go") && (name, inner.as_str()) != ("wit", "resident"));
     names.sort();
     names.iter().map(|inner| entries(base, &format!("{name}/{inner}"))).collect()
 }

@@ -7,28 +7,28 @@ use std::{
 
 use windlass_core::text::is_dns_label;
 
-use crate::build::{self, Language, Project, SDK_DIR, cannot};
+use crate::build::{self, Files, Language, Project, SDK_DIR, cannot};
 
 /// Stands for the plugin's name in the templates.
 const PLACEHOLDER: &str = "my-plugin";
 const NAME_BYTES: usize = 40;
 
-/// Paths with their contents.
-pub type Files = &'static [(&'static str, &'static str)];
-
 /// The SDKs are on no registry, so the binary carries them.
 pub struct Sdks {
     pub rust: Files,
     pub python: Files,
+    /// It is added while a project is built, and never copied into one.
+    pub go: Files,
     /// The versions of crates with which the Rust SDK is tested. Cargo drops the others at the first build.
     pub cargo_lock: &'static str,
 }
 
 impl Sdks {
-    fn files(&self, language: Language) -> Files {
+    fn files(&self, language: Language) -> Result<Files, Error> {
         match language {
-            Language::Rust => self.rust,
-            Language::Python => self.python,
+            Language::Rust => Ok(self.rust),
+            Language::Python => Ok(self.python),
+            Language::Go => Err(Error::Go),
         }
     }
 }
@@ -76,6 +76,8 @@ pub enum Error {
     Name(String),
     #[error("{} exists and is not an empty folder; choose another name", .0.display())]
     Taken(PathBuf),
+    #[error("a Go operator becomes a resident plugin, which has no copy of an SDK; just run `windlass build` on it")]
+    Go,
     #[error(transparent)]
     Project(#[from] build::Error),
 }
@@ -90,6 +92,7 @@ pub fn create(dir: &Path, language: Language, sdks: &Sdks) -> Result<String, Err
     if !is_free(dir) {
         return Err(Error::Taken(dir.into()));
     }
+    sdks.files(language)?;
     let template = if language == Language::Rust { RUST } else { PYTHON };
     for (path, text) in COMMON.iter().chain(template.files) {
         let text = text.replace("@SETUP@", template.setup).replace("@SOURCE@", template.source);
@@ -112,12 +115,12 @@ fn is_free(dir: &Path) -> bool {
 
 /// Replaces the project's copy of the SDK, and returns its folder.
 pub fn update_sdk(dir: &Path, sdks: &Sdks) -> Result<PathBuf, Error> {
-    let language = Project::open(dir)?.language();
+    let files = sdks.files(Project::open(dir)?.language())?;
     let sdk = dir.join(SDK_DIR);
     if sdk.symlink_metadata().is_ok() {
         fs::remove_dir_all(&sdk).map_err(cannot("replace", &sdk))?;
     }
-    for (path, text) in sdks.files(language) {
+    for (path, text) in files {
         write(&sdk.join(path), text)?;
     }
     Ok(sdk)
@@ -131,7 +134,7 @@ fn write(file: &Path, text: &str) -> Result<(), build::Error> {
 mod tests {
     use super::*;
 
-    const SDKS: Sdks = Sdks { rust: &[("src/lib.rs", "new")], python: &[], cargo_lock: "" };
+    const SDKS: Sdks = Sdks { rust: &[("src/lib.rs", "new")], python: &[], go: &[], cargo_lock: "" };
 
     #[test]
     fn a_bad_name_or_a_folder_in_use_is_refused_and_nothing_is_written() {

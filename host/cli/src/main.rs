@@ -15,6 +15,7 @@ mod output;
 mod plugin_files;
 mod project_watch;
 mod remote;
+mod sdks;
 mod style;
 
 use std::process::ExitCode;

@@ -6,8 +6,10 @@ use std::{
     time::Duration,
 };
 
-use windlass_authoring::build::{Error, Options, Project, Sources};
+use windlass_authoring::build::{Error, Language, Options, Project, Sources};
 use windlass_sandbox::Sandbox;
+
+use crate::sdks::SDKS;
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -26,7 +28,7 @@ impl ProjectWatch {
         loop {
             match watch.build(None).await {
                 Ok(file) => return Ok((watch, file)),
-                Err(error @ (Error::Failed { .. } | Error::Package { .. })) => {
+                Err(error) if error.is_in_sources() => {
                     tracing::error!(%error, "build failed; waiting for a change");
                     watch.next_change().await;
                 }
@@ -47,8 +49,8 @@ impl ProjectWatch {
 
     async fn build(&self, file: Option<&Path>) -> Result<PathBuf, Error> {
         tracing::info!(project = %self.project.dir().display(), "building");
-        let crds = file.map(|file| file.with_file_name("crds"));
-        let options = Options { output: file.map(Path::to_owned), crds, target: None };
+        let crds = file.filter(|_| self.project.language() != Language::Go).map(|file| file.with_file_name("crds"));
+        let options = Options { output: file.map(Path::to_owned), crds, go_shim: SDKS.go, ..Options::default() };
         Ok(self.project.build(&self.sandbox, &options).await?.file)
     }
 

@@ -7,7 +7,7 @@ use wasmparser::{BinaryReader, BinaryReaderError, ComponentExportSectionReader, 
 use windlass_core::{
     plugin::{
         limits::COMPONENT_BYTES,
-        manifest::{HookType, Manifest, SECTION},
+        manifest::{BadManifest, HookType, Manifest, SECTION},
     },
     text::{cut, some_of},
 };
@@ -17,6 +17,7 @@ use crate::error::LoadError;
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION: u8 = 0;
 const EXPORT_SECTION: u8 = 11;
+const PROGRAM: &str = "windlass:resident/program@";
 
 /// What a component says on its outside.
 #[derive(Default)]
@@ -35,7 +36,7 @@ pub(crate) fn check_size(wasm: &[u8]) -> Result<(), LoadError> {
 }
 
 impl Outline {
-    /// Refuses anything but a component that exports the reconciler.
+    /// Refuses anything but a component that exports the reconciler, or the program of a resident plugin.
     pub fn of_plugin(component: &[u8]) -> Result<Self, LoadError> {
         check_size(component)?;
         if Parser::is_core_wasm(component) {
@@ -47,7 +48,8 @@ impl Outline {
         }
         let outline = Self::read(component)
             .map_err(|error| LoadError::NotAComponent(format!("it is cut short or damaged: {}", error.message())))?;
-        match outline.export("reconciler") {
+        match outline.program().or(outline.export("reconciler")) {
+            Some(name) if name.strip_prefix(PROGRAM).is_some_and(|version| version.starts_with("1.")) => Ok(outline),
             Some(name) if name.starts_with("windlass:controller/reconciler@1.") => Ok(outline),
             Some(name) => Err(LoadError::NewerInterface { needs: format!("it is built for {name}") }),
             None if outline.exports.is_empty() => Err(LoadError::OtherWorld { exports: "nothing".into() }),
@@ -83,12 +85,27 @@ impl Outline {
         self.exports.iter().map(String::as_str).find(|name| name.split('@').next() == Some(&wanted))
     }
 
+    /// The full name of a resident plugin's export.
+    pub fn program(&self) -> Option<&str> {
+        self.exports.iter().map(String::as_str).find(|name| name.starts_with(PROGRAM))
+    }
+
     pub fn manifest(&self, component: &[u8]) -> Result<Manifest, LoadError> {
         let manifest = match &self.manifests[..] {
             [] => return Err(LoadError::NoManifest),
             [section] => Manifest::parse(&component[section.json.clone()])?,
             _ => return Err(LoadError::SeveralManifests),
         };
+        match (manifest.resident.is_some(), self.program().is_some()) {
+            // The program answers its own webhooks and conversions.
+            (true, true) => return Ok(manifest),
+            (false, false) => {}
+            _ => {
+                let problem = "it must have `resident` if the plugin exports windlass:resident/program, and only then; \
+                    rebuild with `windlass build`";
+                return Err(BadManifest(problem.into()).into());
+            }
+        }
         let for_hooks = manifest.hooks.iter().map(|hook| match hook.type_ {
             HookType::Mutate => "mutator",
             HookType::Validate => "validator",

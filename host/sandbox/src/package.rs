@@ -4,6 +4,9 @@ use std::{sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
 use wasmparser::Parser;
 use windlass_core::{
     abi::{
@@ -12,7 +15,8 @@ use windlass_core::{
     },
     plugin::{limits::Limits, manifest::Manifest},
 };
-use wit_component::ComponentEncoder;
+use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
+use wit_parser::Resolve;
 
 use crate::{
     bindings::Host,
@@ -24,6 +28,8 @@ use crate::{
     plugin::{Sandbox, off_thread},
     wasi::Environment,
 };
+
+const RESIDENT_WIT: &str = include_str!("../../../wit/resident/resident.wit");
 
 /// A plugin file's content, and what it declares.
 #[derive(Clone)]
@@ -39,7 +45,11 @@ impl Sandbox {
     /// asked keeps the manifest that it has. The same input always gives the same bytes.
     pub async fn package(&self, wasm: Vec<u8>) -> Result<Package, LoadError> {
         let mut component = off_thread(move || into_component(wasm)).await?;
-        let linked = self.link(Outline::of_plugin(&component)?.code(&component)).await?;
+        let outline = Outline::of_plugin(&component)?;
+        if outline.program().is_some() {
+            return Ok(Package { manifest: outline.manifest(&component)?, component, log: Vec::new() });
+        }
+        let linked = self.link(outline.code(&component)).await?;
         let imports = Arc::new(NoCluster::default());
         let fixed = Environment { now: Some(SystemTime::UNIX_EPOCH), random_seed: Some(0) };
         let host = Host::new(Request::default(), &Limits::default(), imports.clone(), &fixed);
@@ -56,6 +66,28 @@ impl Sandbox {
         let log = std::mem::take(&mut *imports.log.lock());
         Ok(Package { component, manifest, log })
     }
+}
+
+impl Package {
+    /// Makes a resident plugin of a reactor module for WASI preview 1. Nothing is compiled or run.
+    pub fn resident(module: Vec<u8>, manifest: &Manifest) -> Result<Self, LoadError> {
+        check_size(&module)?;
+        let component = resident_component(module).map_err(|error| LoadError::Wrap(one_line(error)))?;
+        let component = with_manifest(&component, &serde_json::to_vec(manifest).expect("JSON has string keys"))?;
+        Ok(Self { manifest: read_manifest(&component)?, component, log: Vec::new() })
+    }
+}
+
+fn resident_component(mut module: Vec<u8>) -> Result<Vec<u8>, impl std::fmt::Display> {
+    let mut resolve = Resolve::default();
+    let package = resolve.push_str("resident.wit", RESIDENT_WIT)?;
+    let world = resolve.select_world(&[package], Some("resident"))?;
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+    ComponentEncoder::default()
+        .validate(true)
+        .module(&module)?
+        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?
+        .encode()
 }
 
 fn into_component(wasm: Vec<u8>) -> Result<Vec<u8>, LoadError> {

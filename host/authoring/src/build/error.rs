@@ -11,7 +11,7 @@ use windlass_sandbox::LoadError;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "{} is not a plugin project: it has neither Cargo.toml nor plugin.py; go to a project's folder, \
+        "{} is not a plugin project: it has no Cargo.toml, plugin.py or go.mod; go to a project's folder, \
          or start one with `windlass new NAME`",
         .0.display()
     )]
@@ -26,14 +26,28 @@ pub enum Error {
     NoLibrary(PathBuf),
     #[error("{} is missing; restore it with `windlass new --update-sdk FOLDER`", .0.display())]
     NoSdk(PathBuf),
-    #[error("a Python plugin has no choice of target; leave out --target")]
-    TargetForPython,
+    #[error("only a Rust plugin has a choice of target; leave out --target")]
+    TargetWithoutRust,
+    #[error("only a Go project has a main package; leave out --main")]
+    MainWithoutGo,
+    #[error(transparent)]
+    Go(#[from] super::go::Error),
     #[error("the CRD name {0:?} is not of the form plural.example.com; correct it in the plugin")]
     CrdName(String),
     #[error("{}: {cause}", file.display())]
     Package { file: PathBuf, cause: LoadError },
     #[error("cannot {verb} {}: {cause}", path.display())]
     File { verb: &'static str, path: PathBuf, cause: io::Error },
+}
+
+impl Error {
+    /// Whether an edit to the project can cure it.
+    pub fn is_in_sources(&self) -> bool {
+        match self {
+            Self::Go(error) => !matches!(error, super::go::Error::Toolchain(_) | super::go::Error::SeveralMains(_)),
+            other => matches!(other, Self::Failed { .. } | Self::Package { .. }),
+        }
+    }
 }
 
 pub(crate) fn cannot(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {

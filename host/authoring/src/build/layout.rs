@@ -9,4 +9,9 @@ pub(crate) const SDK_DIR: &str = "vendor/windlass-sdk";
 pub enum Language {
     Rust,
     Python,
+    /// An operator on controller-runtime, which becomes a resident plugin.
+    Go,
 }
+
+/// Paths with their contents.
+pub type Files = &'static [(&'static str, &'static str)];

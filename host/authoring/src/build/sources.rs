@@ -32,7 +32,10 @@ impl Sources {
             let name = entry.file_name().to_string_lossy().into_owned();
             let Ok(metadata) = fs::metadata(&path) else { continue };
             let is_temporary = name.starts_with(['.', '#']) || name.ends_with('~') || name == "__pycache__";
-            if is_temporary || (depth == 0 && OTHER_FOLDERS.contains(&name.as_str())) {
+            if is_temporary
+                || (depth == 0 && OTHER_FOLDERS.contains(&name.as_str()))
+                || (language == Language::Go && is_beside_go_program(&name, depth))
+            {
                 continue;
             }
             if metadata.is_dir() && depth < DEPTH {
@@ -46,7 +49,19 @@ impl Sources {
 
 /// Logs, notes and kubeconfigs collect at the top of a project. Deeper down, any file may be included by the code.
 fn is_top_level_source(name: &str, language: Language) -> bool {
-    name.ends_with(".toml") || name.ends_with(if language == Language::Rust { ".rs" } else { ".py" })
+    let endings: &[&str] = match language {
+        Language::Rust => &[".toml", ".rs"],
+        Language::Python => &[".toml", ".py"],
+        Language::Go => &[".go", "go.mod", "go.sum", "go.work", "PROJECT"],
+    };
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Tests and tools, and the vendored modules, which are too many to poll and change with `go.mod`.
+fn is_beside_go_program(name: &str, depth: usize) -> bool {
+    name.ends_with("_test.go")
+        || ["testdata", "node_modules"].contains(&name)
+        || (depth == 0 && ["bin", "vendor"].contains(&name))
 }
 
 #[cfg(test)]

@@ -2,14 +2,9 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use windlass_authoring::{
-    build::Language,
-    scaffold::{self, Sdks},
-};
+use windlass_authoring::{build::Language, scaffold};
 
-use crate::output::print;
-
-const SDKS: Sdks = include!(concat!(env!("OUT_DIR"), "/sdks.rs"));
+use crate::{output::print, sdks::SDKS};
 
 const EXAMPLES: &str = "\
 Examples:

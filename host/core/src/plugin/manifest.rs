@@ -15,11 +15,11 @@ use crate::{
 
 /// The custom section of the outermost component that holds the manifest.
 pub const SECTION: &str = "windlass-manifest";
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 1;
 /// Two such names and a hash must fit the 128 characters of a field manager.
-const NAME_BYTES: usize = 40;
+pub const NAME_BYTES: usize = 40;
 /// The host needs these groups to run and to mend its webhooks, so a hook on one of them could lock it out.
-const UNHOOKABLE_GROUPS: [&str; 4] =
+pub const UNHOOKABLE_GROUPS: [&str; 4] =
     ["windlass.dev", "admissionregistration.k8s.io", "authentication.k8s.io", "authorization.k8s.io"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,7 +151,7 @@ pub struct PolicyRule {
 
 #[derive(Debug, thiserror::Error)]
 #[error("the plugin's manifest is not usable: {0}")]
-pub struct BadManifest(String);
+pub struct BadManifest(pub String);
 
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), BadManifest> {
     if holds { Ok(()) } else { Err(BadManifest(problem())) }
@@ -186,6 +186,7 @@ impl Manifest {
         require(!self.controllers.is_empty() || self.has_webhooks() || self.resident.is_some(), || {
             "it has no controller and no hook; declare at least one".into()
         })?;
+        self.resident.iter().try_for_each(|resident| resident.check(self)).map_err(BadManifest)?;
         if let Some(schema) = &self.settings_schema {
             jsonschema::validator_for(schema)
                 .map_err(|error| BadManifest(format!("settingsSchema is not a self-contained JSON Schema: {error}")))?;

@@ -62,6 +62,7 @@ impl Settings {
                 problems.push(format!("{name}: must be the name of a namespace"));
             }
         }
+        problems.extend(manifest.resident.iter().flat_map(|resident| resident.settings_problems(&value)));
         if problems.is_empty() { Ok(Self { value, text: text.into() }) } else { Err(refuse(some_of(&problems, 20))) }
     }
 

@@ -1,10 +1,14 @@
 //! What a resident plugin, such as a Go operator, declares. `docs/manifest.md` is the reference.
 
-use std::collections::BTreeMap;
+mod check;
+mod settings;
+
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::{check::FIELDS, settings::settings_schema};
 use crate::plugin::manifest::{HookType, PolicyRule};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +67,9 @@ pub enum Source {
     /// Without a key, a file is a folder with a file for each key.
     Object(Reference),
     /// `metadata.namespace`, `metadata.name` or `spec.serviceAccountName`.
-    Field { field: String },
+    Field {
+        field: String,
+    },
 }
 
 /// Written as `{secret: NAME, key: KEY}` or `{configMap: NAME, key: KEY}`.
@@ -86,12 +92,34 @@ pub enum Holder {
 }
 
 impl Resident {
-    /// The defaults with these settings, which `Settings::check` has passed.
-    pub fn process(&self, _settings: &Value) -> Process {
-        self.process.clone()
-    }
-
     pub fn webhook(&self, type_: HookType, name: &str) -> Option<&Webhook> {
         self.webhooks.iter().find(|webhook| webhook.type_ == type_ && webhook.name == name)
+    }
+}
+
+impl Webhook {
+    /// Those of its entry.
+    pub fn rules(&self) -> &[Value] {
+        self.entry["rules"].as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Process {
+    /// Every use of a Secret or ConfigMap.
+    pub fn references(&self) -> impl Iterator<Item = &Reference> {
+        let single = self.env.values().chain(self.files.values()).filter_map(|source| match source {
+            Source::Object(reference) => Some(reference),
+            _ => None,
+        });
+        self.env_from.iter().chain(single)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "Secret {name}"),
+            Self::ConfigMap(name) => write!(f, "ConfigMap {name}"),
+        }
     }
 }

@@ -28,6 +28,14 @@ impl Packaged {
     }
 }
 
+/// For the commands that run single passes with no cluster.
+pub fn not_for_resident(command: &str) -> String {
+    format!(
+        "`windlass {command}` does not apply to a resident plugin, such as a Go operator, which needs an API server; \
+         run the project's own tests, or try it with `windlass dev`"
+    )
+}
+
 pub fn read_component(path: &Path) -> anyhow::Result<Vec<u8>> {
     read(path, COMPONENT_BYTES, "the .wasm file that `windlass build` makes")
 }

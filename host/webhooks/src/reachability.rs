@@ -2,10 +2,11 @@
 
 use std::time::SystemTime;
 
+use serde_json::Value;
 use windlass_cluster::crd_kind;
 use windlass_core::{
     object::Kind,
-    plugin::manifest::Manifest,
+    plugin::manifest::{HookType, Manifest},
     webhook::{configuration, versions::Versions},
 };
 
@@ -73,14 +74,15 @@ impl Endpoint {
             return Err(Problem::Lasting(error.clone()));
         }
         let all = self.seen.borrow().clone();
-        for hook in manifest.hooks.iter().filter(|hook| hook.runs_in(namespaces)) {
-            let seen = find(&all, &configuration::kind(hook.type_), &self.name)?;
-            if !seen.object().is_some_and(|live| configuration::calls(live, &self.name, hook)) {
+        for type_ in HookType::ALL {
+            let missing = |live: &Value| configuration::missing_webhooks(live, &self.name, manifest, type_, namespaces);
+            if missing(&Value::Null).is_empty() {
+                continue;
+            }
+            let seen = find(&all, &configuration::kind(type_), &self.name)?;
+            if let Some(hook) = missing(seen.object().unwrap_or(&Value::Null)).first() {
                 let (kind, name) = (&seen.kind.kind, &self.name);
-                return Err(Problem::Lasting(format!(
-                    "no {kind} {name} sends the hook {} its writes; {APPLY}",
-                    hook.name
-                )));
+                return Err(Problem::Lasting(format!("no {kind} {name} sends the hook {hook} its writes; {APPLY}")));
             }
             self.check_trust(seen)?;
         }

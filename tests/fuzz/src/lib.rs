@@ -28,7 +28,8 @@ pub const TARGETS: [Target; 5] = [
 fn manifest(text: &str) -> bool {
     let Ok(manifest) = Manifest::parse(text.as_bytes()) else { return false };
     assert_eq!(Manifest::parse(json!(manifest).to_string().as_bytes()).unwrap().controllers, manifest.controllers);
-    if let Ok(settings) = Settings::check(&manifest, json!({})) {
+    // A resident plugin states its own rules, wildcards included.
+    if let (Ok(settings), None) = (Settings::check(&manifest, json!({})), &manifest.resident) {
         for right in rbac::needed(&manifest, &settings, &[]) {
             assert!(!format!("{} {}", right.group, right.resource).contains('*'), "{right}");
         }

@@ -17,7 +17,9 @@ const EXAMPLES_SHOWN: usize = 3;
 
 /// A plugin may carry a partial copy of the CRD of a kind that it only uses. That must not replace the real one.
 pub fn belongs_to_another_project(manifest: &Manifest, new: &Value, live: &Value) -> bool {
-    let is_parent = manifest.controllers.iter().any(|it| new["metadata"]["name"] == it.parent.resource());
+    // A resident plugin has the CRDs that its operator deploys.
+    let is_parent = manifest.resident.is_some()
+        || manifest.controllers.iter().any(|it| new["metadata"]["name"] == it.parent.resource());
     let options = |crd: &Value| crd["metadata"]["annotations"]["argocd.argoproj.io/sync-options"].clone();
     // Every CRD that `install` has printed has this annotation, whoever applied it.
     !is_parent && new["metadata"]["annotations"][CONVERTED_BY].is_null() && options(live) != options(new)

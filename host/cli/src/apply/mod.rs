@@ -151,6 +151,24 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
+    /// It is only ever created: one that exists is someone else's to label.
+    pub async fn add_namespace(&mut self, namespace: Value) -> anyhow::Result<()> {
+        let (kind, key) = identify(&namespace);
+        match self.api.get(&kind, &key).await {
+            Ok(None) => self.push_apply(namespace, None),
+            Ok(Some(live)) => {
+                ensure!(
+                    !live.object.terminating,
+                    "the namespace {key} is being deleted; install again once it has gone"
+                );
+            }
+            // The check of its Role shows whether it is there.
+            Err(error) if error.cause == Cause::Forbidden => {}
+            Err(error) => return Err(error).with_context(|| format!("cannot read the namespace {key}")),
+        }
+        Ok(())
+    }
+
     /// A ServiceAccount, a role, a binding or a webhook configuration. Returns whether it keeps permissions or hooks that
     /// the new revision does not need.
     pub async fn add_grant(&mut self, mut object: Value, may_revoke: bool) -> anyhow::Result<bool> {
@@ -200,10 +218,15 @@ impl<'a> Changes<'a> {
             match self.api.write(&change.kind, &change.key, &change.write, true).await {
                 // Unless the user may bind any role, the server looks for the role, which a dry run has not made.
                 Err(error) if error.is(404) && self.binds_new_role(change) => {}
+                Err(error) if error.is(404) && self.is_in_new_namespace(change) => {}
                 answer => _ = answer.with_context(|| format!("the API server refuses {change}"))?,
             }
         }
         Ok(())
+    }
+
+    fn is_in_new_namespace(&self, change: &Change) -> bool {
+        self.changes.iter().any(|it| it.kind.is("", "Namespace") && change.key.namespace() == Some(it.key.name()))
     }
 
     fn binds_new_role(&self, binding: &Change) -> bool {

@@ -289,7 +289,11 @@ async fn add_plugin(
     }
     let mut keeps_rights = false;
     for object in objects {
-        keeps_rights |= changes.add_grant(object, may_revoke).await?;
+        if object["kind"] == "Namespace" {
+            changes.add_namespace(object).await?;
+        } else {
+            keeps_rights |= changes.add_grant(object, may_revoke).await?;
+        }
     }
     if keeps_rights {
         notes.push(format!(
@@ -339,6 +343,13 @@ fn note_what_to_review(manifest: &Manifest) {
             "note: the plugin's hook {} sees, and can {}, writes of {}",
             hook.name, hook.type_, hook.resource
         ));
+    }
+    if let Some(resident) = &manifest.resident {
+        for webhook in resident.webhooks.iter().filter(|webhook| webhook.is_on_built_in()) {
+            let (name, type_) = (&webhook.name, webhook.type_);
+            note(&format!("note: the plugin's webhook {name} sees, and can {type_}, writes of built-in kinds"));
+        }
+        note("note: a resident plugin may use its rights as it likes; review them with `windlass inspect`");
     }
     if !manifest.extra_rules.is_empty() {
         note("note: the plugin asks for extra rights, in the roles whose names end in :extra; review them:");

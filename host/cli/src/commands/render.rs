@@ -26,7 +26,7 @@ use windlass_engine::Revision;
 use super::runtime::block_on;
 use crate::{
     cache::CacheOptions,
-    input::Packaged,
+    input::{Packaged, not_for_resident},
     output::{Format, complain, note, print, warn},
 };
 
@@ -83,6 +83,7 @@ fn time(text: &str) -> Result<jiff::Timestamp, jiff::Error> {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let files = files(&args)?;
     let Packaged { component, manifest, .. } = Packaged::read(&args.plugin)?;
+    ensure!(manifest.resident.is_none(), not_for_resident("render"));
     let mut step = args.case.as_deref().map(Step::read).transpose()?.unwrap_or_default();
     step.time = args.time.or(step.time);
     let settings = match (&args.settings, &args.case) {

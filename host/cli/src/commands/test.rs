@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use windlass_authoring::{
-    build::{Options, Project},
+    build::{Language, Options, Project},
     cases::{Case, Outcome, Report},
 };
 
@@ -16,7 +16,7 @@ use super::runtime::block_on;
 use crate::{
     cache::CacheOptions,
     changes,
-    input::read_component,
+    input::{Packaged, not_for_resident, read_component},
     output::show,
     style::{BAD, DIM, GOOD, NOTICE, printable},
 };
@@ -51,6 +51,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut folders = args.cases;
+    let is_go = |dir: &Path| Project::open(dir).is_ok_and(|project| project.language() == Language::Go);
+    let is_resident = match &args.plugin {
+        Some(file) => Packaged::read(file).is_ok_and(|plugin| plugin.manifest.resident.is_some()),
+        None => is_go(Path::new(".")) || folders.iter().any(|folder| is_go(folder)),
+    };
+    ensure!(!is_resident, not_for_resident("test"));
     if let Some(file) = folders.iter().find(|path| path.is_file()) {
         bail!("{} is a file; name a case by its folder, and a plugin with --plugin", file.display());
     }

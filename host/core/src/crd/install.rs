@@ -9,6 +9,7 @@ use crate::{
     plugin::{
         manifest::{HookType, Manifest, PolicyRule},
         rbac::{self, Permission},
+        resident::Rights,
         settings::{BadSettings, Settings},
     },
     text::{is_dns_label, is_dns_subdomain},
@@ -38,6 +39,11 @@ pub enum BadInstallation {
     Name { what: &'static str, value: String },
     #[error("the ServiceAccount {0:?} belongs to others, who would gain the plugin's rights; choose another --name")]
     SharedAccount(String),
+    #[error(
+        "the plugin would get rights in {0}, which is the host's namespace and holds its keys; give the plugin one of \
+         its own with the setting `namespace`"
+    )]
+    HostNamespace(String),
     #[error("{0}")]
     Spec(String),
     #[error("{0:?} is not a poll interval; write it in ms, s, m or h, such as 5m")]
@@ -80,13 +86,17 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         "automountServiceAccountToken": false,
     }));
     let role = rbac::role_name(namespace, name);
-    let rules = rules_by_namespace(rbac::needed(manifest, &settings, namespaces));
-    for (place, rules) in &rules {
-        objects.extend(grant(installation, &role, place.as_deref(), rules));
-    }
-    if rules.keys().any(Option::is_some) {
-        let rules = release_rules(&role, !namespaces.is_empty());
-        objects.extend(grant(installation, &format!("{role}:release"), None, &rules));
+    if let Some(resident) = &manifest.resident {
+        objects.extend(resident_grants(installation, &role, resident.rights(manifest, &settings, namespaces))?);
+    } else {
+        let rules = rules_by_namespace(rbac::needed(manifest, &settings, namespaces));
+        for (place, rules) in &rules {
+            objects.extend(grant(installation, &role, place.as_deref(), rules));
+        }
+        if rules.keys().any(Option::is_some) {
+            let rules = release_rules(&role, !namespaces.is_empty());
+            objects.extend(grant(installation, &format!("{role}:release"), None, &rules));
+        }
     }
     for place in extra_namespaces(manifest, &settings, namespaces) {
         let [mut extra, binding] =
@@ -181,6 +191,34 @@ fn grant(installation: &Installation, name: &str, place: Option<&str>, rules: &[
             "subjects": [{"kind": "ServiceAccount", "name": installation.name, "namespace": installation.namespace}],
         }),
     ]
+}
+
+fn resident_grants(installation: &Installation, role: &str, rights: Rights) -> Result<Vec<Value>, BadInstallation> {
+    if installation.spec.selector.is_some() {
+        let problem = "a resident plugin chooses its own objects; remove spec.selector, or install with --reset";
+        return Err(BadInstallation::Spec(problem.into()));
+    }
+    let Rights { covered, own_namespace, own } = rights;
+    let mut objects = Vec::new();
+    if !own.is_empty() {
+        if own_namespace == installation.namespace {
+            return Err(BadInstallation::HostNamespace(own_namespace));
+        }
+        // It holds the user's Secrets, and may be the native operator's too.
+        objects.push(protected(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": own_namespace}})));
+        objects.extend(grant(installation, &format!("{role}:own"), Some(&own_namespace), &own));
+    }
+    for (place, rules) in &covered {
+        objects.extend(grant(installation, role, place.as_deref(), rules));
+    }
+    let namespaces = Vec::from_iter(covered.into_keys().flatten());
+    if !namespaces.is_empty() {
+        // The program can use whatever it is granted, so this is only what shows that one of them was deleted.
+        let mut rules = release_rules(role, false);
+        rules[0].resource_names = namespaces;
+        objects.extend(grant(installation, &format!("{role}:release"), None, &rules));
+    }
+    Ok(objects)
 }
 
 /// A deleted namespace takes its Roles with it. These rules, which are held outside it, let the host see that, and keep

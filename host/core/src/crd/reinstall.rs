@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{object::pointer, webhook::configuration::NAMESPACE_LABEL};
+use crate::{
+    object::pointer,
+    webhook::configuration::{NAMESPACE_LABEL, PROJECT_SELECTORS},
+};
 
 /// Adds to a role or a binding whatever the live one grants beyond it, and returns whether there was any.
 pub fn keep_granted(new: &mut Value, live: &Value) -> bool {
@@ -35,15 +38,24 @@ pub fn keep_hooks(new: &mut Value, live: &Value) -> bool {
 
 /// Keeps the namespaces that an administrator has exempted from each hook, and any other requirement that they added.
 pub fn keep_exemptions(new: &mut Value, live: &Value) {
+    let recorded = live["metadata"]["annotations"][PROJECT_SELECTORS].as_str().unwrap_or_default();
+    let of_project: Value = serde_json::from_str(recorded).unwrap_or_default();
     for webhook in new.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
         let Some(old) = list(&live["webhooks"]).iter().find(|old| old["name"] == webhook["name"]) else { continue };
-        let mut selector = old["namespaceSelector"].as_object().cloned().unwrap_or_default();
+        let earlier = &of_project[old["name"].as_str().and_then(|name| name.split('.').next()).unwrap_or_default()];
+        let labels_of =
+            |entry: &Value| entry["namespaceSelector"]["matchLabels"].as_object().cloned().unwrap_or_default();
+        let mut labels = labels_of(old);
+        labels.retain(|key, value| earlier["matchLabels"][key] != *value);
+        labels.extend(labels_of(webhook));
         let own = list(&webhook["namespaceSelector"]["matchExpressions"]);
         // The list of covered namespaces is the one requirement that follows --namespaces.
         let is_kept = |it: &&Value| !(own.contains(it) || (it["key"] == NAMESPACE_LABEL && it["operator"] == "In"));
         let kept = list(&old["namespaceSelector"]["matchExpressions"]).iter().filter(is_kept);
+        let kept = kept.filter(|it| !list(&earlier["matchExpressions"]).contains(it));
         let expressions: Vec<_> = own.iter().chain(kept).cloned().collect();
-        selector.remove("matchExpressions");
+        let mut selector =
+            serde_json::Map::from_iter((!labels.is_empty()).then(|| ("matchLabels".into(), labels.into())));
         selector.extend((!expressions.is_empty()).then(|| ("matchExpressions".into(), expressions.into())));
         if !selector.is_empty() {
             webhook["namespaceSelector"] = selector.into();

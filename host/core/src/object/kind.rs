@@ -19,6 +19,10 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
+pub fn is_custom_group(group: &str) -> bool {
+    group.contains('.') && (!group.ends_with(".k8s.io") || group.starts_with("gateway."))
+}
+
 impl Kind {
     pub fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
         Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced }
@@ -48,7 +52,7 @@ impl Kind {
 
     /// Whether a CRD defines it, as far as its group shows.
     pub fn is_custom(&self) -> bool {
-        self.group().contains('.') && (!self.group().ends_with(".k8s.io") || self.group().starts_with("gateway."))
+        is_custom_group(self.group())
     }
 
     /// Secrets and ConfigMaps, whose bodies are large or private.

@@ -1,6 +1,7 @@
 //! Kubernetes objects: their names, their metadata, and the requests that change them.
 
 mod cached;
+pub(crate) mod cluster_scoped;
 pub mod diff;
 pub(crate) mod field_set;
 pub(crate) mod id;

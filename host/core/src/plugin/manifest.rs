@@ -19,7 +19,7 @@ pub const VERSION: u64 = 1;
 /// Two such names and a hash must fit the 128 characters of a field manager.
 pub const NAME_BYTES: usize = 40;
 /// The host needs these groups to run and to mend its webhooks, so a hook on one of them could lock it out.
-pub const UNHOOKABLE_GROUPS: [&str; 4] =
+pub(crate) const UNHOOKABLE_GROUPS: [&str; 4] =
     ["windlass.dev", "admissionregistration.k8s.io", "authentication.k8s.io", "authorization.k8s.io"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -20,9 +20,10 @@ pub struct Permission {
     pub verb: &'static str,
 }
 
-const READ: &[&str] = &["get", "list", "watch"];
+pub(super) const READ: &[&str] = &["get", "list", "watch"];
 
-/// `namespaces` are those whose parents the plugin covers; none means all. The manifest's extra rules are not included.
+/// `namespaces` are those whose parents the plugin covers; none means all. The manifest's extra rules are not included,
+/// nor are a resident plugin's rights on named objects.
 pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -> BTreeSet<Permission> {
     let mut permissions = BTreeSet::new();
     let mut add = |granted_in: &[Option<String>], group: &str, resource: &str, verbs: &[&'static str]| {
@@ -64,6 +65,7 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
             add(&granted_in, grant.resource.group(), &grant.resource.plural, READ);
         }
     }
+    permissions.extend(manifest.resident.iter().flat_map(|it| it.rights(manifest, settings, namespaces).permissions()));
     let everywhere = permissions.clone();
     permissions.retain(|permission| {
         permission.namespace.is_none() || !everywhere.contains(&Permission { namespace: None, ..permission.clone() })

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     request::{changes_something, exempt_namespaces},
+    resident,
     versions::Versions,
 };
 use crate::{
@@ -15,13 +16,16 @@ const GROUP: &str = "admissionregistration.k8s.io";
 pub(crate) const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 const TIMEOUT_SECONDS: u32 = 10;
 /// A new Node has to join, and lose its first taint, before the host can run on it.
-const IS_NOT_BY_THE_CLUSTER: &str = "request.userInfo.username != 'system:kube-controller-manager' \
+pub(super) const IS_NOT_BY_THE_CLUSTER: &str = "request.userInfo.username != 'system:kube-controller-manager' \
     && !request.userInfo.?groups.orValue([]).exists(g, \
     g in ['system:nodes', 'system:bootstrappers', 'system:serviceaccounts:kube-system'])";
 /// On a CRD, with the name of the configurations whose host converts it. An uninstall finds the CRD by this.
 pub const CONVERTED_BY: &str = "windlass.dev/converted-by";
 /// On a ControllerPlugin, with its `--webhook-url`. The certificate then covers that host before anything calls it.
 pub const WEBHOOK_URL: &str = "windlass.dev/webhook-url";
+/// On a resident plugin's configuration, with the namespace selectors that its project gives each webhook. They are not
+/// to be taken for an administrator's exemptions when a later version drops them.
+pub(crate) const PROJECT_SELECTORS: &str = "windlass.dev/project-selectors";
 pub const CONVERSION_CLIENT: &str = "/spec/conversion/webhook/clientConfig";
 
 /// Where one ControllerPlugin's hooks are served.
@@ -118,13 +122,33 @@ pub fn calls(configuration: &Value, name: &str, hook: &Hook) -> bool {
     })
 }
 
+/// The names of the hooks of this type, declarative or resident, to which the live configuration does not send all the
+/// writes that they are meant for. With null for it, these are all that are installed for `namespaces`.
+pub fn missing_webhooks(
+    live_configuration: &Value,
+    name: &str,
+    manifest: &Manifest,
+    type_: HookType,
+    namespaces: &[String],
+) -> Vec<String> {
+    let hooks = manifest.hooks.iter().filter(|hook| hook.type_ == type_ && hook.runs_in(namespaces));
+    let hooks = hooks.filter(|hook| !calls(live_configuration, name, hook)).map(|hook| &hook.name);
+    let relayed = resident::installed(manifest, type_, namespaces).into_iter();
+    let relayed = relayed.filter(|it| !it.is_called_by(live_configuration, name, namespaces)).map(|it| &it.name);
+    hooks.chain(relayed).cloned().collect()
+}
+
+pub(super) fn is_not_by_the_host(host_namespace: &str) -> String {
+    format!("!request.userInfo.username.startsWith('system:serviceaccount:{host_namespace}:')")
+}
+
 impl Target {
     pub fn configuration_name(&self) -> String {
         name(&self.namespace, &self.name)
     }
 
     /// It has no `caBundle`, so applying it again leaves the host's in place.
-    fn client(&self, path: &str) -> Value {
+    pub(super) fn client(&self, path: &str) -> Value {
         match &self.url {
             Some(url) => json!({"url": format!("{url}{path}")}),
             None => {
@@ -143,9 +167,18 @@ impl Target {
     /// None if the plugin has no hook of this type. `namespaces` are those that it covers; none means all.
     pub fn configuration(&self, manifest: &Manifest, type_: HookType, namespaces: &[String]) -> Option<Value> {
         let hooks = manifest.hooks.iter().filter(|hook| hook.type_ == type_ && hook.runs_in(namespaces));
-        let webhooks: Vec<_> = hooks.map(|hook| self.webhook(hook, namespaces)).collect();
+        let mut webhooks: Vec<_> = hooks.map(|hook| self.webhook(hook, namespaces)).collect();
         let kind = kind(type_);
-        let metadata = json!({"name": self.configuration_name(), "labels": {"app.kubernetes.io/part-of": "windlass"}});
+        let mut metadata =
+            json!({"name": self.configuration_name(), "labels": {"app.kubernetes.io/part-of": "windlass"}});
+        let mut selectors = serde_json::Map::new();
+        for webhook in resident::installed(manifest, type_, namespaces) {
+            webhooks.push(self.resident_webhook(manifest, webhook, namespaces));
+            selectors.extend(webhook.entry.get("namespaceSelector").map(|it| (webhook.name.clone(), it.clone())));
+        }
+        if !selectors.is_empty() {
+            metadata["annotations"][PROJECT_SELECTORS] = Value::from(selectors).to_string().into();
+        }
         (!webhooks.is_empty()).then(
             || json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "webhooks": webhooks}),
         )
@@ -192,8 +225,7 @@ impl Target {
             conditions.push(("is-not-by-the-cluster", IS_NOT_BY_THE_CLUSTER.into()));
         }
         if resource.is("apiextensions.k8s.io", "CustomResourceDefinition") {
-            let accounts = format!("system:serviceaccount:{}:", self.namespace);
-            conditions.push(("is-not-by-the-host", format!("!request.userInfo.username.startsWith('{accounts}')")));
+            conditions.push(("is-not-by-the-host", is_not_by_the_host(&self.namespace)));
         }
         conditions.into_iter().map(|(name, expression)| json!({"name": name, "expression": expression})).collect()
     }

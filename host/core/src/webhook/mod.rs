@@ -5,5 +5,6 @@ pub mod conversion;
 pub mod mutation;
 pub mod partial;
 pub mod request;
+mod resident;
 pub mod status;
 pub mod versions;

@@ -88,7 +88,11 @@ pub(super) fn changes_something() -> String {
 
 /// The host needs no custom object, so those are checked in every namespace.
 pub fn exempt_namespaces<'a>(kind: &Kind, host_namespace: &'a str) -> Vec<&'a str> {
-    if kind.is_custom() { Vec::new() } else { SYSTEM_NAMESPACES.into_iter().chain([host_namespace]).collect() }
+    if kind.is_custom() { Vec::new() } else { system_namespaces(host_namespace) }
+}
+
+pub(super) fn system_namespaces(host_namespace: &str) -> Vec<&str> {
+    SYSTEM_NAMESPACES.into_iter().chain([host_namespace]).collect()
 }
 
 #[cfg(test)]

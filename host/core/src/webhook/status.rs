@@ -22,6 +22,7 @@ impl Declared {
 
     pub fn with(mut self, manifest: &Manifest) -> Self {
         self.admission.extend(manifest.hooks.iter().map(|hook| hook.type_));
+        self.admission.extend(manifest.resident.iter().flat_map(|it| &it.webhooks).map(|webhook| webhook.type_));
         self.admission.sort();
         self.admission.dedup();
         self.conversions.extend_from_slice(&manifest.conversions);

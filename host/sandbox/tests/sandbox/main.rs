@@ -6,5 +6,6 @@ mod interface;
 mod limits;
 mod loading;
 mod packaging;
+mod resident_packaging;
 mod scheduling;
 mod support;

@@ -8,6 +8,8 @@ mod main_package;
 mod overlay;
 mod packages;
 mod rewrite;
+#[cfg(test)]
+mod tests;
 mod tool;
 mod versions;
 

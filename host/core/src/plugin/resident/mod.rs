@@ -1,6 +1,7 @@
 //! What a resident plugin, such as a Go operator, declares. `docs/manifest.md` is the reference.
 
 mod check;
+mod rights;
 mod settings;
 
 use std::{collections::BTreeMap, fmt};
@@ -8,6 +9,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::rights::Rights;
 pub use self::{check::FIELDS, settings::settings_schema};
 use crate::plugin::manifest::{HookType, PolicyRule};
 

@@ -6,6 +6,8 @@ mod manager;
 mod process;
 mod render;
 mod rights;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod webhooks;
 

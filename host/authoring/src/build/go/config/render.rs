@@ -38,7 +38,7 @@ pub async fn read(go: &tool::Go, scratch: &Path) -> Result<Config, build::Error>
     Ok(Config { objects: objects(&[file])?, is_rendered: true })
 }
 
-fn plain_files(config: &Path) -> Vec<PathBuf> {
+pub fn plain_files(config: &Path) -> Vec<PathBuf> {
     let crds = fs::read_dir(config.join("crd/bases")).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files = Vec::from_iter(crds.filter(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml")));
     files.sort();
@@ -46,7 +46,7 @@ fn plain_files(config: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn objects(files: &[PathBuf]) -> Result<Vec<Value>, Error> {
+pub fn objects(files: &[PathBuf]) -> Result<Vec<Value>, Error> {
     let mut all = Vec::new();
     for file in files {
         all.extend(read_objects(file)?.into_iter().map(|(_, object)| object));

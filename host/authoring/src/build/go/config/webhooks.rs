@@ -28,7 +28,11 @@ pub fn of(config: &Config, manager: &Manager, notes: &mut Notes) -> Vec<Webhook>
             }
             let is_free = |name: &String| webhooks.iter().all(|other| other.type_ != type_ || other.name != *name);
             let name = names(full_name).find(is_free).unwrap_or_default();
-            webhooks.push(Webhook { name, type_, path: service["path"].as_str().unwrap_or("/").into(), entry });
+            let webhook = Webhook { name, type_, path: service["path"].as_str().unwrap_or("/").into(), entry };
+            if webhook.installed_rules(&[]) != webhook.rules() {
+                notes.push(format!("the webhook {full_name} is not called for the groups that the host itself needs"));
+            }
+            webhooks.push(webhook);
         }
     }
     webhooks

@@ -1,5 +1,7 @@
 //! `windlass inspect`: what a plugin declares, without running it.
 
+mod resident;
+
 use std::process::ExitCode;
 
 use anyhow::ensure;
@@ -92,6 +94,7 @@ fn summary(plugin: &Packaged, verified: bool) -> Vec<String> {
         lines.extend([String::new(), format!("{role} {}", each.name)]);
         lines.extend(hook(each));
     }
+    lines.extend(manifest.resident.iter().flat_map(resident::describe));
     lines
 }
 

@@ -1,0 +1,3 @@
+namespace: gizmo-system
+namePrefix: gizmo-
+resources: [../crd, ../rbac, ../manager, ../webhook]

@@ -53,6 +53,7 @@ demo: debug ## Run the five plugins on a throwaway control plane
 	@$(or $(PYTHON),python3) -u scripts/demo.py
 
 include plugins/python.mk
+include plugins/go.mk
 
 .PHONY: plugin-crds
 plugin-crds: plugins ## Regenerate crds/NAME.yaml from the plugins' types

@@ -208,7 +208,7 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "deploy": ("helm, prometheus, promtool, lua5.1", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
     "lint": ("rustfmt, clippy, ruff, mypy, cargo-deny, actionlint", lint),
-    "go": ("go, golangci-lint: for the benchmark's baseline", go),
+    "go": ("go, golangci-lint", go),
     "e2e": ("kubelet, containerd, runc, busybox, openssl", e2e),
 }
 

@@ -129,9 +129,8 @@ pub async fn host_files(
     for (plugin, deployment) in plugins.into_iter().zip(deployments) {
         let (residents, registration) = (health.residents.clone(), Registration::new(webhooks.clone()));
         let mut serving = Serving { host: host.clone(), residents, registration, program: None };
-        // Leading from its birth, a program has no write pretended.
-        serving.lead(&deployment).await;
         serving.serve_hooks(&deployment).await;
+        serving.lead(&deployment).await;
         runs.spawn(plugin.keep_running(serving, deployment, stop.clone()));
     }
     health.mark_started();

@@ -33,7 +33,7 @@ func NewManager(config *rest.Config, options manager.Options) (manager.Manager, 
 		// The host paces the requests of all its plugins.
 		config.QPS = -1
 	}
-	electByHost(&options)
+	options.LeaderElection, options.LeaderElectionConfig = false, nil
 	if options.NewCache == nil && os.Getenv("WINDLASS_CACHE") != "own" && strings.Contains(config.Host, apiHost) {
 		options.NewCache = newHostCache
 	}
@@ -87,15 +87,14 @@ func (m *hostedManager) Add(runnable manager.Runnable) error {
 	switch typed := runnable.(type) {
 	case webhook.Server:
 		return m.Manager.Add(hostServer(typed, m.gainWork))
-	case *manager.Server, interface{ GetCache() cache.Cache }:
+	case interface{ GetCache() cache.Cache }:
 		return m.Manager.Add(runnable)
 	}
 	adopt(runnable)
-	if elected, ok := runnable.(manager.LeaderElectionRunnable); ok && !elected.NeedLeaderElection() {
-		runnable = onEveryReplica{runnable}
-	}
-	return m.Manager.Add(runnable)
+	return m.Manager.Add(gate(runnable))
 }
+
+func (*hostedManager) Elected() <-chan struct{} { return leading.reached }
 
 // structOf is the struct behind a value, which is invalid if there is none.
 func structOf(value any) reflect.Value {

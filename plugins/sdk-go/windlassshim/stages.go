@@ -5,9 +5,7 @@ package windlassshim
 import (
 	"context"
 	"sync"
-	"time"
 
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
@@ -40,41 +38,25 @@ func (s *stage) wait(ctx context.Context) bool {
 	}
 }
 
-// electByHost leaves it to the manager's own election to hold back what needs a leader.
-func electByHost(options *manager.Options) {
-	year := 365 * 24 * time.Hour
-	lease, renewal := 3*year, 2*year
-	options.LeaderElection = true
-	options.LeaderElectionResourceLockInterface = &hostLock{}
-	options.LeaderElectionReleaseOnCancel = false
-	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &lease, &renewal, &year
+// gated holds a Runnable back until the host gives the instance a role in which it may run.
+type gated struct {
+	manager.Runnable
+	from *stage
 }
 
-// hostLock is a lock that is free from the moment at which the host leads.
-type hostLock struct{}
-
-func (*hostLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	if !leading.wait(ctx) {
-		// Any error would be logged at each shutdown.
-		return &resourcelock.LeaderElectionRecord{HolderIdentity: "another", LeaseDurationSeconds: 3600}, []byte("held"), nil
+func gate(runnable manager.Runnable) gated {
+	if elected, ok := runnable.(manager.LeaderElectionRunnable); ok && !elected.NeedLeaderElection() {
+		return gated{runnable, standingBy}
 	}
-	return &resourcelock.LeaderElectionRecord{}, nil, nil
+	return gated{runnable, leading}
 }
 
-func (*hostLock) Create(context.Context, resourcelock.LeaderElectionRecord) error { return nil }
-func (*hostLock) Update(context.Context, resourcelock.LeaderElectionRecord) error { return nil }
-func (*hostLock) RecordEvent(string)                                              {}
-func (*hostLock) Identity() string                                                { return "windlass" }
-func (*hostLock) Describe() string                                                { return "windlass" }
+// NeedLeaderElection keeps the order in which the manager stops its Runnables.
+func (g gated) NeedLeaderElection() bool { return g.from == leading }
 
-// onEveryReplica holds back a Runnable that needs no leader until its revision has been accepted.
-type onEveryReplica struct{ manager.Runnable }
-
-func (onEveryReplica) NeedLeaderElection() bool { return false }
-
-func (r onEveryReplica) Start(ctx context.Context) error {
-	if !standingBy.wait(ctx) {
+func (g gated) Start(ctx context.Context) error {
+	if !g.from.wait(ctx) {
 		return nil
 	}
-	return r.Runnable.Start(ctx)
+	return g.Runnable.Start(ctx)
 }

@@ -125,6 +125,7 @@ fn read_crds() -> Vec<Value> {
     real.iter_mut().for_each(drop_descriptions);
     let by_name: BTreeMap<_, _> = read("crds".into())
         .chain(read("tests/cluster/crds".into()))
+        .chain(read("tests/plugins/gizmo/config/crd/bases".into()))
         .chain(real)
         .chain(plugins.flat_map(|plugin| plugin.manifest().items("/crds").to_vec()))
         .filter(|object| object["kind"] == "CustomResourceDefinition")

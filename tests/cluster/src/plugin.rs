@@ -32,10 +32,19 @@ impl From<&Plugin> for Plugin {
 impl Plugin {
     /// `target/plugins/NAME.wasm`, as it was when this process first asked.
     pub fn built(name: &str) -> Self {
+        Self::read(name, "target/plugins", "plugins")
+    }
+
+    /// The same from `target/go-plugins`.
+    pub fn built_from_go(name: &str) -> Self {
+        Self::read(name, "target/go-plugins", "go-plugins")
+    }
+
+    fn read(name: &str, folder: &str, target: &str) -> Self {
         static BUILT: LazyLock<Mutex<HashMap<String, Plugin>>> = LazyLock::new(Mutex::default);
-        let read = || match fs::read(repo(format!("target/plugins/{name}.wasm"))) {
+        let read = || match fs::read(repo(format!("{folder}/{name}.wasm"))) {
             Ok(bytes) => Self::from_bytes(name, bytes),
-            Err(error) => panic!("target/plugins/{name}.wasm: {error}; run `make plugins`"),
+            Err(error) => panic!("{folder}/{name}.wasm: {error}; run `make {target}`"),
         };
         BUILT.lock().entry(name.into()).or_insert_with(read).clone()
     }

@@ -38,7 +38,7 @@ struct Log {
     logged: usize,
     /// The first line of a panic, or else the last line that is not part of a stack trace.
     last_words: String,
-    spoken: Instant,
+    spoken: (Level, Instant),
     has_panicked: bool,
 }
 
@@ -83,16 +83,16 @@ impl Log {
         if line.is_empty() {
             return;
         }
-        let line = cut(&self.masker.mask(line), LINE_BYTES / 2);
-        let level = level_of(&line);
+        let level = level_of(line);
+        let is_detail = line.starts_with([' ', '\t']) || line.starts_with("Usage of ");
+        // The host's log would escape the tabs of zap's columns.
+        let line = cut(&self.masker.mask(line), LINE_BYTES / 2).replace('\t', "  ");
         // A program that exits has mostly logged an error just before, and then the lines of its shutdown.
-        let is_telling =
-            level == Level::Error || level_of(&self.last_words) != Level::Error || self.spoken.elapsed() > SHUTDOWN;
-        let is_usage = line.starts_with([' ', '\t']) || line.starts_with("Usage of ");
-        if !self.has_panicked && is_telling && !is_usage {
+        let is_telling = level == Level::Error || self.spoken.0 != Level::Error || self.spoken.1.elapsed() > SHUTDOWN;
+        if !self.has_panicked && is_telling && !is_detail {
             self.has_panicked = is_panic(&line);
             self.last_words.clone_from(&line);
-            self.spoken = Instant::now();
+            self.spoken = (level, Instant::now());
         }
         if self.window.elapsed() > WINDOW {
             (self.window, self.logged) = (Instant::now(), 0);
@@ -124,7 +124,7 @@ impl Output {
             window: Instant::now(),
             logged: 0,
             last_words: String::new(),
-            spoken: Instant::now(),
+            spoken: (Level::Info, Instant::now()),
             has_panicked: false,
         })))
     }

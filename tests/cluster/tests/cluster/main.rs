@@ -12,6 +12,7 @@ mod drift;
 mod exact_deletion;
 mod faults;
 mod frozen;
+mod go;
 mod harness;
 mod high_availability;
 mod manual;

@@ -1,0 +1,21 @@
+# The shim for Go operators, and the operator that the tests run as a plugin.
+
+GO_FOR_WASM := GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0
+GO_FOLDERS := plugins/sdk-go tests/plugins/gizmo
+
+.PHONY: go-plugins lint-go test-go-sdk
+
+go-plugins: debug ## Build target/go-plugins/gizmo.wasm
+	@$(TOOLS) go control-plane
+	target/debug/windlass build tests/plugins/gizmo -o target/go-plugins/gizmo.wasm
+
+test: go-plugins
+
+# With the flags of `windlass build`, so that both use the same compiled packages.
+lint: lint-go
+lint-go:
+	@$(TOOLS) go
+	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(GO_FOLDERS)) && test -z "$$unformatted" || \
+		{ echo "error: run gofmt -w on" $$unformatted >&2; exit 1; }
+	cd plugins/sdk-go && $(GO_FOR_WASM) go vet -trimpath -tags timetzdata ./...
+	cd tests/plugins/gizmo && $(GO_FOR_WASM) go vet -trimpath -tags timetzdata ./...

@@ -1,4 +1,4 @@
-# The benchmark, and its baseline in Go. Only these targets need Go.
+# The benchmark, and its baseline in Go.
 
 BASELINE := tests/bench/baseline
 
@@ -6,6 +6,7 @@ BASELINE := tests/bench/baseline
 
 bench: build bench-baseline ## Measure against controller-runtime; QUICK=1 is small, BENCH_FLAGS=--help lists options
 	@$(TOOLS) control-plane registry
+	target/release/windlass build $(BASELINE) -o target/go-plugins/baseline.wasm
 	$(CARGO) build --release --workspace --bin windlass-bench
 	target/release/windlass-bench $(if $(filter-out 0,$(QUICK)),--quick) $(BENCH_FLAGS)
 

@@ -137,7 +137,8 @@ impl Operator {
 
     /// The sum of a metric over its labels.
     pub fn metric(&self, name: &str) -> f64 {
-        let (mut connection, mut text) = (TcpStream::connect(&self.metrics).unwrap(), String::new());
+        let (mut connection, mut text) =
+            (eventually("its metrics", || TcpStream::connect(&self.metrics)), String::new());
         connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
         connection.read_to_string(&mut text).unwrap();
         let samples =

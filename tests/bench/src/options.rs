@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "converge,idle,secrets,admission,pass,fan-out,push,plugins,scale"
+        default_value = "converge,idle,secrets,admission,pass,fan-out,push,plugins,scale,go"
     )]
     pub scenarios: Vec<Scenario>,
     #[arg(long, value_delimiter = ',', default_value = "windlass,baseline,floor")]
@@ -49,10 +49,10 @@ pub struct Options {
     /// Runs of each side in converge. Whatever else is repeated has as many, up to 3
     #[arg(long, value_parser = up_to(100), default_value = "5", default_value_if("quick", "true", "1"))]
     pub rounds: usize,
-    /// Parents in converge, fan-out and push
+    /// Parents in converge, fan-out, push and the steady state of go
     #[arg(long, value_parser = up_to(50_000), default_value = "1000", default_value_if("quick", "true", "100"))]
     pub parents: usize,
-    /// Parents in scale
+    /// Parents in scale, and for the memory of go
     #[arg(long, value_parser = up_to(50_000), default_value = "10000", default_value_if("quick", "true", "500"))]
     pub many_parents: usize,
     /// Distinct plugins in plugins

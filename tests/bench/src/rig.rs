@@ -33,7 +33,7 @@ impl Rig {
         rig.create(namespace(HOST_NAMESPACE));
         let is_identity = |object: &Value| object["kind"] == "ServiceAccount" || object.text("/kind").contains("Role");
         rig.apply_all(read_yaml("deploy/kustomize/windlass.yaml").into_iter().filter(is_identity));
-        rig.apply_all(read_yaml("tests/bench/baseline/rbac.yaml"));
+        rig.apply_all(read_yaml("tests/bench/baseline/config/rbac/role.yaml"));
         rig.install_crds(&read_yaml("crds/controllerplugins.yaml"));
         rig
     }

@@ -50,11 +50,15 @@ impl Shelf {
 
     /// The same with more options for `windlass install`.
     pub fn publish_with(&self, plugin: &Plugin, settings: Value, options: &[&str]) -> Published {
-        let file = plugin.file();
         let mut compile = command(&self.windlass);
-        compile.args(["build", "--from"]).arg(&file).arg("-o").arg(temp_dir().join("unused.wasm"));
+        compile.args(["build", "--from"]).arg(plugin.file()).arg("-o").arg(temp_dir().join("unused.wasm"));
         run(compile.arg("--cache-dir").arg(warm_cache())).succeeds();
 
+        self.publish_uncompiled(plugin, settings, options)
+    }
+
+    pub fn publish_uncompiled(&self, plugin: &Plugin, settings: Value, options: &[&str]) -> Published {
+        let file = plugin.file();
         let image = self.push(&file, &format!("{}:latest", plugin.name));
         let mut install = command(&self.windlass);
         install.arg("install").arg(file).args(["--image", &image, "--namespace", HOST_NAMESPACE, "--plain-http"]);

@@ -17,7 +17,7 @@ enum Formula {
 
 use Formula::{Against, Over, Worst};
 
-const TARGETS: [(&str, &str, f64, Formula); 11] = [
+const TARGETS: [(&str, &str, f64, Formula); 13] = [
     ("idle_memory", "Idle memory: five plugins over one baseline", 1.0, Against("idle_resident_mb", Baseline)),
     (
         "hundred_plugins_memory",
@@ -31,6 +31,8 @@ const TARGETS: [(&str, &str, f64, Formula); 11] = [
     ("converge_floor", "Time to converge, over the floor", 1.15, Against("converge_seconds", Floor)),
     ("latency_p99", "p99 of an edit's latency, over the baseline", 1.0, Against("latency_p99_ms", Baseline)),
     ("admission_p99", "p99 of a hook's latency, over the baseline", 1.0, Against("admission_p99_ms", Baseline)),
+    ("go_cpu", "Go plugin's steady CPU, over its native build", 1.5, Against("go_steady_cpu_ms", Baseline)),
+    ("go_memory", "Go plugin's private memory, over its native build", 0.5, Against("go_loaded_private_mb", Baseline)),
     ("restart", "Restart to an edit handled, over the baseline", 0.5, Against("restart_seconds", Baseline)),
     ("restart_writes", "Needless writes in a restart", 0.0, Worst("restart_other_writes")),
     (

@@ -143,7 +143,8 @@ fn the_manual_gives_each_default_limit() {
     let rows: Vec<_> = rows.map(|(name, rest)| (name, rest.split_once(" |").unwrap().0)).collect();
     let mut limits = Limits::default();
     rows.iter().for_each(|(name, default)| limits.set(name, default).unwrap());
-    assert_eq!(limits, Limits::default());
+    assert_eq!(limits, Limits { resident_memory_bytes: limits.memory_bytes, ..Limits::default() });
+    assert!(page.contains(&format!("{}Mi unless it is set", Limits::default().resident_memory_bytes >> 20)));
 
     let choices = limits.set("", "").unwrap_err().split_once("choose from ").unwrap().1.replace(" and ", ", ");
     assert!(choices.split(", ").all(|choice| rows.iter().any(|(name, _)| *name == choice)), "{choices}");

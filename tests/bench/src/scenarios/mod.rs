@@ -3,6 +3,7 @@
 mod admission;
 mod converge;
 mod fan_out;
+mod go;
 mod idle;
 mod latency;
 mod pass;
@@ -30,6 +31,8 @@ pub enum Scenario {
     Secrets,
     /// The latency of an admission hook
     Admission,
+    /// The baseline's source as a plugin: CPU in the steady state, and memory
+    Go,
     /// One pass in the sandbox, in Rust and in Python
     Pass,
     /// One change that many parents have read
@@ -46,6 +49,7 @@ impl Scenario {
             Self::Idle => idle::run(bench),
             Self::Secrets => secrets::run(bench),
             Self::Admission => admission::run(bench),
+            Self::Go => go::run(bench),
             // The rest have no counterpart in the baseline.
             _ if !bench.options.has(Side::Windlass) => {}
             Self::Plugins => plugins::run(bench),

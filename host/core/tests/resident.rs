@@ -107,6 +107,15 @@ fn lists_are_replaced_and_maps_are_merged() {
 }
 
 #[test]
+fn a_removal_is_installed_in_a_form_that_no_patch_drops() {
+    let objects = install(&plain(), json!({"settings": {"env": {"GONE": null}}})).unwrap();
+    let settings = &find(&objects, "ControllerPlugin", "shop")["spec"]["settings"];
+    assert_eq!(*settings, json!({"env": {"GONE": {"unset": true}}}));
+    let checked = Settings::check(&plain(), settings.clone()).unwrap();
+    assert_eq!(json!(plain().resident.unwrap().process(checked.value()).env), json!({"KEPT": "1"}));
+}
+
+#[test]
 fn each_mistake_in_the_settings_names_its_entry() {
     for (given, words) in [
         (json!({"arguments": []}), "arguments"),

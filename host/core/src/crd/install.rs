@@ -9,7 +9,7 @@ use crate::{
     plugin::{
         manifest::{HookType, Manifest, PolicyRule},
         rbac::{self, Permission},
-        resident::Rights,
+        resident::{Rights, spell_out_removals},
         settings::{BadSettings, Settings},
     },
     text::{is_dns_label, is_dns_subdomain},
@@ -107,6 +107,9 @@ pub fn objects(manifest: &Manifest, installation: &Installation) -> Result<Vec<V
         objects.extend([extra, binding]);
     }
     let mut controller_plugin = installation.controller_plugin();
+    if let Some(settings) = controller_plugin.pointer_mut("/spec/settings").filter(|_| manifest.resident.is_some()) {
+        spell_out_removals(settings);
+    }
     if manifest.has_webhooks() {
         objects.extend(grant(installation, &format!("{role}:webhooks"), None, &target.rules(manifest)));
         objects.extend(HookType::ALL.into_iter().filter_map(|type_| target.configuration(manifest, type_, namespaces)));

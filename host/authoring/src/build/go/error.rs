@@ -15,6 +15,12 @@ pub enum Error {
         oldest = GO.start(), newest = GO.end()
     )]
     Toolchain(String),
+    #[error(
+        "go.mod asks for Go {0}, and Windlass supports 1.{oldest} to 1.{newest}; upgrade Windlass, or build an earlier \
+         release of the project",
+        oldest = GO.start(), newest = GO.end()
+    )]
+    NewGo(String),
     #[error("`go {command}` printed something unexpected: {cause}; check that `go` is the Go toolchain")]
     Output { command: &'static str, cause: serde_json::Error },
     #[error(

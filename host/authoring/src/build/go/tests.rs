@@ -11,7 +11,7 @@ use super::{
     overlay,
     packages::{MANAGER, Packages, RUNTIME_MODULE},
     rewrite::{FILTERS, rewrite},
-    versions::{Versions, check_toolchain},
+    versions::{Versions, check_required, check_toolchain},
 };
 
 const SHIM: &str = "shop/windlassshim";
@@ -103,6 +103,7 @@ fn versions_outside_the_range_are_refused_or_tried() {
     {
         assert_eq!(check_toolchain(version).is_ok(), is_supported, "{version}");
     }
+    assert!(check_required("1.22.0").is_ok() && check_required("1.27").is_err());
     let at = |version: &str, replace: Value| {
         versions(json!({"Path": RUNTIME_MODULE, "Version": version, "Replace": replace}))
     };

@@ -9,7 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Error, versions::check_toolchain};
+use super::{
+    Error,
+    versions::{check_required, check_toolchain},
+};
 use crate::build;
 
 /// The toolchain that Go selects for one project.
@@ -35,6 +38,8 @@ impl Go {
     /// The path of the project's module.
     pub async fn module(&self) -> Result<String, build::Error> {
         let file: Vec<Value> = json("mod edit", self.command().args(["mod", "edit", "-json"])).await?;
+        // Go would only ask for a later toolchain, which would be refused in turn.
+        file.first().and_then(|file| file["Go"].as_str()).map_or(Ok(()), check_required)?;
         let path = file.first().and_then(|file| file["Module"]["Path"].as_str()).filter(|path| !path.is_empty());
         Ok(path.ok_or_else(|| Error::Unloadable("go.mod names no module; add a line `module NAME`".into()))?.into())
     }

@@ -22,6 +22,14 @@ pub fn check_toolchain(version: &str) -> Result<(), Error> {
     }
 }
 
+/// Takes the version in the `go` line of `go.mod`.
+pub fn check_required(version: &str) -> Result<(), Error> {
+    match minor(version, "1.") {
+        Some(minor) if minor > *GO.end() => Err(Error::NewGo(version.into())),
+        _ => Ok(()),
+    }
+}
+
 fn minor(version: &str, prefix: &str) -> Option<u32> {
     version.strip_prefix(prefix)?.split(|each: char| !each.is_ascii_digit()).next()?.parse().ok()
 }

@@ -9,8 +9,8 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::rights::Rights;
 pub use self::{check::FIELDS, settings::settings_schema};
+pub(crate) use self::{rights::Rights, settings::spell_out_removals};
 use crate::plugin::manifest::{HookType, PolicyRule};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ pub fn settings_schema() -> Value {
             "args": {"type": "array", "description": "The program's arguments, in place of the default ones."},
             "env": {
                 "type": "object",
-                "description": format!("Variables by name, over the default ones. Null removes one.\nEach is text, {REFERENCE}."),
+                "description": format!("Variables by name, over the default ones. Null or {{unset: true}} removes one.\nEach is text, {REFERENCE}."),
             },
             "envFrom": {
                 "type": "array",
@@ -34,6 +34,18 @@ pub fn settings_schema() -> Value {
             },
         },
     })
+}
+
+/// Spells each null that removes a default in a way that survives a merge patch, `kubectl apply` and Helm.
+pub(crate) fn spell_out_removals(settings: &mut Value) {
+    for field in ["env", "files"] {
+        let values = settings.get_mut(field).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+        values.filter(|value| value.is_null()).for_each(|value| *value = unset());
+    }
+}
+
+fn unset() -> Value {
+    json!({"unset": true})
 }
 
 impl Resident {
@@ -81,7 +93,7 @@ fn replace<T>(
 
 fn merge(map: &mut BTreeMap<String, Source>, settings: &Value, field: &str, problems: &mut Vec<String>) {
     for (name, value) in settings[field].as_object().into_iter().flatten() {
-        match (!value.is_null()).then(|| source(value)) {
+        match (!value.is_null() && *value != unset()).then(|| source(value)) {
             None => drop(map.remove(name)),
             Some(Ok(source)) => drop(map.insert(name.clone(), source)),
             Some(Err(problem)) => problems.push(format!("{field}.{}: {problem}", cut(name, 200))),

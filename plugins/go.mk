@@ -1,9 +1,9 @@
 # The shim for Go operators, and the operator that the tests run as a plugin.
 
 GO_FOR_WASM := GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0
-GO_FOLDERS := plugins/sdk-go tests/plugins/gizmo
+GO_FOLDERS := plugins/sdk-go tests/plugins/gizmo tests/bench/baseline
 
-.PHONY: go-plugins lint-go test-go-sdk
+.PHONY: go-plugins lint-go
 
 go-plugins: debug ## Build target/go-plugins/gizmo.wasm
 	@$(TOOLS) go control-plane
@@ -17,5 +17,4 @@ lint-go:
 	@$(TOOLS) go
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(GO_FOLDERS)) && test -z "$$unformatted" || \
 		{ echo "error: run gofmt -w on" $$unformatted >&2; exit 1; }
-	cd plugins/sdk-go && $(GO_FOR_WASM) go vet -trimpath -tags timetzdata ./...
-	cd tests/plugins/gizmo && $(GO_FOR_WASM) go vet -trimpath -tags timetzdata ./...
+	for folder in $(GO_FOLDERS); do (cd $$folder && $(GO_FOR_WASM) go vet -trimpath -tags timetzdata ./...) || exit; done

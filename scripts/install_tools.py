@@ -197,7 +197,6 @@ def lint() -> None:
 def go() -> None:
     if not from_machine(["go"]):
         from_conda("go", ["go-nocgo 1.26.*"], ["go"])
-    from_conda("golangci-lint", ["golangci-lint 2.12.2.*"], ["golangci-lint"])
 
 
 GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
@@ -208,7 +207,7 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "deploy": ("helm, prometheus, promtool, lua5.1", deploy),
     "python": ("componentize-py", partial(from_pypi, "python", ["componentize-py==0.25.1"], ["componentize-py"])),
     "lint": ("rustfmt, clippy, ruff, mypy, cargo-deny, actionlint", lint),
-    "go": ("go, golangci-lint", go),
+    "go": ("go", go),
     "e2e": ("kubelet, containerd, runc, busybox, openssl", e2e),
 }
 

@@ -2,7 +2,7 @@
 
 BASELINE := tests/bench/baseline
 
-.PHONY: bench bench-baseline lint-baseline
+.PHONY: bench bench-baseline
 
 bench: build bench-baseline ## Measure against controller-runtime; QUICK=1 is small, BENCH_FLAGS=--help lists options
 	@$(TOOLS) control-plane registry
@@ -13,8 +13,3 @@ bench: build bench-baseline ## Measure against controller-runtime; QUICK=1 is sm
 bench-baseline:
 	@$(TOOLS) go
 	cd $(BASELINE) && CGO_ENABLED=0 go build -trimpath -o $(CURDIR)/target/bench-baseline .
-
-lint: lint-baseline
-lint-baseline:
-	@$(TOOLS) go
-	cd $(BASELINE) && CGO_ENABLED=0 GOFLAGS=-trimpath $(CURDIR)/.tools/bin/golangci-lint run

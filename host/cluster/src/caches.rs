@@ -125,9 +125,14 @@ impl Caches {
 
     /// Takes an object that was seen gone out of every cache.
     pub fn forget(&self, kind: &Kind, key: &Key, uid_hash: u64) {
+        self.forget_since(kind, key, uid_hash, 0);
+    }
+
+    /// As `forget`, where the answer gives the version at which it went.
+    pub fn forget_since(&self, kind: &Kind, key: &Key, uid_hash: u64, version: u64) {
         self.state.bodies.lock().forget(uid_hash);
         for cache in self.covering(kind, key) {
-            cache.update(|store| store.forget(key, uid_hash, u64::MAX));
+            cache.update(|store| store.deleted(key, uid_hash, version));
         }
     }
 

@@ -9,31 +9,51 @@ use windlass_core::object::Packed;
 pub type Change = (Option<Arc<Packed>>, Option<Arc<Packed>>);
 
 pub struct Feed {
-    state: Mutex<Result<VecDeque<Change>, Interruption>>,
+    state: Mutex<Result<Queue, Interruption>>,
+    capacity_bytes: usize,
     deletions_only: bool,
     /// Called under a cache's lock.
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
+#[derive(Default)]
+struct Queue {
+    changes: VecDeque<Change>,
+    bytes: usize,
+}
+
+/// The new state is either still in the cache, or the old one of a later change.
+fn size((old, _): &Change) -> usize {
+    size_of::<Change>() + old.as_ref().map_or(0, |old| old.size())
+}
+
 /// Why a feed has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interruption {
-    /// More than `Feed::CAPACITY` changes were waiting.
+    /// The changes that were waiting have outgrown its capacity.
     Overflow,
     /// The cluster has gone back to an older revision.
     Restore,
 }
 
 impl Feed {
-    pub const CAPACITY: usize = 100_000;
-
     /// `wake` is called when there is something to take where there was nothing.
-    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::new(Ok(VecDeque::new())), deletions_only: false, wake: Box::new(wake) })
+    pub fn new(capacity_bytes: usize, wake: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            state: Mutex::new(Ok(Queue::default())),
+            capacity_bytes,
+            deletions_only: false,
+            wake: Box::new(wake),
+        })
     }
 
-    pub fn of_deletions() -> Arc<Self> {
-        Arc::new(Self { state: Mutex::new(Ok(VecDeque::new())), deletions_only: true, wake: Box::new(|| {}) })
+    pub fn of_deletions(capacity_bytes: usize) -> Arc<Self> {
+        Arc::new(Self {
+            state: Mutex::new(Ok(Queue::default())),
+            capacity_bytes,
+            deletions_only: true,
+            wake: Box::new(|| {}),
+        })
     }
 
     pub fn check(&self) -> Result<(), Interruption> {
@@ -43,15 +63,15 @@ impl Feed {
     pub fn take(&self) -> Result<Option<Change>, Interruption> {
         let mut state = self.state.lock();
         let queue = state.as_mut().map_err(|why| *why)?;
-        if queue.is_empty() {
-            queue.shrink_to(64);
+        if queue.changes.is_empty() {
+            queue.changes.shrink_to(64);
         }
-        Ok(queue.pop_front())
+        Ok(queue.changes.pop_front().inspect(|change| queue.bytes -= size(change)))
     }
 
     /// All that is waiting, which stays.
     pub fn waiting(&self) -> Vec<Change> {
-        self.state.lock().iter().flatten().cloned().collect()
+        self.state.lock().iter().flat_map(|queue| &queue.changes).cloned().collect()
     }
 
     pub(crate) fn push(&self, change: &Change) {
@@ -60,10 +80,11 @@ impl Feed {
         }
         let mut state = self.state.lock();
         let Ok(queue) = &mut *state else { return };
-        queue.push_back(change.clone());
-        let waiting = queue.len();
+        queue.changes.push_back(change.clone());
+        queue.bytes += size(change);
+        let (waiting, bytes) = (queue.changes.len(), queue.bytes);
         drop(state);
-        if waiting > Self::CAPACITY {
+        if bytes > self.capacity_bytes {
             self.interrupt(Interruption::Overflow);
         } else if waiting == 1 {
             (self.wake)();

@@ -162,6 +162,13 @@ impl Store {
         Some((self.remove(key), None))
     }
 
+    /// As `forget`, for a deletion whose version is known. The watch's earlier events then do not bring the object back.
+    pub fn deleted(&mut self, key: &Key, uid_hash: u64, version: u64) -> Option<Change> {
+        let change = self.forget(key, uid_hash, u64::MAX)?;
+        self.gone.entry(key.clone()).and_modify(|last| *last = version.max(*last));
+        Some(change)
+    }
+
     /// Takes a live list that was read ahead of the first full one. False if it comes too late for that.
     pub fn read_ahead(&mut self, partial: PartialList, objects: &[Object]) -> bool {
         if self.listed {
@@ -353,6 +360,15 @@ mod tests {
         store.observed(&object(10));
         store.forget(&object(10).key, object(10).uid_hash, u64::MAX);
         store.watched(&object(10), false);
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn a_change_between_the_cached_state_and_a_deletion_does_not_bring_the_object_back() {
+        let mut store = Store::default();
+        store.observed(&object(10));
+        store.deleted(&object(10).key, object(10).uid_hash, 12);
+        store.watched(&object(11), false);
         assert_eq!(version(&store), None);
     }
 

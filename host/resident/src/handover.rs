@@ -19,9 +19,9 @@ pub struct Handover {
 
 impl Handover {
     /// Notes deletions from now on.
-    pub(crate) fn begin(informers: Vec<Arc<Informer>>) -> Self {
+    pub(crate) fn begin(informers: Vec<Arc<Informer>>, capacity_bytes: usize) -> Self {
         let watch = |informer: Arc<Informer>| {
-            let feed = Feed::of_deletions();
+            let feed = Feed::of_deletions(capacity_bytes);
             informer.feed(&feed);
             (informer, feed)
         };

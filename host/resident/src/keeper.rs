@@ -98,7 +98,9 @@ impl Keeper {
     /// False if the instance cannot lead. `Leadership::stop` goes by `state.leads`, so that is set before the last look.
     fn let_write(&self, instance: &Instance) -> bool {
         self.shared.state.send_modify(|state| state.leads = true);
-        self.should_lead() && instance.gateway.lead()
+        let may = self.should_lead() && instance.gateway.lead();
+        self.shared.state.send_modify(|state| state.leads = may);
+        may
     }
 
     /// Returns when the instance has to make way for another.
@@ -163,7 +165,7 @@ impl Keeper {
     /// Lets the passes under way end, as SIGTERM does for a process, and keeps what is left for the next leader.
     async fn stop(&self, instance: &Instance) {
         let gateway = &instance.gateway;
-        let mut handover = Handover::begin(gateway.collections.informers());
+        let mut handover = Handover::begin(gateway.collections.informers(), gateway.ledger.backlog_bytes());
         if let Ok(Ok((200, owed))) = timeout(PASSES_TIMEOUT, instance.ask("stop", "", Bytes::new())).await {
             handover.owed = owed;
             _ = timeout(EXIT_TIMEOUT, instance.ended()).await;
@@ -200,7 +202,7 @@ async fn probe(shared: &Shared, instance: &Instance, process: &Process) -> Probl
         let health = ask("health").await.and_then(|body| serde_json::from_slice(&body).ok());
         let silent = || Health { not_live: format!("no answer within {PROBE_TIMEOUT:?}"), ..Health::default() };
         let Health { not_live, not_ready } = health.unwrap_or_else(silent);
-        let shown = |text: &str| cut(&masker.mask(text), 1024);
+        let shown = |text: &str| cut(&instance.gateway.secrets.mask(&masker.mask(text)), 1024);
         failures = if not_live.is_empty() { 0 } else { failures + 1 };
         if failures == FAILED_PROBES {
             return Problem::new(

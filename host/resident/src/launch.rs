@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use windlass_cluster::Api;
-use windlass_core::crd::controller_plugin::Policy;
+use windlass_core::{crd::controller_plugin::Policy, plugin::resident::Process};
 use windlass_engine::{Host, PluginRuntime, Revision};
 
 #[derive(Clone)]
@@ -39,6 +39,11 @@ impl Launch {
 
     pub fn of_runtime(host: &Arc<Host>, name: &str, runtime: &PluginRuntime) -> Option<Self> {
         Self::of(host, name, &runtime.api, &runtime.revision, &runtime.policy)
+    }
+
+    pub(crate) fn process(&self) -> Process {
+        let resident = self.revision.manifest().resident.as_ref().expect("a launch is of a resident plugin");
+        resident.process(self.revision.settings.value())
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {

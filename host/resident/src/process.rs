@@ -131,8 +131,7 @@ fn expand(text: &str, env: &BTreeMap<String, String>) -> String {
 
 impl Process {
     pub async fn resolve(launch: &Launch) -> Result<Self, Problem> {
-        let resident = launch.revision.manifest().resident.as_ref().expect("a launch is of a resident plugin");
-        let given = resident.process(launch.revision.settings.value());
+        let given = launch.process();
         let mut process = Self::supplied(launch, &given.namespace);
         let mut reader = Reader { launch, namespace: &given.namespace, read: BTreeMap::new(), secrets: Vec::new() };
         for reference in &given.env_from {

@@ -20,6 +20,9 @@ func hostRequest(token, pass uint64, method, path string, headers unsafe.Pointer
 //go:wasmimport windlass:resident/io@1.0.0 connect
 func hostConnect(token, pass uint64, host string, port uint32, noSideEffects bool) uint32
 
+//go:wasmimport windlass:resident/io@1.0.0 look-up
+func hostLookUp(token uint64, name string) uint32
+
 //go:wasmimport windlass:resident/io@1.0.0 [method]channel.peek
 func hostPeek(channel uint32, result unsafe.Pointer)
 

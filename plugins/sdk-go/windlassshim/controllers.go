@@ -26,7 +26,7 @@ type controller struct {
 	reconciler reconcile.Reconciler
 
 	mutex sync.Mutex
-	// owed holds the requests whose pass has failed, asked for another, or been put off.
+	// owed holds the requests whose pass is under way, has failed, asked for another, or been put off.
 	owed map[reconcile.Request]struct{}
 }
 
@@ -84,24 +84,39 @@ func (c *controller) queueInherited(ctx context.Context, queue workqueue.TypedRa
 
 func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	yield()
-	isOwed := true
-	defer func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		if isOwed {
-			c.owed[request] = struct{}{}
-		} else {
-			delete(c.owed, request)
-		}
-	}()
+	c.setOwed(request, true)
 	if puttingOff.Load() {
 		return result, nil
 	}
 	busy.Add(1)
 	defer busy.Add(-1)
 	result, err = c.reconciler.Reconcile(ctx, request)
-	isOwed = err != nil || !result.IsZero()
+	c.setOwed(request, err != nil || !result.IsZero())
 	return result, err
+}
+
+func (c *controller) setOwed(request reconcile.Request, isOwed bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if isOwed {
+		c.owed[request] = struct{}{}
+	} else {
+		delete(c.owed, request)
+	}
+}
+
+// drain takes the queued requests as one more worker would, since the others may all be in slow passes.
+func (c *controller) drain() {
+	queue, ok := c.fields.FieldByName("Queue").Interface().(workqueue.TypedInterface[reconcile.Request])
+	for ok && c.isStarted() {
+		request, hasShutDown := queue.Get()
+		if hasShutDown {
+			return
+		}
+		c.setOwed(request, true)
+		queue.Done(request)
+		yield()
+	}
 }
 
 // owedKeys is sorted.

@@ -120,6 +120,10 @@ func (f *follower) deliver(old, next held, initial bool) error {
 	after, err := f.informer.decode(next)
 	switch {
 	case err != nil:
+	case before != nil && after != nil && before.GetUID() != after.GetUID():
+		// The program has made it again before the watch told of its deletion.
+		f.handler.OnDelete(before)
+		f.handler.OnAdd(after, false)
 	case before != nil && after != nil:
 		f.handler.OnUpdate(before, after)
 	case after != nil:

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -115,12 +114,23 @@ func (i *informer) indexesFor(requirements fields.Requirements) ([]*index, error
 	return indexes, nil
 }
 
-// listByFields is `list` with a field selector that is not empty.
+// listByFields is `list` with a field selector that is not empty. `each` applies the labels.
 func (i *informer) listByFields(ctx context.Context, options *client.ListOptions, each func(client.Object) bool) error {
 	requirements := options.FieldSelector.Requirements()
 	indexes, err := i.indexesFor(requirements)
 	if err != nil {
 		return err
+	}
+	matches := func(object client.Object) bool {
+		for n, requirement := range requirements {
+			if !slices.Contains(indexes[n].extract(object), requirement.Value) {
+				return false
+			}
+		}
+		return true
+	}
+	if wrote(ctx).Load() {
+		return i.list(ctx, options.Namespace, "", func(object client.Object) bool { return !matches(object) || each(object) })
 	}
 	if options.Namespace != "" {
 		// An empty list must not hide that the namespace is not cached.
@@ -138,11 +148,7 @@ func (i *informer) listByFields(ctx context.Context, options *client.ListOptions
 			return err
 		}
 		// The first field is checked again, since the object may have changed just now.
-		matches := object != nil && (options.LabelSelector == nil || options.LabelSelector.Matches(labels.Set(object.GetLabels())))
-		for n, requirement := range requirements {
-			matches = matches && slices.Contains(indexes[n].extract(object), requirement.Value)
-		}
-		if matches && !each(object) {
+		if object != nil && matches(object) && !each(object) {
 			break
 		}
 		yield()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -18,6 +19,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+)
+
+var (
+	// lastAdded is when a manager was last started, or given a Runnable.
+	lastAdded      atomic.Int64
+	awaitsElection atomic.Bool
 )
 
 func init() { ctrl.NewManager = NewManager }
@@ -41,9 +48,8 @@ func NewManager(config *rest.Config, options manager.Options) (manager.Manager, 
 	if options.WebhookServer == nil {
 		options.WebhookServer = webhook.NewServer(webhook.Options{})
 	}
-	m := &hostedManager{}
-	m.webhooks = hostServer(options.WebhookServer, m.gainWork)
-	options.WebhookServer = m.webhooks
+	m := &hostedManager{webhooks: options.WebhookServer}
+	addServer(m.webhooks)
 	var err error
 	if m.Manager, err = manager.New(config, options); err != nil {
 		return nil, err
@@ -55,15 +61,11 @@ type hostedManager struct {
 	manager.Manager
 	webhooks webhook.Server
 	// A program may first run a manager that only makes certificates, and may add its controllers after Start.
-	hasWork, isStarted atomic.Bool
+	hasWork atomic.Bool
 }
 
-func (m *hostedManager) gainWork() {
-	m.hasWork.Store(true)
-	if m.isStarted.Load() {
-		serving.reach()
-	}
-}
+// GetWebhookServer differs from the manager's own in that it does not have the server started.
+func (m *hostedManager) GetWebhookServer() webhook.Server { return m.webhooks }
 
 func (m *hostedManager) Start(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -72,10 +74,15 @@ func (m *hostedManager) Start(ctx context.Context) error {
 		terminating.wait(ctx)
 		cancel()
 	}()
-	m.isStarted.Store(true)
-	if m.hasWork.Load() || m.webhooks.WebhookMux() != nil {
-		serving.reach()
-	}
+	lastAdded.Store(nanotime())
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			if m.hasWork.Load() || m.webhooks.WebhookMux() != nil {
+				serving.reach()
+				return
+			}
+		}
+	}()
 	return m.Manager.Start(ctx)
 }
 
@@ -83,18 +90,23 @@ func (m *hostedManager) Add(runnable manager.Runnable) error {
 	if rotatesCertificates(runnable) {
 		return nil
 	}
-	defer m.gainWork()
+	m.hasWork.Store(true)
+	lastAdded.Store(nanotime())
 	switch typed := runnable.(type) {
 	case webhook.Server:
-		return m.Manager.Add(hostServer(typed, m.gainWork))
-	case interface{ GetCache() cache.Cache }:
+		addServer(typed)
+		return nil
+	case cache.Cache, interface{ GetCache() cache.Cache }:
 		return m.Manager.Add(runnable)
 	}
 	adopt(runnable)
 	return m.Manager.Add(gate(runnable))
 }
 
-func (*hostedManager) Elected() <-chan struct{} { return leading.reached }
+func (*hostedManager) Elected() <-chan struct{} {
+	awaitsElection.Store(true)
+	return leading.reached
+}
 
 // structOf is the struct behind a value, which is invalid if there is none.
 func structOf(value any) reflect.Value {
@@ -140,7 +152,9 @@ func (m *hostedManager) AddReadyzCheck(name string, check healthz.Checker) error
 // failedCheck names a check that fails, or is empty.
 func failedCheck(ctx context.Context, checks *sync.Map, path string) (failure string) {
 	checks.Range(func(name, check any) bool {
-		if err := check.(healthz.Checker)(localRequest(ctx, "GET", path, nil)); err != nil {
+		err := check.(healthz.Checker)(localRequest(ctx, "GET", path, nil))
+		// That is the StartedChecker of a server whose place the host has taken.
+		if err != nil && !strings.Contains(err.Error(), "webhook server has not been started yet") {
 			// The first by name, so that the status does not flap.
 			if this := fmt.Sprintf("%s: %v", name, err); failure == "" || this < failure {
 				failure = this

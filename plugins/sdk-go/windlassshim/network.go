@@ -39,7 +39,7 @@ func init() { lookupHook, dialHook = lookUp, dial }
 // noSideEffects is the key of a context value that lets a rehearsal connect.
 type noSideEffects struct{}
 
-// The host judges and resolves the name, so a name gets a stand-in from the reserved range 240.0.0.0/8.
+// The host judges and resolves the name, so a dial gets a stand-in from the reserved range 240.0.0.0/8.
 const standInPrefix = 240
 
 var standIns = struct {
@@ -48,12 +48,12 @@ var standIns = struct {
 	numbers map[string]int
 }{numbers: map[string]int{}}
 
-func lookUp(_ context.Context, _ lookupFunc, network, host string) ([]net.IPAddr, error) {
+func lookUp(ctx context.Context, resolve lookupFunc, network, host string) ([]net.IPAddr, error) {
 	if host == "localhost" {
 		return []net.IPAddr{{IP: net.IPv4(127, 0, 0, 1)}}, nil
 	}
 	if !strings.HasPrefix(network, "tcp") {
-		return nil, &net.DNSError{Name: host, Err: "a Windlass plugin can connect to a name by TCP, but not look it up"}
+		return resolve(ctx, network, host)
 	}
 	standIns.Lock()
 	defer standIns.Unlock()
@@ -72,6 +72,9 @@ func nameOf(address net.IP) string {
 		if number := int(binary.BigEndian.Uint32(v4) << 8 >> 8); number < len(standIns.names) {
 			return standIns.names[number]
 		}
+	}
+	if name, ok := namesByAddress.Load(address.String()); ok {
+		return name.(string)
 	}
 	return address.String()
 }

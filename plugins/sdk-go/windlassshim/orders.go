@@ -109,6 +109,9 @@ func (o order) carryOut() {
 // that have gone.
 func finishPasses() map[string][]string {
 	puttingOff.Store(true)
+	for _, c := range allControllers() {
+		go c.drain()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), passTimeout)
 	defer cancel()
 	settle(ctx, func() bool { return true })

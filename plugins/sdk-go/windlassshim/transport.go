@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -18,6 +19,9 @@ import (
 
 // apiHost is the server in the kubeconfig and the in-cluster configuration that the host supplies.
 const apiHost = "kubernetes.windlass"
+
+// awaitedAnswers counts the requests that the API server has not begun to answer.
+var awaitedAnswers atomic.Int32
 
 // harmless carries the requests of a rehearsal that have no side effects.
 var harmless *http.Transport
@@ -63,6 +67,11 @@ func askAPIServer(request *http.Request) (*http.Response, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if request.Method != http.MethodGet && rehearsing.Load() {
+		wrote(ctx).Store(true)
+	}
+	awaitedAnswers.Add(1)
+	defer awaitedAnswers.Add(-1)
 	answer := openChannel(func(token uint64) uint32 {
 		return startRequest(token, passOf(ctx), request.Method, request.URL.RequestURI(), headers, body)
 	})

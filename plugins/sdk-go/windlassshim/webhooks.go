@@ -12,41 +12,16 @@ import (
 	"sync"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
 // lateRegistration is how long after its start a program may still be setting up its webhooks.
 const lateRegistration = 3 * time.Second
 
+// servers holds each webhook.Server, by its type and address. None is started, since the host ends TLS.
 var servers sync.Map
 
-// hostedServer is a webhook server that does not listen, since the host ends TLS.
-type hostedServer struct {
-	webhook.Server
-	registered func()
-}
-
-func hostServer(server webhook.Server, registered func()) webhook.Server {
-	if hosted, ok := server.(*hostedServer); ok {
-		return hosted
-	}
-	hosted := &hostedServer{server, registered}
-	servers.Store(hosted, nil)
-	return hosted
-}
-
-func (s *hostedServer) Register(path string, hook http.Handler) {
-	s.Server.Register(path, hook)
-	s.registered()
-}
-
-func (*hostedServer) Start(ctx context.Context) error {
-	<-ctx.Done()
-	return nil
-}
-
-func (*hostedServer) StartedChecker() healthz.Checker { return healthz.Ping }
+func addServer(server webhook.Server) { servers.Store(fmt.Sprintf("%T %p", server, server), server) }
 
 func localRequest(ctx context.Context, method, path string, body []byte) *http.Request {
 	request := &http.Request{
@@ -61,8 +36,8 @@ func localRequest(ctx context.Context, method, path string, body []byte) *http.R
 }
 
 func handlerOf(request *http.Request) (found http.Handler) {
-	servers.Range(func(server, _ any) bool {
-		if mux := server.(*hostedServer).WebhookMux(); mux != nil {
+	servers.Range(func(_, server any) bool {
+		if mux := server.(webhook.Server).WebhookMux(); mux != nil {
 			if handler, pattern := mux.Handler(request); pattern != "" {
 				found = handler
 			}

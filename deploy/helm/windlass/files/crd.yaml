@@ -64,10 +64,10 @@ spec:
                 properties:
                   allow:
                     description: |-
-                      Origins such as https://api.example.com or https://*.example.com:8443. A loopback or link-local address must be
-                      written out.
+                      Origins such as https://api.example.com or https://*.example.com:8443, and for a Go operator also
+                      tcp://db.example.com:5432. A loopback or link-local address must be written out.
                     items:
-                      pattern: ^https?://[^/?#@ ]+/?$
+                      pattern: ^(https?|tcp)://[^/?#@ ]+/?$
                       type: string
                     maxItems: 256
                     type: array
@@ -127,7 +127,7 @@ spec:
                     pattern: ^[0-9]+(Ki|Mi|Gi)?$
                     type: string
                   memory:
-                    description: The plugin's memory. The default is 128Mi.
+                    description: The plugin's memory. The default is 128Mi, and 512Mi for a Go operator.
                     nullable: true
                     pattern: ^[0-9]+(Ki|Mi|Gi)?$
                     type: string
@@ -294,6 +294,9 @@ spec:
                   reference:
                     description: Where it was pulled from, after mirrors.
                     type: string
+                  resident:
+                    description: It is a whole program, such as a Go operator, and declares no controllers.
+                    type: boolean
                   revision:
                     description: Names the digest together with the settings.
                     type: string

@@ -42,8 +42,5 @@ pub fn failure(pass: &Pass, secrets: &SecretValues) -> Option<String> {
 }
 
 pub fn skipped(rehearsal: &Rehearsal) -> impl Iterator<Item = String> {
-    rehearsal
-        .skipped
-        .iter()
-        .map(|name| format!("controller {name} cannot be previewed: its requests are of a type of its own"))
+    rehearsal.skipped.iter().map(|what| format!("not previewed: {what}"))
 }

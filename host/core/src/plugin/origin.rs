@@ -111,6 +111,11 @@ impl AllowList {
         self.allows_host(TCP, &pattern_of(host), port)
     }
 
+    /// Whether a connection to some port of it is allowed. Even a lookup carries the name outside.
+    pub fn allows_lookup(&self, host: &Host) -> bool {
+        self.0.iter().any(|origin| self.allows_tcp(host, origin.port.unwrap_or(1)))
+    }
+
     fn allows_host(&self, scheme: &str, host: &HostPattern, port: u16) -> bool {
         self.hosts(scheme, port).any(|allowed| match (allowed, host) {
             (HostPattern::Any, HostPattern::Address(address)) => !is_local(*address),
@@ -184,6 +189,8 @@ mod tests {
         );
         assert!(connects("https://*.example", "a.example", 443) && !connects("https://*.example", "a.example", 80));
         assert!(connects("tcp://*:*", "192.0.2.1", 1) && !connects("tcp://*:*", "127.0.0.1", 1));
+        let looks_up = |name| list("tcp://db.example:5432").allows_lookup(&Host::parse(name).unwrap());
+        assert!(looks_up("db.example") && !looks_up("data.db.example"));
         assert!(!allows("tcp://a.example:80", "http://a.example"));
         assert!(["tcp://db.example", "tcp://[::1]"].iter().all(|text| AllowList::parse(&[text.to_string()]).is_err()));
     }

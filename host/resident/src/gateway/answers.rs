@@ -1,12 +1,16 @@
-//! Puts the answer to a write into the caches ahead of the watch, so that the program reads what it wrote.
+//! Puts the answer to a write or a live read into the caches ahead of the watch, so that the program reads what it wrote.
 
 use http::Method;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use windlass_cluster::Caches;
 use windlass_core::object::{Key, Kind, quick_hash};
 
-use super::exchange::Call;
+use super::{
+    exchange::{Answer, Call},
+    target::Target,
+};
 
 /// An object or a Status.
 #[derive(Default, Deserialize)]
@@ -57,17 +61,37 @@ pub(super) fn observe(caches: &Caches, call: &Call, text: &str) -> Option<u64> {
         let Metadata { uid, .. } = serde_json::from_str(answered.details?.get()).ok()?;
         caches.forget(&kind, &target.key(), quick_hash(uid));
     }
-    // The answer to deleting a collection lists the objects as they were before, so one with a finalizer looks the same
-    // as one that has gone. The watch tells.
     None
+}
+
+/// The objects that a write has changed and that its answer does not show, each with its UID if the answer has that.
+pub(super) fn unseen(call: &Call, answer: &Answer) -> Vec<(Target, Option<u64>)> {
+    let target = &call.target;
+    if !target.is_whole_object() {
+        return if matches!(&*target.subresource, "token" | "proxy") {
+            Vec::new()
+        } else {
+            vec![(target.owner(), None)]
+        };
+    }
+    if call.method != Method::DELETE || !target.name.is_empty() {
+        return Vec::new();
+    }
+    // They are listed as they were before, so one that a finalizer holds looks like one that has gone.
+    let one = |item: &Value| {
+        let name = utf8_percent_encode(item["metadata"]["name"].as_str()?, NON_ALPHANUMERIC);
+        Some((Target::parse(&format!("{}/{name}", target.path))?, item["metadata"]["uid"].as_str().map(quick_hash)))
+    };
+    answer.json()["items"].as_array().into_iter().flatten().filter_map(one).collect()
 }
 
 fn observe_object(caches: &Caches, kind: &Kind, metadata: &Metadata, text: &str, was_deleted: bool) -> Option<u64> {
     let key = Key::new(&metadata.namespace, &metadata.name);
+    let version = metadata.resource_version.parse().ok();
     if metadata.is_gone(was_deleted) {
-        caches.forget(kind, &key, quick_hash(&metadata.uid));
+        caches.forget_since(kind, &key, quick_hash(&metadata.uid), version.unwrap_or(0));
         return None;
     }
     caches.observe_text(kind, &key, text);
-    metadata.resource_version.parse().ok()
+    version
 }

@@ -1,13 +1,18 @@
 //! A program's TCP connections, within the allow-list.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
-    time::timeout,
+    time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
 use url::Host;
 use windlass_core::plugin::{
     limits::KIB,
@@ -20,6 +25,7 @@ use crate::guest::{Outlet, Sent};
 /// Open at once. Each takes one of the host's file descriptors.
 pub(super) const CONNECTIONS: usize = 256;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const LINGER: Duration = Duration::from_secs(30);
 
 async fn dial(allow: &AllowList, host: &str, port: u16) -> Result<TcpStream, String> {
     let bracketed = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
@@ -47,11 +53,22 @@ async fn dial(allow: &AllowList, host: &str, port: u16) -> Result<TcpStream, Str
 
 async fn carry(mut stream: TcpStream, outlet: Outlet, mut sent: Sent) {
     let (mut reader, mut writer) = stream.split();
+    let has_sent_all = CancellationToken::new();
+    let sent_all = has_sent_all.clone().drop_guard();
     let bell = outlet.bell();
     let receiving = async move {
         let mut buffer = vec![0; 16 * KIB];
         loop {
-            match reader.read(&mut buffer).await {
+            // The program's `Close` arrives as the end of its sending, and a peer that hangs never closes its side.
+            let lingered = async {
+                has_sent_all.cancelled().await;
+                sleep(LINGER).await
+            };
+            let read = tokio::select! {
+                read = reader.read(&mut buffer) => read,
+                () = lingered => Err(std::io::ErrorKind::TimedOut.into()),
+            };
+            match read {
                 Ok(0) => return,
                 Ok(read) => _ = outlet.put([Bytes::copy_from_slice(&buffer[..read])]).await,
                 Err(error) => return outlet.fail(error).await,
@@ -65,14 +82,31 @@ async fn carry(mut stream: TcpStream, outlet: Outlet, mut sent: Sent) {
                 break;
             }
         }
-        drop(sent);
+        drop((sent, sent_all));
         bell.ring();
         _ = writer.shutdown().await;
     };
     tokio::join!(receiving, sending);
 }
 
+async fn addresses(allow: &AllowList, name: &str) -> Result<Vec<IpAddr>, String> {
+    let parsed = Host::parse(name).ok().filter(|parsed| allow.allows_lookup(parsed));
+    let parsed =
+        parsed.ok_or_else(|| format!("{name:?} is not permitted: add it to the ControllerPlugin's http.allow"))?;
+    let resolved = tokio::net::lookup_host((parsed.to_string(), 0)).await.map_err(|error| error.to_string())?;
+    Ok(resolved.map(|address| address.ip()).collect())
+}
+
 impl Gateway {
+    pub async fn look_up(self: Arc<Self>, name: String, outlet: Outlet) {
+        // Each takes a thread.
+        let _turn = self.reads.acquire().await;
+        match addresses(&self.launch.policy.allow, &name).await {
+            Ok(addresses) => _ = outlet.put([serde_json::json!(addresses).to_string().into()]).await,
+            Err(why) => outlet.fail(format!("Windlass: {why}")).await,
+        }
+    }
+
     pub async fn connect(
         self: Arc<Self>,
         pass: u64,

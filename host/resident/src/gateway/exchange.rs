@@ -104,6 +104,10 @@ impl Call {
         self.method != Method::DELETE && (self.target.is_whole_object() || self.target.subresource == "scale")
     }
 
+    pub fn is_update(&self) -> bool {
+        matches!(self.method, Method::PUT | Method::PATCH) && self.target.is_whole_object()
+    }
+
     pub fn writes(&self) -> bool {
         let is_dry_run = self.can_be_dry_run() && self.target.parameter("dryRun") == Some("All");
         !(self.method.is_safe() || self.target.is_review() || is_dry_run)
@@ -128,6 +132,11 @@ impl Answer {
             "message": format!("Windlass: {why}"),
         });
         Self::new(status, body.to_string())
+    }
+
+    /// None unless it is a success.
+    pub fn text(&self) -> Option<&str> {
+        str::from_utf8(&self.body).ok().filter(|_| self.status.is_success())
     }
 
     /// Null unless it is JSON.

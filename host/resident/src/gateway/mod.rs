@@ -3,10 +3,12 @@
 mod answers;
 mod connection;
 mod exchange;
+mod secrets;
 mod target;
 mod unchanged;
 
 use std::{
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
@@ -19,8 +21,12 @@ use http::{Method, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::timeout};
+use tokio_util::task::TaskTracker;
 use windlass_cluster::AnswerBody;
-use windlass_core::plugin::limits::MIB;
+use windlass_core::{
+    object::Object,
+    plugin::limits::{KIB, MIB},
+};
 
 pub(crate) use self::{
     exchange::{Answer, Call, Request},
@@ -28,6 +34,7 @@ pub(crate) use self::{
 };
 use self::{
     exchange::{JSON, head},
+    secrets::RecentSecrets,
     unchanged::Repeats,
 };
 use crate::{
@@ -37,8 +44,11 @@ use crate::{
     rehearsal::Stage,
 };
 
-/// Of writes, and apart from them of reads, since a write may wait for a webhook that reads.
+/// Of reads, and of all others.
 const IN_FLIGHT: usize = 16;
+/// A slower request goes on without its turn, since it may be waiting for a webhook that needs one.
+const LONGEST_TURN: Duration = Duration::from_millis(500);
+const WRITE_OVERHEAD: usize = 32 * KIB;
 /// Watches and logs that the program has opened itself. Each keeps a connection.
 const STREAMS: usize = 1024;
 /// For an answer that the host reads whole: that of a write, and any in a rehearsal.
@@ -54,6 +64,7 @@ pub(crate) struct Gateway {
     pub launch: Launch,
     pub ledger: Ledger,
     pub collections: Collections,
+    pub secrets: RecentSecrets,
     pub handover: Mutex<Handover>,
     counts: Arc<Counts>,
     /// Takes the writes that are only pretended: all of a rehearsal's, and those of a standby's `main`.
@@ -64,7 +75,8 @@ pub(crate) struct Gateway {
     has_pretended: AtomicBool,
     repeats: Mutex<Repeats>,
     reads: Semaphore,
-    writes: Arc<Semaphore>,
+    writes: Semaphore,
+    writing: TaskTracker,
     streams: Semaphore,
     connections: Semaphore,
 }
@@ -86,7 +98,9 @@ impl Gateway {
             has_pretended: false.into(),
             repeats: Mutex::default(),
             reads: Semaphore::new(IN_FLIGHT),
-            writes: Semaphore::new(IN_FLIGHT).into(),
+            writes: Semaphore::new(IN_FLIGHT),
+            writing: TaskTracker::new(),
+            secrets: RecentSecrets::default(),
             streams: Semaphore::new(STREAMS),
             connections: Semaphore::new(connection::CONNECTIONS),
         }
@@ -119,7 +133,8 @@ impl Gateway {
 
     /// Waits for the writes on their way, which go on when the program has ended.
     pub async fn drain(&self, patience: Duration) {
-        if timeout(patience, self.writes.acquire_many(IN_FLIGHT as u32)).await.is_err() {
+        self.writing.close();
+        if timeout(patience, self.writing.wait()).await.is_err() {
             self.launch.host.note_abandoned_write();
         }
     }
@@ -130,31 +145,84 @@ impl Gateway {
             Err(refusal) => return deliver(Ok(refusal), &outlet).await,
         };
         let Request { pass, charge: _charge, .. } = request;
-        let answer = match self.stage() {
-            _ if call.writes() => self.write(pass, call).await,
-            Some(stage) if call.method == Method::GET && !call.target.is_endless() => {
-                stage.read(&self, pass, call).await
-            }
-            _ => match self.stream(call, &outlet).await {
+        let is_finite_read = call.method == Method::GET && !call.target.is_endless();
+        let is_pretending = self.is_rehearsal || (self.has_pretended.load(SeqCst) && !self.has_started.load(SeqCst));
+        let answer = if call.writes() {
+            self.write(pass, call).await
+        } else if is_finite_read && is_pretending {
+            self.stage.read(&self, pass, call).await
+        } else if is_finite_read && call.target.is_whole_object() && !call.target.name.is_empty() {
+            self.read(call).await
+        } else {
+            match self.stream(call, &outlet).await {
                 Ok(()) => return,
                 Err(why) => Err(why),
-            },
+            }
         };
         deliver(answer, &outlet).await
     }
 
     async fn send(&self, call: Call, writes: bool) -> Result<Response<AnswerBody>, String> {
+        let turns = if call.method.is_safe() { &self.reads } else { &self.writes };
+        let turn = turns.acquire().await;
+        if writes && !self.leads.load(SeqCst) {
+            return Err("this instance has ceased to lead".into());
+        }
         let request = call.into_request().map_err(|error| format!("the request is not valid: {error}"))?;
-        self.launch.api.relay(request, writes).await.map_err(|error| error.message)
+        let mut answer = pin!(self.launch.api.relay(request, writes));
+        let answer = match timeout(LONGEST_TURN, &mut answer).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                drop(turn);
+                answer.await
+            }
+        };
+        answer.map_err(|error| error.message)
+    }
+
+    /// Of one object. The caches must not be behind what the program has seen, or a write would be taken for needless.
+    async fn read(&self, call: Call) -> Result<Answer, String> {
+        let answer = self.fetch(call.clone()).await?;
+        if let Some(text) = answer.text() {
+            answers::observe(self.launch.host.caches(), &call, text);
+            if call.target.api_version == "v1" && call.target.plural == "secrets" {
+                self.secrets.note(&text.into());
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Reads again what a write has changed without showing it.
+    async fn catch_up(&self, call: &Call, answer: &Answer) {
+        let (caches, Target { api_version, plural, .. }) = (self.launch.host.caches(), &call.target);
+        let Some(kind) = caches.kind_named(api_version, plural) else { return };
+        for (target, uid_hash) in answers::unseen(call, answer) {
+            let key = target.key();
+            let uid_hash = uid_hash.or_else(|| Some(self.collections.cached(api_version, plural, &key)?.uid_hash));
+            match (self.read(Call::get(target)).await, uid_hash) {
+                (Ok(found), _) if found.status.is_success() => {}
+                (Ok(found), Some(uid_hash)) if found.json()["reason"] == "NotFound" => {
+                    caches.forget(&kind, &key, uid_hash)
+                }
+                // The watch will tell.
+                _ => return *self.repeats.lock() = Repeats::default(),
+            }
+        }
+    }
+
+    /// The cached object, and whether the update would leave it as it is.
+    pub fn compare(&self, call: &Call) -> Option<(Object, bool)> {
+        let Target { api_version, plural, .. } = &call.target;
+        let cached = call.is_update().then(|| self.collections.cached(api_version, plural, &call.target.key()))??;
+        let is_needless = self.repeats.lock().changes_nothing(call, &cached);
+        Some((cached, is_needless))
     }
 
     async fn stream(&self, call: Call, outlet: &Outlet) -> Result<(), String> {
         let too_many = |_| format!("a plugin may have only {STREAMS} answers open");
         let _stream = self.streams.try_acquire().map_err(too_many)?;
         let patience = if call.target.is_endless() { Duration::MAX } else { self.launch.api.timeout() };
-        let turn = self.reads.acquire().await;
         let (answer, mut body) = self.send(call, false).await?.into_parts();
-        drop(turn);
         outlet.put([head(answer.status, &answer.headers)]).await;
         while let Some(data) = next_data(&mut body, patience).await? {
             outlet.put([data]).await;
@@ -164,8 +232,6 @@ impl Gateway {
 
     /// A read or a dry run, with its whole answer.
     pub async fn fetch(&self, call: Call) -> Result<Answer, String> {
-        // A dry run may wait for a webhook as a write does.
-        let _turn = if call.method.is_safe() { &self.reads } else { &*self.writes }.acquire().await;
         self.collect(self.send(call, false).await?).await
     }
 
@@ -196,28 +262,30 @@ impl Gateway {
             self.has_pretended.store(true, SeqCst);
             return self.stage.write(self, 0, call).await;
         }
-        let Target { api_version, plural, .. } = &call.target;
-        let is_update = matches!(call.method, Method::PUT | Method::PATCH) && call.target.is_whole_object();
-        let cached = is_update.then(|| self.collections.cached(api_version, plural, &call.target.key())).flatten();
-        if let Some(cached) = cached.as_ref().filter(|cached| self.repeats.lock().changes_nothing(&call, cached)) {
-            self.counts.skipped.fetch_add(1, SeqCst);
-            return Ok(Answer::new(StatusCode::OK, cached.json().to_string()));
-        }
-        let turn = self.writes.clone().acquire_owned().await;
-        if !self.leads.load(SeqCst) {
-            let why = "only the leader writes, and this instance serves webhooks on a standby or for a revision that does not run";
+        let cached = match self.compare(&call) {
+            Some((cached, true)) => {
+                self.counts.skipped.fetch_add(1, SeqCst);
+                return Ok(Answer::new(StatusCode::OK, cached.json().to_string()));
+            }
+            compared => compared.map(|(cached, _)| cached),
+        };
+        if !leads {
+            let why = "only the leader writes, and this instance is on a standby or of a revision that does not run; \
+                an operator whose webhooks write needs a host with one replica";
             return Ok(Answer::refusal(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable", why));
         }
         self.counts.sent.fetch_add(1, SeqCst);
         let this = self.clone();
         // A write that the program gives up on may still land, and the caches should show it.
-        let write = tokio::spawn(async move {
-            let _turn = turn;
+        let write = self.writing.spawn(async move {
+            let _charge = this.ledger.charge(call.body.len() + WRITE_OVERHEAD);
             let answer = this.collect(this.send(call.clone(), true).await?).await?;
-            let text = str::from_utf8(&answer.body).ok().filter(|_| answer.status.is_success());
-            let version = text.and_then(|text| answers::observe(this.launch.host.caches(), &call, text));
-            if let Some(version) = version.filter(|_| is_update) {
-                this.repeats.lock().learn(&call, cached.as_ref(), version);
+            if let Some(text) = answer.text() {
+                match answers::observe(this.launch.host.caches(), &call, text) {
+                    Some(version) if call.is_update() => this.repeats.lock().learn(&call, cached.as_ref(), version),
+                    Some(_) => {}
+                    None => this.catch_up(&call, &answer).await,
+                }
             }
             Ok(answer)
         });

@@ -41,7 +41,7 @@ impl Repeats {
             return true;
         }
         match call.method {
-            // The resourceVersions are compared too, so a conflict is still the server's to report.
+            // If the cache is behind, it is as if the write had come just before the change that is on its way.
             Method::PUT => is_same(&call.json(), &cached.value()),
             Method::PATCH if call.content_type().contains("merge-patch") => &call.body[..] == b"{}",
             _ => false,

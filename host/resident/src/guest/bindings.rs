@@ -9,7 +9,7 @@ use wasmtime::{
     component::{HasSelf, Linker, Resource, ResourceTable},
 };
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::bindings::filesystem};
-use windlass_cluster::{Feed, Interruption};
+use windlass_cluster::Interruption;
 use windlass_core::{
     abi::guest::Json,
     object::{Key, Object, quick_hash, selector::Selector},
@@ -120,6 +120,11 @@ impl io::Host for Guest {
         self.hand_out(channel.served_by(self.gateway.clone().serve(request, outlet).in_current_span()))
     }
 
+    fn look_up(&mut self, token: u64, name: String) -> Result<Resource<Channel>> {
+        let (channel, outlet, _) = Channel::open(self.wakeups.bell(token), &self.ledger);
+        self.hand_out(channel.served_by(self.gateway.clone().look_up(short(&name), outlet)))
+    }
+
     fn connect(&mut self, token: u64, pass: u64, host: String, port: u16, harmless: bool) -> Result<Resource<Channel>> {
         let (channel, outlet, sent) = Channel::open(self.wakeups.bell(token), &self.ledger);
         self.hand_out(channel.served_by(self.gateway.clone().connect(pass, short(&host), port, harmless, outlet, sent)))
@@ -175,6 +180,9 @@ impl cache::HostCollection for Guest {
         let key = Key::new(&namespace, &name);
         let found = self.table.get(&collection)?.0.clone().and_then(|collection| {
             let found = collection.get(&key)?;
+            if let Some(secret) = found.as_ref().filter(|_| collection.kind.is("", "Secret")) {
+                self.gateway.secrets.note(secret.json());
+            }
             let Some(stage) = self.gateway.stage() else { return Ok(found) };
             Ok(stage.get(pass, &collection.kind, &key, found, |text| collection.adopt(&key, text)))
         });
@@ -220,7 +228,7 @@ impl cache::HostChanges for Guest {
             Interruption::Restore => Problem::new("ClusterRestored", "the cluster has gone back to an older revision"),
             Interruption::Overflow => {
                 let message =
-                    format!("an event handler has fallen {} events behind; look for one that blocks", Feed::CAPACITY);
+                    "an event handler has fallen too far behind; look for one that blocks, or raise the limit `memory`";
                 Problem::new("EventsOverflowed", message)
             }
         })?;

@@ -22,6 +22,11 @@ impl Ledger {
         Self { used: Arc::default(), limit }
     }
 
+    /// How much of replaced objects a queue of events may keep alive.
+    pub fn backlog_bytes(&self) -> usize {
+        self.limit / 16
+    }
+
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }

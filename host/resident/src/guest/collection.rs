@@ -85,7 +85,18 @@ impl Collections {
         if !(group_fits && names_fit && namespaces.all(|name| is_dns_label(name))) {
             return Err(format!("{kind} cannot be cached, since a name of the kind or of a namespace is not valid"));
         }
-        let keys = cache_keys(&asked, &launch.policy.namespaces);
+        let mut covered = launch.policy.namespaces.clone();
+        let own = launch.process().namespace;
+        // The program has asked for its own namespace by name, and its role there decides.
+        if !covered.is_empty() && asked.parts.iter().any(|part| part.namespace == own) {
+            covered.push(own);
+        }
+        let keys = cache_keys(&asked, &covered);
+        if keys.is_empty() {
+            return Err(format!(
+                "the program caches {kind} only in namespaces that the plugin does not cover; add them"
+            ));
+        }
         if self.informers().len() + keys.len() > INFORMERS {
             return Err(format!("{kind} cannot be cached, since a plugin may have only {INFORMERS} watches"));
         }
@@ -188,7 +199,7 @@ impl Collection {
     ) -> Result<Changes, String> {
         self.require(self.status()?)?;
         let ringing = bell.clone();
-        let feed = Feed::new(move || ringing.ring());
+        let feed = Feed::new(ledger.backlog_bytes(), move || ringing.ring());
         let existing = Vec::from_iter(self.informers.iter().flat_map(|informer| informer.feed(&feed)));
         let is_gone = |old: &Arc<Packed>| self.get(&old.key).is_ok_and(|now| now.is_none());
         let deleted = handover.deleted(&self.kind).filter(is_gone);

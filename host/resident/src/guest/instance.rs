@@ -108,10 +108,10 @@ impl Instance {
             handed: Vec::new(),
         };
         let (ended, ending) = watch::channel(None);
-        let last_words = output.clone();
+        let (said, reader) = (output.clone(), gateway.clone());
         let run = async move {
             let Err(error) = take_turns(program, guest, &limits).await;
-            ended.send_replace(Some(Ending::of(&error, &limits, last_words.last_words())));
+            ended.send_replace(Some(Ending::of(&error, &limits, said.last_words(|text| reader.secrets.mask(text)))));
         };
         let task = AbortOnDropHandle::new(tokio::spawn(run.in_current_span()));
         Self { gateway, ledger, output, orders, answers, ending, task }
@@ -120,7 +120,7 @@ impl Instance {
     /// Runs `main` until the program can serve.
     pub async fn start(&self) -> Result<(), Problem> {
         let Ok(started) = timeout(START_TIMEOUT, self.ask("start", "", Bytes::new())).await else {
-            let (_, said) = self.output.last_words();
+            let (_, said) = self.output.last_words(|text| self.gateway.secrets.mask(text));
             let message = format!(
                 "the program has not started a manager with a controller, a Runnable or a webhook within {START_TIMEOUT:?}. \
                  The manager must come from ctrl.NewManager or manager.New. It last logged: {said}"
@@ -203,10 +203,11 @@ impl Ending {
         let exit = error.downcast_ref::<I32Exit>().map(|exit| exit.0);
         let problem = match (error.downcast_ref::<Problem>(), exit) {
             (Some(problem), _) => problem.clone(),
-            (_, Some(_)) if has_panicked => Problem::new("Panic", format!("the program has crashed with {said}")),
+            // Go ends a panic with a trap.
+            _ if has_panicked => Problem::new("Panic", format!("the program has crashed with {said}")),
             (_, Some(_)) if said.is_empty() => Problem::new("Exited", "the program has exited"),
             (_, Some(_)) => Problem::new("Exited", format!("the program has exited; it last logged: {said}")),
-            (None, None) => match Trap::from_error(error, limits, HANDLES, if has_panicked { &said } else { "" }) {
+            (None, None) => match Trap::from_error(error, limits, HANDLES, "") {
                 Trap::CpuLimit(limit) => Problem::new(
                     "CpuLimit",
                     format!(

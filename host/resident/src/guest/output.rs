@@ -135,10 +135,10 @@ impl Output {
     }
 
     /// Whether it has panicked, and what would explain its end.
-    pub fn last_words(&self) -> (bool, String) {
+    pub fn last_words(&self, mask: impl Fn(&str) -> String) -> (bool, String) {
         let mut log = self.0.lock();
         (0..2).for_each(|stream| log.end_line(stream));
-        (log.has_panicked, cut(&without_time(&log.last_words), KIB))
+        (log.has_panicked, cut(&without_time(&mask(&log.last_words)), KIB))
     }
 }
 
@@ -218,7 +218,7 @@ mod tests {
         masker.learn("hunter2-hunter2");
         let output = Output::new(masker, KIB, true);
         text.as_bytes().chunks(7).for_each(|piece| output.streams()[1].take(piece));
-        output.last_words()
+        output.last_words(str::to_owned)
     }
 
     #[test]

@@ -32,7 +32,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(150);
 #[derive(Default)]
 pub struct Rehearsal {
     pub passes: Vec<Pass>,
-    /// The controllers whose passes cannot be run apart, since their requests are of a type of their own.
+    /// The controllers whose passes were left out, and why.
     pub skipped: Vec<String>,
     /// The Secrets that the settings refer to.
     pub secrets: Vec<Value>,
@@ -99,9 +99,11 @@ pub async fn compare(
     let rehearsal = rehearse(pending, None, false).await?;
     let has_effects = |pass: &&Pass| pass.error.is_some() || pass.writes.iter().any(|it| it.action != Action::Report);
     let in_question = BTreeSet::from_iter(rehearsal.passes.iter().filter(has_effects).map(|pass| pass.key.clone()));
+    // What belongs to no pass may come from any.
+    let only = (!in_question.contains("")).then(|| Vec::from_iter(in_question.iter().cloned()));
     let baseline = match running.filter(|_| !in_question.is_empty()) {
         // One that cannot be rehearsed excuses nothing.
-        Some(running) => rehearse(running, Some(&Vec::from_iter(in_question)), false).await.ok(),
+        Some(running) => rehearse(running, only.as_deref(), false).await.ok(),
         None => None,
     };
     add(baseline.as_ref(), &rehearsal, is_first, comparison);
@@ -119,9 +121,9 @@ fn add(running: Option<&Rehearsal>, pending: &Rehearsal, is_first: bool, compari
             comparison.add_at_risk([pass.subject()]);
         }
     }
-    for controller in &pending.skipped {
-        let id = Id { group: String::new(), kind: "controller".into(), key: Key::new("", &cut(controller, 100)) };
-        let unseen = Effects { withheld: Some("a request of a type of its own".into()), ..Effects::default() };
+    for what in &pending.skipped {
+        let id = Id { group: String::new(), kind: "passes of".into(), key: Key::new("", &cut(what, 200)) };
+        let unseen = Effects { withheld: Some("a request for them".into()), ..Effects::default() };
         comparison.add(&id, &Effects::default(), &unseen);
         comparison.add_at_risk(Some(id).filter(|_| !is_first));
     }

@@ -60,6 +60,18 @@ impl Stage {
         self.with(pass, |open, _| open.overlay.get(&place(target, key)).cloned())
     }
 
+    /// Whether the server has refused a write for want of its Namespace, its ServiceAccount or the like.
+    fn lacks_a_pretended_object(&self, pass: u64, answer: &Answer) -> bool {
+        if !matches!(answer.status, StatusCode::NOT_FOUND | StatusCode::FORBIDDEN) {
+            return false;
+        }
+        let message = answer.json()["message"].as_str().unwrap_or_default().to_owned();
+        self.with(pass, |open, _| {
+            let mut created = open.overlay.iter().filter(|(_, it)| it.real.is_none() && it.now.is_some());
+            created.any(|((.., key), _)| message.contains(&format!("{:?} not found", key.name())))
+        })
+    }
+
     pub async fn read(&self, gateway: &Gateway, pass: u64, call: Call) -> Result<Answer, String> {
         let target = call.target.clone();
         let is_one = target.is_whole_object() && !target.name.is_empty();
@@ -152,6 +164,7 @@ impl Stage {
         let may_create = is_create || call.content_type().contains("apply-patch");
         let local = match &earlier {
             Some(Pretence { now: Some(_), .. }) if is_create => {
+                self.with(pass, |open, _| open.has_repeated_a_creation = true);
                 let why = format!("{} {:?} already exists", target.plural, key.name());
                 return Ok(Answer::refusal(StatusCode::CONFLICT, "AlreadyExists", &why));
             }
@@ -171,6 +184,9 @@ impl Stage {
             return Ok(if is_scale { answer_with(&call.json()) } else { answer_with(&now) });
         }
 
+        if let Some((cached, true)) = gateway.compare(&call).filter(|_| earlier.is_none()) {
+            return Ok(Answer::new(StatusCode::OK, cached.json().to_string()));
+        }
         let real = match &earlier {
             Some(earlier) => earlier.real.clone(),
             None if is_create => None,
@@ -182,7 +198,11 @@ impl Stage {
         call.target.query.retain(|(name, _)| name != "dryRun");
         call.target.query.push(("dryRun".into(), "All".into()));
         self.with(pass, |open, ledger| open.note_secret(&call.json(), ledger));
-        let answer = gateway.fetch(call.clone()).await?;
+        let mut answer = gateway.fetch(call.clone()).await?;
+        if may_create && real.is_none() && !is_scale && self.lacks_a_pretended_object(pass, &answer) {
+            let placed = json!({"metadata": {"namespace": Some(&target.namespace).filter(|it| !it.is_empty())}});
+            answer = answer_with(&patched(call.json(), &placed));
+        }
         if !answer.status.is_success() {
             self.with(pass, |open, _| open.deserves_another_round |= answer.status == StatusCode::CONFLICT);
             return Ok(answer);

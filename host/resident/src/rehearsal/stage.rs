@@ -37,6 +37,8 @@ pub(super) struct Open {
     pub overlay: BTreeMap<Place, Pretence>,
     /// This round has changed the overlay, or lost a race with the running revision.
     pub deserves_another_round: bool,
+    /// This round has tried to create what the pass has created before, since some read does not show pretended writes.
+    pub has_repeated_a_creation: bool,
     rounds: usize,
     charges: Vec<Charge>,
 }
@@ -61,6 +63,8 @@ struct Books {
 #[serde(rename_all = "camelCase")]
 struct Outcome {
     error: Option<String>,
+    #[serde(default)]
+    unfinished: bool,
     requeue_after_milliseconds: Option<u64>,
 }
 
@@ -181,11 +185,17 @@ impl Stage {
 
     /// Returns whether the pass is to run again.
     pub fn end(&self, number: u64, outcome: &str) -> bool {
-        let Outcome { error, requeue_after_milliseconds } = serde_json::from_str(outcome).unwrap_or_default();
+        let Outcome { error, unfinished, requeue_after_milliseconds } =
+            serde_json::from_str(outcome).unwrap_or_default();
         let mut books = self.books.lock();
         let Some(mut open) = books.open.remove(&number) else { return false };
         open.rounds += 1;
-        (open.pass.error, open.pass.requeue) = (error, requeue_after_milliseconds.map(Duration::from_millis));
+        if !std::mem::take(&mut open.has_repeated_a_creation) || open.rounds == 1 {
+            (open.pass.error, open.pass.requeue) = (error, requeue_after_milliseconds.map(Duration::from_millis));
+        }
+        if unfinished {
+            open.pass.withheld.get_or_insert("what the pass kept waiting for".into());
+        }
         if std::mem::take(&mut open.deserves_another_round) && open.rounds < ROUNDS && open.pass.withheld.is_none() {
             books.open.insert(number, open);
             return true;

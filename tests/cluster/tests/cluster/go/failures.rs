@@ -45,7 +45,7 @@ fn a_revision_that_cannot_start_says_why_and_leaves_the_last_one_running() {
     op.edit("gizmo", json!({"settings": {"args": ["--mots=1"]}}));
     op.wait_behind("gizmo", &["Exited", "flag provided but not defined: -mots"]);
     op.edit("gizmo", json!({"settings": {"args": null, "env": {"A": {"secret": "absent", "key": "a"}}}}));
-    op.wait_behind("gizmo", &["MissingRights", "secrets"]);
+    op.wait_behind("gizmo", &["SettingsUnavailable", "Secret gizmo-system/absent", "forbidden"]);
     op.edit("gizmo", json!({"settings": null, "selector": {"matchLabels": {"a": "b"}}}));
     op.wait_behind("gizmo", &["InvalidSpec", "spec.selector"]);
     assert_eq!(served(&t, "a", json!({"children": 1}))["children"], 1);

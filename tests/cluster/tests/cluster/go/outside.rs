@@ -21,7 +21,7 @@ fn http_and_tcp_reach_what_is_allowed_and_nothing_else() {
         writeln!(connection, "got {}", received.len()).unwrap();
     });
     let host = t.host().plugin(plain()).allow_http(&plain_stub.url()).allow_http(&secure.url());
-    let host = host.allow_http(&format!("tcp://{address}"));
+    let host = host.allow_http(&format!("tcp://{address}")).allow_http("tcp://localhost:1");
     let _host = host.args(&["--http-ca".into(), temp_file("ca.pem", secure.ca())]).start();
 
     for url in [plain_stub.url(), secure.url()] {
@@ -31,6 +31,8 @@ fn http_and_tcp_reach_what_is_allowed_and_nothing_else() {
     counter.join().unwrap();
     assert_mentions(result_of(&t, "get", &forbidden.url()), &["not permitted", "http.allow"]);
     assert_mentions(result_of(&t, "tcp", &format!("localhost:{}", forbidden.port())), &["not permitted"]);
+    assert_mentions(result_of(&t, "look-up", "localhost"), &["127.0.0.1"]);
+    assert_mentions(result_of(&t, "look-up", "unlisted.test"), &["not permitted"]);
     assert_eq!(forbidden.requests().len(), 0);
 }
 

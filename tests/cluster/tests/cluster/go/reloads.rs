@@ -32,13 +32,19 @@ fn a_revision_that_deletes_children_or_fails_is_held_and_its_preview_writes_noth
     op.edit("gizmo", json!({"rollout": {"approve": held["status"]["pendingRevision"]}}));
     op.wait_running("gizmo", &digest);
     t.wait_field(GIZMO, "a", "/status/children", 1);
+    t.delete(GIZMO, "b");
+    t.wait_gone(GIZMO, "b");
+
+    // A pass that waits for what a dry run never brings can be approved, as any that is inconclusive.
+    op.edit("gizmo", json!({"settings": {"args": ["--do=wait"]}}));
+    op.wait_behind("gizmo", &["Inconclusive"]);
     t.delete(GIZMO, "a");
     t.wait_gone(GIZMO, "a");
 }
 
 #[test]
 fn reloads_lose_no_deletion_and_never_run_two_leaders() {
-    const RELOADS: usize = 4;
+    const RELOADS: usize = 3;
     let t = Test::shared();
     let settings = |mark: usize| json!({"args": ["--tombstones"], "env": {"MARK": mark}});
     let host = t.host().plugin(plain()).settings("gizmo", settings(0)).start();
@@ -60,9 +66,18 @@ fn reloads_lose_no_deletion_and_never_run_two_leaders() {
     let turns = Vec::from_iter(host.logged(&["the leader's task has"]).iter().map(|line| line.contains("started")));
     assert_eq!(turns, Vec::from_iter((0..=2 * RELOADS).map(|turn| turn % 2 == 0)));
 
+    // The only worker hangs, with a deletion queued behind it.
+    served(&t, "queued", json!({"children": 0}));
+    t.create(gizmo("hanging", json!({"do": "wait", "children": 1})));
+    t.wait_for("ConfigMap", "hanging-0");
+    t.delete(GIZMO, "queued");
+    t.delete(GIZMO, "hanging");
+    host.reload_settings("gizmo", settings(RELOADS + 1));
+    t.wait_for("ConfigMap", "gone-queued");
+
     host.replace_settings("gizmo", json!({"args": ["--unknown"]}));
     host.wait_log(&["plugin not loaded", "flag provided but not defined"]);
-    assert_eq!(result_of(&t, "env", "MARK"), RELOADS.to_string());
+    assert_eq!(result_of(&t, "env", "MARK"), (RELOADS + 1).to_string());
     host.stop();
-    assert_eq!(host.logged(&["the leader's task has stopped"]).len(), RELOADS + 1);
+    assert_eq!(host.logged(&["the leader's task has stopped"]).len(), RELOADS + 2);
 }

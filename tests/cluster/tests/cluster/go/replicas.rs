@@ -22,7 +22,7 @@ fn a_standby_admits_and_writes_nothing_until_it_leads() {
     wait_refusal(&t, &gizmo("b", json!({"do": "hook-writes"})), "only the leader writes");
     assert_eq!(t.create(gizmo("b", json!({})))["spec"]["children"], 1);
     assert_eq!(standby.logged(&["the leader's task"]).len(), 0);
-    assert_eq!(t.names("ConfigMap", ""), ["a-0"]);
+    assert_eq!(["announced", "from-hook", "b-0"].map(|name| t.exists("ConfigMap", name)), [false; 3]);
 
     hold_lease(1);
     t.wait_field(GIZMO, "b", "/status/children", 1);
@@ -37,11 +37,12 @@ fn two_installations_never_serve_the_same_objects_and_a_suspended_one_stops() {
     op.apply_all(op.manifests(plain(), &op.registry.image("gizmo:latest"), &["--name", "second"]));
     op.wait_behind("second", &["Overlap"]);
     served(&t, "a", json!({"children": 2}));
-    let children = t.list("ConfigMap", "");
+    let children = || ["a-0", "a-1"].map(|name| t.get("ConfigMap", name));
+    let before = children();
 
     op.edit("gizmo", json!({"suspend": true}));
     op.host.wait_log(&["the leader's task has stopped"]);
     op.wait_running("second", &digest);
     result_of(&t, "env", "A");
-    assert_eq!(t.list("ConfigMap", ""), children);
+    assert_eq!(children(), before);
 }

@@ -6,12 +6,14 @@ use super::*;
 fn a_pass_reads_its_own_writes_while_the_watch_lags_and_sends_none_that_changes_nothing() {
     let t = Test::shared();
     let proxy = t.proxy();
+    t.create(config_map("doomed", json!({})).with(json!({"metadata": {"labels": {"clear": "true"}}})));
     let host = t.host().plugin(plain()).through(&proxy).start();
     served(&t, "first", json!({"children": 1}));
 
     let lag = proxy.add(on("watch", "configmaps"), Fault::HoldEvents);
     assert_eq!(served(&t, "a", json!({"children": 3}))["children"], 3);
     assert_eq!(served(&t, "a", json!({"children": 2}))["children"], 2);
+    assert_mentions(result_of(&t, "clear", "doomed"), &["not found"]);
     lag.release();
     let of_a = |call: &Call| call.name.starts_with('a') && call.resource == "configmaps";
     let writes = Vec::from_iter(host.writes().into_iter().filter(of_a));

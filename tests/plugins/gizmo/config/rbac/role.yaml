@@ -14,7 +14,7 @@ rules:
     verbs: [update]
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]

@@ -47,6 +47,14 @@ func (r *Reconciler) try(ctx context.Context, gizmo *v1.Gizmo, what, with string
 		return call(ctx, strings.ToUpper(what), with)
 	case "tcp":
 		return talk(ctx, with)
+	case "look-up":
+		addresses, err := net.LookupHost(with)
+		return strings.Join(addresses, " "), err
+	case "clear":
+		err := r.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(key.Namespace), client.MatchingLabels{"clear": "true"})
+		return fmt.Sprint(r.Get(ctx, key, &corev1.ConfigMap{})), err
+	case "wait":
+		<-ctx.Done()
 	case "secret":
 		secret := &corev1.Secret{}
 		err := r.Get(ctx, key, secret)

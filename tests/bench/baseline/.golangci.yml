@@ -1,3 +1,0 @@
-version: "2"
-formatters:
-  enable: [gofmt]

@@ -16,7 +16,7 @@ use windlass_authoring::documents;
 use windlass_core::{
     abi::error::{Cause, Error},
     crd::controller_plugin::{Http, Policy},
-    object::{Key, write::Write},
+    object::{Key, Kind, write::Write},
     plugin::{limits::Limits, origin::AllowList, settings::Settings},
     text::is_dns_label,
     webhook::configuration::parse_url,
@@ -28,6 +28,7 @@ use windlass_webhooks::{CertificateSource, Registration};
 
 use crate::{hosting::HostOptions, input::read_component, outbound::HttpOptions};
 
+const MANAGER: &str = "windlass-dev";
 const POLL: Duration = Duration::from_millis(200);
 /// For a new file that waits for the cluster, not for another change.
 const RETRY: Duration = Duration::from_secs(2);
@@ -308,11 +309,19 @@ fn may_pass(error: &anyhow::Error) -> bool {
         || error.downcast_ref::<Problem>().is_some_and(|problem| problem.reason == "SettingsUnavailable")
 }
 
+/// And a resident plugin's own namespace.
 async fn install_crds(host: &Host, revision: &Revision) -> anyhow::Result<()> {
+    if let Some(resident) = &revision.manifest().resident {
+        let name = resident.process(revision.settings.value()).namespace;
+        let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let (kind, write) =
+            (Kind::new("v1", "Namespace", "namespaces", false), Write::Apply { body, manager: MANAGER.into() });
+        host.api.write(&kind, &Key::new("", &name), &write, false).await.context("cannot create its own namespace")?;
+    }
     let kind = windlass_cluster::crd_kind();
     for crd in &revision.manifest().crds {
         let key = Key::new("", crd["metadata"]["name"].as_str().unwrap_or_default());
-        let write = Write::Apply { body: crd.clone(), manager: "windlass-dev".into() };
+        let write = Write::Apply { body: crd.clone(), manager: MANAGER.into() };
         let mut stored = host
             .api
             .write(&kind, &key, &write, false)

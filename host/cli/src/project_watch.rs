@@ -15,6 +15,7 @@ const POLL: Duration = Duration::from_millis(250);
 
 pub struct ProjectWatch {
     project: Project,
+    main: Option<String>,
     sandbox: Sandbox,
     /// As they were before the last build began, so that a save during a build brings another.
     sources: Sources,
@@ -22,9 +23,9 @@ pub struct ProjectWatch {
 
 impl ProjectWatch {
     /// Builds until it succeeds, and returns the plugin file too. It gives up on what no save can cure.
-    pub async fn start(dir: &Path, sandbox: &Sandbox) -> Result<(Self, PathBuf), Error> {
+    pub async fn start(dir: &Path, main: Option<String>, sandbox: &Sandbox) -> Result<(Self, PathBuf), Error> {
         let project = Project::open(dir)?;
-        let mut watch = Self { sources: project.sources(), project, sandbox: sandbox.clone() };
+        let mut watch = Self { sources: project.sources(), project, main, sandbox: sandbox.clone() };
         loop {
             match watch.build(None).await {
                 Ok(file) => return Ok((watch, file)),
@@ -50,7 +51,13 @@ impl ProjectWatch {
     async fn build(&self, file: Option<&Path>) -> Result<PathBuf, Error> {
         tracing::info!(project = %self.project.dir().display(), "building");
         let crds = file.filter(|_| self.project.language() != Language::Go).map(|file| file.with_file_name("crds"));
-        let options = Options { output: file.map(Path::to_owned), crds, go_shim: SDKS.go, ..Options::default() };
+        let options = Options {
+            output: file.map(Path::to_owned),
+            crds,
+            main: self.main.clone(),
+            go_shim: SDKS.go,
+            ..Options::default()
+        };
         Ok(self.project.build(&self.sandbox, &options).await?.file)
     }
 

@@ -99,6 +99,10 @@ impl Resource {
         self.spec.as_ref().is_ok_and(|spec| spec.suspend)
     }
 
+    pub fn is_resident(&self) -> bool {
+        self.status.active.as_ref().is_some_and(|active| active.resident)
+    }
+
     pub fn has_finalizer(&self) -> bool {
         self.object.meta().finalizers.iter().any(|name| name == FINALIZER)
     }

@@ -70,9 +70,16 @@ func (m *hostedManager) GetWebhookServer() webhook.Server { return m.webhooks }
 func (m *hostedManager) Start(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
 	go func() {
-		terminating.wait(ctx)
-		cancel()
+		// A manager that is cancelled while it starts waits for its Runnables in a loop that never blocks.
+		select {
+		case <-m.Manager.Elected():
+			terminating.wait(ctx)
+		case <-running.Done():
+		}
+		stop()
 	}()
 	lastAdded.Store(nanotime())
 	go func() {
@@ -83,7 +90,7 @@ func (m *hostedManager) Start(ctx context.Context) error {
 			}
 		}
 	}()
-	return m.Manager.Start(ctx)
+	return m.Manager.Start(running)
 }
 
 func (m *hostedManager) Add(runnable manager.Runnable) error {

@@ -10,7 +10,7 @@ use windlass_core::{
     object::{Kind, Object},
     plugin::manifest::Manifest,
     text::some_of,
-    webhook::configuration::CONVERTED_BY,
+    webhook::{configuration::CONVERTED_BY, versions::Versions},
 };
 
 const EXAMPLES_SHOWN: usize = 3;
@@ -47,6 +47,15 @@ pub async fn check(api: &Api, live: &Value, new: &Value, allowed: &[String]) -> 
         "the CRD {name} would drop the version {}, in which objects may be stored; keep that version in the plugin \
          until they have been migrated and it has left the CRD's status.storedVersions",
         dropped.join(" and ")
+    );
+
+    let converts = |crd: &Value| crd["spec"]["conversion"]["strategy"] == "Webhook";
+    let versions = Versions(new);
+    let mut in_use = versions.served().chain(Versions(live).stored());
+    ensure!(
+        converts(new) || !converts(live) || in_use.all(|it| versions.schema(it) == versions.schema(versions.storage())),
+        "the CRD {name} has a conversion webhook, and the plugin has none although its versions differ, so fields would \
+         be lost; add the conversion, which for a Go operator is a patch in config/crd/kustomization.yaml"
     );
 
     let spec = &live["spec"];

@@ -29,6 +29,9 @@ pub struct Args {
     /// Project folders or plugin files; their CRDs are installed, and one that changes is rebuilt and reloaded
     #[arg(default_value = ".", value_name = "DIR-or-FILE")]
     paths: Vec<PathBuf>,
+    /// The Go package with the manager's main, as for `windlass build`
+    #[arg(long, value_name = "PKG")]
+    main: Option<String>,
     #[command(flatten)]
     plugins: PluginOptions,
     #[command(flatten)]
@@ -45,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let mut files = Vec::new();
             for path in &args.paths {
                 if path.is_dir() {
-                    let (watch, file) = ProjectWatch::start(path, &sandbox).await?;
+                    let (watch, file) = ProjectWatch::start(path, args.main.clone(), &sandbox).await?;
                     builders.spawn(watch.keep_building(file.clone()));
                     files.push(file);
                 } else {

@@ -183,6 +183,11 @@ impl Args {
             }
             objects => objects?,
         };
+        if manifest.resident.is_some() && !installation.spec.namespaces.is_empty() {
+            note(
+                "note: with --namespaces it can only read cluster-scoped objects, and its webhooks guard neither those nor other namespaces",
+            );
+        }
         windlass_engine::check_policy(&installation.spec.policy().map_err(anyhow::Error::msg)?)?;
         objects.retain(|object| object["kind"] != "CustomResourceDefinition");
         Ok(objects)

@@ -21,6 +21,9 @@ use crate::{
     output::{note, print},
 };
 
+const UNKNOWN_FINALIZERS: &str = "the host does not know a Go operator's finalizers, so they stay; let the operator \
+    clean up, or remove them with `kubectl edit`";
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Children stay in place, and nothing is cleaned up for a parent that is deleted afterwards. A host that still runs the \
@@ -51,6 +54,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let api = Api::new(args.connection.config().await?, Default::default())?;
         let released = if args.plugin.ends_with(".wasm") || Path::new(&args.plugin).is_file() {
             let manifest = Packaged::read(args.plugin.as_ref())?.manifest;
+            if manifest.resident.is_some() {
+                bail!("{UNKNOWN_FINALIZERS}");
+            }
             let controllers = &ActiveController::all_of(&manifest);
             let release = Release {
                 plugin: &manifest.name,
@@ -78,6 +84,9 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
     let advice = || format!("cannot find the ControllerPlugin {key}; check --namespace, or give the plugin's file");
     let resource = Resource::new(api.get(&kind, &key).await.with_context(advice)?.with_context(advice)?.object.into());
     let mut released = Vec::new();
+    if resource.is_resident() {
+        note(&format!("note: {UNKNOWN_FINALIZERS}"));
+    }
     if let Some(spec) = resource.effective_spec() {
         let tracked = resource.tracking().map_or_else(|| spec.namespaces.clone(), |it| it.watched_namespaces);
         let watched = union(&tracked, &spec.namespaces);

@@ -1,6 +1,7 @@
 //! An instance's way out: every request to the API server and every connection is checked and carried out here.
 
 mod answers;
+mod bounds;
 mod connection;
 mod exchange;
 mod secrets;
@@ -28,14 +29,15 @@ use windlass_core::{
     plugin::limits::{KIB, MIB},
 };
 
-pub(crate) use self::{
-    exchange::{Answer, Call, Request},
-    target::Target,
-};
 use self::{
+    bounds::Bounds,
     exchange::{JSON, head},
     secrets::RecentSecrets,
     unchanged::Repeats,
+};
+pub(crate) use self::{
+    exchange::{Answer, Call, Request},
+    target::Target,
 };
 use crate::{
     guest::{Collections, Ledger, Outlet},
@@ -66,6 +68,7 @@ pub(crate) struct Gateway {
     pub collections: Collections,
     pub secrets: RecentSecrets,
     pub handover: Mutex<Handover>,
+    bounds: Bounds,
     counts: Arc<Counts>,
     /// Takes the writes that are only pretended: all of a rehearsal's, and those of a standby's `main`.
     stage: Stage,
@@ -87,6 +90,7 @@ impl Gateway {
         let ledger = Ledger::new(launch.policy.limits.resident_memory_bytes);
         Self {
             stage: Stage::new(false, ledger.clone()),
+            bounds: Bounds::of(&launch),
             launch,
             ledger,
             collections: Collections::default(),
@@ -144,6 +148,9 @@ impl Gateway {
             Ok(call) => call,
             Err(refusal) => return deliver(Ok(refusal), &outlet).await,
         };
+        if let Some(why) = self.bounds.refusal(&call) {
+            return deliver(Ok(Answer::refusal(StatusCode::FORBIDDEN, "Forbidden", &why)), &outlet).await;
+        }
         let Request { pass, charge: _charge, .. } = request;
         let is_finite_read = call.method == Method::GET && !call.target.is_endless();
         let is_pretending = self.is_rehearsal || (self.has_pretended.load(SeqCst) && !self.has_started.load(SeqCst));

@@ -21,7 +21,7 @@ const MARK: Example = ("docs/children.md", "windlass.dev/mark:");
 const LOG_LINE: Example = ("docs/observability.md", "{\"time\"");
 const CONTROLLER_PLUGIN_OBJECT: Example = ("docs/controller-plugin.md", "apiVersion:");
 const REGISTRY_CONFIG: Example = ("docs/registries.md", "mirrors:");
-const GO_SETTINGS: Example = ("docs/go-operators.md", "args:");
+const GO_SETTINGS: [Example; 2] = [("docs/go-operators.md", "args:"), ("docs/manifest.md", "namespace:")];
 const KUSTOMIZATION: Example = ("docs/operations.md", "resources:");
 const CHART_VALUES: [Example; 2] = [("docs/operations.md", "shards:"), ("docs/observability.md", "env:")];
 const IN_THE_GUIDE_CRATE: [Example; 5] = [
@@ -184,7 +184,7 @@ fn the_readme_links_to_every_page() {
 #[test]
 fn every_block_of_code_or_data_has_a_test() {
     let single = [HELLO, PYTHON, CASE, MARK, LOG_LINE, CONTROLLER_PLUGIN_OBJECT, REGISTRY_CONFIG, KUSTOMIZATION];
-    let tested = [&single[..], &CHART_VALUES, &IN_THE_GUIDE_CRATE, &[PYTHON_HOOKS, GO_SETTINGS]].concat();
+    let tested = [&single[..], &CHART_VALUES, &IN_THE_GUIDE_CRATE, &GO_SETTINGS, &[PYTHON_HOOKS]].concat();
     for page in pages_below(Path::new("docs")).into_iter().chain([Page::read("README.md")]) {
         for block in page.blocks.iter().filter(|it| ["rust", "python", "yaml", "json"].contains(&&*it.language)) {
             let is_it = |(path, start): &Example| page.path == Path::new(path) && block.code.starts_with(start);
@@ -194,11 +194,14 @@ fn every_block_of_code_or_data_has_a_test() {
 }
 
 #[test]
-fn the_go_guides_settings_give_rights_to_its_secrets() {
-    let (plugin, settings) = (Plugin::built_from_go("gizmo").file(), temp_file("settings.yaml", example(GO_SETTINGS)));
-    let [plugin, settings] = [&plugin, &settings].map(|file| file.to_str().unwrap());
-    let printed = windlass(&["install", plugin, "--image", "example.com/gizmo:1", "--settings", settings]).succeeds();
-    assert_mentions(printed, &["- shop-api", "- shop-client"]);
+fn the_settings_of_a_go_operator_give_rights_to_their_secrets() {
+    let plugin = Plugin::built_from_go("gizmo").file();
+    for (page, secret) in GO_SETTINGS.into_iter().zip(["- shop-client", "- shop-keys"]) {
+        let settings = temp_file("settings.yaml", example(page));
+        let [plugin, settings] = [&plugin, &settings].map(|file| file.to_str().unwrap());
+        let printed = windlass(&["install", plugin, "--image", "example.com/gizmo:1", "--settings", settings]);
+        assert_mentions(printed.succeeds(), &[secret]);
+    }
 }
 
 #[test]

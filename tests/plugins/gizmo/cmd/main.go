@@ -48,6 +48,9 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 
+	if err := bootstrap(ctx); err != nil {
+		return err
+	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), v2.AddToScheme(scheme)); err != nil {
 		return err
@@ -71,6 +74,17 @@ func run() error {
 	if err := errors.Join(reconciler.SetupWithManager(ctx, manager), webhook.Setup(manager), controller.AddRunnables(manager)); err != nil {
 		return err
 	}
+	return manager.Start(ctx)
+}
+
+// bootstrap runs a first manager and stops it at once, as operators do that make their own certificates.
+func bootstrap(ctx context.Context) error {
+	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
 	return manager.Start(ctx)
 }
 

@@ -30,7 +30,7 @@ fn a_pass_reads_its_own_writes_while_the_watch_lags_and_sends_none_that_changes_
     assert!(host.metric("windlass_writes_skipped_total", &["gizmo"]) > 20.0);
     assert!(host.metric("controller_runtime_reconcile_total", &["gizmo", "requeue_after"]) > 0.0);
     let reads = host.calls().into_iter().filter(|call| call.verb == "get" && call.namespace == t.namespace);
-    assert_eq!(summaries(&Vec::from_iter(reads)), [""; 0]);
+    assert_eq!(summaries(&Vec::from_iter(reads)), ["get configmaps doomed"], "only what `clear` has deleted");
 }
 
 #[test]

@@ -80,7 +80,14 @@ impl Config {
         let is_left = |object: &&Value| {
             let is_data = object["kind"] == "ConfigMap" || object["kind"] == "Secret";
             let is_used = *object == manager.workload || (is_data && mentions(manager.pod(), name(object)));
-            !is_used && !EXPECTED_KINDS.contains(&text(&object["kind"]))
+            // An operand's account, and what is bound to it, are as needed as its Pods.
+            let is_other =
+                |name: &str| name != manager.account() && self.all("ServiceAccount").any(|it| self::name(it) == name);
+            let is_of_another_account = match text(&object["kind"]) {
+                "ServiceAccount" => is_other(name(object)),
+                _ => list(&object["subjects"]).iter().any(|subject| is_other(text(&subject["name"]))),
+            };
+            is_of_another_account || (!is_used && !EXPECTED_KINDS.contains(&text(&object["kind"])))
         };
         let left = Vec::from_iter(self.objects.iter().filter(is_left).map(describe));
         if !left.is_empty() {

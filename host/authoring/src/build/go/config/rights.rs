@@ -11,7 +11,7 @@ const BY_HAND: &str = "if the program needs that, bind it to the plugin's Servic
 /// Those for the whole cluster, and those for its own namespace.
 pub fn of(config: &Config, manager: &Manager, notes: &mut Notes) -> Result<(Vec<PolicyRule>, Vec<PolicyRule>), Error> {
     let (mut everywhere, mut own) = (Vec::new(), Vec::new());
-    for (role, is_own) in roles(config, manager, notes).into_iter().filter(|(role, _)| !is_for_the_host(role)) {
+    for (role, is_own) in roles(config, manager, notes) {
         let rules = if is_own { &mut own } else { &mut everywhere };
         for part in parts(config, role, notes) {
             for rule in list(&part["rules"]) {
@@ -33,11 +33,15 @@ pub fn of(config: &Config, manager: &Manager, notes: &mut Notes) -> Result<(Vec<
 /// Each with whether it holds only in the manager's namespace.
 fn roles<'a>(config: &'a Config, manager: &Manager, notes: &mut Notes) -> Vec<(&'a Value, bool)> {
     if !config.is_rendered {
-        return config
-            .all("ClusterRole")
-            .chain(config.all("Role"))
-            .map(|role| (role, role["kind"] == "Role"))
-            .collect();
+        // The marker `+kubebuilder:rbac:namespace=NAME` makes a Role.
+        let is_own = |role: &&Value| ["system", &manager.namespace].iter().any(|own| is_in(&role["metadata"], own));
+        let (own, others): (Vec<_>, Vec<_>) = config.all("Role").partition(is_own);
+        for role in others {
+            let other = text(&role["metadata"]["namespace"]);
+            notes.push(format!("the {} in the namespace {other} is left out; {BY_HAND}", describe(role)));
+        }
+        let everywhere = config.all("ClusterRole").map(|role| (role, false));
+        return everywhere.chain(own.into_iter().map(|role| (role, true))).collect();
     }
     let namespace = &manager.namespace;
     let user = format!("system:serviceaccount:{namespace}:{}", manager.account());
@@ -64,18 +68,6 @@ fn roles<'a>(config: &'a Config, manager: &Manager, notes: &mut Notes) -> Vec<(&
         }
     }
     roles
-}
-
-/// The scaffold's roles for electing a leader and for guarding metrics. One that has been extended is kept.
-fn is_for_the_host(role: &Value) -> bool {
-    let is_only_on = |known: &[&str]| {
-        let mut resources = list(&role["rules"]).iter().flat_map(|rule| list(&rule["resources"]));
-        role["aggregationRule"].is_null() && resources.all(|resource| known.contains(&text(resource)))
-    };
-    let is_called = |words: &[&str]| words.iter().any(|word| name(role).contains(word));
-    (is_called(&["leader-election"]) && is_only_on(&["leases", "configmaps", "configmaps/status", "events"]))
-        || (is_called(&["metrics-auth", "proxy-role"]) && is_only_on(&["tokenreviews", "subjectaccessreviews"]))
-        || (is_called(&["metrics-reader"]) && is_only_on(&[]))
 }
 
 /// The role and, if it is aggregated, those that it gathers.

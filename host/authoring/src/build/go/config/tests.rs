@@ -36,7 +36,13 @@ fn rights_webhooks_and_crds_are_the_managers() {
     let (manifest, _) = rendered();
     let resident = &manifest["resident"];
     assert_eq!(resident["rules"], json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]));
-    assert_eq!(resident["ownRules"], json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]));
+    assert_eq!(
+        resident["ownRules"],
+        json!([
+            {"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]},
+            {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["update"]},
+        ])
+    );
     let webhooks = json!([
         {"name": "cart", "type": "mutate", "path": "/a", "entry": {"reinvocationPolicy": "IfNeeded"}},
         {"name": "cart-b-io", "type": "mutate", "path": "/", "entry": {}},

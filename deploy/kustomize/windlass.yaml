@@ -259,7 +259,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 2Gi
+              memory: 3Gi
             requests:
               cpu: 100m
               memory: 256Mi

@@ -17,7 +17,7 @@ resources:
     memory: 256Mi
   # Compiling a plugin takes far more memory than running it.
   limits:
-    memory: 2Gi
+    memory: 3Gi
 
 # Each shard runs the ControllerPlugins whose label windlass.dev/shard is its name. A shard may set its own
 # replicas, resources, nodeSelector, tolerations and extraArgs, each of which replaces the common value as a whole:

@@ -18,7 +18,8 @@ const GIZMO: &str = "test.windlass.dev/v1/Gizmo";
 fn whole() -> Plugin {
     static COMPILED: LazyLock<Plugin> = LazyLock::new(|| {
         let (plugin, t) = (Plugin::built_from_go("gizmo"), Test::shared());
-        let host = t.host().plugin(without_webhooks(&plugin)).spawn();
+        // What the compiler gets in a Pod of 2Gi, which is less than the chart's default.
+        let host = t.host().plugin(without_webhooks(&plugin)).wrapped_in(&["prlimit", "--data=1450000000"]).spawn();
         eventually_within(patience() * 10, "gizmo to be compiled", || {
             !host.is_running() || host.probe("/readyz") == Some(200)
         });

@@ -9,14 +9,14 @@ from typing import ParamSpec, TypeVar
 
 from componentize_py_types import Err
 from plugin import plugin
-from windlass import ALL_NAMESPACES, Error, Json, Outcome, Plan, Report, Request, Response
+from windlass import ALL_NAMESPACES, Error, JournalEntry, Json, Outcome, Plan, Refusal, Report, Request, Response
 from windlass._child import Child
 from windlass._codec import dumps
 from windlass._context import Level, Query
 from windlass._error import as_error
 from windlass._hook import HookType, Operation, Verdict, Write
 from windlass._pass import Pass
-from wit_world.imports import admission, cluster, http, logging, pass_, planning, reporting, types
+from wit_world.imports import admission, cluster, http, journal, logging, pass_, planning, reporting, types
 
 A = ParamSpec("A")
 T = TypeVar("T")
@@ -40,6 +40,8 @@ _OPERATIONS: dict[admission.Operation, Operation] = {
 
 
 def _error(error: types.Error) -> Error:
+    if error.cause == types.Cause_Other("in-doubt"):
+        return Refusal("CreateUnconfirmed", error.message)
     if isinstance(error.cause, types.Cause_Other):
         return Error(error.message, error.cause.value)
     return Error(error.message, next(name for name, cause in _CAUSES.items() if cause == error.cause))
@@ -92,7 +94,39 @@ def _query(query: Query) -> cluster.Query:
     return handle
 
 
+class _Journal:
+    def recall(self, key: str) -> JournalEntry | None:
+        if (entry := _ask(journal.recall, key)) is None:
+            return None
+        age, idle = timedelta(milliseconds=entry.age), timedelta(milliseconds=entry.idle)
+        return JournalEntry(token=entry.token, id=entry.id, age=age, idle=idle)
+
+    def keys(self) -> list[str]:
+        return _ask(journal.keys)
+
+    def begin(self, key: str) -> str:
+        return _ask(journal.begin, key)
+
+    def renew(self, key: str) -> None:
+        _ask(journal.renew, key)
+
+    def settle(self, key: str, id: str) -> None:
+        _ask(journal.settle, key, id)
+
+    def cancel(self, key: str) -> None:
+        _ask(journal.cancel, key)
+
+    def forget(self, key: str) -> None:
+        _ask(journal.forget, key)
+
+    def doubt(self, key: str) -> Exception:
+        return _error(journal.doubt(key))
+
+
 class _Host:
+    def journal(self) -> _Journal:
+        return _Journal()
+
     def get(self, query: Query, name: str) -> Json | None:
         return _object(_ask(cluster.get, _query(query), name))
 

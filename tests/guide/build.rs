@@ -3,7 +3,7 @@
 use std::{env, error::Error, fs, path::Path};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for name in ["writing-plugins", "writing-hooks"] {
+    for name in ["writing-plugins", "writing-hooks", "outside-systems"] {
         let path = format!("../../docs/{name}.md");
         println!("cargo::rerun-if-changed={path}");
         let guide = fs::read_to_string(path)?;

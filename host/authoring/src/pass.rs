@@ -6,6 +6,7 @@ use serde_json::Value;
 use windlass_core::{
     abi::report::{Next, Outcome, State},
     children::desired::{Desired, DesiredChild},
+    journal::{self, Journal},
     object::{
         Id, Kind, Object,
         mark::{self, Mark, Reading},
@@ -85,6 +86,12 @@ impl FinishedPass {
         let reported = result.error.as_ref().map(|error| format!("{}: {}", error.reason, error.message));
         let error = error.filter(|error| reported.as_ref().is_none_or(|reported| !reported.contains(error)));
         error.into_iter().chain(reported).collect()
+    }
+
+    /// The journal on this state of the parent: each key, with what is known of its entry.
+    pub fn journal(&self, parent: &Object) -> Vec<(String, String)> {
+        let annotation = journal::annotation(self.spec.plugin_name(), &self.spec.controller().name);
+        Journal::read(&annotation, &self.parent_id(), parent).map(|journal| journal.describe()).unwrap_or_default()
     }
 
     /// None if only a change brings another pass.

@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow};
 use serde_json::Value;
 use windlass_authoring::documents;
 use windlass_cluster::{Api, Options};
-use windlass_core::{crd::controller_plugin::Policy, plugin::settings::Settings};
-use windlass_engine::{Host, Revision, preview::Direct};
+use windlass_core::{crd::controller_plugin::Policy, journal::Signer, plugin::settings::Settings};
+use windlass_engine::{Host, Revision, preview::Direct, signing_key};
 use windlass_resident::Launch;
 use windlass_sandbox::Plugin;
 
@@ -32,10 +32,14 @@ pub struct Cluster {
 
 impl ClusterArgs {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        // With no time left for writes, only a dry run can be sent.
+        self.connect_with(Options { write_deadline: Some(Arc::new(|| None)), ..Options::default() }).await
+    }
+
+    pub async fn connect_with(&self, options: Options) -> anyhow::Result<Cluster> {
         let config = self.connection.config().await?;
         let namespace = config.default_namespace.clone();
-        // With no time left for writes, only a dry run can be sent.
-        let api = Api::new(config, Options { write_deadline: Some(Arc::new(|| None)), ..Options::default() })?;
+        let api = Api::new(config, options)?;
         api.get_json("/api")
             .await
             .map_err(|why| anyhow!("{why}; check the kubeconfig, its context and the cluster"))?;
@@ -140,7 +144,13 @@ impl DryRunArgs {
             launch =
                 Launch::of(&Host::connect(cluster.api.clone()).await?, name, &api, &revision, &policy.clone().into());
         }
-        let cluster = Arc::new(Direct::new(api, cluster.api.clone(), &policy)?);
+        // Few users may read the key. The parent's conditions still show what the host made of an entry.
+        let key = match installed.and_then(|installed| installed.key.namespace()) {
+            Some(namespace) => signing_key::load(&cluster.api, namespace).await.ok(),
+            None => None,
+        };
+        let signer = key.map_or(Signer::Trusting, |key| key.map_or(Signer::NoKey, Signer::Key));
+        let cluster = Arc::new(Direct::new(api, cluster.api.clone(), &policy, signer)?);
         Ok(Prepared { revision, policy, cluster, launch, source, notes })
     }
 

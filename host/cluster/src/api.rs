@@ -166,10 +166,12 @@ impl Api {
     }
 
     pub(crate) fn time_left(&self, call: &Call) -> Result<Duration, ApiError> {
-        let deadline = match &self.connection.options.write_deadline {
-            Some(deadline) if call.writes => deadline,
-            _ => return Ok(self.timeout()),
-        };
+        if call.writes { self.time_to_write() } else { Ok(self.timeout()) }
+    }
+
+    /// How long a write that starts now may take. It is an error if this host may not write.
+    pub fn time_to_write(&self) -> Result<Duration, ApiError> {
+        let Some(deadline) = &self.connection.options.write_deadline else { return Ok(self.timeout()) };
         match deadline().and_then(|deadline| deadline.checked_duration_since(Instant::now())) {
             Some(left) => Ok(left.min(self.timeout())),
             None => {

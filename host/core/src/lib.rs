@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod children;
 pub mod crd;
+pub mod journal;
 pub mod mask;
 pub mod object;
 pub mod plugin;

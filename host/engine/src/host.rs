@@ -7,13 +7,18 @@ use std::{
 
 use parking_lot::Mutex;
 use windlass_cluster::{Api, Caches, Schemas};
-use windlass_core::abi::error::Error;
+use windlass_core::{
+    abi::error::{Cause, Error},
+    journal::Signer,
+};
 
 use crate::metrics::{Metrics, Sample, WebhookMetrics};
 use crate::signing_key;
 
 /// A runtime that has not run a trivial task for this long is stuck.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
+/// Every pass of a parent with a journal needs the key, and a restore may replace it.
+const KEY_LIFETIME: Duration = Duration::from_secs(10);
 
 pub struct Host {
     /// The host's own identity.
@@ -23,6 +28,9 @@ pub struct Host {
     pub(crate) schemas: Schemas,
     /// Where the signing key is kept.
     namespace: OnceLock<String>,
+    /// Where a host with no namespace keeps the key for journals.
+    key_namespace: OnceLock<String>,
+    journal_key: Mutex<Option<(String, Instant)>>,
     controllers: Mutex<Vec<Weak<dyn Sample>>>,
     last_tick: Mutex<Instant>,
     /// When a pass was last cut off, perhaps with a write on its way.
@@ -47,6 +55,8 @@ impl Host {
             caches,
             schemas,
             namespace: OnceLock::new(),
+            key_namespace: OnceLock::new(),
+            journal_key: Mutex::default(),
             controllers: Mutex::default(),
             last_tick,
             last_abandoned: Mutex::default(),
@@ -101,6 +111,32 @@ impl Host {
             Some(namespace) => signing_key::load_or_create(&self.api, namespace).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    pub fn set_key_namespace(&self, namespace: &str) {
+        self.key_namespace.get_or_init(|| namespace.into());
+    }
+
+    /// Only signing creates the key, so that a restore which brings the parents back first can still bring it back.
+    pub(crate) async fn journal_signer(&self, to_sign: bool) -> Result<Signer, Error> {
+        if let Some((key, _)) = self.journal_key.lock().clone().filter(|(_, at)| at.elapsed() < KEY_LIFETIME) {
+            return Ok(Signer::Key(key));
+        }
+        let namespace = self.namespace.get().or(self.key_namespace.get());
+        let namespace = namespace.map_or(signing_key::DEFAULT_NAMESPACE, String::as_str);
+        let loaded = match to_sign {
+            true => signing_key::load_or_create(&self.api, namespace).await.map(Some),
+            false => signing_key::load(&self.api, namespace).await,
+        };
+        let key = loaded.map_err(|error| match error.cause {
+            Cause::Forbidden | Cause::Invalid if self.namespace.get().is_none() => {
+                let remedy = "pass --signing-key-namespace with a namespace in which you may get and create Leases";
+                Error { message: format!("{error}; {remedy}"), ..error }
+            }
+            _ => error,
+        })?;
+        *self.journal_key.lock() = key.clone().map(|key| (key, Instant::now()));
+        Ok(key.map_or(Signer::NoKey, Signer::Key))
     }
 
     pub fn webhook_metrics(&self) -> &WebhookMetrics {

@@ -14,6 +14,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse},
     },
     crd::controller_plugin::Policy,
+    journal::not_sent,
     plugin::origin::AllowList,
     text::cut,
 };
@@ -89,7 +90,7 @@ impl Http {
             let message = "not permitted: add the origin to the ControllerPlugin's http.allow, or pass --allow-http";
             return Err(Error::new(Cause::NotDeclared, message));
         }
-        self.check_size("request", request.body.len())?;
+        self.check_size("request", request.body.len()).map_err(not_sent)?;
         let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes())
             .ok()
             .filter(|method| method != Method::CONNECT);
@@ -167,6 +168,8 @@ fn classify(error: &reqwest::Error, timeout: Duration) -> Error {
         Error::new(Cause::NotDeclared, message)
     } else if error.is_timeout() {
         Error::new(Cause::TimedOut, format!("timeout: no answer within {timeout:?}"))
+    } else if error.is_connect() {
+        not_sent(Error::new(Cause::Unavailable, message))
     } else {
         Error::new(Cause::Unavailable, message)
     }

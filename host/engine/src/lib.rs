@@ -14,7 +14,7 @@ pub mod preview;
 pub mod release;
 mod revision;
 pub mod safeguards;
-mod signing_key;
+pub mod signing_key;
 
 pub use client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
 pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use windlass_core::abi::{
-    error::Error,
-    guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
+    error::{Cause, Error},
+    guest::{HttpRequest, HttpResponse, JournalEntry, Json, LogLine, Query},
 };
 
 /// What the host does for a plugin during one pass. A call is dropped unfinished when the pass runs out of time.
@@ -18,4 +18,21 @@ pub trait Imports: Send + Sync {
     async fn http(&self, request: HttpRequest) -> Result<HttpResponse, Error>;
     /// Lines of the guest's standard output and error arrive here too.
     fn log(&self, line: LogLine);
+
+    fn journal(&self) -> Result<&dyn JournalImports, Error> {
+        Err(Error::new(Cause::NotDeclared, "only a controller has a journal"))
+    }
+}
+
+/// The interface `journal`.
+#[async_trait]
+pub trait JournalImports: Send + Sync {
+    async fn recall(&self, key: &str) -> Result<Option<JournalEntry>, Error>;
+    fn keys(&self) -> Result<Vec<String>, Error>;
+    async fn begin(&self, key: &str) -> Result<String, Error>;
+    async fn renew(&self, key: &str) -> Result<(), Error>;
+    async fn settle(&self, key: &str, id: &str) -> Result<(), Error>;
+    async fn cancel(&self, key: &str) -> Result<(), Error>;
+    async fn forget(&self, key: &str) -> Result<(), Error>;
+    async fn doubt(&self, key: &str) -> Error;
 }

@@ -11,8 +11,10 @@ from ._context import ALL_NAMESPACES, Context, Request, Response
 from ._controller import Controller, Grant, Rule
 from ._error import Error, Refusal
 from ._hook import Hook, Review
+from ._journal import Journal, JournalEntry
 from ._kinds import Column, Kind, Metadata, Object
 from ._outcomes import Outcome, Outcomes
+from ._outside import Outside
 from ._plan import Plan
 from ._plugin import Plugin
 from ._report import Report
@@ -27,12 +29,15 @@ __all__ = [
     "Field",
     "Grant",
     "Hook",
+    "Journal",
+    "JournalEntry",
     "Json",
     "Kind",
     "Metadata",
     "Object",
     "Outcome",
     "Outcomes",
+    "Outside",
     "Plan",
     "Plugin",
     "Refusal",

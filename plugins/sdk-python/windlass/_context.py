@@ -2,14 +2,16 @@
 
 import builtins
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, Literal, Protocol, TypeVar, overload
 
 from ._codec import Json, dumps
 from ._error import Error
+from ._journal import Journal
 from ._kinds import Kind, Object, kind_of
+from ._outside import Outside
 
 ALL_NAMESPACES = "*"
 
@@ -54,6 +56,18 @@ class Response:
         except ValueError as error:
             raise Error(f"the response with status {self.status} is not JSON", "invalid") from error
 
+    def success(self) -> "Response":
+        """The response if its status is 2xx. Otherwise this raises an error that names the status and not the body."""
+        if 200 <= self.status < 300:
+            return self
+        causes = {401: "forbidden", 403: "forbidden", 408: "unavailable", 409: "conflict", 429: "unavailable"}
+        cause = causes.get(self.status, "unavailable" if self.status >= 500 else "invalid")
+        raise Error(f"the service answered with HTTP {self.status}", cause)
+
+    def found(self) -> "Response | None":
+        """As `success`, with `None` for a 404."""
+        return None if self.status == 404 else self.success()
+
 
 @dataclass(frozen=True)
 class Query:
@@ -72,6 +86,7 @@ class Host(Protocol):
     def child(self, key: str) -> Json | None: ...
     def children(self) -> dict[str, Json]: ...
     def send(self, request: Request) -> Response: ...
+    def journal(self) -> Journal: ...
     def log(self, level: Level, message: str, fields: list[tuple[str, str]]) -> None: ...
 
 
@@ -147,6 +162,28 @@ class Context(Generic[S]):
     def send(self, request: Request) -> Response:
         """Any status is a response, not an error. Unlike a read, a request does not subscribe."""
         return self._host.send(request)
+
+    def outside(
+        self,
+        key: str,
+        create: Callable[[str], str],
+        *,
+        idempotent_for: timedelta = timedelta(),
+        search: Callable[[str], str | None] | None = None,
+        grace: timedelta = timedelta(seconds=30),
+    ) -> Outside:
+        """A resource outside the cluster, kept in the parent's journal under `key`.
+
+        `create` is given a token that is the same in every attempt, sends the request, and returns the id. If its
+        answer is lost, it is sent again within `idempotent_for`, or `search` finds the id by the token. With neither,
+        the parent says `CreateUnconfirmed`. For `grace` after a create, "not found" means wait.
+        """
+        return Outside(self.journal, key, create, search, idempotent_for, grace)
+
+    @property
+    def journal(self) -> Journal:
+        """The journal itself, for what `outside` does not cover."""
+        return self._host.journal()
 
     def log(self, level: Level, message: str, /, **fields: object) -> None:
         """The host adds the controller and the parent."""

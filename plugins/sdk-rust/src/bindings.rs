@@ -8,15 +8,17 @@ use serde_json::Value;
 use self::generated::{
     exports::windlass::controller::{converter, describer, finalizer, mutator, reconciler, validator},
     wasi::{clocks::wall_clock, random::random},
-    windlass::controller::{admission, cluster, http, logging, pass, planning, reporting, types},
+    windlass::controller::{admission, cluster, http, journal, logging, pass, planning, reporting, types},
 };
 use crate::{
     child::{Child, Lifetime, Mode},
     controller::Finalized,
+    duration::Duration,
     error::{Cause, Error, Result},
     hook::HookType,
     host::{Host, Level, Listed, Selection},
     http::{Request, Response},
+    journal::{Edit, JournalEntry, JournalHost},
     outcomes::{Outcome, State},
     pass::Running,
     plan::Plan,
@@ -205,6 +207,39 @@ impl Host for Imports {
     fn now(&self) -> Timestamp {
         let now = wall_clock::now();
         Timestamp::UNIX_EPOCH + std::time::Duration::new(now.seconds, now.nanoseconds)
+    }
+}
+
+impl JournalHost for Imports {
+    fn recall(&self, key: &str) -> Result<Option<JournalEntry>> {
+        Ok(journal::recall(key).map_err(lift_error)?.map(|entry| JournalEntry {
+            token: entry.token,
+            id: entry.id,
+            age: Duration::millis(entry.age),
+            idle: Duration::millis(entry.idle),
+        }))
+    }
+
+    fn keys(&self) -> Result<Vec<String>> {
+        journal::keys().map_err(lift_error)
+    }
+
+    fn begin(&self, key: &str) -> Result<String> {
+        journal::begin(key).map_err(lift_error)
+    }
+
+    fn edit(&self, key: &str, edit: Edit) -> Result {
+        let stored = match edit {
+            Edit::Renew => journal::renew(key),
+            Edit::Settle(id) => journal::settle(key, id),
+            Edit::Cancel => journal::cancel(key),
+            Edit::Forget => journal::forget(key),
+        };
+        stored.map_err(lift_error)
+    }
+
+    fn doubt(&self, key: &str) -> Error {
+        lift_error(journal::doubt(key))
     }
 }
 

@@ -10,8 +10,10 @@ use crate::{
     error::Result,
     host::{Host, Level},
     http::{Request, Response},
+    journal::Journal,
     json::{decode, decode_object},
     kind::{Kind, Object},
+    outside::Outside,
     query::Query,
     report::Condition,
 };
@@ -69,6 +71,17 @@ impl<S> Context<'_, S> {
     /// Sends an HTTP request. Any status is a response, not an error. Unlike a read, it does not subscribe.
     pub fn send(&self, request: Request) -> Result<Response> {
         self.host.send(request)
+    }
+
+    /// A resource outside the cluster, kept in the parent's journal under `key`. `create` is given a token that is the
+    /// same in every attempt, sends the request, and returns the id.
+    pub fn outside<'a>(&'a self, key: &str, create: impl Fn(&str) -> Result<String> + 'a) -> Outside<'a> {
+        Outside::new(self.journal(), key.into(), Box::new(create))
+    }
+
+    /// The journal itself, for what [`outside`](Self::outside) does not cover.
+    pub fn journal(&self) -> Journal<'_> {
+        Journal(self.host)
     }
 
     /// Logs a message with fields. The host adds the controller and the parent.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::{
     error::Result,
     http::{Request, Response},
+    journal::JournalHost,
 };
 
 /// The importance of a log line.
@@ -24,7 +25,7 @@ pub enum Level {
 pub type Listed = Box<dyn Iterator<Item = Result<Value>>>;
 
 /// The real host, or the cluster in memory of a test.
-pub trait Host {
+pub trait Host: JournalHost {
     fn get(&self, selection: &Selection, name: &str) -> Result<Option<Value>>;
     fn list(&self, selection: &Selection) -> Result<Listed>;
     fn child(&self, key: &str) -> Result<Option<Value>>;

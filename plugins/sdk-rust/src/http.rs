@@ -4,7 +4,24 @@ use std::borrow::Cow;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{duration::Duration, error::Result, json};
+use crate::{
+    duration::Duration,
+    error::{Cause, Error, Result},
+    json,
+};
+
+/// Percent-encodes text, such as an id or a name from a spec, so that it stays one segment of a path or one value of a
+/// query. A URL cannot have an empty segment, `.` or `..` as data, so those are refused.
+pub fn encode(text: &str) -> Result<String> {
+    if matches!(text, "" | "." | "..") {
+        return Err(Error::new(Cause::Invalid, format!("{text:?} cannot be part of a URL")));
+    }
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    Ok(text.bytes().map(encode).collect())
+}
 
 /// An HTTP request. Only origins that the administrator allows are reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +121,23 @@ impl Response {
     /// Whether the status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
+    }
+
+    /// The response if its status is 2xx, and otherwise an error that names the status and not the body.
+    pub fn success(self) -> Result<Self> {
+        let cause = match self.status {
+            200..300 => return Ok(self),
+            401 | 403 => Cause::Forbidden,
+            409 => Cause::Conflict,
+            408 | 429 | 500.. => Cause::Unavailable,
+            _ => Cause::Invalid,
+        };
+        Err(Error::new(cause, format!("the service answered with HTTP {}", self.status)))
+    }
+
+    /// As [`success`](Self::success), with none for a 404.
+    pub fn found(self) -> Result<Option<Self>> {
+        if self.status == 404 { Ok(None) } else { self.success().map(Some) }
     }
 
     /// The first header of this name, in any case.

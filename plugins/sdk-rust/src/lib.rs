@@ -58,10 +58,12 @@ mod hook;
 mod hooks;
 mod host;
 pub mod http;
+mod journal;
 mod json;
 mod kind;
 mod manifest;
 mod outcomes;
+mod outside;
 mod pass;
 mod plan;
 mod plugin;
@@ -83,10 +85,12 @@ pub use crate::{
     hook::{Hook, Mutator, Validator},
     hooks::Hooks,
     host::Level,
+    journal::{Journal, JournalEntry},
     json::merge,
     kind::{Kind, Object, object},
     manifest::{Grant, Rule},
     outcomes::{Outcome, Outcomes, State},
+    outside::Outside,
     plan::Plan,
     quantity::amount,
     query::Query,

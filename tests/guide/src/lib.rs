@@ -6,3 +6,8 @@ include!(concat!(env!("OUT_DIR"), "/writing-plugins.rs"));
 pub mod hooks {
     include!(concat!(env!("OUT_DIR"), "/writing-hooks.rs"));
 }
+
+/// The examples of `docs/outside-systems.md`.
+pub mod outside {
+    include!(concat!(env!("OUT_DIR"), "/outside-systems.rs"));
+}

@@ -445,6 +445,23 @@ spec:
                     required:
                     - count
                     type: object
+                  outside:
+                    default:
+                      count: 0
+                    description: Outside resources that it would create, and other HTTP requests with side effects that it would send.
+                    properties:
+                      count:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      examples:
+                        description: The first few.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - count
+                    type: object
                   parents:
                     description: Parents that both revisions were run on.
                     format: int64

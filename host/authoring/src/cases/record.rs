@@ -32,11 +32,13 @@ pub(super) fn of_pass(pass: &FinishedPass) -> Value {
     let errors: Vec<_> = pass.errors().iter().map(|error| first_line(error)).collect();
     let mut record = json!({
         "children": children.collect::<Map<_, _>>(),
+        "crashed": pass.dry_run.crashed.then_some(true),
         "errors": errors,
         "events": pass.dry_run.events.iter().map(event).collect::<Vec<_>>(),
         "finalizers": parent.meta().finalizers,
         "gone": gone.then_some(true),
         "http": pass.dry_run.calls.iter().map(|(request, _)| of_request(request)).collect::<Vec<_>>(),
+        "journal": pass.journal(parent).into_iter().map(|(key, state)| (key, state.into())).collect::<Map<_, _>>(),
         "next": pass.next(),
         "status": status,
     });

@@ -100,7 +100,8 @@ async fn settle(simulation: &mut Simulation, seed: u64, mut record: Map<String, 
                 unrepeatable = compare_plans(&pass, &run(seed + number + TWIN_SEED).await);
             }
             simulation.absorb(&pass);
-            let writes = !pass.dry_run.changes.is_empty();
+            // After a crash the host starts again, and gives the parent another pass.
+            let writes = !pass.dry_run.changes.is_empty() || pass.dry_run.crashed;
             if number == 1 && pass.is_relevant() {
                 record.insert(pass.title(), record::of_pass(&pass));
                 if played.records.is_empty() {

@@ -128,4 +128,8 @@ impl Outbound for Cluster {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         self.injection.lock().answer(&request)
     }
+
+    fn take_crash(&self) -> bool {
+        std::mem::take(&mut self.injection.lock().crashes)
+    }
 }

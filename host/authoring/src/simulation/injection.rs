@@ -22,6 +22,8 @@ pub(super) struct Injection {
     turns: HashMap<usize, usize>,
     /// The description of each rule of any step so far, and whether it has ever matched.
     matched: BTreeMap<String, bool>,
+    /// Whether the last reply asks for a crash.
+    pub crashes: bool,
 }
 
 impl Injection {
@@ -63,8 +65,10 @@ impl Injection {
         };
         self.matched.insert(describe_reply(first), true);
         let turn = *self.turns.entry(index).and_modify(|count| *count += 1).or_insert(1);
-        let alike = self.replies.iter().filter(|reply| reply.method == first.method && reply.url == first.url);
-        let reply = alike.take(turn).last().unwrap_or(first);
+        let alike = |(_, reply): &(usize, &Reply)| reply.method == first.method && reply.url == first.url;
+        let chosen = self.replies.iter().enumerate().filter(alike).take(turn).last().map_or(index, |(at, _)| at);
+        let reply = &mut self.replies[chosen];
+        self.crashes = reply.crash.take() == Some(true);
         if let Some(error) = &reply.error {
             return Err(Error::new(error.cause.clone(), &error.message));
         }

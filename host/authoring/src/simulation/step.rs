@@ -54,6 +54,8 @@ pub struct Reply {
     pub body: Option<Value>,
     pub body_base64: Option<String>,
     pub error: Option<ReplyError>,
+    /// The host dies once, after the service has got the request and before the plugin gets this reply.
+    pub crash: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

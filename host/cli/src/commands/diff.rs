@@ -183,6 +183,9 @@ async fn dry_run_all(
             if pass.parent.meta().is_paused() {
                 warn(&format!("{parent} is paused; this is what would change once it is resumed"));
             }
+            for effect in pass.dry_run.outside.iter().filter(|effect| effect.creates.is_some()) {
+                warn(&secrets.mask_text(&format!("{parent} would {effect}")));
+            }
             let withheld = pass.dry_run.calls.iter().find(|(request, _)| request.has_side_effects());
             let failure = match withheld {
                 Some((request, _)) => Some(format!(

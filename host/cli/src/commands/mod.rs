@@ -12,6 +12,7 @@ mod pull;
 mod push;
 mod release;
 mod render;
+mod resolve;
 mod run;
 mod runtime;
 mod serve;
@@ -37,6 +38,8 @@ pub enum Command {
     Why(why::Args),
     /// List the plugins in a cluster, and their parents that need attention.
     Status(status::Args),
+    /// Settle a create that is in doubt, or import a resource that exists outside the cluster.
+    Resolve(resolve::Args),
     /// Run plugins from files against a cluster, reloading them when they change.
     Run(run::Args),
     /// Run plugins on a throwaway local control plane.
@@ -69,6 +72,7 @@ impl Command {
             Self::Diff(args) => diff::run(args),
             Self::Why(args) => why::run(args),
             Self::Status(args) => status::run(args),
+            Self::Resolve(args) => resolve::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Run(args) => run::run(args),
             Self::Dev(args) => dev::run(args),

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use windlass_engine::signing_key;
 use windlass_runtime::init_logging;
 
 use super::runtime::block_on;
@@ -21,6 +22,9 @@ pub struct Args {
     /// Plugin files; one that changes is reloaded, and the old one stays if the new one is bad
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Where the key is kept that signs parents' journals; whoever can read Leases there can forge an entry
+    #[arg(long, value_name = "NS", default_value = signing_key::DEFAULT_NAMESPACE)]
+    signing_key_namespace: String,
     #[command(flatten)]
     plugins: PluginOptions,
     #[command(flatten)]
@@ -38,6 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             anyhow::Ok((plugins, args.host.connect(args.connection.config().await?, None).await?))
         };
         if let Some((plugins, host)) = stop.run_until_cancelled(start).await.transpose()? {
+            host.set_key_namespace(&args.signing_key_namespace);
             host_files(&host, plugins, &args.plugins, &args.host, &stop).await?;
         }
         Ok(ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
     crd::controller_plugin::ActiveController,
+    journal::{self, Journal},
     object::{Id, Object},
     plugin::{manifest, rbac::parent_namespaces},
     text::cut,
@@ -46,6 +47,7 @@ struct ParentStatus {
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord, Serialize)]
 enum ParentState {
+    InDoubt,
     Failing,
     NotReady,
     Deleting,
@@ -72,13 +74,15 @@ impl PluginStatus {
                 continue;
             }
             let host_condition = manifest::host_condition(plugin.plugin_name().unwrap_or_default(), &controller.name);
+            let annotation = journal::annotation(plugin.plugin_name().unwrap_or_default(), &controller.name);
+            let state = |parent: &Object| {
+                let id = Id::new(kind, &parent.key);
+                let state =
+                    doubt_of(parent, &id, &annotation).or_else(|| state_of(parent, controller, &host_condition));
+                Some((id, state?))
+            };
             match list(api, kind, parent_namespaces(kind, &namespaces)).await {
-                Ok(objects) => parents.extend(
-                    objects
-                        .iter()
-                        .filter(|object| plugin.covers(object))
-                        .filter_map(|it| Some((Id::new(kind, &it.key), state_of(it, controller, &host_condition)?))),
-                ),
+                Ok(objects) => parents.extend(objects.iter().filter(|object| plugin.covers(object)).filter_map(state)),
                 Err(error) => problems.push(format!("cannot list its parents of kind {}: {error}", kind.kind)),
             }
         }
@@ -107,7 +111,8 @@ impl PluginStatus {
     }
 
     fn row(&self) -> [String; 10] {
-        let count = |state| self.parents.iter().filter(|parent| parent.state == state).count().to_string();
+        let count =
+            |states: &[ParentState]| self.parents.iter().filter(|it| states.contains(&it.state)).count().to_string();
         let or_dash = |text: Option<&str>| text.unwrap_or("-").to_owned();
         [
             self.namespace.clone(),
@@ -117,11 +122,19 @@ impl PluginStatus {
             or_dash(self.pending_revision.as_deref()),
             or_dash(self.ready.as_str()),
             or_dash(self.up_to_date.as_str()),
-            count(ParentState::Failing),
-            count(ParentState::NotReady),
-            count(ParentState::Paused),
+            count(&[ParentState::Failing, ParentState::InDoubt]),
+            count(&[ParentState::NotReady]),
+            count(&[ParentState::Paused]),
         ]
     }
+}
+
+fn doubt_of(parent: &Object, id: &Id, annotation: &str) -> Option<(ParentState, String)> {
+    let message = match Journal::read(annotation, id, parent) {
+        Ok(journal) => format!("see `{}`", journal.resolve_command(journal.doubts().first()?)),
+        Err(unreadable) => unreadable.message,
+    };
+    Some((ParentState::InDoubt, message))
 }
 
 fn state_of(parent: &Object, controller: &ActiveController, host_condition: &str) -> Option<(ParentState, String)> {

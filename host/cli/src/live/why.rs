@@ -39,6 +39,10 @@ pub struct Explanation {
     children: Vec<ChildState>,
     reads: Vec<Exchange>,
     http: Vec<Exchange>,
+    /// As stored on the parent.
+    journal: Vec<String>,
+    /// What a real pass would do outside the cluster.
+    outside: Vec<String>,
     writes: Vec<ObjectChange>,
     logs: Vec<Log>,
     errors: Vec<String>,
@@ -136,6 +140,8 @@ impl Explanation {
             children: children.collect(),
             reads,
             http: http.collect(),
+            journal: pass.journal(&pass.parent).iter().map(|(key, state)| mask(&format!("{key}: {state}"))).collect(),
+            outside: dry_run.outside.iter().map(|effect| mask(&effect.to_string())).collect(),
             writes: diff::changes(pass, &secrets),
             logs: logs.collect(),
             errors: pass.errors().iter().map(|error| mask(error)).collect(),
@@ -201,12 +207,14 @@ impl Explanation {
         let errors = self.errors.iter().flat_map(|error| error.lines());
         section("Errors", errors.map(|line| format!("{BAD}{}{BAD:#}", printable(line))).collect());
         section("Conditions", self.conditions.iter().map(|it| printable(&describe_condition(it))).collect());
+        section("Journal", self.journal.iter().map(|entry| printable(entry)).collect());
         section("Reads", self.reads.iter().map(Exchange::render).collect());
         section("HTTP", self.http.iter().map(Exchange::render).collect());
         let log = |log: &Log| format!("{:5} {}", format!("{:?}", log.level).to_uppercase(), printable(&log.message));
         section("Logs", self.logs.iter().map(log).collect());
         let writes = if self.writes.is_empty() { "nothing".to_owned() } else { diff::render(&self.writes, "") };
         section("Would write now", writes.lines().map(str::to_owned).collect());
+        section("Would do outside the cluster", self.outside.iter().map(|effect| printable(effect)).collect());
         section("Next pass", vec![self.next.clone()]);
         text
     }

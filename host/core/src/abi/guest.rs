@@ -56,6 +56,15 @@ pub struct HttpResponse {
     pub body: Vec<u8>,
 }
 
+/// What the journal holds about one outside resource.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JournalEntry {
+    pub token: String,
+    pub id: Option<String>,
+    pub age: Duration,
+    pub idle: Duration,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {

@@ -78,6 +78,11 @@ pub enum Op {
     Annotate {
         patch: Value,
     },
+    /// A merge patch of the journal on the parent. `begins` is the key of an outside create that is to follow.
+    Journal {
+        patch: Value,
+        begins: Option<String>,
+    },
     Status {
         status: Value,
         resource_version: String,
@@ -125,6 +130,7 @@ impl Op {
             }
             Self::Witness { patch }
             | Self::Annotate { patch }
+            | Self::Journal { patch, .. }
             | Self::Mark { patch }
             | Self::AddFinalizer { patch }
             | Self::RemoveFinalizers { patch } => Write::Merge { body: patch, manager },

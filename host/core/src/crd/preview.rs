@@ -25,6 +25,9 @@ pub struct Preview {
     /// Stored objects that would lose fields to its mutators or its conversion.
     #[serde(default)]
     pub losses: Tally,
+    /// Outside resources that it would create, and other HTTP requests with side effects that it would send.
+    #[serde(default)]
+    pub outside: Tally,
     /// Parents on which it fails and the running revision does not.
     pub failures: Tally,
     /// Parents for which it needs an HTTP request with side effects, or for which neither revision has a plan.

@@ -41,6 +41,8 @@ pub struct Effects {
     pub has_failed_read: bool,
     /// The HTTP request that was not sent because it has side effects.
     pub withheld: Option<String>,
+    /// Each create that was begun in the journal, and each other request that was not sent.
+    pub outside: BTreeSet<String>,
 }
 
 impl Effects {
@@ -97,6 +99,8 @@ enum Loss {
     Failed(Id),
     /// One of more updates than `rollout.maxUpdates` allows.
     Updated(Id),
+    /// Something that would be done outside the cluster for this parent.
+    Outside(Id, String),
 }
 
 /// The comparison of two revisions, parent by parent.
@@ -107,6 +111,7 @@ pub struct Comparison {
     children_at_risk: i64,
     failed: BTreeSet<Id>,
     updated: BTreeSet<Id>,
+    outside: BTreeSet<(Id, String)>,
 }
 
 impl Comparison {
@@ -122,6 +127,10 @@ impl Comparison {
         for id in pending.updates.difference(&running.updates) {
             self.preview.updates.add(id);
             self.updated.insert(id.clone());
+        }
+        for effect in pending.outside.difference(&running.outside) {
+            self.preview.outside.add(format!("{parent}: {effect}"));
+            self.outside.insert((parent.clone(), effect.clone()));
         }
         // A child that the running revision keeps for want of a complete plan may be one that it still wants.
         let delayed = &pending.delayed_deletions() - &running.delayed_deletions();
@@ -221,16 +230,23 @@ impl Comparison {
         })
     }
 
-    /// The reason and the explanation, if the new revision fails, or updates more than `max_updates` permits.
-    /// An approval then has to cover those failures and updates too.
+    /// The reason and the explanation, if the new revision fails, does more outside the cluster, or updates more than
+    /// `max_updates` permits. An approval then has to cover all of that too.
     pub fn regression(&mut self, max_updates: Option<i64>) -> Option<(&'static str, String)> {
         let exceeded = max_updates.filter(|most| self.preview.updates.count > *most);
         self.losses.extend(self.failed.iter().cloned().map(Loss::Failed));
+        self.losses.extend(self.outside.iter().cloned().map(|(parent, effect)| Loss::Outside(parent, effect)));
         if exceeded.is_some() {
             self.losses.extend(self.updated.iter().cloned().map(Loss::Updated));
         }
         if self.preview.failures.count > 0 {
             return Some(("WouldFail", "it fails where the running revision does not".into()));
+        }
+        if self.preview.outside.count > 0 {
+            return Some((
+                "WouldChangeOutside",
+                "it acts outside the cluster where the running revision does not".into(),
+            ));
         }
         exceeded.map(|most| ("WouldUpdate", format!("rollout.maxUpdates is {most}")))
     }
@@ -245,6 +261,7 @@ impl Comparison {
             Loss::AtRisk(id) => format!("risk {}", String::from(id.clone())),
             Loss::Failed(id) => format!("fail {}", String::from(id.clone())),
             Loss::Updated(id) => format!("update {}", String::from(id.clone())),
+            Loss::Outside(id, effect) => format!("outside {} {effect}", String::from(id.clone())),
         });
         let text = losses.chain([occasion.to_owned()]).collect::<Vec<_>>().join("\n");
         format!("{revision}-{}", &short_hash(text.as_bytes())[..12])
@@ -279,6 +296,7 @@ impl Preview {
             self.losses.describe("lose fields of", "stored objects"),
             self.refusals.describe("refuse", "stored objects"),
             self.failures.describe("fail on", "parents"),
+            self.outside.describe("make", "changes outside the cluster"),
             self.updates.describe("update", "children"),
             self.creates.describe("create", "children"),
             self.inconclusive.describe("be inconclusive for", "parents"),
@@ -338,6 +356,19 @@ mod tests {
         assert_eq!(reason(fails(false), fails(false)), None);
         assert_eq!(reason(Effects::default(), fails(true)), None);
         assert_eq!(reason(fails(false), Effects { refused: [id("a")].into(), ..fails(false) }), Some("WouldFail"));
+    }
+
+    #[test]
+    fn an_outside_change_holds_unless_the_running_revision_makes_it_too() {
+        let does = |effect: &str| Effects {
+            outside: [effect.to_owned()].into(),
+            withheld: Some("POST /".into()),
+            ..Effects::default()
+        };
+        assert_eq!(reason(Effects::default(), does("create a")), Some("WouldChangeOutside"));
+        assert_eq!(reason(does("create a"), does("create b")), Some("WouldChangeOutside"));
+        assert_eq!(reason(does("create a"), does("create a")), None);
+        assert_eq!(reason(does("create a"), Effects::default()), None);
     }
 
     #[test]

@@ -58,6 +58,11 @@ impl Owner {
         format!("{}/initial", domain(&self.plugin, &self.controller))
     }
 
+    /// On the parent: see `journal`.
+    pub fn journal_annotation(&self) -> String {
+        crate::journal::annotation(&self.plugin, &self.controller)
+    }
+
     /// A patched object has no mark, so this name is the only record of the patch and of whether to withdraw it.
     pub fn patch_manager(&self, withdraw: bool) -> String {
         patch_manager(&self.plugin, &self.controller, &self.parent) + if withdraw { WITHDRAW } else { "" }

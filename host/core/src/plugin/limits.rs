@@ -17,6 +17,12 @@ pub const KEY_BYTES: usize = 512;
 pub const OPTION_ENTRIES: usize = 256;
 /// Paths of one child that its mark lists.
 pub const STATED_FIELDS: usize = 4096;
+/// One controller's journal on one parent. All annotations of an object together may have 256 KiB.
+pub const JOURNAL_BYTES: usize = 64 * KIB;
+pub const JOURNAL_KEY_BYTES: usize = 128;
+pub const JOURNAL_ID_BYTES: usize = KIB;
+/// Writes of the journal that a plugin may ask for in one pass.
+pub const JOURNAL_WRITES: usize = 200;
 pub const CONDITIONS: usize = 64;
 pub const EVENTS: usize = 16;
 /// An AdmissionReview, which holds an object twice.

@@ -22,6 +22,8 @@ pub enum Reason {
     WithdrawRefused,
     Contested,
     Held,
+    CreateUnconfirmed,
+    JournalNotWritten,
     FinalizerNotAdded,
     FinalizerNotRemoved,
     FinalizeFailed,

@@ -3,6 +3,7 @@
 mod conclude;
 mod convergence;
 mod drift;
+mod journal;
 mod masking;
 mod order;
 mod ownership;

@@ -11,6 +11,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     children::op::Op,
+    journal::Signer,
     object::{
         Key, Kind, Object,
         owner::Owner,
@@ -96,6 +97,10 @@ pub trait Reader: Send + Sync {
     async fn signing_key(&self) -> Answer<Option<String>> {
         Ok(None)
     }
+    /// What verifies the journal's entries, and with `to_sign` also signs them.
+    async fn journal_signer(&self, _to_sign: bool) -> Answer<Signer> {
+        Ok(Signer::Trusting)
+    }
     /// Whether the caches are loading for the first time, after which every parent gets another pass.
     fn is_warming_up(&self) -> bool {
         false
@@ -105,6 +110,10 @@ pub trait Reader: Send + Sync {
 #[async_trait]
 pub trait Outbound: Send + Sync {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse>;
+    /// Whether a test case has the host die now, before the answer to the last request reaches the plugin.
+    fn take_crash(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]

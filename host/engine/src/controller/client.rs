@@ -15,6 +15,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     children::op::Op,
+    journal::Signer,
     object::owner::Owner,
     object::{
         Key, Kind, Object, quick_hash,
@@ -26,6 +27,7 @@ use windlass_core::{
 };
 
 use super::{
+    fence::while_leading,
     informers::Informers,
     queue::OwnWrite,
     reads::{Read, ReadId, ReadIndex},
@@ -205,6 +207,10 @@ impl Reader for LiveClient {
         self.informers.host.signing_key().await
     }
 
+    async fn journal_signer(&self, to_sign: bool) -> Answer<Signer> {
+        self.informers.host.journal_signer(to_sign).await
+    }
+
     fn is_warming_up(&self) -> bool {
         self.informers.is_warming_up()
     }
@@ -231,7 +237,11 @@ impl Reader for LiveClient {
 #[async_trait]
 impl Outbound for LiveClient {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        self.informers.http.send(request).await
+        let Informers { api, http, .. } = &*self.informers;
+        match request.has_side_effects() {
+            true => while_leading(|| api.time_to_write(), http.send(request)).await,
+            false => http.send(request).await,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //! puts them in its `Queue`; a worker then runs the pass with a `LiveClient`.
 
 mod client;
+mod fence;
 mod guarded;
 mod informers;
 mod instruments;

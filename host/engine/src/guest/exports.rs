@@ -22,7 +22,7 @@ use windlass_core::{
 use windlass_sandbox::{Environment, Instance, Trap};
 
 use super::imports::{HostImports, ReadSet};
-use crate::client::context::Context;
+use crate::{client::context::Context, pass::Pass};
 
 /// What the plugin used in one pass.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,13 +42,14 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub fn new(context: Arc<Context>, parent: &Object, environment: Environment) -> Self {
+    pub fn new(pass: Arc<Pass>, parent: &Object, environment: Environment) -> Self {
+        let context = pass.context.clone();
         let request = Request {
             controller: context.controller().name.clone(),
             parent: parent.json().clone(),
             settings: context.spec.revision.settings.json().clone(),
         };
-        let imports = Arc::new(HostImports::new(context.clone(), parent));
+        let imports = Arc::new(HostImports::new(pass, parent));
         Self { context, imports, request, environment, instance: None, usage: Usage::default() }
     }
 

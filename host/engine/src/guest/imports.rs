@@ -11,12 +11,16 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
     },
     children::result::AppliedChild,
+    journal::may_have_had_effect,
     object::{Kind, Object, mark::STASH_KEY, quick_hash},
 };
-use windlass_sandbox::Imports;
+use windlass_sandbox::{Imports, JournalImports};
 
 use super::query::{Readable, list_too_large};
-use crate::client::{Answer, Lookup, Phase, context::Context};
+use crate::{
+    client::{Answer, Lookup, Phase, context::Context},
+    pass::Pass,
+};
 
 const BODIES_AT_ONCE: usize = 8;
 
@@ -41,18 +45,20 @@ impl ReadSet {
 
 pub(super) struct HostImports {
     context: Arc<Context>,
+    pass: Arc<Pass>,
     reads: Mutex<ReadSet>,
     /// Set once `status` is called.
     applied: Mutex<Option<Vec<AppliedChild>>>,
 }
 
 impl HostImports {
-    pub fn new(context: Arc<Context>, parent: &Object) -> Self {
+    pub fn new(pass: Arc<Pass>, parent: &Object) -> Self {
+        let context = pass.context.clone();
         // Annotations are left out, because they are how people and tools ask for one more pass.
         let content = parent.generation.map_or(parent.version, |generation| generation as u64);
         let revision = &context.spec.revision;
         let hash = quick_hash((revision.plugin.digest(), revision.settings.json(), content, parent.labels_json()));
-        Self { context, reads: Mutex::new(ReadSet { hash, ..ReadSet::default() }), applied: Mutex::default() }
+        Self { context, pass, reads: Mutex::new(ReadSet { hash, ..ReadSet::default() }), applied: Mutex::default() }
     }
 
     pub fn reads(&self) -> ReadSet {
@@ -155,9 +161,16 @@ impl Imports for HostImports {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         self.reads.lock().side_effects |= request.has_side_effects();
         let answer = self.context.writer.http(request.clone()).await;
+        if request.has_side_effects() && may_have_had_effect(&answer) {
+            self.pass.note_effect();
+        }
         self.context.note_call(&request, answer.as_ref().ok());
         self.note_input(answer.as_ref().ok().map(|response| (response.status, &response.body)));
         answer.map_err(|error| Error::new(error.cause, self.context.mask(&error.message)))
+    }
+
+    fn journal(&self) -> Answer<&dyn JournalImports> {
+        Ok(&*self.pass)
     }
 
     fn log(&self, line: LogLine) {

@@ -52,7 +52,7 @@ impl Applied {
         applied
     }
 
-    fn stale(stale: Stale) -> Self {
+    pub fn stale(stale: Stale) -> Self {
         let mut applied = Self::failed(Error::new(Cause::Conflict, "the parent has changed since this pass began"));
         applied.attempt.stale = Some(stale);
         applied

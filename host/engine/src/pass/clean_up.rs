@@ -2,7 +2,7 @@
 //! so it succeeds even when the plan can no longer be made.
 
 use windlass_core::{
-    abi::{plan::Lifetime, report::State},
+    abi::{error::Error, plan::Lifetime, report::State},
     children::{
         decide::{DeleteReason, may_delete},
         order,
@@ -42,7 +42,7 @@ async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Ste
         && (terminating || !state.finalized)
     {
         let unfinished = match guest.finalize().await {
-            Ok(None) => None,
+            Ok(None) => pass.check_nothing_outside().err().map(left_outside),
             Ok(report) => Some(Attempt { report, ..Attempt::default() }),
             Err(error) => Some(Attempt::failed(error)),
         };
@@ -57,6 +57,11 @@ async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Ste
             });
         }
         state.finalized = true;
+    } else if finalizer::is_held(context, &pass.parent.object)
+        && let Err(error) = pass.check_nothing_outside()
+    {
+        // An earlier revision had a `finalize`.
+        return Ok(left_outside(error));
     }
 
     let mut attempt = delete_children(pass, state).await?;
@@ -78,6 +83,10 @@ async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Ste
         }
     }
     Ok(attempt)
+}
+
+fn left_outside(error: Error) -> Attempt {
+    Attempt::failed(Reason::FinalizeFailed.because(error))
 }
 
 async fn delete_children(pass: &Pass, state: &mut ParentState) -> StepResult<Attempt> {

@@ -97,7 +97,8 @@ pub(super) async fn release_if_needless(pass: &Pass, state: &ParentState) -> Ste
         return Ok(None);
     }
     let needed = context.children(|_| true).await.complete()?.iter().any(|child| child.mark.needs_finalizer())
-        || !context.patched().await.complete()?.is_empty();
+        || !context.patched().await.complete()?.is_empty()
+        || pass.check_nothing_outside().is_err();
     if needed { Ok(None) } else { release(pass, &ours, state).await }
 }
 

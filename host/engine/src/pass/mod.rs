@@ -1,8 +1,9 @@
 //! One pass for one parent, as a sequence of stages that each return a value. Those marked * write.
 //!
-//! 1. `prepare`* stores a status that the last pass could not, and chooses the work. If the plugin has a `finalize`, it adds
-//!    the finalizer. A parent that is being deleted or has left the selector gets `clean_up`* in place of stages 2 to 6.
-//! 2. `desire` asks the plugin for a plan.
+//! 1. `prepare`* stores the ids and the status that the last pass could not, and chooses the work. If the plugin has a
+//!    `finalize`, it adds the finalizer. A parent that is being deleted or has left the selector gets `clean_up`* in place
+//!    of stages 2 to 6.
+//! 2. `desire`* asks the plugin for a plan. The plugin may write the journal meanwhile.
 //! 3. `validate` checks the plan as a whole.
 //! 4. `observe` finds the children that have left the plan.
 //! 5. `apply`* adds the finalizer if a child needs it, and carries out the steps that core's `Schedule` gives: writes, then
@@ -26,8 +27,10 @@ mod error;
 mod events;
 mod finalizer;
 mod initial;
+mod journal;
 mod observe;
 mod options;
+mod outside;
 mod parent;
 mod prepare;
 mod publish;
@@ -48,11 +51,11 @@ use windlass_core::{
     status::conclude::{Attempt, conclude},
 };
 
+pub(crate) use self::parent::Pass;
 use self::{
     apply::{Applied, apply},
     clean_up::clean_up,
     observe::observe,
-    parent::Pass,
     prepare::{Work, prepare},
     publish::publish,
 };
@@ -73,13 +76,15 @@ pub async fn run(
 ) -> ReconcileResult {
     let mut pass = Pass::new(Context::new(client, spec, &parent), parent, options);
     let work = prepare(&mut pass, state).await;
-    let mut guest = Guest::new(pass.context.clone(), &pass.parent.object, options.environment.clone());
-    let attempt = match work {
+    let pass = Arc::new(pass);
+    let mut guest = Guest::new(pass.clone(), &pass.parent.object, options.environment.clone());
+    let mut attempt = match work {
         Work::Reconcile => reconcile(&pass, &mut guest, state).await,
         Work::CleanUp => clean_up(&pass, &mut guest, state).await,
         Work::Report(attempt) => *attempt,
         Work::Nothing => return ReconcileResult::default(),
     };
+    pass.report_journal(&mut attempt, &mut state.unsettled);
     let conclusion = conclude(attempt, pass.circumstances(&guest, state), |text| pass.context.mask(text));
     let published = publish(&pass, &conclusion, state).await;
     ReconcileResult::new(conclusion.published(published), &pass, guest.usage, state)
@@ -91,13 +96,15 @@ async fn reconcile(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> A
         Ok(plan) => plan,
         Err(stopped) => return Attempt::failed(stopped),
     };
-    let applied = match plan.as_ref().map(|plan| validate(pass, plan)) {
-        Ok(Ok(desired)) => {
+    let stale = pass.journal.lock().stale;
+    let applied = match (stale, plan.as_ref().map(|plan| validate(pass, plan))) {
+        (Some(stale), _) => Applied::stale(stale),
+        (None, Ok(Ok(desired))) => {
             let observed = observe(&pass.context, &desired).await;
             apply(pass, &desired, observed, &guest.reads(), state).await
         }
-        Ok(Err(refused)) => Applied::refused(refused),
-        Err(error) => Applied::failed(error.clone()),
+        (None, Ok(Err(refused))) => Applied::refused(refused),
+        (None, Err(error)) => Applied::failed(error.clone()),
     };
     let attempt = Attempt { plan: plan.ok(), ..applied.attempt };
     // A stale pass reports nothing, unless the plugin alone knows what an outside call has done.

@@ -17,22 +17,25 @@ use windlass_core::{
 
 use super::{
     error::{ATTEMPTS, StepResult},
+    journal::Notes,
     options::Options,
     state::ParentState,
 };
 use crate::{client::context::Context, guest::Guest};
 
 /// What every stage of a pass is given.
-pub(super) struct Pass {
+pub(crate) struct Pass {
     pub context: Arc<Context>,
-    pub parent: Parent,
-    pub options: Options,
+    pub(super) parent: Parent,
+    pub(super) options: Options,
+    pub(super) journal: Mutex<Notes>,
 }
 
 impl Pass {
     pub fn new(context: Context, parent: Arc<Object>, options: &Options) -> Self {
         let context = Arc::new(context);
-        Self { parent: Parent::new(context.clone(), parent), context, options: options.clone() }
+        let parent = Parent::new(context.clone(), parent);
+        Self { parent, context, options: options.clone(), journal: Mutex::default() }
     }
 
     pub fn now(&self) -> jiff::Timestamp {
@@ -126,6 +129,7 @@ impl Parent {
         let mut metadata = parent.field("metadata");
         let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
         annotations.remove(&self.context.owner.initial_annotation());
+        annotations.remove(&self.context.owner.journal_annotation());
         let content = parent.generation.map_or_else(|| metadata["resourceVersion"].take(), Value::from);
         json!([content, parent.field("spec"), metadata["labels"], annotations, parent.meta().is_orphaning()])
     }
@@ -136,12 +140,12 @@ impl Parent {
         let _turn = self.writing.lock().await;
         for _ in 0..ATTEMPTS {
             let Some(op) = op(&self.latest()) else { return Ok(false) };
-            // A status is worth storing on a parent that is being deleted, since `finalize` reads it.
-            let is_status = matches!(op, Op::Status { .. });
+            // These are worth storing on a parent that is being deleted, since `finalize` reads them.
+            let is_for_finalize = matches!(op, Op::Status { .. } | Op::Journal { .. });
             if self.send(op).await? {
                 return Ok(true);
             }
-            if is_status {
+            if is_for_finalize {
                 self.refresh().await?
             } else {
                 self.refresh_alive().await?

@@ -48,6 +48,7 @@ async fn choose(pass: &mut Pass, state: &mut ParentState) -> Result<Work, Attemp
             Err(error) => return Err(Attempt::failed(Reason::ReconcileFailed.because(error))),
         }
     }
+    pass.store_unsettled(&mut state.unsettled).await?;
     store_unstored(pass, state).await?;
     let parent = &pass.parent.object;
     let controller = pass.context.controller();

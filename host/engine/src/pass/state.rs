@@ -10,6 +10,7 @@ use windlass_core::{
         decide::{Action, Why},
         desired::DesiredChild,
     },
+    journal::Resource,
     object::{Id, Key, Kind, Object, quick_hash},
     rate_limit::{self, CONTESTED, Streak},
     status::{
@@ -31,6 +32,8 @@ pub struct ParentState {
     /// The Events that the last pass reported. None before the first pass of this process.
     pub(super) events: Option<Vec<RecordedEvent>>,
     pub(super) unstored: Option<Box<UnstoredStatus>>,
+    /// By key: the journal's entries whose ids could not be stored.
+    pub(super) unsettled: BTreeMap<String, Resource>,
     /// `finalize` has finished for a parent that left the selector and keeps the finalizer for its children.
     pub(super) finalized: bool,
     /// A hash of a status that the API server stores differently, together with how it stores it.

@@ -13,6 +13,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse},
     },
     crd::controller_plugin::Policy,
+    journal::Signer,
     object::{
         Key, Kind, Object,
         selector::Selector,
@@ -36,13 +37,15 @@ pub struct Direct {
     schemas: Schemas,
     http: Http,
     namespaces: Vec<String>,
+    signer: Signer,
     lists: Mutex<HashMap<CacheKey, Arc<OnceCell<Listing>>>>,
 }
 
 impl Direct {
     /// Objects are read, and writes tried, as `api`. Schemas are read as `user`, since a plugin has no right to them.
-    pub fn new(api: Api, user: Api, policy: &Policy) -> Result<Self, Error> {
+    pub fn new(api: Api, user: Api, policy: &Policy, signer: Signer) -> Result<Self, Error> {
         Ok(Self {
+            signer,
             api,
             schemas: Schemas::new(user, Arc::default()),
             http: Http::new(policy)?,
@@ -128,6 +131,10 @@ impl Reader for DirectReader {
 
     async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>> {
         if object.full { Ok(Some(object)) } else { self.one(kind, &object.key).await }
+    }
+
+    async fn journal_signer(&self, _: bool) -> Answer<Signer> {
+        Ok(self.cluster.signer.clone())
     }
 
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {

@@ -5,7 +5,7 @@ mod handover;
 mod overlay;
 mod simulate;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use windlass_core::{
     abi::{
@@ -13,7 +13,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     crd::{fields::removed_fields, rollout::Effects},
-    object::{Id, Key, Kind, Object, mark::Reading, selector::Selector},
+    object::{Id, Key, Kind, Object, mark::Reading, pointer, selector::Selector},
     text::cut,
 };
 use windlass_sandbox::Environment;
@@ -43,6 +43,39 @@ pub struct Change {
     pub id: Id,
     pub before: Option<Arc<Object>>,
     pub after: Option<Arc<Object>>,
+}
+
+impl Change {
+    fn is_undone(&self) -> bool {
+        let content = |object: &Arc<Object>| {
+            let mut value = object.value_with_fields();
+            pointer::remove(&mut value, "/metadata/resourceVersion");
+            if value["metadata"]["annotations"].as_object().is_some_and(|all| all.is_empty()) {
+                pointer::remove(&mut value, "/metadata/annotations");
+            }
+            value
+        };
+        self.before.as_ref().map(content) == self.after.as_ref().map(content)
+    }
+}
+
+/// Something that a real pass would do outside the cluster.
+#[derive(Clone, Debug)]
+pub struct OutsideEffect {
+    /// The key in the journal, for a create.
+    pub creates: Option<String>,
+    /// The method and origin of the request that was not sent.
+    pub request: Option<String>,
+}
+
+impl fmt::Display for OutsideEffect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.creates, &self.request) {
+            (Some(key), Some(request)) => write!(f, "create {key:?} by {request}"),
+            (Some(key), None) => write!(f, "take on {key:?}"),
+            (None, request) => f.write_str(request.as_deref().unwrap_or_default()),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +110,9 @@ pub struct DryRun {
     pub events: Vec<serde_json::Value>,
     /// A request with side effects was asked for and not sent.
     pub inconclusive: bool,
+    pub outside: Vec<OutsideEffect>,
+    /// A test case had the host die after the last of `calls`, so there is no result.
+    pub crashed: bool,
 }
 
 /// Writes nothing, sends no HTTP request that has side effects, and treats a paused parent as if it were not.
@@ -119,8 +155,11 @@ async fn dry_run(overlay: Overlay, spec: Arc<ControllerSpec>, parent: Arc<Object
         ignore_pause: options.ignore_pause,
         ..pass::Options::default()
     };
-    let result =
-        Box::pin(pass::run(Client::new(overlay.clone()), spec, parent, &options, &mut ParentState::default())).await;
+    let mut state = ParentState::default();
+    let result = tokio::select! {
+        result = Box::pin(pass::run(Client::new(overlay.clone()), spec, parent, &options, &mut state)) => result,
+        () = overlay.crash.notified() => ReconcileResult::default(),
+    };
     DryRun { result, ..overlay.finish() }
 }
 
@@ -133,12 +172,32 @@ fn is_takeover(before: &Object, after: &Object) -> bool {
 }
 
 impl DryRun {
-    /// The first request that was not sent. Its path and query are left out, since they may hold a secret.
-    pub fn withheld_request(&self) -> Option<String> {
-        let (request, _) = self.calls.iter().find(|(request, _)| self.inconclusive && request.has_side_effects())?;
+    /// Notes a request that is not sent. Its path and query are left out, since they may hold a secret.
+    fn withhold(&mut self, request: &HttpRequest) {
+        self.inconclusive = true;
         let origin =
             reqwest::Url::parse(&request.url).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-        Some(format!("{} {origin}", cut(&request.method, 20)))
+        let request = Some(format!("{} {origin}", cut(&request.method, 20)));
+        match self.outside.last_mut().filter(|begun| begun.request.is_none()) {
+            Some(begun) => begun.request = request,
+            None => self.outside.push(OutsideEffect { creates: None, request }),
+        }
+    }
+
+    /// The first request that was not sent.
+    pub fn withheld_request(&self) -> Option<String> {
+        self.outside.iter().find_map(|effect| effect.request.clone())
+    }
+
+    /// Repeats are numbered, so that more of the same counts as more.
+    fn outside_effects(&self) -> BTreeSet<String> {
+        let all = Vec::from_iter(self.outside.iter().map(ToString::to_string));
+        let numbered = |(index, effect): (usize, &String)| match all[..index].iter().filter(|it| *it == effect).count()
+        {
+            0 => effect.clone(),
+            earlier => format!("{effect} (number {})", earlier + 1),
+        };
+        all.iter().enumerate().map(numbered).collect()
     }
 
     pub fn effects(&self, parent: &Id) -> Effects {
@@ -151,6 +210,7 @@ impl DryRun {
             has_failed_read: result.stale.is_some()
                 || self.unreadable.iter().any(|(_, _, error)| error.cause != Cause::NotInstalled),
             withheld: self.withheld_request(),
+            outside: self.outside_effects(),
             pending_deletions: result.pending_deletions.iter().cloned().collect(),
             undecided: result.undecided.iter().cloned().collect(),
             refused: self.refused.iter().map(|(id, ..)| id.clone()).collect(),

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::Notify;
 use windlass_cluster::Live;
 use windlass_core::{
     abi::{
@@ -12,6 +13,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     children::op::Op,
+    journal::Signer,
     object::owner::Owner,
     object::{
         Id, Key, Kind, Object,
@@ -22,7 +24,7 @@ use windlass_core::{
     status::schema::StatusSchema,
 };
 
-use super::{Asked, Change, DryRun, Read, handover, simulate::simulate};
+use super::{Asked, Change, DryRun, OutsideEffect, Read, handover, simulate::simulate};
 use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written};
 
 /// Which writes the API server works out by a dry run, with its defaults and its refusals. The others are simulated.
@@ -56,6 +58,8 @@ pub(super) struct Overlay {
     /// The managedFields that the pass would have given an object.
     managers: Mutex<BTreeMap<Id, Vec<Value>>>,
     notes: Mutex<DryRun>,
+    /// Tells the caller to drop the pass where it stands.
+    pub crash: Notify,
 }
 
 impl Overlay {
@@ -69,12 +73,17 @@ impl Overlay {
             consulted: Mutex::default(),
             managers: Mutex::default(),
             notes: Mutex::default(),
+            crash: Notify::new(),
         }
     }
 
     pub fn finish(&self) -> DryRun {
         let mut changes: Vec<Change> = std::mem::take(&mut *self.changes.lock()).into_values().collect();
         changes.retain(|change| change.before.is_some() || change.after.is_some());
+        if !self.notes.lock().outside.is_empty() {
+            // A create that was refused leaves the journal as it was.
+            changes.retain(|change| !change.is_undone());
+        }
         let consulted = std::mem::take(&mut *self.consulted.lock()).into_values().collect();
         DryRun { changes, consulted, ..std::mem::take(&mut self.notes.lock()) }
     }
@@ -225,6 +234,14 @@ impl Reader for Overlay {
         self.base.signing_key().await
     }
 
+    /// A preview must not create the key.
+    async fn journal_signer(&self, to_sign: bool) -> Answer<Signer> {
+        Ok(match self.base.journal_signer(false).await? {
+            Signer::NoKey if to_sign => Signer::Trusting,
+            signer => signer,
+        })
+    }
+
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
         self.base.status_schema(kind).await
     }
@@ -249,12 +266,17 @@ impl Reader for Overlay {
 impl Outbound for Overlay {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         let answer = if request.has_side_effects() && !self.harmless {
-            self.notes.lock().inconclusive = true;
+            self.notes.lock().withhold(&request);
             Err(Error::new(Cause::Unavailable, "a request with side effects is not sent in a preview"))
         } else {
             self.outbound.http(request.clone()).await
         };
         self.notes.lock().calls.push((request, answer.clone()));
+        if self.outbound.take_crash() {
+            self.notes.lock().crashed = true;
+            self.crash.notify_one();
+            std::future::pending::<()>().await;
+        }
         answer
     }
 }
@@ -271,6 +293,9 @@ impl Writer for Overlay {
         }
         if let Op::Witness { .. } = op {
             return Ok(before);
+        }
+        if let Op::Journal { begins: Some(key), .. } = &op {
+            self.notes.lock().outside.push(OutsideEffect { creates: Some(key.clone()), request: None });
         }
         let validate = self.validation.includes(&op);
         let write = op.into_write(owner);

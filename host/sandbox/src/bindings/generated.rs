@@ -10,6 +10,7 @@ wasmtime::component::bindgen!({
         "windlass:controller/cluster.list-children": async | trappable,
         "windlass:controller/reporting.[method]outcome.object": async | trappable,
         "windlass:controller/http.send": async | trappable,
+        "windlass:controller/journal": async | trappable,
         default: trappable,
     },
     exports: { default: async },

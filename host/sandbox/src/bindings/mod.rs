@@ -6,6 +6,7 @@ mod generated;
 mod handles;
 mod host;
 mod http;
+mod journal;
 mod planning;
 mod reading;
 mod reporting;

@@ -5,6 +5,7 @@
 //! runs the built plugin through the host's real pass.
 
 mod admission;
+mod journal;
 mod reads;
 mod selector;
 

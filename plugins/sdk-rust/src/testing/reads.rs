@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::selector::selects;
+use super::{journal::Entries, selector::selects};
 use crate::{
     error::{Cause, Error, Result},
     host::{Host, Level, Listed, Selection},
@@ -41,6 +41,7 @@ pub struct Store {
     pub now: Timestamp,
     pub random: Cell<u8>,
     pub logs: RefCell<Vec<String>>,
+    pub journal: Entries,
 }
 
 pub struct View<'a> {
@@ -115,7 +116,9 @@ impl Host for View<'_> {
 
     fn send(&self, request: Request) -> Result<Response> {
         let denied = || Error::new(Cause::NotDeclared, format!("{} is not an allowed origin", request.url));
-        self.store.server.as_ref().ok_or_else(denied)?(&request)
+        let answer = self.store.server.as_ref().ok_or_else(denied)?(&request);
+        self.store.journal.note_call(&request, &answer);
+        answer
     }
 
     fn log(&self, _: Level, message: &str, fields: Vec<(String, String)>) {

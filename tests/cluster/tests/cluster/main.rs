@@ -18,6 +18,7 @@ mod high_availability;
 mod manual;
 mod observability;
 mod outbound_http;
+mod outside;
 mod outside_results;
 mod ownership;
 mod parents;

@@ -24,7 +24,8 @@ const REGISTRY_CONFIG: Example = ("docs/registries.md", "mirrors:");
 const GO_SETTINGS: [Example; 2] = [("docs/go-operators.md", "args:"), ("docs/manifest.md", "namespace:")];
 const KUSTOMIZATION: Example = ("docs/operations.md", "resources:");
 const CHART_VALUES: [Example; 2] = [("docs/operations.md", "shards:"), ("docs/observability.md", "env:")];
-const IN_THE_GUIDE_CRATE: [Example; 5] = [
+const IN_THE_GUIDE_CRATE: [Example; 6] = [
+    ("docs/outside-systems.md", "use "),
     ("docs/writing-plugins.md", ""),
     ("docs/manifest.md", "{"),
     ("docs/writing-hooks.md", "use "),

@@ -16,7 +16,7 @@ from windlass._context import Level, Query
 from windlass._error import as_error
 from windlass._hook import HookType, Operation, Verdict, Write
 from windlass._pass import Pass
-from wit_world.imports import admission, cluster, http, journal, logging, pass_, planning, reporting, types
+from wit_world.imports import admission, cluster, credentials, http, journal, logging, pass_, planning, reporting, types
 
 A = ParamSpec("A")
 T = TypeVar("T")
@@ -149,8 +149,22 @@ class _Host:
             handle.set_timeout(_milliseconds(request.timeout))
         if request.side_effect_free is not None:
             handle.set_side_effect_free(request.side_effect_free)
+        if request.client_certificate is not None:
+            handle.set_client_certificate(*request.client_certificate)
         response = _ask(http.send, handle)
         return Response(status=response.status(), headers=response.headers(), body=response.body())
+
+    def token(self, account: str, audience: str) -> str:
+        return _ask(credentials.token, account, audience)
+
+    def login(self, key: str) -> str | None:
+        return _ask(credentials.login, key)
+
+    def keep_login(self, key: str, value: str, lifetime: timedelta) -> None:
+        _ask(credentials.keep_login, key, value, _milliseconds(lifetime))
+
+    def forget_login(self, key: str) -> None:
+        _ask(credentials.forget_login, key)
 
     def log(self, level: Level, message: str, fields: list[tuple[str, str]]) -> None:
         logging.log(logging.Level[level.upper()], message, fields)

@@ -158,6 +158,9 @@ impl FinishedPass {
             values.learn(&serde_json::from_str(&child.object).unwrap_or_default());
         }
         values.masker.learn_credentials(self.spec.revision.settings.value());
+        for credential in &result.credentials {
+            values.masker.learn(credential);
+        }
         for (request, answer) in &self.dry_run.calls {
             values.masker.learn_call(request, answer.as_ref().ok());
         }

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use windlass_core::{crd::controller_plugin::Http, plugin::origin::AllowList};
+use windlass_core::{
+    crd::controller_plugin::Http,
+    plugin::{origin::AllowList, proxy::HttpProxy},
+};
 
 use crate::input::read_pem;
 
@@ -15,6 +18,12 @@ pub struct HttpOptions {
     /// Certificates in PEM to trust for those requests, beside the system's
     #[arg(long, value_name = "FILE")]
     http_ca: Option<PathBuf>,
+    /// The proxy for those requests, such as http://proxy.example.com:3128
+    #[arg(long, value_name = "URL")]
+    http_proxy: Option<String>,
+    /// An origin that is reached without the proxy
+    #[arg(long, value_name = "ORIGIN")]
+    http_no_proxy: Vec<String>,
 }
 
 impl HttpOptions {
@@ -22,9 +31,13 @@ impl HttpOptions {
     pub fn added_to(&self, base: Option<Http>) -> anyhow::Result<Option<Http>> {
         AllowList::parse(&self.allow_http).context("--allow-http")?;
         let mut http = base.unwrap_or_default();
-        for origin in &self.allow_http {
-            if !http.allow.contains(origin) {
-                http.allow.push(origin.clone());
+        HttpProxy::parse(self.http_proxy.as_deref(), &self.http_no_proxy).map_err(anyhow::Error::msg)?;
+        http.proxy = self.http_proxy.clone().or(http.proxy);
+        for (list, given) in [(&mut http.allow, &self.allow_http), (&mut http.no_proxy, &self.http_no_proxy)] {
+            for origin in given {
+                if !list.contains(origin) {
+                    list.push(origin.clone());
+                }
             }
         }
         if let Some(file) = &self.http_ca {

@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 use windlass_authoring::documents;
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::controller_plugin::{Http, Policy},
+    crd::controller_plugin::{Policy, Spec},
     object::{Key, Kind, write::Write},
-    plugin::{limits::Limits, origin::AllowList, settings::Settings},
+    plugin::{limits::Limits, settings::Settings},
     text::is_dns_label,
     webhook::configuration::parse_url,
 };
@@ -64,9 +64,8 @@ impl PluginOptions {
         if let Some(name) = self.namespaces.iter().find(|name| !is_dns_label(name)) {
             bail!("{name:?} is not the name of a namespace; correct --namespaces");
         }
-        let Http { allow, ca_bundle } = self.http.added_to(None)?.unwrap_or_default();
-        let allow = AllowList::parse(&allow)?;
-        Ok(Policy { limits, allow, ca_bundle, namespaces: self.namespaces.clone(), ..Policy::default() })
+        let spec = Spec { http: self.http.added_to(None)?, namespaces: self.namespaces.clone(), ..Spec::default() };
+        Ok(Policy { limits, ..spec.policy().map_err(anyhow::Error::msg)? })
     }
 
     /// Checks all that can be checked without a cluster.

@@ -20,6 +20,7 @@ mod review;
 mod schemas;
 mod selection;
 mod store;
+mod tokens;
 mod transport;
 mod warnings;
 mod watch;

@@ -83,7 +83,7 @@ struct PageMetadata {
 }
 
 impl Api {
-    async fn call_about(&self, kind: &Kind, key: Option<&Key>, call: Call) -> Result<String, ApiError> {
+    pub(crate) async fn call_about(&self, kind: &Kind, key: Option<&Key>, call: Call) -> Result<String, ApiError> {
         match self.call(call).await {
             Ok(text) => Ok(text),
             Err(rejection) => Err(self.explain(rejection, kind, key).await),

@@ -4,23 +4,27 @@ use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reqwest::{
-    Certificate, Client, Method, Url,
+    Certificate, Client, Identity, Method, Proxy, Url,
     dns::{Addrs, Name, Resolve, Resolving},
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 use windlass_core::{
     abi::{
         error::{Cause, Error},
-        guest::{HttpRequest, HttpResponse},
+        guest::{ClientCertificate, HttpRequest, HttpResponse},
     },
     crd::controller_plugin::Policy,
     journal::not_sent,
-    plugin::origin::AllowList,
-    text::cut,
+    plugin::{origin::AllowList, proxy::HttpProxy},
+    text::{cut, sha256_hex},
 };
+
+use crate::credentials::Credentials;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const CLIENTS: usize = 32;
+/// Behind a proxy, the host's own resolver may never answer for an outside name.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// With these a request could reach another site behind an allowed address, or smuggle a second request.
 const RESERVED_HEADERS: [HeaderName; 4] =
     [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::UPGRADE];
@@ -29,8 +33,20 @@ pub struct Http {
     allow: Arc<AllowList>,
     roots: Vec<Certificate>,
     body_bytes: usize,
-    /// By scheme and port, which a resolver must know and is not told.
-    clients: Mutex<HashMap<(String, u16), Client>>,
+    proxy: Option<HttpProxy>,
+    clients: Mutex<HashMap<Route, Client>>,
+    pub credentials: Credentials,
+}
+
+/// What requests must have in common to share connections.
+#[derive(PartialEq, Eq, Hash)]
+struct Route {
+    /// A resolver must know the scheme and the port, and is not told.
+    scheme: String,
+    port: u16,
+    is_proxied: bool,
+    /// A hash of the client certificate and its key.
+    identity: Option<String>,
 }
 
 /// Checks the addresses that are really dialled, so that a name cannot lead to a local one.
@@ -73,7 +89,9 @@ impl Http {
             allow: policy.allow.clone().into(),
             roots: policy.ca_bundle.as_ref().map(parse).transpose()?.unwrap_or_default(),
             body_bytes: policy.limits.http_body_bytes,
+            proxy: policy.proxy.clone(),
             clients: Mutex::default(),
+            credentials: Credentials::default(),
         })
     }
 
@@ -97,7 +115,12 @@ impl Http {
         let method = method.ok_or_else(|| Error::invalid("that is not a method that can be sent"))?;
         let timeout = request.timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(3600));
         let failed = |error: reqwest::Error| classify(&error, timeout);
-        let call = self.client(&url)?.request(method, url).headers(headers(&request.headers)?).body(request.body);
+        let proxy = self.proxy.as_ref().filter(|proxy| proxy.carries(&url));
+        if proxy.is_some() {
+            self.check_name(&url).await?;
+        }
+        let client = self.client(&url, proxy, request.client_certificate.as_ref())?;
+        let call = client.request(method, url).headers(headers(&request.headers)?).body(request.body);
         let mut response = call.timeout(timeout).send().await.map_err(failed)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
@@ -123,26 +146,57 @@ impl Http {
         Err(Error::new(Cause::TooLarge, message))
     }
 
-    fn client(&self, url: &Url) -> Result<Client, Error> {
+    /// A proxy dials out of the guard's sight, so this refuses what the host can see of a name. The rest is the proxy's.
+    async fn check_name(&self, url: &Url) -> Result<(), Error> {
+        let (Some(name), Some(port)) = (url.domain(), url.port_or_known_default()) else { return Ok(()) };
+        let resolved = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, port))).await;
+        let mut addresses = resolved.into_iter().flatten().flatten();
+        match addresses.all(|address| self.allow.may_dial(url.scheme(), name, port, address.ip())) {
+            true => Ok(()),
+            false => Err(Error::new(Cause::NotDeclared, LocalAddress.to_string())),
+        }
+    }
+
+    fn client(
+        &self,
+        url: &Url,
+        proxy: Option<&HttpProxy>,
+        certificate: Option<&ClientCertificate>,
+    ) -> Result<Client, Error> {
         let scheme = url.scheme().to_owned();
         let port = url.port_or_known_default().unwrap_or_default();
         let mut clients = self.clients.lock();
-        if let Some(client) = clients.get(&(scheme.clone(), port)) {
+        let pem = certificate.map(|it| format!("{}\n{}", it.chain, it.key));
+        let identity = pem.as_ref().map(|pem| sha256_hex(pem.as_bytes()));
+        let route = Route { scheme: scheme.clone(), port, is_proxied: proxy.is_some(), identity };
+        if let Some(client) = clients.get(&route) {
             return Ok(client.clone());
         }
-        // A proxy would do the dialling, out of the guard's sight.
+        // The environment's proxy is for the host's own requests.
         let builder = Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
-            .dns_resolver(Guard { allow: self.allow.clone(), scheme: scheme.clone(), port });
-        let builder =
-            if scheme == "https" { builder.tls_certs_merge(self.roots.clone()) } else { builder.tls_certs_only([]) };
-        let client = builder.build().map_err(|error| classify(&error, DEFAULT_TIMEOUT))?;
+            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")));
+        let proxy = proxy.map(|proxy| proxy.url(|name| std::env::var(name).ok()));
+        let uses_tls = scheme == "https" || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
+        let builder = match proxy {
+            Some(url) => builder.proxy(Proxy::all(url).map_err(|_| Error::invalid("the proxy cannot be used"))?),
+            None => builder.dns_resolver(Guard { allow: self.allow.clone(), scheme: scheme.clone(), port }),
+        };
+        let builder = if uses_tls { builder.tls_certs_merge(self.roots.clone()) } else { builder.tls_certs_only([]) };
+        let unusable =
+            |_| Error::invalid("the client certificate cannot be used; give a chain and its private key in PEM");
+        let client = match pem {
+            Some(_) if scheme != "https" => return Err(Error::invalid("a client certificate needs an https URL")),
+            Some(pem) => {
+                builder.identity(Identity::from_pem(pem.as_bytes()).map_err(unusable)?).build().map_err(unusable)?
+            }
+            None => builder.build().map_err(|error| not_sent(classify(&error, DEFAULT_TIMEOUT)))?,
+        };
         if clients.len() >= CLIENTS {
             clients.clear();
         }
-        clients.insert((scheme, port), client.clone());
+        clients.insert(route, client.clone());
         Ok(client)
     }
 }

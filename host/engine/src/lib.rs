@@ -2,6 +2,7 @@
 
 mod client;
 mod controller;
+mod credentials;
 mod finalizers;
 mod guest;
 pub mod hooks;
@@ -18,6 +19,7 @@ pub mod signing_key;
 
 pub use client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
 pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};
+pub use credentials::Credentials;
 pub use finalizers::edit_finalizers;
 pub use host::Host;
 pub use http::check_policy;

@@ -1,5 +1,7 @@
 //! All that a guest can reach outside its sandbox.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use windlass_core::abi::{
     error::{Cause, Error},
@@ -22,6 +24,19 @@ pub trait Imports: Send + Sync {
     fn journal(&self) -> Result<&dyn JournalImports, Error> {
         Err(Error::new(Cause::NotDeclared, "only a controller has a journal"))
     }
+
+    fn credentials(&self) -> Result<&dyn CredentialImports, Error> {
+        Err(Error::new(Cause::NotDeclared, "only a controller can get tokens and keep logins"))
+    }
+}
+
+/// The interface `credentials`.
+#[async_trait]
+pub trait CredentialImports: Send + Sync {
+    async fn token(&self, account: &str, audience: &str) -> Result<String, Error>;
+    fn login(&self, key: &str) -> Option<String>;
+    fn keep_login(&self, key: &str, value: &str, lifetime: Duration) -> Result<(), Error>;
+    fn forget_login(&self, key: &str);
 }
 
 /// The interface `journal`.

@@ -26,7 +26,7 @@ pub use crate::{
     compiler::{Compiler, compile_as_child},
     component::{read_manifest, with_manifest},
     error::LoadError,
-    imports::{Imports, JournalImports},
+    imports::{CredentialImports, Imports, JournalImports},
     instance::Instance,
     package::Package,
     plugin::{Plugin, Sandbox},

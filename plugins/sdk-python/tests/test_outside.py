@@ -59,3 +59,20 @@ class OutsideTest(unittest.TestCase):
         self.assertEqual(steps(entry("a", 5), "delete", exists=False), "delete a, error")
         self.assertEqual(steps(entry("a", 30), "delete", exists=False), "delete a, forget")
         self.assertIn("read a, forget, begin, create new", steps(entry("a", 30), "ensure", exists=False))
+
+
+class LoginTest(unittest.TestCase):
+    def test_a_session_is_reused_until_the_service_refuses_it(self) -> None:
+        def work(session: str) -> str:
+            if session != "good":
+                raise Error("no", "forbidden" if session == "revoked" else "unavailable")
+            return session
+
+        for kept, logins in [("good", 0), ("revoked", 1), (None, 1)]:
+            host, log_in = Mock(), Mock(return_value=("good", timedelta(seconds=100)))
+            host.login.return_value = kept
+            self.assertEqual(Context(host, None).with_login("k", log_in, work), "good")
+            self.assertEqual(log_in.call_count, logins)
+        host.keep_login.assert_called_once_with("k", "good", timedelta(seconds=90))
+        host.login.return_value = "service is down"
+        self.assertRaises(Error, Context(host, None).with_login, "k", log_in, work)

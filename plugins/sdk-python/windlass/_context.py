@@ -18,6 +18,7 @@ ALL_NAMESPACES = "*"
 Level = Literal["debug", "info", "warn", "error"]
 S = TypeVar("S")
 K = TypeVar("K", bound=Object)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Request:
     json: object = None
     timeout: timedelta | None = None
     side_effect_free: bool | None = None
+    client_certificate: tuple[str, str] | None = field(default=None, repr=False)
+    """The certificate chain and its private key, in PEM."""
 
     def _content(self) -> tuple[Mapping[str, str], bytes]:
         """The headers and body that are sent."""
@@ -87,6 +90,10 @@ class Host(Protocol):
     def children(self) -> dict[str, Json]: ...
     def send(self, request: Request) -> Response: ...
     def journal(self) -> Journal: ...
+    def token(self, account: str, audience: str) -> str: ...
+    def login(self, key: str) -> str | None: ...
+    def keep_login(self, key: str, value: str, lifetime: timedelta) -> None: ...
+    def forget_login(self, key: str) -> None: ...
     def log(self, level: Level, message: str, fields: list[tuple[str, str]]) -> None: ...
 
 
@@ -184,6 +191,30 @@ class Context(Generic[S]):
     def journal(self) -> Journal:
         """The journal itself, for what `outside` does not cover."""
         return self._host.journal()
+
+    def token(self, service_account: str, audience: str) -> str:
+        """A 10-minute token of a ServiceAccount in the parent's namespace, for one of `token_audiences`."""
+        return self._host.token(service_account, audience)
+
+    def with_login(self, key: str, log_in: Callable[[], tuple[str, timedelta]], work: Callable[[str], T]) -> T:
+        """Calls `work` with a session, such as a bearer token.
+
+        `log_in` gives one with its lifetime, and is called only if the host's memory has none under `key`. If `work`
+        raises an `Error` with the cause `forbidden` on a remembered session, that is forgotten and `work` is called
+        once more with a new one. Parents in one namespace share their sessions, so the key should name the server and
+        the identity.
+        """
+        if (session := self._host.login(key)) is not None:
+            try:
+                return work(session)
+            except Error as error:
+                if error.cause != "forbidden":
+                    raise
+            self._host.forget_login(key)
+        session, lifetime = log_in()
+        # A session must not expire between being recalled and being used.
+        self._host.keep_login(key, session, lifetime * 0.9)
+        return work(session)
 
     def log(self, level: Level, message: str, /, **fields: object) -> None:
         """The host adds the controller and the parent."""

@@ -68,6 +68,7 @@ class Controller(Generic[P, S]):
     writes: ClassVar[Grants] = ()
     patches: ClassVar[Grants] = ()
     retired: ClassVar[Grants] = ()
+    token_audiences: ClassVar[Sequence[str]] = ()
     extra_rules: ClassVar[Sequence[Rule]] = ()
     finalizer: ClassVar[str | None] = None
     old_finalizers: ClassVar[Sequence[str]] = ()

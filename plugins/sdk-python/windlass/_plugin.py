@@ -102,8 +102,9 @@ def _hook_entry(hook_type: HookType, declared: Declared) -> Json:
 def _entry(name: str, controller: AnyController) -> Json:
     parent, _ = type_arguments(controller)
     _check_reads(parent, controller.reads, controller.patches, controller.retired)
-    if isinstance(controller.take_fields_from, str):
-        raise TypeError("`take_fields_from` cannot be a string; put a list's one item in [ ]")
+    for attribute in ("take_fields_from", "token_audiences"):
+        if isinstance(getattr(controller, attribute), str):
+            raise TypeError(f"`{attribute}` cannot be a string; put a list's one item in [ ]")
     return {
         "name": name,
         "parent": _resource(parent.KIND),
@@ -113,6 +114,7 @@ def _entry(name: str, controller: AnyController) -> Json:
         "writes": _grants(controller.writes),
         "patches": _grants(controller.patches),
         "retired": _grants(controller.retired),
+        "tokenAudiences": controller.token_audiences or None,
         "finalizer": controller.finalizer,
         "oldFinalizers": controller.old_finalizers,
         "finalize": controller.finalize is not Controller.finalize,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use self::generated::{
     exports::windlass::controller::{converter, describer, finalizer, mutator, reconciler, validator},
     wasi::{clocks::wall_clock, random::random},
-    windlass::controller::{admission, cluster, http, journal, logging, pass, planning, reporting, types},
+    windlass::controller::{admission, cluster, credentials, http, journal, logging, pass, planning, reporting, types},
 };
 use crate::{
     child::{Child, Lifetime, Mode},
@@ -186,8 +186,27 @@ impl Host for Imports {
         if let Some(free) = &request.side_effect_free {
             lowered.set_side_effect_free(*free);
         }
+        if let Some(certificate) = &request.client_certificate {
+            lowered.set_client_certificate(&certificate.chain, &certificate.key);
+        }
         let response = http::send(lowered).map_err(lift_error)?;
         Ok(Response { status: response.status(), headers: response.headers(), body: response.body() })
+    }
+
+    fn token(&self, account: &str, audience: &str) -> Result<String> {
+        credentials::token(account, audience).map_err(lift_error)
+    }
+
+    fn login(&self, key: &str) -> Result<Option<String>> {
+        credentials::login(key).map_err(lift_error)
+    }
+
+    fn keep_login(&self, key: &str, value: &str, lifetime: Duration) -> Result {
+        credentials::keep_login(key, value, lifetime.as_millis()).map_err(lift_error)
+    }
+
+    fn forget_login(&self, key: &str) -> Result {
+        credentials::forget_login(key).map_err(lift_error)
     }
 
     fn log(&self, level: Level, message: &str, fields: Vec<(String, String)>) {

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    error::Result,
+    duration::Duration,
+    error::{Cause, Result},
     host::{Host, Level},
     http::{Request, Response},
     journal::Journal,
@@ -82,6 +83,35 @@ impl<S> Context<'_, S> {
     /// The journal itself, for what [`outside`](Self::outside) does not cover.
     pub fn journal(&self) -> Journal<'_> {
         Journal(self.host)
+    }
+
+    /// A token of a ServiceAccount in the parent's namespace, for a [declared](crate::Declaration::token_audience)
+    /// audience. It is valid for 10 minutes.
+    pub fn token(&self, service_account: &str, audience: &str) -> Result<String> {
+        self.host.token(service_account, audience)
+    }
+
+    /// Calls `work` with a session, such as a bearer token. `log_in` gives one with its lifetime, and is called only if
+    /// the host's memory has none under `key`. If `work` fails with [`Cause::Forbidden`] on a remembered session, that is
+    /// forgotten and `work` is called once more with a new one.
+    ///
+    /// Parents in one namespace share their sessions, so the key should name the server and the identity.
+    pub fn with_login<T>(
+        &self,
+        key: &str,
+        log_in: impl FnOnce() -> Result<(String, Duration)>,
+        work: impl Fn(&str) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(session) = self.host.login(key)? {
+            match work(&session) {
+                Err(error) if *error.cause() == Cause::Forbidden => self.host.forget_login(key)?,
+                done => return done,
+            }
+        }
+        let (session, lifetime) = log_in()?;
+        // A session must not expire between being recalled and being used.
+        self.host.keep_login(key, &session, Duration::millis(lifetime.as_millis() / 10 * 9))?;
+        work(&session)
     }
 
     /// Logs a message with fields. The host adds the controller and the parent.

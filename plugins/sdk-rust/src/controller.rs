@@ -181,6 +181,12 @@ impl<C: Controller> Declaration<C> {
         self.entry.retired.push_mut(Grant::new(kind))
     }
 
+    /// Allows [tokens](Context::token) for this audience, which must not be the API server's.
+    pub fn token_audience(&mut self, audience: &str) -> &mut Self {
+        self.entry.token_audiences.push(audience.into());
+        self
+    }
+
     /// Gives every child that is applied or created the labels, a map, that this function returns for its parent. A
     /// label that the child states itself wins.
     pub fn child_labels(&mut self, labels: fn(&C::Parent) -> Value) -> &mut Self {

@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
+    duration::Duration,
     error::Result,
     http::{Request, Response},
     journal::JournalHost,
@@ -31,6 +32,10 @@ pub trait Host: JournalHost {
     fn child(&self, key: &str) -> Result<Option<Value>>;
     fn children(&self) -> Result<Vec<(String, Value)>>;
     fn send(&self, request: Request) -> Result<Response>;
+    fn token(&self, account: &str, audience: &str) -> Result<String>;
+    fn login(&self, key: &str) -> Result<Option<String>>;
+    fn keep_login(&self, key: &str, value: &str, lifetime: Duration) -> Result;
+    fn forget_login(&self, key: &str) -> Result;
     fn log(&self, level: Level, message: &str, fields: Vec<(String, String)>);
     fn random_bytes(&self, count: usize) -> Vec<u8>;
     fn now(&self) -> Timestamp;

@@ -38,6 +38,19 @@ pub struct Request {
     pub body: Option<Vec<u8>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) side_effect_free: Option<bool>,
+    pub(crate) client_certificate: Option<ClientCertificate>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct ClientCertificate {
+    pub chain: String,
+    pub key: String,
+}
+
+impl std::fmt::Debug for ClientCertificate {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("ClientCertificate").finish_non_exhaustive()
+    }
 }
 
 impl Request {
@@ -50,6 +63,7 @@ impl Request {
             body: None,
             timeout: None,
             side_effect_free: None,
+            client_certificate: None,
         }
     }
 
@@ -92,6 +106,12 @@ impl Request {
     /// For the whole exchange. The default is 10 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Presents this certificate chain to the server. Both are PEM, as in a TLS Secret's `tls.crt` and `tls.key`.
+    pub fn client_certificate(self, chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
+        let [chain, key] = [chain.as_ref(), key.as_ref()].map(|pem| String::from_utf8_lossy(pem).into_owned());
+        Self { client_certificate: Some(ClientCertificate { chain, key }), ..self }
     }
 
     /// Whether sending this changes nothing, so that a preview may send it. By default `GET`, `HEAD` and `OPTIONS`.

@@ -16,6 +16,7 @@ pub struct Entry {
     pub writes: Vec<Grant>,
     pub patches: Vec<Grant>,
     pub retired: Vec<Grant>,
+    pub token_audiences: Vec<String>,
     pub finalizer: Option<String>,
     pub old_finalizers: Vec<String>,
     pub finalize: bool,

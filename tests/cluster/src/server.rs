@@ -7,9 +7,10 @@ use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rustls::{
-    ServerConfig,
+    RootCertStore, ServerConfig,
     crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
 };
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
@@ -95,7 +96,7 @@ pub(crate) struct Server {
 impl Server {
     /// An error from `handle` closes the connection with no answer. A request is handled to its end even if its
     /// client has gone.
-    pub fn start<H, F>(tls: Option<&ServerCertificate>, handle: H) -> Self
+    pub fn start<H, F>(tls: Option<TlsAcceptor>, handle: H) -> Self
     where
         H: Fn(Request) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = io::Result<Response>> + Send + 'static,
@@ -103,7 +104,6 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let server = Self { port: listener.local_addr().unwrap().port(), closed: CancellationToken::new() };
-        let tls = tls.map(acceptor);
         let closed = server.closed.clone();
         let service = service_fn(move |request| {
             let handle = handle.clone();
@@ -137,12 +137,18 @@ impl Server {
     }
 }
 
-fn acceptor(server: &ServerCertificate) -> TlsAcceptor {
+/// With `client_ca`, it demands a client certificate from that CA.
+pub(crate) fn acceptor(server: &ServerCertificate, client_ca: Option<&str>) -> TlsAcceptor {
     let certificate = CertificateDer::from_pem_slice(server.certificate.as_bytes()).unwrap();
     let key = PrivateKeyDer::from_pem_slice(server.key.as_bytes()).unwrap();
     let provider = CryptoProvider::get_default().expect("a Test, which installs the TLS provider").clone();
-    let versions = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-    let config = versions.with_no_client_auth().with_single_cert(vec![certificate], key);
+    let versions = ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
+    let clients = client_ca.map_or_else(WebPkiClientVerifier::no_client_auth, |ca| {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(ca.as_bytes()).unwrap()).unwrap();
+        WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
+    });
+    let config = versions.with_client_cert_verifier(clients).with_single_cert(vec![certificate], key);
     Arc::new(config.unwrap()).into()
 }
 

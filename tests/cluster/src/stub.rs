@@ -5,7 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use windlass_envtest::ServerCertificate;
 
-use crate::{Answer, Request, server::Server};
+use crate::{
+    Answer, Request,
+    server::{Server, acceptor},
+};
 
 /// An HTTP server on loopback that records its requests. The handler may block.
 pub struct Stub {
@@ -16,22 +19,28 @@ pub struct Stub {
 
 impl Stub {
     pub fn start(handle: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
-        Self::new(None, handle)
+        Self::new(None, None, handle)
     }
 
     /// The same with HTTPS, under a CA of its own.
     pub fn start_tls(handle: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
-        Self::new(Some(ServerCertificate::new().unwrap()), handle)
+        Self::new(Some(ServerCertificate::new().unwrap()), None, handle)
+    }
+
+    /// The same, only for clients with a certificate from this CA.
+    pub fn start_mutual_tls(client_ca: &str, handle: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
+        Self::new(Some(ServerCertificate::new().unwrap()), Some(client_ca), handle)
     }
 
     fn new(
         certificate: Option<ServerCertificate>,
+        client_ca: Option<&str>,
         handle: impl Fn(&Request) -> Answer + Send + Sync + 'static,
     ) -> Self {
         let requests = Arc::<Mutex<Vec<Request>>>::default();
         let handle = Arc::new(handle);
         let record = requests.clone();
-        let server = Server::start(certificate.as_ref(), move |request| {
+        let server = Server::start(certificate.as_ref().map(|it| acceptor(it, client_ca)), move |request| {
             record.lock().push(request.clone());
             let handle = handle.clone();
             async move { Ok(tokio::task::spawn_blocking(move || handle(&request)).await?.response()) }

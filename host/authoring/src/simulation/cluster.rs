@@ -100,6 +100,11 @@ impl Reader for Cluster {
         Ok(Some(object))
     }
 
+    /// A stand-in that tells an expectation whose token it is.
+    async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
+        Ok(format!("token.{}.{audience}", account.name()))
+    }
+
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {
         let crd = self.crds.iter().find(|crd| crd["metadata"]["name"] == kind.resource());
         Ok(crd.and_then(|crd| StatusSchema::from_crd(crd, kind.version())).unwrap_or_else(StatusSchema::open).into())

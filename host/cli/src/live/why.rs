@@ -116,6 +116,13 @@ impl Explanation {
                 reads.push(read);
             }
         }
+        reads.extend(dry_run.tokens.iter().map(|(account, audience, refusal)| {
+            let request = format!("token of ServiceAccount {account} for {audience}");
+            masked(match refusal {
+                Some(error) => Exchange { request, result: Ending::Failed, answer: error.message.clone() },
+                None => Exchange { request, result: Ending::Answered, answer: "given".into() },
+            })
+        }));
         let http = dry_run.calls.iter().map(|(request, answer)| {
             let (result, answer) = match answer {
                 _ if request.has_side_effects() => (Ending::NotSent, "not sent, since it has side effects".into()),
@@ -177,6 +184,8 @@ impl Explanation {
             (None, None) => "when something that it watches changes".into(),
         };
         Self {
+            journal: Vec::new(),
+            outside: Vec::new(),
             parent: pass.subject().to_string(),
             plugin: manifest.name.clone(),
             version: manifest.version.clone(),

@@ -40,6 +40,20 @@ pub struct HttpRequest {
     pub body: Vec<u8>,
     pub timeout: Option<Duration>,
     pub side_effect_free: Option<bool>,
+    pub client_certificate: Option<ClientCertificate>,
+}
+
+/// Both parts are PEM.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ClientCertificate {
+    pub chain: String,
+    pub key: String,
+}
+
+impl std::fmt::Debug for ClientCertificate {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("ClientCertificate").finish_non_exhaustive()
+    }
 }
 
 impl HttpRequest {

@@ -21,6 +21,7 @@ use crate::{
         limits::Limits,
         manifest::{Controller, Manifest},
         origin::AllowList,
+        proxy::HttpProxy,
     },
     text::is_dns_label,
     webhook::status::{Declared, Migration},
@@ -115,6 +116,15 @@ pub struct Http {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(pattern(ORIGIN)))]
     pub allow: Vec<String>,
+    /// The proxy to send requests through, such as http://proxy.example.com:3128. Its user and password are taken from
+    /// the host's HTTPS_PROXY or HTTP_PROXY, if that names the same proxy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(ORIGIN))]
+    pub proxy: Option<String>,
+    /// Origins that are reached without the proxy, written as in allow.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(pattern(ORIGIN)))]
+    pub no_proxy: Vec<String>,
     /// Certificates in PEM to trust beside the system's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_bundle: Option<String>,
@@ -311,6 +321,7 @@ pub struct ActiveController {
 pub struct Policy {
     pub limits: Limits,
     pub allow: AllowList,
+    pub proxy: Option<HttpProxy>,
     pub ca_bundle: Option<String>,
     pub namespaces: Vec<String>,
     pub selector: Selector,
@@ -378,6 +389,8 @@ impl Spec {
         Ok(Policy {
             limits,
             allow: AllowList::parse(&http.allow).map_err(|error| format!("spec.http.allow: {error}"))?,
+            proxy: HttpProxy::parse(http.proxy.as_deref(), &http.no_proxy)
+                .map_err(|why| format!("spec.http: {why}"))?,
             ca_bundle: http.ca_bundle,
             namespaces: self.namespaces.clone(),
             selector: self.parent_selector()?,

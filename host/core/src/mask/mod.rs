@@ -83,6 +83,9 @@ impl Masker {
         if let Some((login, _)) = address.rsplit_once('@') {
             self.learn_credentials(&format!("{login}@").into());
         }
+        if let Some(certificate) = &request.client_certificate {
+            self.learn(&certificate.key);
+        }
         let mut headers = request.headers.iter().collect::<Vec<_>>();
         let mut bodies = vec![query.as_bytes(), &request.body];
         if let Some(response) = response {

@@ -23,6 +23,13 @@ pub const JOURNAL_KEY_BYTES: usize = 128;
 pub const JOURNAL_ID_BYTES: usize = KIB;
 /// Writes of the journal that a plugin may ask for in one pass.
 pub const JOURNAL_WRITES: usize = 200;
+/// The shortest lifetime that the API server gives a token.
+pub const TOKEN_LIFETIME: Duration = Duration::from_secs(600);
+/// One login with its key.
+pub const LOGIN_BYTES: usize = 32 * KIB;
+/// All logins of one revision.
+pub const LOGINS_BYTES: usize = 8 * MIB;
+pub const LOGIN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 pub const CONDITIONS: usize = 64;
 pub const EVENTS: usize = 16;
 /// An AdmissionReview, which holds an object twice.

@@ -106,6 +106,9 @@ pub struct Controller {
     /// Kinds that an earlier version wrote, whose children are still cleaned up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<Grant>,
+    /// The audiences for which it may ask for tokens of ServiceAccounts in the parent's namespace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub token_audiences: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<String>,
     /// Finalizers of an older operator or version, which are removed once clean-up is done.
@@ -256,6 +259,18 @@ impl Controller {
         check_name("controller", &self.name)?;
         check_kind(&self.parent)?;
         self.grants().try_for_each(|grant| grant.check(settings_schema))?;
+        for audience in &self.token_audiences {
+            require(self.parent.namespaced, || {
+                format!(
+                    "controller {} has tokenAudiences, and its parents have no namespace for the account",
+                    self.name
+                )
+            })?;
+            // The API server is asked for its real audiences before each first token.
+            require(!audience.trim().is_empty() && !audience.starts_with("https://kubernetes.default"), || {
+                own_audience(audience)
+            })?;
+        }
         for name in self.finalizer.iter().chain(&self.old_finalizers).chain(&self.event_source) {
             require(is_qualified_name(name), || format!("{name:?} must be a name such as example.com/cleanup"))?;
         }
@@ -331,6 +346,14 @@ impl std::fmt::Display for HookType {
     }
 }
 
+/// Why a token is refused that the API server would accept.
+pub fn own_audience(audience: &str) -> String {
+    format!(
+        "{audience:?} is the API server's own audience, so the token could act in the cluster; have the service expect \
+         another, and put that in tokenAudiences"
+    )
+}
+
 /// `Controller::host_condition` for a controller that is known only by name.
 pub fn host_condition(plugin: &str, controller: &str) -> String {
     format!("{}/Reconciled", domain(plugin, controller))
@@ -382,6 +405,7 @@ mod tests {
             |m| m["crds"] = json!([{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "x"}, "items": []}]),
             "crds[0]",
         );
+        refused(|m| m["controllers"][0]["tokenAudiences"] = json!(["https://kubernetes.default.svc"]), "own audience");
         refused(|m| m["settingsSchema"] = json!({"type": 3}), "settingsSchema");
         refused(|m| m["conversions"] = json!(["sites.example.com"]), "not among its crds");
     }

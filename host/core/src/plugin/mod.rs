@@ -1,8 +1,10 @@
 //! What a plugin declares, and what it is allowed.
 
 pub mod limits;
+pub mod logins;
 pub mod manifest;
 pub mod origin;
+pub mod proxy;
 pub mod rbac;
 pub mod resident;
 pub mod scope;

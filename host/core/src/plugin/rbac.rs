@@ -42,6 +42,9 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
             // An owner reference that blocks deletion needs this where the API server enforces it.
             add(&parents_in, parent.group(), &format!("{}/finalizers", parent.plural), &["update"]);
         }
+        if !controller.token_audiences.is_empty() {
+            add(&parents_in, "", "serviceaccounts/token", &["create"]);
+        }
         let event_namespaces = if parent.namespaced { parents_in.clone() } else { vec![Some("default".into())] };
         add(&event_namespaces, "events.k8s.io", "events", &["get", "create"]);
         let uses: [(&[Grant], &[&str]); 4] = [

@@ -10,7 +10,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, Json},
     },
     children::{op::Op, result::OwnedChild},
-    mask::Masker,
+    mask::{MASK, Masker},
     object::{
         Id, Key, Kind, Object,
         owner::{Claim, Owner},
@@ -24,6 +24,9 @@ use windlass_core::{
 use super::traits::{Answer, Client, Ownership, Reader, Writer, Written};
 use crate::revision::ControllerSpec;
 
+/// A shorter one could be a piece of a body's JSON by chance.
+const SHORTEST_CREDENTIAL: usize = 8;
+
 pub(crate) struct Context {
     pub reader: Arc<dyn Reader>,
     pub writer: Arc<dyn Writer>,
@@ -31,6 +34,8 @@ pub(crate) struct Context {
     pub owner: Owner,
     /// The Secrets wait as text, and are parsed only if there is a message to mask.
     secrets: Mutex<(Vec<Json>, Masker)>,
+    /// The tokens, logins and client keys that the plugin has handled.
+    credentials: Mutex<Vec<String>>,
 }
 
 pub(crate) struct Listed<T> {
@@ -52,7 +57,8 @@ impl Context {
             Owner::new(spec.plugin_name(), &controller.name, &controller.parent, &parent.key, &parent.meta().uid);
         let mut masker = Masker::default();
         masker.learn_credentials(spec.revision.settings.value());
-        let context = Self { reader, writer, spec, owner, secrets: Mutex::new((Vec::new(), masker)) };
+        let secrets = Mutex::new((Vec::new(), masker));
+        let context = Self { reader, writer, spec, owner, secrets, credentials: Mutex::default() };
         context.note_secret(&context.controller().parent, || parent.json().clone());
         context
     }
@@ -100,6 +106,29 @@ impl Context {
 
     pub fn note_call(&self, request: &HttpRequest, response: Option<&HttpResponse>) {
         self.secrets.lock().1.learn_call(request, response);
+        if let Some(certificate) = &request.client_certificate {
+            self.note_credential(certificate.key.trim());
+        }
+    }
+
+    pub fn note_credential(&self, value: &str) {
+        let mut credentials = self.credentials.lock();
+        if !credentials.iter().any(|known| known == value) {
+            credentials.push(value.into());
+            self.secrets.lock().1.learn(value);
+        }
+    }
+
+    pub fn credentials(&self) -> Vec<String> {
+        self.credentials.lock().clone()
+    }
+
+    /// A status body may show a part of a Secret on purpose, but never a token, a login or a client key.
+    pub fn mask_body(&self, body: &mut String) {
+        for credential in self.credentials.lock().iter().filter(|it| it.len() >= SHORTEST_CREDENTIAL) {
+            let quoted = serde_json::Value::from(credential.as_str()).to_string();
+            *body = body.replace(&quoted[1..quoted.len() - 1], MASK);
+        }
     }
 
     pub fn mask(&self, text: &str) -> String {

@@ -21,6 +21,8 @@ use windlass_core::{
     status::schema::StatusSchema,
 };
 
+use crate::credentials::Credentials;
+
 pub type Answer<T> = Result<T, Error>;
 /// The object after a write, or none if it has gone.
 pub type Written = Result<Option<Arc<Object>>, ApiError>;
@@ -100,6 +102,12 @@ pub trait Reader: Send + Sync {
     /// What verifies the journal's entries, and with `to_sign` also signs them.
     async fn journal_signer(&self, _to_sign: bool) -> Answer<Signer> {
         Ok(Signer::Trusting)
+    }
+    /// A token for a ServiceAccount. The API server stores nothing for it.
+    async fn token(&self, account: &Key, audience: &str) -> Answer<String>;
+    /// None if nothing is kept from pass to pass.
+    fn credentials(&self) -> Option<&Credentials> {
+        None
     }
     /// Whether the caches are loading for the first time, after which every parent gets another pass.
     fn is_warming_up(&self) -> bool {

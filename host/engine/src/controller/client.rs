@@ -34,6 +34,7 @@ use super::{
 };
 use crate::{
     client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written},
+    credentials::Credentials,
     plugin_log,
     safeguards::roles::namespace_is_gone,
 };
@@ -209,6 +210,14 @@ impl Reader for LiveClient {
 
     async fn journal_signer(&self, to_sign: bool) -> Answer<Signer> {
         self.informers.host.journal_signer(to_sign).await
+    }
+
+    async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
+        self.informers.http.credentials.token(&self.informers.api, account, audience).await
+    }
+
+    fn credentials(&self) -> Option<&Credentials> {
+        Some(&self.informers.http.credentials)
     }
 
     fn is_warming_up(&self) -> bool {

@@ -14,7 +14,7 @@ use windlass_core::{
     journal::may_have_had_effect,
     object::{Kind, Object, mark::STASH_KEY, quick_hash},
 };
-use windlass_sandbox::{Imports, JournalImports};
+use windlass_sandbox::{CredentialImports, Imports, JournalImports};
 
 use super::query::{Readable, list_too_large};
 use crate::{
@@ -171,6 +171,10 @@ impl Imports for HostImports {
 
     fn journal(&self) -> Answer<&dyn JournalImports> {
         Ok(&*self.pass)
+    }
+
+    fn credentials(&self) -> Answer<&dyn CredentialImports> {
+        Ok(&*self.context)
     }
 
     fn log(&self, line: LogLine) {

@@ -1,5 +1,6 @@
 //! The plugin's side of a pass: calling its exports, and answering its imports.
 
+mod credentials;
 mod exports;
 mod imports;
 pub(crate) mod query;

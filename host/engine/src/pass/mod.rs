@@ -85,6 +85,9 @@ pub async fn run(
         Work::Nothing => return ReconcileResult::default(),
     };
     pass.report_journal(&mut attempt, &mut state.unsettled);
+    if let Some(body) = attempt.report.as_mut().and_then(|report| report.body.as_mut()) {
+        pass.context.mask_body(body);
+    }
     let conclusion = conclude(attempt, pass.circumstances(&guest, state), |text| pass.context.mask(text));
     let published = publish(&pass, &conclusion, state).await;
     ReconcileResult::new(conclusion.published(published), &pass, guest.usage, state)

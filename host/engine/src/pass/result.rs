@@ -30,6 +30,8 @@ pub struct ReconcileResult {
     /// Set if the pass stopped early. The outcomes still show what it did.
     pub stale: Option<Stale>,
     pub guest: Usage,
+    /// The tokens, logins and client keys that the plugin has handled, for whoever shows the pass to mask.
+    pub credentials: Vec<String>,
 }
 
 impl ReconcileResult {
@@ -37,7 +39,18 @@ impl ReconcileResult {
         let next =
             if pass.parent.was_seen_in_part() { Some(Next::Retry) } else { conclusion.requeue(state.next_backoff()) };
         let Attempt { plan, outcomes, pending_deletions, undecided, report, error, stale, .. } = conclusion.attempt;
-        Self { next, plan, outcomes, pending_deletions, undecided, report, error, stale, guest }
+        Self {
+            next,
+            plan,
+            outcomes,
+            pending_deletions,
+            undecided,
+            report,
+            error,
+            stale,
+            guest,
+            credentials: pass.context.credentials(),
+        }
     }
 
     /// Why the sandbox stopped the plugin, if it did.

@@ -25,6 +25,7 @@ use windlass_core::{
 
 use crate::{
     client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written},
+    credentials::Credentials,
     http::Http,
     revision::ControllerSpec,
 };
@@ -135,6 +136,14 @@ impl Reader for DirectReader {
 
     async fn journal_signer(&self, _: bool) -> Answer<Signer> {
         Ok(self.cluster.signer.clone())
+    }
+
+    async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
+        self.cluster.http.credentials.token(&self.cluster.api, account, audience).await
+    }
+
+    fn credentials(&self) -> Option<&Credentials> {
+        Some(&self.cluster.http.credentials)
     }
 
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {

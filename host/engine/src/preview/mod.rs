@@ -105,6 +105,8 @@ pub struct DryRun {
     /// Every existing object that the plugin or the host looked at, whole if its body was read.
     pub consulted: Vec<(Kind, Arc<Object>)>,
     pub calls: Vec<(HttpRequest, Result<HttpResponse, Error>)>,
+    /// The ServiceAccount and the audience of each token that was asked for, and why it was not given.
+    pub tokens: Vec<(Key, String, Option<Error>)>,
     pub logs: Vec<LogLine>,
     /// As `events.k8s.io/v1` objects.
     pub events: Vec<serde_json::Value>,

@@ -25,7 +25,10 @@ use windlass_core::{
 };
 
 use super::{Asked, Change, DryRun, OutsideEffect, Read, handover, simulate::simulate};
-use crate::client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written};
+use crate::{
+    client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written},
+    credentials::Credentials,
+};
 
 /// Which writes the API server works out by a dry run, with its defaults and its refusals. The others are simulated.
 #[derive(Clone, Copy, PartialEq)]
@@ -240,6 +243,16 @@ impl Reader for Overlay {
             Signer::NoKey if to_sign => Signer::Trusting,
             signer => signer,
         })
+    }
+
+    async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
+        let token = self.base.token(account, audience).await;
+        self.notes.lock().tokens.push((account.clone(), audience.into(), token.clone().err()));
+        token
+    }
+
+    fn credentials(&self) -> Option<&Credentials> {
+        self.base.credentials()
     }
 
     async fn status_schema(&self, kind: &Kind) -> Answer<Arc<StatusSchema>> {

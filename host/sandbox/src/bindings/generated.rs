@@ -11,6 +11,7 @@ wasmtime::component::bindgen!({
         "windlass:controller/reporting.[method]outcome.object": async | trappable,
         "windlass:controller/http.send": async | trappable,
         "windlass:controller/journal": async | trappable,
+        "windlass:controller/credentials.token": async | trappable,
         default: trappable,
     },
     exports: { default: async },

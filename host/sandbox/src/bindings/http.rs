@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::abi::guest::{HttpRequest, HttpResponse};
+use windlass_core::abi::guest::{ClientCertificate, HttpRequest, HttpResponse};
 
 use super::{
     generated::wit::http,
@@ -52,6 +52,11 @@ impl http::HostRequest for Host {
 
     fn set_side_effect_free(&mut self, request: Resource<HttpRequest>, free: bool) -> Result<()> {
         self.change(&request, |request| request.side_effect_free = Some(free))
+    }
+
+    fn set_client_certificate(&mut self, request: Resource<HttpRequest>, chain: String, key: String) -> Result<()> {
+        let certificate = ClientCertificate { chain: self.budget.take(chain)?, key: self.budget.take(key)? };
+        self.change(&request, |request| request.client_certificate = Some(certificate))
     }
 
     fn drop(&mut self, request: Resource<HttpRequest>) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `wit/controller.wit` in the host's own types. No generated name leaves this module.
 
 mod admission;
+mod credentials;
 mod exports;
 mod generated;
 mod handles;

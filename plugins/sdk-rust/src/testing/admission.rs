@@ -127,7 +127,13 @@ impl<'a> Admission<'a> {
 
     fn ask(&self, hook: &Hook, operation: Operation, object: &Value, old: Option<&Value>) -> Verdict {
         let settings = self.cluster.settings.clone().unwrap_or(json!({}));
-        let view = View { store: &self.cluster.store, reads: hook.reads.clone(), parent: object.clone(), settings };
+        let view = View {
+            token_audiences: Vec::new(),
+            store: &self.cluster.store,
+            reads: hook.reads.clone(),
+            parent: object.clone(),
+            settings,
+        };
         let write = Write {
             operation,
             object: object.clone(),

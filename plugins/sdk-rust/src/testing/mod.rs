@@ -195,7 +195,8 @@ impl Cluster {
         let mut parent = encode(kind.object("parent", json!({"metadata": metadata})))?;
         merge(&mut parent, encode(given)?);
         let settings = self.settings.clone().unwrap_or(json!({}));
-        Ok(View { store: &self.store, reads: entry.reads.clone(), parent, settings })
+        let token_audiences = entry.token_audiences.clone();
+        Ok(View { store: &self.store, reads: entry.reads.clone(), token_audiences, parent, settings })
     }
 
     /// Fails if the controller does not declare the child's kind.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{journal::Entries, selector::selects};
 use crate::{
+    duration::Duration,
     error::{Cause, Error, Result},
     host::{Host, Level, Listed, Selection},
     http::{Request, Response},
@@ -42,11 +43,14 @@ pub struct Store {
     pub random: Cell<u8>,
     pub logs: RefCell<Vec<String>>,
     pub journal: Entries,
+    /// Each with when it was kept, and for how long.
+    pub logins: RefCell<BTreeMap<String, (String, Timestamp, Duration)>>,
 }
 
 pub struct View<'a> {
     pub store: &'a Store,
     pub reads: Vec<Grant>,
+    pub token_audiences: Vec<String>,
     pub parent: Value,
     pub settings: Value,
 }
@@ -119,6 +123,29 @@ impl Host for View<'_> {
         let answer = self.store.server.as_ref().ok_or_else(denied)?(&request);
         self.store.journal.note_call(&request, &answer);
         answer
+    }
+
+    fn token(&self, account: &str, audience: &str) -> Result<String> {
+        if !self.token_audiences.iter().any(|declared| declared == audience) {
+            return Err(Error::new(Cause::NotDeclared, format!("the audience {audience:?} is not declared")));
+        }
+        Ok(format!("token.{account}.{audience}"))
+    }
+
+    fn login(&self, key: &str) -> Result<Option<String>> {
+        let kept = self.store.logins.borrow().get(key).cloned();
+        let age = |since| self.now().duration_since(since).as_millis();
+        Ok(kept.filter(|(_, since, lifetime)| age(*since) < lifetime.as_millis().into()).map(|(value, ..)| value))
+    }
+
+    fn keep_login(&self, key: &str, value: &str, lifetime: Duration) -> Result {
+        self.store.logins.borrow_mut().insert(key.into(), (value.into(), self.now(), lifetime));
+        Ok(())
+    }
+
+    fn forget_login(&self, key: &str) -> Result {
+        self.store.logins.borrow_mut().remove(key);
+        Ok(())
     }
 
     fn log(&self, _: Level, message: &str, fields: Vec<(String, String)>) {

@@ -7,6 +7,7 @@ mod child_options;
 mod connecting;
 mod controllers;
 mod convergence;
+mod credentials;
 mod deletion;
 mod drift;
 mod exact_deletion;

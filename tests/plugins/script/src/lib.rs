@@ -24,11 +24,14 @@ pub struct ScriptSpec {
     prune_nothing: Option<bool>,
     /// Makes `desire` go wrong in this way.
     fail: Option<Fail>,
+    /// Logs a token of this ServiceAccount for the audience `test`, and puts it in the status.
+    show_token_of: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ScriptStatus {
     children: Option<Vec<ChildStatus>>,
+    note: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +92,8 @@ impl Controller for Scripts {
     fn status(&mut self, script: &Script, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
         let stored = script.status.as_ref().and_then(|status| status.children.as_ref());
         let children = Some(child_statuses(&script.metadata, stored, cx, outcomes));
-        Ok(ready(outcomes).body(ScriptStatus { children }))
+        let token = script.spec.show_token_of.as_ref().map(|account| cx.token(account, "test")).transpose()?;
+        let note = token.map(|token| format!("the token is {token}")).inspect(|note| cx.log(Level::Info, note, &[]));
+        Ok(ready(outcomes).body(ScriptStatus { children, note }))
     }
 }

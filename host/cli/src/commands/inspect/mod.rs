@@ -156,6 +156,7 @@ fn controller(controller: &Controller, plugin: &str) -> Vec<String> {
         rows("  Writes", controller.writes.iter().map(grant)),
         rows("  Patches", controller.patches.iter().map(grant)),
         rows("  Retired", controller.retired.iter().map(grant)),
+        rows("  Tokens for", controller.token_audiences.clone()),
         rows("  Finalizers", controller.finalizer_names(plugin)),
     ]
     .concat()

@@ -172,7 +172,12 @@ class _Host:
 
 def _child(child: Child) -> planning.Child:
     handle, options = planning.Child(child.key, dumps(child.object)), child.options
-    handle.set_mode(planning.Mode[child.mode.upper()])
+    if child.mode == "evict":
+        handle.evict()
+    else:
+        handle.set_mode(planning.Mode[child.mode.upper()])
+    if "once" in options:
+        handle.once(options["once"])
     if "lifetime" in options:
         handle.set_lifetime(planning.Lifetime[options["lifetime"].upper()])
     for add, items in [
@@ -189,6 +194,9 @@ def _child(child: Child) -> planning.Child:
         (handle.replace, options.get("replace")),
         (handle.withdraw, options.get("withdraw")),
         (handle.ordered_deletion, options.get("ordered_deletion")),
+        (handle.restore, options.get("restore")),
+        (handle.write_status, child.subresource == "status"),
+        (handle.write_scale, child.subresource == "scale"),
     ]:
         if is_on:
             switch()

@@ -4,7 +4,10 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 use windlass_core::{
-    abi::report::{Next, Outcome, State},
+    abi::{
+        plan::{Mode, Subresource},
+        report::{Next, Outcome, State},
+    },
     children::desired::{Desired, DesiredChild},
     journal::{self, Journal},
     object::{
@@ -31,8 +34,9 @@ pub struct FinishedPass {
 
 pub struct Child<'a> {
     pub outcome: &'a Outcome,
-    /// `Kind namespace/name`.
+    /// `Kind namespace/name`, and the subresource in brackets if there is one.
     pub name: String,
+    pub writes_status: bool,
     /// The keys of the children that it waits for.
     pub after: Vec<String>,
     /// As the pass leaves it. None if it does not exist or is in the way.
@@ -122,18 +126,28 @@ impl FinishedPass {
         let objects: HashMap<_, _> = consulted_ids.chain(changed).collect();
         let marks: Vec<Box<Mark>> = consulted.iter().filter_map(|(_, object)| mark_of(object)).collect();
         let desired_children = self.desired_children();
-        let mut planned = desired_children.iter().map(|desired| &desired.mark);
+        let mut planned = desired_children.iter();
         let mut children = Vec::new();
         // Outcomes come in the order of the plan; those after it have left it, and only their marks describe them.
         for outcome in &result.outcomes.children {
             let describes = |mark: &&Mark| {
                 (&mark.key, &mark.child.kind, mark.child.key.name()) == (&outcome.key, &outcome.kind, &outcome.name)
             };
-            let mark = planned.next().or_else(|| marks.iter().map(Box::as_ref).find(describes));
+            let desired = planned.next();
+            let part = match desired.map(|desired| (desired.options.mode, desired.options.subresource)) {
+                Some((Mode::Evict, _)) => " (eviction)".into(),
+                Some((_, Some(subresource))) => format!(" ({})", subresource.name()),
+                _ => String::new(),
+            };
+            let mark = desired.map(|it| &it.mark).or_else(|| marks.iter().map(Box::as_ref).find(describes));
             let object = mark.and_then(|mark| *objects.get(&mark.child)?);
             children.push(Child {
                 outcome,
-                name: mark.map_or_else(|| format!("{} {}", outcome.kind, outcome.name), |mark| mark.child.to_string()),
+                name: mark.map_or_else(
+                    || format!("{} {}", outcome.kind, outcome.name),
+                    |mark| format!("{}{part}", mark.child),
+                ),
+                writes_status: desired.is_some_and(|it| it.options.subresource == Some(Subresource::Status)),
                 after: mark.map(|mark| mark.after.clone()).unwrap_or_default(),
                 object: if let State::Failed(_) = outcome.state { None } else { object },
             });

@@ -179,12 +179,32 @@ impl Api {
     ) -> Result<Option<Object>, ApiError> {
         let text = self.call_about(kind, Some(key), Call::write(kind, key, write, dry_run)?).await?;
         match write {
-            Write::Delete { .. } if dry_run => Ok(None),
-            Write::Delete { uid, .. } => self.left_after_delete(kind, key, uid).await,
+            Write::Delete { .. } | Write::Evict { .. } if dry_run => Ok(None),
+            Write::Delete { uid, .. } | Write::Evict { uid } => self.left_after_delete(kind, key, uid).await,
+            // The answer is a Scale, and not the object.
+            Write::Scale { replicas, .. } => match self.get(kind, key).await? {
+                Some(live) if dry_run => {
+                    let mut scaled = live.object.value_with_fields();
+                    scaled["spec"]["replicas"] = (*replicas).into();
+                    Ok(Some(Live::parse(scaled.to_string(), kind)?.object))
+                }
+                live => Ok(live.map(|live| live.object)),
+            },
             // The server or a webhook may choose the name of a new object.
             Write::Post { .. } => Ok(Some(Live::parse(text, kind)?.object)),
             _ => Ok(Some(Live::parse(text, kind)?.named(key)?.object)),
         }
+    }
+
+    /// What the subresource `scale` shows. A CRD may keep that in any field, and a built-in kind keeps it in `spec.replicas`.
+    pub async fn replicas(&self, kind: &Kind, object: &Object) -> Result<i64, ApiError> {
+        let spec = if kind.is_custom() {
+            let text = self.call_about(kind, Some(&object.key), Call::get_scale(kind, &object.key)?).await?;
+            serde_json::from_str::<Value>(&text).map_err(unreadable)?["spec"].take()
+        } else {
+            object.field("spec")
+        };
+        Ok(spec["replicas"].as_i64().unwrap_or(0))
     }
 
     /// Some kinds answer a delete with the object whether or not it has gone, so only a read can tell.

@@ -69,6 +69,8 @@ impl Rejection {
         };
         let asked = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         let seconds = match code.as_u16() {
+            // The API server is not busy, and a budget may take hours to allow an eviction.
+            429 if rejection.error.message.contains("disruption budget") => None,
             429 => asked.or(Some(1)),
             500.. => asked,
             _ => None,

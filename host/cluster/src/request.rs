@@ -47,6 +47,10 @@ impl Call {
         Self::new(collection(kind, key.namespace()).get(key.name(), &GetParams::default()))
     }
 
+    pub fn get_scale(kind: &Kind, key: &Key) -> Result<Self, ApiError> {
+        Self::new(collection(kind, key.namespace()).get_subresource("scale", key.name()))
+    }
+
     pub fn list(what: &CacheKey, mut params: ListParams) -> Result<Self, ApiError> {
         params.label_selector = what.filter.label_selector();
         params.field_selector = params.field_selector.or(what.filter.field_selector());
@@ -87,6 +91,25 @@ impl Call {
                 ]));
                 Self::new(objects.patch_subresource("status", key.name(), &patching(manager), &patch))?
                     .with_header(header::CONTENT_TYPE, "application/json-patch+json")
+            }
+            Write::ApplyStatus { body, manager } => {
+                let params = patching(manager).force();
+                let mut call =
+                    Self::new(objects.patch_subresource("status", key.name(), &params, &Patch::Apply(body)))?;
+                call.request = call.request.map(escape_for_yaml);
+                call
+            }
+            Write::Scale { replicas, resource_version, manager } => {
+                let patch = json!({"metadata": {"resourceVersion": resource_version}, "spec": {"replicas": replicas}});
+                Self::new(objects.patch_subresource("scale", key.name(), &patching(manager), &Patch::Merge(patch)))?
+            }
+            Write::Evict { uid } => {
+                let eviction = json!({
+                    "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": key.name()},
+                    "deleteOptions": {"preconditions": {"uid": uid}},
+                });
+                let params = PostParams { dry_run, field_manager: None };
+                Self::new(objects.create_subresource("eviction", key.name(), &params, eviction.to_string().into()))?
             }
             Write::Delete { uid, resource_version, propagation } => {
                 let preconditions =

@@ -6,7 +6,8 @@ from typing import Literal, TypedDict
 
 from ._codec import Json
 
-Mode = Literal["apply", "create", "keep", "delete", "patch"]
+Mode = Literal["apply", "create", "keep", "delete", "patch", "evict"]
+Subresource = Literal["status", "scale"]
 
 
 class Options(TypedDict, total=False):
@@ -22,6 +23,8 @@ class Options(TypedDict, total=False):
     replace: bool
     withdraw: bool
     ordered_deletion: bool
+    once: str
+    restore: bool
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Child:
     options: Options
     group: str
     """The group that it was added in, or empty."""
+    subresource: Subresource | None = None
 
     @property
     def links(self) -> list[str]:

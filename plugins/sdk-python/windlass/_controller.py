@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Generic, TypeVar, get_args, get_origin
 
+from ._child import Subresource
 from ._context import Context
 from ._kinds import Kind, Object
 from ._outcomes import Outcomes
@@ -20,13 +21,15 @@ class Grant:
     """A kind with more said about it.
 
     `anywhere` and `in_namespace_from`, which names a setting, reach beyond the parent's namespace. In `writes`, `adopt`
-    and `take_fields_from` set those options on every applied child of the kind.
+    and `take_fields_from` set those options on every applied child of the kind. In `patches`, `subresource` allows
+    `Plan.patch_status` or `Plan.scale` in place of plain patches.
     """
 
     kind: Kind | type[Object]
     _: KW_ONLY
     anywhere: bool = False
     in_namespace_from: str | None = None
+    subresource: Subresource | None = None
     adopt: bool = False
     take_fields_from: Sequence[str] = ()
 
@@ -67,6 +70,8 @@ class Controller(Generic[P, S]):
     reads: ClassVar[Grants] = ()
     writes: ClassVar[Grants] = ()
     patches: ClassVar[Grants] = ()
+    evicts: ClassVar[Grants] = ()
+    """The kind Pod, to allow `Plan.evict`."""
     retired: ClassVar[Grants] = ()
     token_audiences: ClassVar[Sequence[str]] = ()
     extra_rules: ClassVar[Sequence[Rule]] = ()

@@ -67,12 +67,12 @@ class Groups:
             self.held[child.key] = errors[0]
 
     def _leave_held_alone(self, children: list[Child]) -> list[Child]:
-        """A held child becomes a `keep`. A patch has no such mode, so it is left out and its group takes the error."""
+        """A held child becomes a `keep`. A patch or an eviction is left out, and its group takes the error."""
         left_out = set()
         for child in children:
             if child.key not in self.held:
                 continue
-            if child.mode == "patch":
+            if child.mode in ("patch", "evict"):
                 self.errors.append((child.group, self.held[child.key]))
                 left_out.add(child.key)
             child.mode = "keep"

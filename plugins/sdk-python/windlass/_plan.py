@@ -41,6 +41,22 @@ class Plan:
         """Set the given fields on someone else's object."""
         self._add(key, "patch", child, options)
 
+    def patch_status(self, key: str, child: Json | Object, **options: Unpack[Options]) -> None:
+        """Set the given fields of the status of a child or of someone else's object."""
+        self._add(key, "patch", child, options).subresource = "status"
+
+    def scale(self, key: str, child: Json | Object, replicas: int, **options: Unpack[Options]) -> None:
+        """Set the replicas of a child or of someone else's object. Only the object's identity is used."""
+        added = self._add(key, "patch", child, options)
+        identity = {name: added.object.get(name) for name in ("apiVersion", "kind")}
+        metadata = {name: added.object.get("metadata", {}).get(name) for name in ("name", "namespace")}
+        added.object = encode({**identity, "metadata": metadata, "spec": {"replicas": replicas}})
+        added.subresource = "scale"
+
+    def evict(self, key: str, pod: Json | Object, **options: Unpack[Options]) -> None:
+        """Evict a Pod of one of the parent's children, once its disruption budget allows. Give it as it was read."""
+        self._add(key, "evict", pod, options)
+
     @contextmanager
     def group(self, name: str) -> Iterator[None]:
         """`with plan.group("backend"):` plans children that carry their own error, so that the rest goes ahead.
@@ -69,15 +85,18 @@ class Plan:
         self._children = self._groups.resolve(self._children)
         self.prune_nothing |= any(not group for group, _ in self._groups.errors)
 
-    def _add(self, key: str, mode: Mode, child: Json | Object, options: Options) -> None:
+    def _add(self, key: str, mode: Mode, child: Json | Object, options: Options) -> Child:
         # No type checker runs in a plugin, and an option that is silently lost can cost an object.
         for name, value in options.items():
             if name not in Options.__annotations__:
                 raise TypeError(f"child {key} has no option {name}; choose from {', '.join(Options.__annotations__)}")
-            if isinstance(value, str) and name != "lifetime":
+            if name == "once" and not isinstance(value, str):
+                raise TypeError(f"the option once of child {key} must be a string, which is the token")
+            if isinstance(value, str) and name not in ("lifetime", "once"):
                 raise TypeError(f"the option {name} of child {key} cannot be a string; put a list's one item in [ ]")
         body: Json = encode(child)
         if isinstance(child, Object):
             metadata = {name: value for name, value in body["metadata"].items() if value}
             body |= {"apiVersion": child.KIND.api_version, "kind": child.KIND.kind, "metadata": metadata}
         self._children.append(Child(join(self._current_group, key), mode, body, options, self._current_group))
+        return self._children[-1]

@@ -101,7 +101,7 @@ def _hook_entry(hook_type: HookType, declared: Declared) -> Json:
 
 def _entry(name: str, controller: AnyController) -> Json:
     parent, _ = type_arguments(controller)
-    _check_reads(parent, controller.reads, controller.patches, controller.retired)
+    _check_reads(parent, controller.reads, controller.patches, controller.evicts, controller.retired)
     for attribute in ("take_fields_from", "token_audiences"):
         if isinstance(getattr(controller, attribute), str):
             raise TypeError(f"`{attribute}` cannot be a string; put a list's one item in [ ]")
@@ -113,6 +113,7 @@ def _entry(name: str, controller: AnyController) -> Json:
         "reads": _grants(controller.reads),
         "writes": _grants(controller.writes),
         "patches": _grants(controller.patches),
+        "evicts": _grants(controller.evicts) or None,
         "retired": _grants(controller.retired),
         "tokenAudiences": controller.token_audiences or None,
         "finalizer": controller.finalizer,
@@ -133,4 +134,7 @@ def _grants(declared: Grants) -> list[Json]:
         return "any" if grant.anywhere else "parent"
 
     grants = [each if isinstance(each, Grant) else Grant(each) for each in declared]
-    return [{"resource": _resource(kind_of(grant.kind)), "scope": scope(grant)} for grant in grants]
+    return [
+        {"resource": _resource(kind_of(grant.kind)), "scope": scope(grant), "subresource": grant.subresource}
+        for grant in grants
+    ]

@@ -8,7 +8,7 @@ pub use crate::{
     plugin::Plugin,
 };
 use crate::{
-    child::{Child, Mode},
+    child::{Child, Mode, Subresource},
     context::Context,
     plan::Plan,
     query::Query,
@@ -25,6 +25,11 @@ pub fn raw_child<'a>(plan: &'a mut Plan, mode: Mode, key: &str, text: String) ->
     let child = plan.add(mode, key.into(), Ok(serde_json::from_str(&text).unwrap_or_default()));
     child.verbatim = Some(text);
     child
+}
+
+/// Aims any child at the subresource `scale`, or else at `status`.
+pub fn raw_subresource(child: &mut Child, name: &str) {
+    child.of_subresource(if name == "scale" { Subresource::Scale } else { Subresource::Status });
 }
 
 /// Sets a status body whose text goes to the host exactly as given.

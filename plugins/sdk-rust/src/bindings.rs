@@ -11,7 +11,7 @@ use self::generated::{
     windlass::controller::{admission, cluster, credentials, http, journal, logging, pass, planning, reporting, types},
 };
 use crate::{
-    child::{Child, Lifetime, Mode},
+    child::{Child, Lifetime, Mode, Subresource},
     controller::Finalized,
     duration::Duration,
     error::{Cause, Error, Result},
@@ -386,13 +386,25 @@ fn lower_plan(plan: Plan) -> planning::Plan {
 
 fn lower_child(child: Child) -> planning::Child {
     let lowered = planning::Child::new(&child.key, &child.verbatim.unwrap_or_else(|| child.object.to_string()));
-    lowered.set_mode(match child.mode {
-        Mode::Apply => planning::Mode::Apply,
-        Mode::Create => planning::Mode::Create,
-        Mode::Keep => planning::Mode::Keep,
-        Mode::Delete => planning::Mode::Delete,
-        Mode::Patch => planning::Mode::Patch,
-    });
+    match child.mode {
+        Mode::Apply => lowered.set_mode(planning::Mode::Apply),
+        Mode::Create => lowered.set_mode(planning::Mode::Create),
+        Mode::Keep => lowered.set_mode(planning::Mode::Keep),
+        Mode::Delete => lowered.set_mode(planning::Mode::Delete),
+        Mode::Patch => lowered.set_mode(planning::Mode::Patch),
+        Mode::Evict => lowered.evict(),
+    }
+    match child.subresource {
+        Some(Subresource::Status) => lowered.write_status(),
+        Some(Subresource::Scale) => lowered.write_scale(),
+        None => {}
+    }
+    if let Some(token) = &child.once {
+        lowered.once(token);
+    }
+    if child.restore {
+        lowered.restore();
+    }
     if let Some(lifetime) = child.lifetime {
         lowered.set_lifetime(match lifetime {
             Lifetime::Managed => planning::Lifetime::Managed,

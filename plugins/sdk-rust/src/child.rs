@@ -19,6 +19,15 @@ pub enum Mode {
     Delete,
     /// Set the given fields on someone else's object.
     Patch,
+    /// Evict a Pod that belongs to the parent.
+    Evict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Subresource {
+    Status,
+    Scale,
 }
 
 /// When the host deletes a child.
@@ -53,6 +62,9 @@ pub struct Child {
     pub(crate) replace: bool,
     pub(crate) withdraw: bool,
     pub(crate) ordered_deletion: bool,
+    pub(crate) once: Option<String>,
+    pub(crate) restore: bool,
+    pub(crate) subresource: Option<Subresource>,
 }
 
 impl Child {
@@ -73,6 +85,9 @@ impl Child {
             replace: false,
             withdraw: false,
             ordered_deletion: false,
+            once: None,
+            restore: false,
+            subresource: None,
         }
     }
 
@@ -137,6 +152,24 @@ impl Child {
     /// a finalizer for this, since garbage collection ignores the order.
     pub fn ordered_deletion(&mut self) -> &mut Self {
         self.ordered_deletion = true;
+        self
+    }
+
+    /// For a child that is [created](crate::Plan::create): creates it once for this token, even if it is deleted afterwards.
+    /// With another token, the earlier object is deleted and the child is created again.
+    pub fn once(&mut self, token: impl Into<String>) -> &mut Self {
+        self.once = Some(token.into());
+        self
+    }
+
+    /// For a patch or a scale: as [`withdraw`](Self::withdraw), and puts back the values that it has replaced.
+    pub fn restore(&mut self) -> &mut Self {
+        self.restore = true;
+        self
+    }
+
+    pub(crate) fn of_subresource(&mut self, subresource: Subresource) -> &mut Self {
+        self.subresource = Some(subresource);
         self
     }
 

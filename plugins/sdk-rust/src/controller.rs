@@ -171,6 +171,11 @@ impl<C: Controller> Declaration<C> {
         self.entry.patches.push_mut(Grant::new(kind))
     }
 
+    /// Allows [evictions](crate::Plan::evict) of the parent's Pods.
+    pub fn evicts(&mut self) -> &mut Grant {
+        self.entry.evicts.push_mut(Grant::new(Kind::namespaced("v1", "Pod", "pods")))
+    }
+
     /// An earlier version wrote children of kind `K`, which are still to be cleaned up.
     pub fn retired<K: Object>(&mut self) -> &mut Grant {
         self.retired_kind(Kind::of::<K>())

@@ -87,13 +87,13 @@ impl Groups {
         Some((child.key.clone(), error.clone()))
     }
 
-    /// A held child becomes a `keep`, and goes on requiring what it did. A patch has no such mode, so it is left out
+    /// A held child becomes a `keep`, and goes on requiring what it did. A patch or an eviction cannot, so it is left out
     /// and its group takes the error.
     fn leave_held_alone(&mut self, children: &mut Vec<Child>) {
         let mut left_out = BTreeSet::new();
         for child in children.iter_mut() {
             let Some(error) = self.held.get(&child.key) else { continue };
-            if child.mode == Mode::Patch {
+            if matches!(child.mode, Mode::Patch | Mode::Evict) {
                 self.errors.push(GroupError { group: child.group.clone(), error: error.clone() });
                 left_out.insert(child.key.clone());
             }

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use crate::{child::Child, kind::Kind};
+use crate::{
+    child::{Child, Subresource},
+    kind::Kind,
+};
 
 /// One of the manifest's `controllers`, with its share of the manifest's top level.
 #[derive(Default, Serialize)]
@@ -15,6 +18,7 @@ pub struct Entry {
     pub reads: Vec<Grant>,
     pub writes: Vec<Grant>,
     pub patches: Vec<Grant>,
+    pub evicts: Vec<Grant>,
     pub retired: Vec<Grant>,
     pub token_audiences: Vec<String>,
     pub finalizer: Option<String>,
@@ -47,7 +51,7 @@ impl Entry {
 
     /// Whether an option for children was given to a kind that has none.
     pub fn has_misplaced_options(&self) -> bool {
-        let mut others = self.reads.iter().chain(&self.patches).chain(&self.retired);
+        let mut others = self.reads.iter().chain(&self.patches).chain(&self.evicts).chain(&self.retired);
         others.any(Grant::has_child_options)
     }
 }
@@ -58,6 +62,8 @@ impl Entry {
 pub struct Grant {
     pub(crate) resource: Kind,
     pub(crate) scope: Scope,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) subresource: Option<Subresource>,
     #[serde(skip)]
     adopt: bool,
     #[serde(skip)]
@@ -74,7 +80,7 @@ pub enum Scope {
 
 impl Grant {
     pub(crate) fn new(resource: Kind) -> Self {
-        Self { resource, scope: Scope::Parent, adopt: false, take_fields_from: Vec::new() }
+        Self { resource, scope: Scope::Parent, subresource: None, adopt: false, take_fields_from: Vec::new() }
     }
 
     pub(crate) fn has_child_options(&self) -> bool {
@@ -90,6 +96,18 @@ impl Grant {
     /// For a kind that is written: [`Child::take_fields_from`] for every applied child of this kind.
     pub fn take_fields_from(&mut self, manager: &str) -> &mut Self {
         self.take_fields_from.push(manager.into());
+        self
+    }
+
+    /// For a kind that is patched: allows [`Plan::patch_status`](crate::Plan::patch_status) in place of plain patches.
+    pub fn status(&mut self) -> &mut Self {
+        self.subresource = Some(Subresource::Status);
+        self
+    }
+
+    /// For a kind that is patched: allows [`Plan::scale`](crate::Plan::scale) in place of plain patches.
+    pub fn scale(&mut self) -> &mut Self {
+        self.subresource = Some(Subresource::Scale);
         self
     }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    child::{Child, Mode},
+    child::{Child, Mode, Subresource},
     error::{Error, Result},
     group::{self, GroupError, Groups},
     json::{encode, merge},
@@ -55,6 +55,27 @@ impl Plan {
     /// Sets these fields on someone else's object, which is never created or deleted.
     pub fn patch(&mut self, key: impl Into<String>, object: impl Serialize) -> &mut Child {
         self.add(Mode::Patch, key.into(), encode(object))
+    }
+
+    /// Sets these fields of the status of a child or of someone else's object. The object has only its name and `status`.
+    pub fn patch_status(&mut self, key: impl Into<String>, object: impl Serialize) -> &mut Child {
+        self.patch(key, object).of_subresource(Subresource::Status)
+    }
+
+    /// Sets the replicas of a child or of someone else's object, through its `scale`. Only the object's identity is used.
+    pub fn scale(&mut self, key: impl Into<String>, object: impl Serialize, replicas: u32) -> &mut Child {
+        let scaled = encode(object).map(|object| {
+            let metadata = json!({"name": object["metadata"]["name"], "namespace": object["metadata"]["namespace"]});
+            let spec = json!({"replicas": replicas});
+            json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata, "spec": spec})
+        });
+        self.add(Mode::Patch, key.into(), scaled.and_then(encode)).of_subresource(Subresource::Scale)
+    }
+
+    /// Evicts a Pod of one of the parent's children, as soon as its disruption budget allows. Give the Pod as it was read:
+    /// its UID keeps a later Pod of that name from being evicted too.
+    pub fn evict(&mut self, key: impl Into<String>, pod: impl Serialize) -> &mut Child {
+        self.add(Mode::Evict, key.into(), encode(pod))
     }
 
     pub(crate) fn add(&mut self, mode: Mode, key: String, object: Result<Value>) -> &mut Child {

@@ -79,7 +79,9 @@ fn of_child(pass: &FinishedPass, child: &Child) -> Value {
     if let (State::Created | State::Updated, Some(object)) = (&child.outcome.state, child.object) {
         let mut value = stated(object);
         unmark(&mut value);
-        pointer::remove(&mut value, "/status");
+        if !child.writes_status {
+            pointer::remove(&mut value, "/status");
+        }
         let meta = object.meta();
         let parent = pass.parent.meta().uid.clone();
         let others = meta.owner_references.iter().filter(|reference| reference.uid != parent);
@@ -123,6 +125,7 @@ pub(super) fn of_plan(pass: &FinishedPass) -> Value {
             "after": options.after,
             "requires": options.requires,
             "initial": options.initial,
+            "once": options.once,
             "object": object,
         })
     });

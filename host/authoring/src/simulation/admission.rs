@@ -46,6 +46,9 @@ impl Admission {
         let converted = || manifest.converted_crds().map(Versions);
         let stored = Vec::from_iter(converted().map(|crd| crd.kind(crd.storage())));
         let versions = Vec::from_iter(converted().flat_map(|crd| crd.in_use().into_iter().map(move |it| crd.kind(it))));
+        let evicts = manifest.controllers.iter().any(|controller| !controller.evicts.is_empty());
+        let owners_of_pods = windlass_core::children::steps::intermediate_kinds();
+        let hooked = hooked.chain(owners_of_pods.iter().filter(|_| evicts));
         let mut kinds = Vec::<Kind>::new();
         for kind in parents.chain(others.chain(hook_reads).map(|grant| &grant.resource)).chain(&stored).chain(hooked) {
             // The cluster holds a kind that the plugin converts at one version: the first that is used.

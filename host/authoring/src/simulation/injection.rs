@@ -95,6 +95,8 @@ impl Injection {
             Cause::Conflict => Some(409),
             Cause::TooLarge => Some(413),
             Cause::Invalid => Some(422),
+            // As a disruption budget answers.
+            Cause::Unavailable if verb == "evict" => Some(429),
             _ => None,
         };
         Some(ApiError { code, ..error.into() })

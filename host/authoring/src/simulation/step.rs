@@ -129,7 +129,7 @@ impl Step {
     /// Refuses what could never match, since a case that injects nothing would pass for the wrong reason.
     pub(super) fn check(&self, kinds: &[Kind]) -> Result<(), String> {
         let reads = self.failed_reads.iter().flatten().map(|rule| (rule, &["get", "list"][..]));
-        let write_verbs = &["create", "apply", "patch", "status", "delete"][..];
+        let write_verbs = &["create", "apply", "patch", "status", "scale", "delete", "evict"][..];
         let writes = self.failed_writes.iter().flatten().map(|rule| (rule, write_verbs));
         let mut named: Vec<_> = self.not_installed.iter().flatten().collect();
         for (rule, verbs) in reads.chain(writes) {

@@ -25,7 +25,7 @@ const ATTEMPTS: usize = 4;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-With neither --id nor --forget, the entries are listed and nothing changes. --id needs the right to read the host's \
+With none of --id, --forget and --done, the entries are listed and nothing changes. --id needs the right to read the host's \
 signing key. The plugin deletes an imported resource with its parent.
 
 Examples:
@@ -49,6 +49,9 @@ pub struct Args {
     /// Remove the entry: the resource does not exist, or is to be left behind
     #[arg(long, group = "verdict")]
     forget: bool,
+    /// For a child that runs once: it has run
+    #[arg(long, group = "verdict")]
+    done: bool,
     /// Change an entry that is not in doubt, though nothing will then delete what it stood for
     #[arg(long, requires = "verdict")]
     force: bool,
@@ -85,7 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let id = Id::new(kind, &parent.key);
             let candidate = choose(&args, &cluster, kind, &parent).await?;
             let mut journal = Journal::read(&candidate.annotation, &id, &parent)?;
-            if args.id.is_none() && !args.forget {
+            if args.id.is_none() && !args.forget && !args.done {
                 return list(&journal, &id);
             }
             let key = key_of(&args, &journal)?;
@@ -171,7 +174,9 @@ fn list(journal: &Journal, parent: &Id) -> anyhow::Result<()> {
     };
     show(&table(["KEY", "STATE", "SINCE", "TOKEN"], &Vec::from_iter(journal.describe().into_iter().map(row))))?;
     if let Some(key) = journal.doubts().first() {
-        note(&format!("Look for the resource. Then run `{}` with --id ID or --forget.", journal.resolve_command(key)));
+        let happened = if journal.runs.contains_key(*key) { "--done" } else { "--id ID" };
+        let command = journal.resolve_command(key);
+        note(&format!("Find out whether it was created. Then run `{command}` with {happened} or --forget."));
     }
     Ok(())
 }
@@ -199,12 +204,19 @@ async fn edit(
     if let Some(state) = state.as_ref().filter(|_| !args.force && !is_repeat && !journal.doubts().contains(&key)) {
         bail!("{key:?} is not in doubt ({state}), and what it stands for could be left behind; to go on, add --force");
     }
+    if args.done {
+        let run =
+            journal.runs.get_mut(key).context("--done is for a child that runs once; for a resource, use --id")?;
+        (run.done, run.in_doubt) = (true, false);
+        return Ok("has run".into());
+    }
     let Some(id) = &args.id else {
         ensure!(state.is_some(), "the journal has no entry {key:?}; leave out --forget to list them");
         journal.forget(key);
         return Ok("is forgotten".into());
     };
     journal::check_key(key)?;
+    ensure!(stored.is_some() || state.is_none(), "{key:?} is no outside resource; use --done or --forget");
     let namespace = args.signing_key_namespace.as_ref().or(candidate.host_namespace.as_ref());
     let namespace = namespace.map_or(signing_key::DEFAULT_NAMESPACE, String::as_str);
     let secret = signing_key::load_or_create(&cluster.api, namespace).await;

@@ -9,7 +9,10 @@ use windlass_authoring::{
     pass::{FinishedPass, mark_of, stated, unmark},
     secrets::SecretValues,
 };
-use windlass_core::object::{Object, mark, pointer};
+use windlass_core::{
+    abi::plan::Subresource,
+    object::{Object, mark, pointer},
+};
 use windlass_engine::preview::Change;
 
 use crate::style::{BAD, DIM, GOOD, NOTICE, printable};
@@ -36,6 +39,9 @@ pub struct ObjectChange {
 /// The children's changes and then the parent's, without those that only update the host's hash of the plan.
 pub fn changes(pass: &FinishedPass, secrets: &SecretValues) -> Vec<ObjectChange> {
     let parent = pass.parent_id();
+    let mut desired = pass.desired_children();
+    desired.retain(|child| child.options.subresource == Some(Subresource::Status));
+    let patched_statuses = Vec::from_iter(desired.iter().map(|child| child.id().clone()));
     let own = pass.dry_run.changes.iter().filter(|change| change.id == parent);
     let describe = |Change { id, before, after, .. }: &Change| {
         let (action, fields) = match (before, after) {
@@ -50,7 +56,7 @@ pub fn changes(pass: &FinishedPass, secrets: &SecretValues) -> Vec<ObjectChange>
             }
             (Some(before), Some(after)) => {
                 let action = if before.uid_hash == after.uid_hash { Action::Update } else { Action::Replace };
-                let with_status = *id == parent;
+                let with_status = *id == parent || patched_statuses.contains(id);
                 (action, secrets.masked_changes(&compared(before, with_status), &compared(after, with_status)))
             }
         };

@@ -11,6 +11,30 @@ pub enum Mode {
     Keep,
     Delete,
     Patch,
+    Evict,
+}
+
+impl Mode {
+    /// Whether the object need not be a child, and so gets no mark.
+    pub fn is_unmarked(self) -> bool {
+        matches!(self, Self::Patch | Self::Evict)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subresource {
+    Status,
+    Scale,
+}
+
+impl Subresource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Status => "status",
+            Self::Scale => "scale",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +62,10 @@ pub struct Child {
     pub replace: bool,
     pub withdraw: bool,
     pub ordered_deletion: bool,
+    pub once: Option<String>,
+    /// Comes with `withdraw`.
+    pub restore: bool,
+    pub subresource: Option<Subresource>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

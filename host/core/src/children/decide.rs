@@ -35,7 +35,7 @@ pub enum Why {
 
 const TERMINATING: &str = "it is terminating";
 
-/// For every mode but `delete`. `accepted` tells whether a `fingerprint` is known to be what writing gives.
+/// For every mode but `delete` and `evict`. `accepted` tells whether a `fingerprint` is known to be what writing gives.
 pub fn decide(
     owner: &Owner,
     desired: &DesiredChild,
@@ -58,7 +58,7 @@ pub fn decide(
     let meta = live.meta();
     let reference_fits = owner.reference_fits(meta, desired.mark.owner_reference);
     match (mode, owner.claim(desired.id(), meta)) {
-        (Mode::Keep | Mode::Delete, _) => Action::Nothing(State::Kept),
+        (Mode::Keep | Mode::Delete | Mode::Evict, _) => Action::Nothing(State::Kept),
         (Mode::Patch, _) => {
             let withdraw = desired.options.withdraw;
             let holds = drift::patch_holds(&desired.body, live, &owner.patch_manager(withdraw)) || settled();
@@ -123,10 +123,11 @@ pub fn is_undecided(desired: &DesiredChild, state: &State, existing: Option<&Obj
     match (state, existing) {
         (State::Blocked(_) | State::Failed(_), Some(live)) => {
             let takes_over = !live.is_marked() || !options.take_fields_from.is_empty();
-            !live.terminating && (!desired.requires.is_empty() || (is_written && (options.replace || takes_over)))
+            let replaces = options.replace || options.once.is_some();
+            !live.terminating && (!desired.requires.is_empty() || (is_written && (replaces || takes_over)))
         }
         // Nothing has looked for an object without a mark.
-        (State::Blocked(_), None) => is_written || options.mode == Mode::Delete,
+        (State::Blocked(_), None) => is_written || matches!(options.mode, Mode::Delete | Mode::Evict),
         (State::Failed(_), None) => is_written && options.adopt,
         _ => false,
     }

@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{kinds, stated::StatedFields};
+use super::{kinds, stated::StatedFields, steps};
 use crate::{
     abi::{
         error::{Cause, Error},
         guest::Namespaces,
-        plan::{Child, Lifetime, Mode, Plan},
+        plan::{Child, Lifetime, Mode, Plan, Subresource},
     },
     children::order,
     object::{
@@ -90,7 +90,8 @@ impl Desired {
             let name = named(&child.key);
             let desired =
                 DesiredChild::check(child, &index_of, controller, owner, scope).map_err(|why| why.about(&name))?;
-            if let Some(other) = key_of.insert(desired.id().clone(), name.clone()) {
+            let part = (desired.options.subresource, desired.options.mode == Mode::Evict);
+            if let Some(other) = key_of.insert((desired.id().clone(), part), name.clone()) {
                 let message = format!("duplicate object: {other} is {} too; plan it once", desired.id());
                 return Err(Error::invalid(message).about(name));
             }
@@ -102,7 +103,7 @@ impl Desired {
             return Err(Error::invalid(message).about(named(keys[0])));
         }
         withhold_references(&mut children);
-        for child in children.iter_mut().filter(|child| child.options.mode != Mode::Patch) {
+        for child in children.iter_mut().filter(|child| !child.options.mode.is_unmarked()) {
             stamp(&mut child.body, &child.mark, owner);
         }
         Ok(Self { children, prune: !plan.prune_nothing, kept_groups: plan.kept_groups.clone() })
@@ -124,7 +125,7 @@ impl Desired {
         self.children.iter().any(|child| match child.options.mode {
             Mode::Apply | Mode::Create => child.mark.needs_finalizer(),
             Mode::Patch => child.options.withdraw,
-            Mode::Keep | Mode::Delete => false,
+            Mode::Keep | Mode::Delete | Mode::Evict => false,
         })
     }
 }
@@ -133,7 +134,7 @@ impl Desired {
 /// it. That is needed if the other has a finalizer, which may depend on this child, or if the plan asks for it.
 fn withhold_references(children: &mut [DesiredChild]) {
     let is_deleted =
-        |child: &DesiredChild| child.mark.lifetime != Lifetime::Forever && child.options.mode != Mode::Patch;
+        |child: &DesiredChild| child.mark.lifetime != Lifetime::Forever && !child.options.mode.is_unmarked();
     let asks = |child: &DesiredChild| {
         let has_finalizer = child.body["metadata"].get("finalizers").is_some();
         is_deleted(child) && (has_finalizer || child.options.ordered_deletion)
@@ -208,7 +209,11 @@ fn check_options(child: &Child, lifetime: Lifetime) -> Result<(), Error> {
     refuse_if(child.withdraw && child.mode != Mode::Patch, "withdraw is only for the mode patch; remove it")?;
     refuse_if(
         child.mode == Mode::Patch && (owns || changes_in_place),
-        "a patch takes only the options after and withdraw, since the object is someone else's; remove the others",
+        "a patch takes only the options after, withdraw and restore, since the object is someone else's; remove the others",
+    )?;
+    refuse_if(
+        child.mode == Mode::Evict && (owns || changes_in_place),
+        "an eviction takes only the option after; remove the others",
     )?;
     refuse_if(
         child.mode == Mode::Create && changes_in_place,
@@ -280,16 +285,26 @@ impl DesiredChild {
         scope: PassScope,
     ) -> Result<Self, Error> {
         let mut body = parse_body(&std::mem::take(&mut options.object))?;
-        let (kind, key) = identify(&body, options.mode, controller, scope)?;
+        let (kind, key) = identify(&body, &options, controller, scope)?;
         let id = Id::new(kind, &key);
         refuse_if(id == owner.parent && options.mode != Mode::Patch, "it is the parent itself; use the mode patch")?;
         let lifetime = options.lifetime.unwrap_or_else(|| default_lifetime(kind));
         check_options(&options, lifetime)?;
-        if options.mode == Mode::Patch {
+        steps::check_options(&options, kind)?;
+        refuse_if(
+            id == owner.parent && options.subresource == Some(Subresource::Status),
+            "it is the parent's own status; report that from the status hook",
+        )?;
+        if let Some(content) = steps::content(&options, &body)? {
+            body = content;
+            body["apiVersion"] = kind.api_version.as_str().into();
+            body["kind"] = kind.kind.as_str().into();
+            body["metadata"]["name"] = key.name().into();
+        } else if options.mode == Mode::Patch {
             check_patch(&body, owner)?;
-        }
-        normalise(&mut body, &key, owner)?;
-        if options.mode != Mode::Patch {
+            normalise(&mut body, &key, owner)?;
+        } else {
+            normalise(&mut body, &key, owner)?;
             kinds::drop_placeholders(kind, &mut body);
         }
         if kind.is("", "Secret") {
@@ -363,7 +378,7 @@ pub(super) fn stamp(body: &mut Value, mark: &Mark, owner: &Owner) {
 fn check_patch(body: &Value, owner: &Owner) -> Result<(), Error> {
     refuse_if(
         body.get("status").is_some_and(|status| *status != json!({})),
-        "a patch cannot write status; remove it, and report the parent's own status from the status hook",
+        "a patch cannot write status; use a patch of that subresource, or report the parent's own from the status hook",
     )?;
     let metadata = &body["metadata"];
     refuse_if(
@@ -379,13 +394,13 @@ fn check_patch(body: &Value, owner: &Owner) -> Result<(), Error> {
 
 fn identify<'c>(
     body: &Value,
-    mode: Mode,
+    &Child { mode, subresource, .. }: &Child,
     controller: &'c Controller,
     scope: PassScope,
 ) -> Result<(&'c Kind, Key), Error> {
     let metadata = &body["metadata"];
     refuse_if(
-        metadata.get("generateName").is_some(),
+        metadata.get("generateName").is_some() && mode != Mode::Evict,
         "generateName would make a new object on every pass; set metadata.name, derived from the parent's name",
     )?;
     let (Some(api_version), Some(kind), Some(name)) =
@@ -402,13 +417,20 @@ fn identify<'c>(
         Value::String(name) => Namespaces::One(name.clone()),
         _ => return Err(Error::invalid("metadata.namespace must be a string")),
     };
-    let (grants, list) = if mode == Mode::Patch {
-        (&controller.patches, "controller's patches")
-    } else {
-        (&controller.writes, "controller's writes")
+    let (grants, list) = match (mode, subresource) {
+        (Mode::Patch, None) => (&controller.patches, "controller's patches"),
+        (Mode::Patch, Some(Subresource::Status)) => {
+            (&controller.patches, "controller's patches of the subresource status")
+        }
+        (Mode::Patch, Some(Subresource::Scale)) => {
+            (&controller.patches, "controller's patches of the subresource scale")
+        }
+        (Mode::Evict, _) => (&controller.evicts, "controller's evicts"),
+        _ => (&controller.writes, "controller's writes"),
     };
+    let grants = grants.iter().filter(|grant| mode != Mode::Patch || grant.subresource == subresource);
     let retired = controller.retired.iter().filter(|_| matches!(mode, Mode::Keep | Mode::Delete));
-    let (kind, namespace) = scope.resolve(grants.iter().chain(retired), list, (api_version, kind), &namespaces)?;
+    let (kind, namespace) = scope.resolve(grants.chain(retired), list, (api_version, kind), &namespaces)?;
     refuse_if(kind.namespaced && namespace.is_none(), "its parent is cluster-scoped; set metadata.namespace")?;
     Ok((kind, Key::new(&namespace.unwrap_or_default(), name)))
 }

@@ -15,4 +15,5 @@ pub mod schedule;
 pub mod sharing;
 pub mod siblings;
 pub mod stated;
+pub mod steps;
 pub mod takeover;

@@ -53,6 +53,21 @@ pub enum Op {
         identity: Value,
         withdraw: bool,
     },
+    /// A merge patch that puts back the values which a `Patch` has replaced.
+    Restore {
+        patch: Value,
+    },
+    /// Applies fields to the status of an object other than the parent.
+    PatchStatus {
+        body: Value,
+    },
+    Scale {
+        replicas: i64,
+        resource_version: String,
+    },
+    Evict {
+        uid: String,
+    },
     /// Deletes a child so that it can be created again.
     Replace {
         preconditions: Preconditions,
@@ -137,6 +152,12 @@ impl Op {
             Self::Patch { body, withdraw } | Self::Withdraw { identity: body, withdraw } => {
                 Write::Apply { body, manager: owner.patch_manager(withdraw) }
             }
+            Self::Restore { patch } => Write::Merge { body: patch, manager: format!("{manager}/restore") },
+            Self::PatchStatus { body } => Write::ApplyStatus { body, manager: owner.patch_manager(false) },
+            Self::Scale { replicas, resource_version } => {
+                Write::Scale { replicas, resource_version, manager: owner.patch_manager(false) }
+            }
+            Self::Evict { uid } => Write::Evict { uid },
             Self::Replace { preconditions, propagation } => preconditions.delete(propagation),
             Self::Delete { preconditions, .. } => preconditions.delete(Propagation::Background),
             Self::Status { status, resource_version } => Write::Status { status, resource_version, manager },

@@ -190,7 +190,7 @@ impl<'a> Schedule<'a> {
     /// Whether a child that the plan wants is not in place.
     fn is_pending(&self, index: usize) -> bool {
         match self.result(index).map(|result| &result.state) {
-            _ if self.is_delete(index) => false,
+            _ if self.is_delete(index) || self.is_eviction(index) => false,
             None | Some(State::Blocked(_) | State::Failed(_)) => true,
             Some(_) => self.lost_dependency(index),
         }
@@ -208,6 +208,11 @@ impl<'a> Schedule<'a> {
         self.planned[index].options.mode == Mode::Delete
     }
 
+    /// An eviction takes its turn among the writes.
+    fn is_eviction(&self, index: usize) -> bool {
+        self.planned[index].options.mode == Mode::Evict
+    }
+
     /// Whether the plan wants the child to exist.
     fn is_wanted(&self, index: usize) -> bool {
         index < self.planned.len() && !self.is_delete(index)
@@ -221,7 +226,7 @@ impl<'a> Schedule<'a> {
     fn succeeded(&self, index: usize) -> bool {
         match self.result(index).map(|result| &result.state) {
             _ if self.lost_dependency(index) => false,
-            Some(State::Deleted | State::Absent) => self.is_delete(index),
+            Some(State::Deleted | State::Absent) => self.is_delete(index) || self.is_eviction(index),
             Some(State::Created | State::Updated | State::Unchanged | State::Kept) => true,
             Some(State::Blocked(_) | State::Failed(_)) | None => false,
         }

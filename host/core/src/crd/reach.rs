@@ -1,9 +1,12 @@
 //! What a revision can clean up, in a form that can be compared when its code is no longer at hand. The entries are
 //! stored in ControllerPlugins, so their wording must never change.
 
-use crate::plugin::{
-    manifest::{Grant, Manifest, Scope},
-    settings::Settings,
+use crate::{
+    abi::plan::Subresource,
+    plugin::{
+        manifest::{Grant, Manifest, Scope},
+        settings::Settings,
+    },
 };
 
 const ANYWHERE: &str = "*";
@@ -22,7 +25,14 @@ pub fn reach(manifest: &Manifest, settings: &Settings) -> Vec<String> {
             [("children", &controller.writes), ("children", &controller.retired), ("patched", &controller.patches)]
         {
             for grant in grants {
-                add(format!("{noun} {} in {}", grant.resource.resource(), place(grant)));
+                match grant.subresource {
+                    None => add(format!("{noun} {} in {}", grant.resource.resource(), place(grant))),
+                    Some(Subresource::Scale) => {
+                        add(format!("scaled {} in {}", grant.resource.resource(), place(grant)))
+                    }
+                    // A status is never withdrawn.
+                    Some(Subresource::Status) => {}
+                }
             }
         }
         for name in controller.finalizer_names(&manifest.name) {

@@ -3,7 +3,9 @@
 //! Unlike the status, an annotation survives a restore from backup. The parent's author can edit it, so whatever could
 //! direct the host or the plugin at something else is signed.
 
+mod old_values;
 mod resource;
+mod run;
 mod signed;
 
 use std::collections::BTreeMap;
@@ -12,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::{
+    old_values::{OldField, OldValues},
     resource::{Resource, check_id, check_key, may_have_had_effect, not_sent, token},
+    run::{Run, RunStep},
     signed::{Signed, Signer},
 };
 use crate::{
@@ -38,11 +42,23 @@ pub struct Journal {
     parent: Id,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub resources: BTreeMap<String, Signed<Resource>>,
+    /// Not signed: an edit can only repeat or skip a run of the author's own parent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub runs: BTreeMap<String, Run>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub patches: BTreeMap<String, Signed<OldValues>>,
 }
 
 impl Journal {
     fn new(annotation: &str, parent: &Id) -> Self {
-        Self { annotation: annotation.into(), v: VERSION, parent: parent.clone(), resources: BTreeMap::new() }
+        Self {
+            annotation: annotation.into(),
+            v: VERSION,
+            parent: parent.clone(),
+            resources: BTreeMap::new(),
+            runs: BTreeMap::new(),
+            patches: BTreeMap::new(),
+        }
     }
 
     /// The names of the annotations in which the object has journals.
@@ -70,16 +86,21 @@ impl Journal {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.resources.is_empty()
+        self.resources.is_empty() && self.runs.is_empty() && self.patches.is_empty()
     }
 
     pub fn forget(&mut self, key: &str) {
-        self.resources.remove(key);
+        if self.resources.remove(key).is_none() {
+            self.runs.remove(key);
+            self.patches.remove(key);
+        }
     }
 
     /// The keys of the entries that wait for a person.
     pub fn doubts(&self) -> Vec<&str> {
-        self.resources.iter().filter(|(_, entry)| entry.in_doubt).map(|(key, _)| key.as_str()).collect()
+        let resources = self.resources.iter().filter(|(_, entry)| entry.in_doubt).map(|(key, _)| key);
+        let runs = self.runs.iter().filter(|(_, run)| run.in_doubt).map(|(key, _)| key);
+        resources.chain(runs).map(String::as_str).collect()
     }
 
     /// Each key, with the state of its entry in words.
@@ -90,7 +111,10 @@ impl Journal {
             (None, false) => "pending".into(),
             (None, true) => "in doubt".into(),
         };
-        self.resources.iter().map(|(key, entry)| (key.clone(), describe(entry))).collect()
+        let resources = self.resources.iter().map(|(key, entry)| (key.clone(), describe(entry)));
+        let runs = self.runs.iter().map(|(key, run)| (key.clone(), run.describe()));
+        let patches = self.patches.keys().map(|key| (key.clone(), "to be restored".into()));
+        resources.chain(runs).chain(patches).collect()
     }
 
     /// The start of the command that settles an entry.

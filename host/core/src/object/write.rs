@@ -26,6 +26,19 @@ pub enum Write {
         resource_version: String,
         manager: String,
     },
+    /// A forced server-side apply to the subresource `status`.
+    ApplyStatus {
+        body: Value,
+        manager: String,
+    },
+    Scale {
+        replicas: i64,
+        resource_version: String,
+        manager: String,
+    },
+    Evict {
+        uid: String,
+    },
     Delete {
         uid: String,
         resource_version: String,
@@ -46,7 +59,9 @@ impl Write {
             Self::Post { .. } => "create",
             Self::Apply { .. } => "apply",
             Self::Merge { .. } => "patch",
-            Self::Status { .. } => "status",
+            Self::Status { .. } | Self::ApplyStatus { .. } => "status",
+            Self::Scale { .. } => "scale",
+            Self::Evict { .. } => "evict",
             Self::Delete { .. } => "delete",
         }
     }

@@ -30,6 +30,10 @@ pub const LOGIN_BYTES: usize = 32 * KIB;
 /// All logins of one revision.
 pub const LOGINS_BYTES: usize = 8 * MIB;
 pub const LOGIN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+/// Children that have run once and left the plan, whose tokens the journal still holds.
+pub const FORMER_RUNS: usize = 32;
+/// Controllers between an evicted Pod and the parent's child.
+pub const OWNER_CHAIN: usize = 5;
 pub const CONDITIONS: usize = 64;
 pub const EVENTS: usize = 16;
 /// An AdmissionReview, which holds an object twice.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    abi::admission::Operation,
+    abi::{admission::Operation, plan::Subresource},
     object::{id::Id, kind::Kind, mark::domain, selector::Selector},
     plugin::{limits::MANIFEST_BYTES, resident::Resident},
     text::{is_dns_label, is_dns_subdomain, is_qualified_name},
@@ -103,6 +103,9 @@ pub struct Controller {
     /// Kinds whose objects belong to others and are only patched.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Grant>,
+    /// Where it may evict the parent's Pods.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evicts: Vec<Grant>,
     /// Kinds that an earlier version wrote, whose children are still cleaned up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<Grant>,
@@ -128,6 +131,9 @@ pub struct Grant {
     pub resource: Kind,
     #[serde(default)]
     pub scope: Scope,
+    /// In `patches`: the grant is for this subresource, and not for the object itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subresource: Option<Subresource>,
 }
 
 /// The namespaces in which a namespaced kind may be used.
@@ -259,6 +265,13 @@ impl Controller {
         check_name("controller", &self.name)?;
         check_kind(&self.parent)?;
         self.grants().try_for_each(|grant| grant.check(settings_schema))?;
+        let mut unpatched = self.reads.iter().chain(&self.writes).chain(&self.retired).chain(&self.evicts);
+        require(unpatched.all(|grant| grant.subresource.is_none()), || {
+            format!("controller {} names a subresource outside its patches; move that grant there", self.name)
+        })?;
+        require(self.evicts.iter().all(|grant| grant.resource == Kind::new("v1", "Pod", "pods", true)), || {
+            format!("controller {} evicts something other than v1 Pods; use the mode delete for that", self.name)
+        })?;
         for audience in &self.token_audiences {
             require(self.parent.namespaced, || {
                 format!(
@@ -278,7 +291,7 @@ impl Controller {
     }
 
     pub fn grants(&self) -> impl Iterator<Item = &Grant> {
-        self.reads.iter().chain(&self.writes).chain(&self.patches).chain(&self.retired)
+        self.reads.iter().chain(&self.writes).chain(&self.patches).chain(&self.retired).chain(&self.evicts)
     }
 
     /// A cluster-scoped parent is in no namespace, so a plugin that is confined to some does not cover it.
@@ -326,6 +339,9 @@ impl Hook {
         require(!self.operations.is_empty(), || format!("hook {name} has no operations; give at least one"))?;
         require(self.type_ == HookType::Validate || !self.operations.contains(&Operation::Delete), || {
             format!("hook {name} would mutate an object that is deleted; take DELETE out of its operations")
+        })?;
+        require(self.reads.iter().all(|grant| grant.subresource.is_none()), || {
+            format!("hook {name} reads a subresource; read the object itself")
         })?;
         self.reads.iter().try_for_each(|grant| grant.check(settings_schema))
     }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use crate::{
+    children::steps::intermediate_kinds,
     object::kind::Kind,
     plugin::{
         manifest::{Grant, Manifest, Scope},
@@ -56,7 +57,19 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
         for (grants, verbs) in uses {
             for grant in grants {
                 let granted_in = grant_namespaces(grant, parent, settings, namespaces);
-                add(&granted_in, grant.resource.group(), &grant.resource.plural, &[READ, verbs].concat());
+                let (group, plural) = (grant.resource.group(), &grant.resource.plural);
+                add(&granted_in, group, plural, READ);
+                match grant.subresource {
+                    Some(part) => add(&granted_in, group, &format!("{plural}/{}", part.name()), &["get", "patch"]),
+                    None => add(&granted_in, group, plural, verbs),
+                }
+            }
+        }
+        for grant in &controller.evicts {
+            let granted_in = grant_namespaces(grant, parent, settings, namespaces);
+            add(&granted_in, "", "pods/eviction", &["create"]);
+            for kind in intermediate_kinds().iter().chain([&grant.resource]) {
+                add(&granted_in, kind.group(), &kind.plural, &["get"]);
             }
         }
     }

@@ -7,7 +7,7 @@ use windlass_core::{
         error::{Cause, Error},
         guest::HttpResponse,
     },
-    journal::{self, Journal, Resource, Signer},
+    journal::{self, Journal, Resource, Run, RunStep, Signer},
     object::{Id, Key, Kind, Object},
     plugin::limits::JOURNAL_BYTES,
 };
@@ -104,4 +104,30 @@ fn a_key_stays_one_word_of_the_suggested_command() {
     let (journal, _) = read_as(ANNOTATION, "red", None).unwrap();
     assert_eq!(journal.resolve_command("main"), "windlass resolve record/a main -n red");
     assert_eq!(journal.resolve_command("it's $x"), r"windlass resolve record/a 'it'\''s $x' -n red");
+}
+
+#[test]
+fn a_child_is_created_once_for_each_token() {
+    let run = |token: &str, done| Run { token: token.into(), begun: Timestamp::UNIX_EPOCH, done, in_doubt: false };
+    for (stored, if_absent, if_it_exists) in [
+        (None, RunStep::Create, RunStep::Record),
+        (Some(run("this", false)), RunStep::Doubt, RunStep::Record),
+        (Some(run("this", true)), RunStep::Nothing, RunStep::Nothing),
+        (Some(run("earlier", true)), RunStep::Create, RunStep::Delete),
+        (Some(run("earlier", false)), RunStep::Create, RunStep::Delete),
+    ] {
+        assert_eq!([false, true].map(|exists| Run::next(stored.as_ref(), "this", exists)), [if_absent, if_it_exists]);
+    }
+}
+
+#[test]
+fn only_the_oldest_runs_that_have_left_the_plan_are_forgotten() {
+    let (mut journal, _) = read_as(ANNOTATION, "red", None).unwrap();
+    for second in 0..35 {
+        let run =
+            Run { token: "t".into(), begun: Timestamp::from_second(second).unwrap(), done: true, in_doubt: false };
+        journal.runs.insert(second.to_string(), run);
+    }
+    journal.trim_runs(&["0".into()]);
+    assert_eq!(Vec::from_iter((0..35).filter(|second| !journal.runs.contains_key(&second.to_string()))), [1, 2]);
 }

@@ -167,7 +167,12 @@ impl Context {
 
     /// The objects with a patch of this parent's that is to be withdrawn one day.
     pub async fn patched(&self) -> Listed<(&Kind, Id, Arc<Object>)> {
-        let mut listed = self.owned(self.controller().patches.iter().collect(), Ownership::Patches).await;
+        let mut listed = self
+            .owned(
+                self.controller().patches.iter().filter(|grant| grant.subresource.is_none()).collect(),
+                Ownership::Patches,
+            )
+            .await;
         listed.found.retain(|(_, _, object)| object.has_manager(&self.owner.patch_manager(true)));
         listed
     }

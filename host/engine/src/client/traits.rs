@@ -103,6 +103,10 @@ pub trait Reader: Send + Sync {
     async fn journal_signer(&self, _to_sign: bool) -> Answer<Signer> {
         Ok(Signer::Trusting)
     }
+    /// What the subresource `scale` of a whole object shows.
+    async fn replicas(&self, _kind: &Kind, object: &Object) -> Result<i64, ApiError> {
+        Ok(object.field("spec")["replicas"].as_i64().unwrap_or(1))
+    }
     /// A token for a ServiceAccount. The API server stores nothing for it.
     async fn token(&self, account: &Key, audience: &str) -> Answer<String>;
     /// None if nothing is kept from pass to pass.

@@ -140,7 +140,7 @@ impl LiveClient {
                     caches.keep_body(object.clone());
                 }
             }
-            (None, Write::Delete { uid, .. }) => {
+            (None, Write::Delete { uid, .. } | Write::Evict { uid }) => {
                 self.trace.lock().own_writes.push((quick_hash(uid), 0));
                 caches.forget(kind, key, quick_hash(uid));
             }
@@ -210,6 +210,10 @@ impl Reader for LiveClient {
 
     async fn journal_signer(&self, to_sign: bool) -> Answer<Signer> {
         self.informers.host.journal_signer(to_sign).await
+    }
+
+    async fn replicas(&self, kind: &Kind, object: &Object) -> Result<i64, ApiError> {
+        self.informers.api.replicas(kind, object).await
     }
 
     async fn token(&self, account: &Key, audience: &str) -> Answer<String> {

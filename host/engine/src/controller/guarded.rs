@@ -177,7 +177,7 @@ impl Outbound for GuardedWriter {
 #[async_trait]
 impl Writer for GuardedWriter {
     async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written {
-        let deletes = matches!(op, Op::Delete { .. } | Op::Replace { .. });
+        let deletes = matches!(op, Op::Delete { .. } | Op::Replace { .. } | Op::Evict { .. });
         if let Some(withheld) = &self.withheld
             && withheld.only.as_ref().is_none_or(|children| children.contains(&Id::new(kind, key)))
         {

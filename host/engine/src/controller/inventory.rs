@@ -25,7 +25,7 @@ use crate::{client::Ownership, revision::ControllerSpec};
 fn grants(controller: &Controller, ownership: Ownership) -> Vec<&Grant> {
     match ownership {
         Ownership::Children => controller.writes.iter().chain(&controller.retired).collect(),
-        Ownership::Patches => controller.patches.iter().collect(),
+        Ownership::Patches => controller.patches.iter().filter(|grant| grant.subresource.is_none()).collect(),
     }
 }
 

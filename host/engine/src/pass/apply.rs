@@ -1,6 +1,6 @@
 //! Carries out the steps that the schedule gives, until it gives none.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use windlass_core::{
@@ -36,6 +36,8 @@ use super::{
 use crate::{client::Lookup, guest::ReadSet};
 
 const CHILDREN_AT_ONCE: usize = 16;
+/// Nothing that the host watches announces that a disruption budget has room again.
+const EVICTION_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Applied {
@@ -95,6 +97,12 @@ pub(super) async fn apply(
     applied.attempt.error = observed.error.clone().map(|error| Reason::CannotPrune.because(error));
     if applied.attempt.stale.is_none() {
         applied.attempt = remove_unused(pass, desired, &observed, &schedule, applied.attempt, state).await;
+    }
+    let mut outcomes = desired.children.iter().zip(&applied.attempt.outcomes.children);
+    if outcomes.any(|(child, outcome)| child.options.mode == Mode::Evict && matches!(outcome.state, State::Blocked(_)))
+    {
+        let recheck = &mut applied.attempt.recheck_after;
+        *recheck = Some(recheck.unwrap_or(EVICTION_RETRY).min(EVICTION_RETRY));
     }
     applied
 }
@@ -228,7 +236,7 @@ async fn collect(pass: &Pass, schedule: &Schedule<'_>, planned: &[DesiredChild],
 
 /// The object of a child that is still waiting for its turn, if it is ours.
 async fn own_object(pass: &Pass, child: &DesiredChild) -> Existing {
-    if child.options.mode == Mode::Patch {
+    if child.options.mode.is_unmarked() {
         return Ok(None);
     }
     match pass.context.reader.get(&child.kind, child.key(), Lookup::Child).await {

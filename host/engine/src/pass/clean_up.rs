@@ -69,7 +69,7 @@ async fn release(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> Ste
         attempt.outcomes.children.iter().all(|it| matches!(it.state, State::Deleted | State::Absent | State::Kept));
     if attempt.stale.is_none() {
         let finished: StepResult<()> = async {
-            attempt.warnings = withdraw_patches(pass, |_| true, state).await?;
+            attempt.warnings = withdraw_patches(pass, |_, _| true, state).await?;
             // A parent that has only left the selector keeps the finalizer for the children that are to go with it.
             let needs_it = |child: &OwnedChild| child.mark.lifetime == Lifetime::Parent && child.mark.needs_finalizer();
             if all_gone && (terminating || !context.children(|_| true).await.complete()?.iter().any(needs_it)) {

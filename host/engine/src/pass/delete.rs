@@ -5,6 +5,7 @@ use std::sync::Arc;
 use windlass_core::{
     abi::{
         error::{Cause, Error},
+        plan::Subresource,
         report::State,
     },
     children::{
@@ -19,6 +20,7 @@ use windlass_core::{
 use super::{
     error::{ATTEMPTS, StepResult, unless_stale},
     parent::Pass,
+    restore::restore_patches,
     state::ParentState,
 };
 
@@ -56,14 +58,16 @@ pub(super) async fn delete(
 /// Withdraws the `wanted` patches. One that the API server refuses for good holds nothing up, and gives a warning.
 pub(super) async fn withdraw_patches(
     pass: &Pass,
-    wanted: impl Fn(&Id) -> bool,
+    wanted: impl Fn(&Id, Option<Subresource>) -> bool,
     state: &mut ParentState,
 ) -> StepResult<Vec<PassError>> {
+    // First, since a plain withdrawal would remove the fields that are to get their old values.
+    Box::pin(restore_patches(pass, &wanted)).await?;
     let patched = pass.context.patched().await;
     let mut first_error = patched.error.map(Into::into);
     let mut warnings = Vec::new();
     for (kind, id, object) in patched.found {
-        if !wanted(&id) {
+        if !wanted(&id, None) {
             continue;
         }
         if let Some((_, warning)) = state.refused_withdrawals.get(&id).filter(|(at, _)| *at == object.version) {

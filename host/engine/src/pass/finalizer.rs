@@ -98,7 +98,7 @@ pub(super) async fn release_if_needless(pass: &Pass, state: &ParentState) -> Ste
     }
     let needed = context.children(|_| true).await.complete()?.iter().any(|child| child.mark.needs_finalizer())
         || !context.patched().await.complete()?.is_empty()
-        || pass.check_nothing_outside().is_err();
+        || pass.read_journal().map_or(true, |journal| !journal.resources.is_empty() || !journal.patches.is_empty());
     if needed { Ok(None) } else { release(pass, &ours, state).await }
 }
 

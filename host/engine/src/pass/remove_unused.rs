@@ -1,7 +1,7 @@
 //! Ends the apply stage: removes the patches, stored values and finalizer that the plan no longer needs.
 
 use windlass_core::{
-    abi::report::State,
+    abi::{plan::Mode, report::State},
     children::{desired::Desired, schedule::Schedule},
     object::{Id, mark::STASH_KEY},
     status::{conclude::Attempt, error::Reason, merge::is_behind},
@@ -9,8 +9,8 @@ use windlass_core::{
 };
 
 use super::{
-    delete::withdraw_patches, error::StepResult, finalizer, initial, observe::Observed, parent::Pass,
-    state::ParentState,
+    delete::withdraw_patches, error::StepResult, finalizer, initial, observe::Observed, once::forget_former_runs,
+    parent::Pass, state::ParentState,
 };
 
 pub(super) async fn remove_unused(
@@ -34,8 +34,14 @@ pub(super) async fn remove_unused(
     if complete {
         let pending = schedule.pending();
         let waits = |id: &Id| pending.iter().any(|it| it.could_replace(None, id.key.namespace()));
-        let is_planned = |id: &Id| desired.children.iter().any(|child| child.id() == id);
-        match withdraw_patches(pass, |id| !is_planned(id) && !waits(id), state).await {
+        let is_planned = |id: &Id, part| {
+            let mut entries = desired.children.iter().filter(|child| child.options.mode != Mode::Evict);
+            entries.any(|child| child.id() == id && child.options.subresource == part)
+        };
+        if let Err(error) = forget_former_runs(pass, desired).await {
+            attempt.interrupt(error.into_attempt(Reason::JournalNotWritten));
+        }
+        match withdraw_patches(pass, |id, part| !is_planned(id, part) && !waits(id), state).await {
             Ok(warnings) => attempt.warnings.extend(warnings),
             Err(error) => attempt.interrupt(error.into_attempt(Reason::CannotPrune)),
         }
@@ -82,6 +88,7 @@ async fn forget_initial_values(
     let mut replaced = false;
     for (child, outcome) in desired.children.iter().zip(&attempt.outcomes.children) {
         match outcome.state {
+            _ if child.options.mode.is_unmarked() => {}
             State::Created | State::Updated | State::Unchanged => finished.push(child.id()),
             _ => unfinished.push(child.id()),
         }

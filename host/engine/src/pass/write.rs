@@ -21,10 +21,14 @@ use windlass_core::{
 
 use super::{
     error::{ATTEMPTS, StepResult, unless_stale},
+    evict::evict,
+    once::create_once,
     parent::Pass,
     replace::create,
+    restore,
     send::send,
     state::{ParentState, WriteNote},
+    subresource::write_subresource,
     update::{correct_metadata, update},
 };
 use crate::{
@@ -49,7 +53,13 @@ pub(super) async fn write_child(
     reads: &ReadSet,
     state: &ParentState,
 ) -> Result<ChildWrite, Stale> {
-    let written = unless_stale(decide_and_write(pass, child, reads, state).await)?;
+    let written = match (child.options.mode, child.options.subresource, &child.options.once) {
+        (Mode::Evict, ..) => Box::pin(evict(pass, child)).await.map(Into::into),
+        (Mode::Patch, Some(part), _) => Box::pin(write_subresource(pass, child, part, state)).await,
+        (Mode::Create, _, Some(token)) => Box::pin(create_once(pass, child, token)).await,
+        _ => decide_and_write(pass, child, reads, state).await,
+    };
+    let written = unless_stale(written)?;
     Ok(written.unwrap_or_else(|error| ChildResult::unknown(child.id(), error.into()).into()))
 }
 
@@ -126,7 +136,7 @@ async fn look_up(pass: &Pass, child: &DesiredChild) -> Answer<(Option<Arc<Object
     let context = &pass.context;
     let found = match child.options.mode {
         Mode::Patch => context.reader.get(&child.kind, child.key(), Lookup::Any).await?,
-        Mode::Keep | Mode::Delete => find(context, child).await?.into(),
+        Mode::Keep | Mode::Delete | Mode::Evict => find(context, child).await?.into(),
         Mode::Apply | Mode::Create => context.reader.get(&child.kind, child.key(), Lookup::Child).await?,
     };
     match found {
@@ -181,7 +191,10 @@ async fn patch(pass: &Pass, child: &DesiredChild, live: &Object) -> StepResult<A
     let withdraw = child.options.withdraw;
     let mut body = child.body.clone();
     body["metadata"]["uid"] = live.meta().uid.as_str().into();
-    let written = send(pass, child, Op::Patch { body, withdraw }).await?;
+    let written = match child.options.restore {
+        true => Box::pin(restore::patch(pass, child, body, live)).await?,
+        false => send(pass, child, Op::Patch { body, withdraw }).await?,
+    };
     // The option is part of the manager's name, so a change of it leaves an earlier manager behind.
     if written.has_manager(&pass.context.owner.patch_manager(!withdraw)) {
         return send(pass, child, Op::withdraw(&child.kind, &written, !withdraw)).await;

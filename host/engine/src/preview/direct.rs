@@ -138,6 +138,10 @@ impl Reader for DirectReader {
         Ok(self.cluster.signer.clone())
     }
 
+    async fn replicas(&self, kind: &Kind, object: &Object) -> Result<i64, ApiError> {
+        self.cluster.api.replicas(kind, object).await
+    }
+
     async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
         self.cluster.http.credentials.token(&self.cluster.api, account, audience).await
     }

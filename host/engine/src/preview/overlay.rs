@@ -44,6 +44,7 @@ impl Validation {
     fn includes(self, op: &Op) -> bool {
         match op {
             Op::Update { .. } | Op::Patch { .. } | Op::Repair { .. } => true,
+            Op::Restore { .. } | Op::PatchStatus { .. } | Op::Scale { .. } => true,
             Op::Create { .. } | Op::Post { .. } => self != Self::Updates,
             _ => self == Self::Everything,
         }
@@ -245,6 +246,13 @@ impl Reader for Overlay {
         })
     }
 
+    async fn replicas(&self, kind: &Kind, object: &Object) -> Result<i64, ApiError> {
+        match self.staged(kind, &object.key) {
+            Some(_) => Ok(object.field("spec")["replicas"].as_i64().unwrap_or(1)),
+            None => self.base.replicas(kind, object).await,
+        }
+    }
+
     async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
         let token = self.base.token(account, audience).await;
         self.notes.lock().tokens.push((account.clone(), audience.into(), token.clone().err()));
@@ -271,7 +279,11 @@ impl Reader for Overlay {
     }
 
     async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
-        self.base.dry_run(kind, key, write).await
+        match (self.staged(kind, key), write) {
+            // The server has not seen the state that the patch is for.
+            (Some(staged), Write::Apply { .. }) => Ok(simulate(kind, key, staged.as_deref(), write)?.map(Arc::new)),
+            _ => self.base.dry_run(kind, key, write).await,
+        }
     }
 }
 

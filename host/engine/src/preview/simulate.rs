@@ -20,7 +20,11 @@ pub fn simulate(kind: &Kind, key: &Key, existing: Option<&Object>, write: &Write
             born(kind, key, applied(json!({}), body, manager))
         }
         (_, None) => return Err(ApiError::new(409, "it does not exist")),
-        (Write::Delete { .. }, Some(_)) => return Ok(None),
+        (Write::Delete { .. } | Write::Evict { .. }, Some(_)) => return Ok(None),
+        (Write::Scale { replicas, .. }, Some(old)) => {
+            merged(old.value_with_fields(), &json!({"spec": {"replicas": replicas}}))
+        }
+        (Write::ApplyStatus { body, .. }, Some(old)) => with_status(old.value_with_fields(), &body["status"]),
         (Write::Apply { body, manager, .. }, Some(old)) => applied(old.value_with_fields(), body, manager),
         (Write::Merge { body, .. }, Some(old)) => merged(old.value_with_fields(), body),
         (Write::Status { status, .. }, Some(old)) => {
@@ -47,6 +51,18 @@ fn born(kind: &Kind, key: &Key, mut value: Value) -> Value {
 fn merged(mut target: Value, patch: &Value) -> Value {
     json_patch::merge(&mut target, patch);
     target
+}
+
+/// Conditions are the one list that nearly every status shares among its writers.
+fn with_status(live: Value, status: &Value) -> Value {
+    let mut status = status.clone();
+    if let Some(Value::Array(stated)) = status.get_mut("conditions") {
+        let others = live["status"]["conditions"].as_array().into_iter().flatten();
+        let others =
+            Vec::from_iter(others.filter(|other| stated.iter().all(|it| it["type"] != other["type"])).cloned());
+        stated.splice(..0, others);
+    }
+    merged(live, &json!({"status": status}))
 }
 
 fn applied(mut live: Value, body: &Value, manager: &str) -> Value {

@@ -1,7 +1,7 @@
 //! The interface `planning`.
 
 use wasmtime::{Result, component::Resource};
-use windlass_core::abi::plan::{Child, Lifetime, Mode, Plan};
+use windlass_core::abi::plan::{Child, Lifetime, Mode, Plan, Subresource};
 
 use super::{generated::wit::planning, host::Host};
 
@@ -82,6 +82,27 @@ impl planning::HostChild for Host {
 
     fn ordered_deletion(&mut self, child: Resource<Child>) -> Result<()> {
         self.change(&child, |child| child.ordered_deletion = true)
+    }
+
+    fn evict(&mut self, child: Resource<Child>) -> Result<()> {
+        self.change(&child, |child| child.mode = Mode::Evict)
+    }
+
+    fn once(&mut self, child: Resource<Child>, token: String) -> Result<()> {
+        let token = self.budget.take(token)?;
+        self.change(&child, |child| child.once = Some(token))
+    }
+
+    fn restore(&mut self, child: Resource<Child>) -> Result<()> {
+        self.change(&child, |child| (child.restore, child.withdraw) = (true, true))
+    }
+
+    fn write_status(&mut self, child: Resource<Child>) -> Result<()> {
+        self.change(&child, |child| child.subresource = Some(Subresource::Status))
+    }
+
+    fn write_scale(&mut self, child: Resource<Child>) -> Result<()> {
+        self.change(&child, |child| child.subresource = Some(Subresource::Scale))
     }
 
     fn drop(&mut self, child: Resource<Child>) -> Result<()> {

@@ -202,7 +202,8 @@ impl Cluster {
     /// Fails if the controller does not declare the child's kind.
     fn outcome_of(&self, child: &Child, entry: &Entry, view: &View) -> Result<Outcome> {
         let grants = match child.mode {
-            Mode::Patch => entry.patches.clone(),
+            Mode::Patch => entry.patches.iter().filter(|it| it.subresource == child.subresource).cloned().collect(),
+            Mode::Evict => entry.evicts.clone(),
             Mode::Keep | Mode::Delete => [&entry.writes[..], &entry.retired].concat(),
             Mode::Apply | Mode::Create => entry.writes.clone(),
         };
@@ -214,12 +215,12 @@ impl Cluster {
         let (kind, namespace, name) = id;
         let state = match (self.states.get(&child.key), child.mode, self.failing_writes.get(&kind)) {
             (Some(given), _, _) => given.clone(),
-            (None, Mode::Keep | Mode::Delete, _) if live.is_none() => State::Absent,
+            (None, Mode::Keep | Mode::Delete | Mode::Evict, _) if live.is_none() => State::Absent,
             (None, Mode::Keep, _) => State::Kept,
             (None, _, Some(cause)) => {
                 State::Failed(Error::new(cause.clone(), format!("{kind} {namespace}/{name}: {cause}")))
             }
-            (None, Mode::Delete, None) => State::Deleted,
+            (None, Mode::Delete | Mode::Evict, None) => State::Deleted,
             (None, _, None) => State::Unchanged,
         };
         let live = if state == State::Deleted { None } else { live };

@@ -31,6 +31,7 @@ mod run_command;
 mod serve;
 mod shards;
 mod stated;
+mod steps;
 mod tools;
 mod visible_failures;
 mod webhooks;

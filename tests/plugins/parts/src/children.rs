@@ -1,6 +1,10 @@
 //! Children stated as data.
 
-use windlass_sdk::{__private::raw_child, Mode, prelude::*};
+use windlass_sdk::{
+    __private::{raw_child, raw_subresource},
+    Mode,
+    prelude::*,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StatedChild {
@@ -30,6 +34,11 @@ pub struct ChildOptions {
     replace: Option<bool>,
     withdraw: Option<bool>,
     ordered_deletion: Option<bool>,
+    /// A token.
+    once: Option<String>,
+    restore: Option<bool>,
+    /// `status` or `scale`.
+    subresource: Option<String>,
 }
 
 impl StatedChild {
@@ -68,6 +77,15 @@ impl ChildOptions {
         }
         if self.withdraw == Some(true) {
             child.withdraw();
+        }
+        if let Some(token) = &self.once {
+            child.once(token);
+        }
+        if self.restore == Some(true) {
+            child.restore();
+        }
+        if let Some(name) = &self.subresource {
+            raw_subresource(child, name);
         }
         if self.ordered_deletion == Some(true) {
             child.ordered_deletion();

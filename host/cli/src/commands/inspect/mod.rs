@@ -129,7 +129,8 @@ fn describe_grant(grant: &Grant, subject: &Kind, role: &str) -> String {
         Scope::Setting(name) => format!("in the namespace of the setting {name}"),
         Scope::Parent | Scope::Any => "in any namespace".into(),
     };
-    format!("{}, {place}", grant.resource)
+    let part = grant.subresource.map(|part| format!("the {} of ", part.name())).unwrap_or_default();
+    format!("{part}{}, {place}", grant.resource)
 }
 
 fn hook(hook: &Hook) -> Vec<String> {
@@ -155,6 +156,7 @@ fn controller(controller: &Controller, plugin: &str) -> Vec<String> {
         rows("  Reads", controller.reads.iter().map(grant)),
         rows("  Writes", controller.writes.iter().map(grant)),
         rows("  Patches", controller.patches.iter().map(grant)),
+        rows("  Evicts", controller.evicts.iter().map(grant)),
         rows("  Retired", controller.retired.iter().map(grant)),
         rows("  Tokens for", controller.token_audiences.clone()),
         rows("  Finalizers", controller.finalizer_names(plugin)),

@@ -1,6 +1,7 @@
 //! The controllers in `plugins/`, as their users meet them.
 
 mod copier;
+mod database;
 mod kea_api;
 mod model_route;
 mod passthrough_model;

@@ -9,7 +9,9 @@ fn assert_passes(folder: &str, plugin: &str) {
 
 #[test]
 fn each_plugin_passes_its_cases() {
-    for plugin in ["kea-api", "model-route", "passthrough-model", "record", "stack", "terdut-server", "vault-secret"] {
+    for plugin in
+        ["database", "kea-api", "model-route", "passthrough-model", "record", "stack", "terdut-server", "vault-secret"]
+    {
         assert_passes(plugin, plugin);
     }
 }

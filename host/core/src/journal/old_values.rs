@@ -1,0 +1,120 @@
+//! The journal's entry for what a patch with the option `restore` has replaced.
+//!
+//! A field is named by its way through the patch manager's `fieldsV1`, so list items are found by the server's own keys.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    abi::plan::Subresource,
+    object::{Id, Object, diff::merge_patch, field_set::names_item},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OldValues {
+    pub object: Id,
+    pub uid: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<OldField>,
+    /// For a scale: the replicas before it, and those that it set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<(i64, i64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OldField {
+    path: Vec<String>,
+    /// Null if the patch added the field, which its withdrawal then removes.
+    value: Value,
+}
+
+impl OldValues {
+    pub fn key(object: &Id, subresource: Option<Subresource>) -> String {
+        format!("{}:{}", subresource.map_or("patch", Subresource::name), String::from(object.clone()))
+    }
+
+    pub fn subresource(&self) -> Option<Subresource> {
+        self.replicas.map(|_| Subresource::Scale)
+    }
+
+    /// For an apply by `manager` that turns `before` into `after`. Each field keeps the first value that was replaced.
+    pub fn of_patch(stored: Option<&Self>, object: &Id, before: &Object, after: &Object, manager: &str) -> Self {
+        let uid = before.meta().uid.clone();
+        let (old, new) = (before.value(), after.value());
+        let fields = owned_paths(after, manager).into_iter().filter_map(|path| {
+            let value = at(&old, &path).cloned().unwrap_or_default();
+            let changes = value != at(&new, &path).cloned().unwrap_or_default();
+            // A new UID with the patch's value is a restore from backup, and with another value a new object.
+            let earlier = stored.filter(|stored| stored.uid == uid || !changes);
+            let earlier = earlier.and_then(|stored| stored.fields.iter().find(|field| field.path == path));
+            earlier.cloned().or(changes.then_some(OldField { path, value }))
+        });
+        Self { object: object.clone(), fields: fields.collect(), uid, replicas: None }
+    }
+
+    pub fn of_scale(stored: Option<&Self>, object: &Id, live: &Object, from: i64, to: i64) -> Self {
+        let uid = live.meta().uid.clone();
+        let earlier = stored.and_then(|stored| stored.replicas.filter(|(_, set)| stored.uid == uid || *set == from));
+        Self { object: object.clone(), uid, fields: Vec::new(), replicas: Some((earlier.map_or(from, |it| it.0), to)) }
+    }
+
+    /// The fields to put back on `live`. One that someone has changed since is theirs, and is left out.
+    pub fn still_patched(&self, live: &Object, manager: &str) -> Vec<OldField> {
+        let owned = owned_paths(live, manager);
+        self.fields.iter().filter(|field| !field.value.is_null() && owned.contains(&field.path)).cloned().collect()
+    }
+
+    pub fn has(&self, field: &OldField) -> bool {
+        self.fields.iter().any(|other| other.path == field.path)
+    }
+}
+
+impl OldField {
+    /// A merge patch for this state of the object, or none if it has these values.
+    pub fn patch(fields: &[Self], live: &Object) -> Option<Value> {
+        let old = live.value();
+        let mut new = old.clone();
+        for field in fields {
+            put(&mut new, &field.path, &field.value);
+        }
+        let mut patch = (new != old).then(|| merge_patch(&old, &new))?;
+        patch["metadata"]["resourceVersion"] = live.meta().resource_version.as_str().into();
+        Some(patch)
+    }
+}
+
+fn owned_paths(object: &Object, manager: &str) -> Vec<Vec<String>> {
+    fn walk(node: &Value, path: &mut Vec<String>, paths: &mut Vec<Vec<String>>) {
+        for (member, inner) in node.as_object().into_iter().flatten().filter(|(member, _)| *member != ".") {
+            path.push(member.clone());
+            if member.starts_with("f:") && inner.as_object().is_some_and(|inner| inner.is_empty()) {
+                paths.push(path.clone());
+            }
+            walk(inner, path, paths);
+            path.pop();
+        }
+    }
+    let set = object.applied_by(manager).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let mut paths = Vec::new();
+    walk(&set, &mut Vec::new(), &mut paths);
+    paths
+}
+
+fn at<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
+    path.iter().try_fold(value, |value, member| match member.strip_prefix("f:") {
+        Some(name) => value.get(name),
+        None => value.as_array()?.iter().find(|item| names_item(member, item)),
+    })
+}
+
+/// Does nothing if a list item on the way has gone.
+fn put(target: &mut Value, path: &[String], value: &Value) {
+    let place = path.iter().try_fold(target, |place, member| match member.strip_prefix("f:") {
+        Some(name) if place.is_object() || place.is_null() => Some(&mut place[name]),
+        Some(_) => None,
+        None => place.as_array_mut()?.iter_mut().find(|item| names_item(member, item)),
+    });
+    if let Some(place) = place {
+        value.clone_into(place);
+    }
+}

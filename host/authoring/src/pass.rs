@@ -78,9 +78,7 @@ impl FinishedPass {
 
     /// False for an object outside the controller's selector that needed no clean-up.
     pub fn is_relevant(&self) -> bool {
-        self.parent.matches(&self.spec.controller().selector)
-            || !self.dry_run.changes.is_empty()
-            || self.failure().is_some()
+        self.spec.controller().selects(&self.parent) || !self.dry_run.changes.is_empty() || self.failure().is_some()
     }
 
     /// What failed other than a child.

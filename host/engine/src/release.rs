@@ -40,6 +40,9 @@ impl Release<'_> {
     pub async fn run(&self, api: &Api) -> Result<Released, Error> {
         let mut result = Released::default();
         for controller in self.controllers.iter().filter(|it| it.parent.namespaced || self.namespaces.is_empty()) {
+            if windlass_core::plugin::parents::is_stand_in(&controller.parent) {
+                continue;
+            }
             let parents = self.find(api, controller).await?;
             let releases: Vec<_> = parents.into_iter().map(|parent| self.release(api, controller, parent)).collect();
             let outcomes: Vec<_> = stream::iter(releases).buffered(PARENTS_AT_ONCE).try_collect().await?;

@@ -12,7 +12,7 @@ from ._controller import Controller, Grant, Rule
 from ._error import Error, Refusal
 from ._hook import Hook, Review
 from ._journal import Journal, JournalEntry
-from ._kinds import Column, Kind, Metadata, Object
+from ._kinds import Column, Kind, Metadata, NoParent, Object
 from ._outcomes import Outcome, Outcomes
 from ._outside import Outside
 from ._plan import Plan
@@ -34,6 +34,7 @@ __all__ = [
     "Json",
     "Kind",
     "Metadata",
+    "NoParent",
     "Object",
     "Outcome",
     "Outcomes",

@@ -67,6 +67,8 @@ class Controller(Generic[P, S]):
     """Shipping the parent's CRD implies `owns_status`."""
     owns_status: ClassVar[bool] = False
     selector: ClassVar[str | None] = None
+    annotation: ClassVar[str | None] = None
+    """The annotation that parents must have, written `example.com/name` or `example.com/name=value`."""
     reads: ClassVar[Grants] = ()
     writes: ClassVar[Grants] = ()
     patches: ClassVar[Grants] = ()

@@ -75,5 +75,15 @@ class Object:
             raise Error(f"{cls.KIND.kind} {name}: cannot be decoded: {error}", "invalid") from error
 
 
+@dataclass
+class NoParent(Object):
+    """As a controller's parent, makes it run once for the plugin, and again whenever anything that it reads changes.
+
+    It has the plugin's name. It is in no namespace, so each child names its own. There is no status and no journal.
+    """
+
+    KIND = Kind("windlass.dev/v1alpha1", "Plugin", "plugins", namespaced=False)
+
+
 def kind_of(kind: Kind | type[Object]) -> Kind:
     return kind if isinstance(kind, Kind) else kind.KIND

@@ -7,7 +7,7 @@ from ._codec import Json, encode
 from ._controller import AnyController, Controller, Grant, Grants, owns_status, type_arguments
 from ._error import Error
 from ._hook import AnyHook, Declared, HookType
-from ._kinds import Kind, Object, kind_of
+from ._kinds import Kind, NoParent, Object, kind_of
 from ._pass import decode_parent
 from ._schema import schema
 from ._versions import Crd, versions_of
@@ -107,7 +107,8 @@ def _entry(name: str, controller: AnyController) -> Json:
             raise TypeError(f"`{attribute}` cannot be a string; put a list's one item in [ ]")
     return {
         "name": name,
-        "parent": _resource(parent.KIND),
+        "parent": None if parent is NoParent else _resource(parent.KIND),
+        "annotation": controller.annotation,
         "selector": controller.selector,
         "ownsStatus": owns_status(controller),
         "reads": _grants(controller.reads),

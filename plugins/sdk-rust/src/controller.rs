@@ -12,6 +12,7 @@ use crate::{
     hooks::Hooks,
     kind::{Kind, Object},
     manifest::{Entry, Grant, Rule},
+    no_parent::NoParent,
     outcomes::Outcomes,
     plan::Plan,
     report::Report,
@@ -23,7 +24,7 @@ use crate::{
 /// Each pass makes a new value with `Default`, and calls `desire` and then `status` on it. Its fields carry what the
 /// first learned to the second; nothing survives to the next pass.
 pub trait Controller: Default + 'static {
-    /// The kind that is reconciled: a custom resource or a built-in one.
+    /// The kind that is reconciled: a custom resource, a built-in one, or [`NoParent`].
     type Parent: Object + DeserializeOwned;
     /// The plugin's settings, or `()` for none. The host checks them against this type's schema before it runs the
     /// plugin, and refuses unknown ones.
@@ -74,7 +75,8 @@ pub struct Declaration<C: Controller> {
 
 impl<C: Controller> Declaration<C> {
     pub(crate) fn read() -> Self {
-        let entry = Entry { parent: Some(Kind::of::<C::Parent>()), ..Entry::default() };
+        let parent = Some(Kind::of::<C::Parent>()).filter(|kind| *kind != Kind::of::<NoParent>());
+        let entry = Entry { parent, ..Entry::default() };
         let hooks = Hooks::read(|_| {});
         let mut declaration =
             Self { entry, hooks, finalize: None, child_labels: None, failure_reason: "ReconcileFailed" };
@@ -138,6 +140,12 @@ impl<C: Controller> Declaration<C> {
     /// Covers only parents with these labels, in the syntax of `kubectl --selector`.
     pub fn selector(&mut self, labels: &str) -> &mut Self {
         self.entry.selector = Some(labels.into());
+        self
+    }
+
+    /// Covers only parents with this annotation, written `example.com/name` or `example.com/name=value`.
+    pub fn annotation(&mut self, annotation: &str) -> &mut Self {
+        self.entry.annotation = Some(annotation.into());
         self
     }
 

@@ -62,6 +62,7 @@ mod journal;
 mod json;
 mod kind;
 mod manifest;
+mod no_parent;
 mod outcomes;
 mod outside;
 mod pass;
@@ -89,6 +90,7 @@ pub use crate::{
     json::merge,
     kind::{Kind, Object, object},
     manifest::{Grant, Rule},
+    no_parent::NoParent,
     outcomes::{Outcome, Outcomes, State},
     outside::Outside,
     plan::Plan,

@@ -14,6 +14,7 @@ pub struct Entry {
     pub name: Option<&'static str>,
     pub parent: Option<Kind>,
     pub selector: Option<String>,
+    pub annotation: Option<String>,
     pub owns_status: bool,
     pub reads: Vec<Grant>,
     pub writes: Vec<Grant>,

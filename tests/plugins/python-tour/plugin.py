@@ -14,11 +14,14 @@ from windlass import (
     Context,
     Controller,
     Error,
+    Grant,
     Hook,
     Json,
     Kind,
+    NoParent,
     Object,
     Outcomes,
+    Outside,
     Plan,
     Plugin,
     Report,
@@ -29,6 +32,8 @@ from windlass import (
 
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 SECRET = Kind("v1", "Secret", "secrets")
+POD = Kind("v1", "Pod", "pods")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 
 
 @dataclass
@@ -130,9 +135,51 @@ class Tickets(Hook[Ticket, None]):
             review.warn(f"{review.operation} by {review.user}, and the tour is missing")
 
 
+@dataclass
+class Booking(Object):
+    KIND = CONFIG_MAP
+    data: dict[str, str]
+
+
+class Bookings(Controller[Booking, None]):
+    """The journal, credentials and steps."""
+
+    name = "booking"
+    annotation = "python.test.windlass.dev/booking"
+    token_audiences = ("guide",)
+    writes = (SECRET,)
+    patches = (Grant(DEPLOYMENT, subresource="scale"), Grant(DEPLOYMENT, subresource="status"))
+    evicts = (POD,)
+
+    def seat(self, booking: Booking, cx: Context[None]) -> Outside:
+        def post(token: str, session: str) -> str:
+            request = Request("POST", booking.data["url"], headers={"x-tour": session}, json=token)
+            return str(cx.send(request).success().json()[2])
+
+        def log_in() -> tuple[str, timedelta]:
+            return cx.token("default", "guide"), timedelta(minutes=5)
+
+        return cx.outside("seat", lambda token: cx.with_login("guide", log_in, lambda session: post(token, session)))
+
+    def desire(self, booking: Booking, cx: Context[None]) -> Plan:
+        plan = Plan()
+        plan.create("ticket", SECRET("ticket"), once=self.seat(booking, cx).id())
+        plan.scale("scale", DEPLOYMENT("bus"), 0, restore=True)
+        plan.patch_status("status", DEPLOYMENT("bus", status={"collisionCount": 7}), after=["scale"])
+        plan.evict("evict", POD("gone", metadata={"uid": "gone"}))
+        return plan
+
+    def finalize(self, booking: Booking, cx: Context[None]) -> None:
+        self.seat(booking, cx).delete(lambda seat: cx.send(Request("DELETE", booking.data["url"])).status == 204)
+
+
+class Signposts(Controller[NoParent, None]):
+    name = "signpost"
+
+
 tickets = Versions(Ticket).version(
     OldTicket,
     to_stored=lambda old: Ticket(old.metadata, TicketSpec(old.spec.name, old.spec.seats)),
     from_stored=lambda new: OldTicket(new.metadata, OldTicketSpec(new.spec.holder, new.spec.seats)),
 )
-plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours], hooks=[Tickets], crds=[tickets])
+plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours, Bookings, Signposts], hooks=[Tickets], crds=[tickets])

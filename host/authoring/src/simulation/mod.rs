@@ -18,7 +18,11 @@ use std::{
 use serde_json::Value;
 use windlass_core::{
     object::{Id, Kind, Object},
-    plugin::{limits::Limits, settings::Settings},
+    plugin::{
+        limits::Limits,
+        parents::{stand_in, stand_in_kind},
+        settings::Settings,
+    },
     webhook::versions::Versions,
 };
 use windlass_engine::{
@@ -117,6 +121,10 @@ impl Simulation {
                 simulation.typos.extend(typos.into_iter().map(|typo| error(typo).to_string()));
             }
         }
+        let manifest = simulation.revision.manifest();
+        if manifest.controllers.iter().any(|controller| !controller.has_parent()) {
+            simulation.cluster.insert(&stand_in_kind(), stand_in(&manifest.name));
+        }
         if !unused.is_empty() {
             let kinds = Vec::from_iter(unused).join(", ");
             simulation.warnings.push(format!("the plugin does not use, and so ignores: {kinds}"));
@@ -180,7 +188,9 @@ impl Simulation {
                 true => String::new(),
                 false => format!(" with the labels {}", controller.selector),
             };
-            format!("{} {}{labelled}", controller.parent.api_version, controller.parent.kind)
+            let annotated = controller.annotation.as_ref().map(|it| format!(" with the annotation {it}"));
+            let Kind { api_version, kind, .. } = &controller.parent;
+            format!("{api_version} {kind}{labelled}{}", annotated.unwrap_or_default())
         });
         let mut kinds = Vec::from_iter(kinds);
         let converted = manifest.converted_crds().map(Versions).map(|crd| crd.kind(crd.storage()));

@@ -5,7 +5,10 @@ use std::{path::Path, process::ExitCode, sync::Arc, time::SystemTime};
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
 use serde_json::json;
-use windlass_core::{object::selector::Selector, plugin::rbac::parent_namespaces};
+use windlass_core::{
+    object::selector::Selector,
+    plugin::{parents::stand_in, rbac::parent_namespaces},
+};
 use windlass_resident::{Launch, rehearsal::rehearse};
 
 use super::runtime::block_on;
@@ -164,8 +167,12 @@ async fn dry_run_all(
             warn(&format!("controller {} is left out: its parents are in no namespace", controller.name));
             continue;
         }
-        let listed =
-            live::list(&cluster.api, &controller.parent, parent_namespaces(&controller.parent, &namespaces)).await;
+        let listed = match controller.has_parent() {
+            true => {
+                live::list(&cluster.api, &controller.parent, parent_namespaces(&controller.parent, &namespaces)).await
+            }
+            false => Ok(vec![stand_in(spec.plugin_name())]),
+        };
         let mut parents = listed.with_context(|| format!("cannot list {}", controller.parent))?;
         parents.retain(|parent| {
             parent.matches(&policy.selector) && args.selector.as_ref().is_none_or(|only| parent.matches(only))

@@ -18,6 +18,7 @@ use windlass_cluster::crd_kind;
 use windlass_core::{
     abi::guest::HttpResponse,
     object::{Id, Key, Kind, Object},
+    plugin::parents::{stand_in, stand_in_kind},
     text::is_object_name,
 };
 use windlass_resident::rehearsal::rehearse;
@@ -101,17 +102,27 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
         Some(plugin) => plugin.manifest().controllers.iter().any(|controller| controller.parent.same_objects(kind)),
         None => installed.iter().any(|it| it.controls(kind)),
     };
-    let kinds = live::resolve_kind(&cluster.api, typed).await?;
+    // A controller with no parent is asked about as `plugin/NAME`.
+    let is_named = given.plugin.as_ref().map_or_else(
+        || installed.iter().any(|it| it.plugin_name() == Some(name)),
+        |plugin| plugin.manifest().name == name,
+    );
+    let is_plugin = typed.eq_ignore_ascii_case("plugin") && is_named && is_parent_kind(&&stand_in_kind());
+    let kinds = if is_plugin { vec![stand_in_kind()] } else { live::resolve_kind(&cluster.api, typed).await? };
     let kind = kinds.iter().find(is_parent_kind).or(kinds.first()).context("no such kind")?;
     let key = Key::new(if kind.namespaced { args.namespace.as_ref().unwrap_or(&cluster.namespace) } else { "" }, name);
     let id = Id::new(kind, &key);
-    let parent = cluster.api.get(kind, &key).await.with_context(|| format!("cannot read {id}"))?;
+    let parent = match is_plugin {
+        true => Some(stand_in(name).into()),
+        false => cluster.api.get(kind, &key).await.with_context(|| format!("cannot read {id}"))?,
+    };
     let parent = parent.with_context(|| format!("{id} does not exist; check the name and -n"))?.object;
 
     let is_declared = installed.iter().any(|it| it.controls(kind));
     let may_control =
         |it: &Installed| it.controls(kind) || (it.is_resident() && (!is_declared || given.plugin.is_some()));
     let mut chosen: Vec<_> = installed.iter().filter(|it| may_control(it) && it.covers(&parent)).map(Some).collect();
+    chosen.retain(|it| !is_plugin || it.and_then(Installed::plugin_name) == Some(name));
     if let Some(plugin) = &given.plugin {
         let namesake = chosen.into_iter().flatten().find(|it| it.plugin_name() == Some(&plugin.manifest().name));
         chosen = vec![namesake];

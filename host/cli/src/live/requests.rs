@@ -38,7 +38,11 @@ pub async fn dry_run(
 ) -> Result<Option<FinishedPass>, Error> {
     let options = Options { environment: Environment { now: Some(now), random_seed: None }, ignore_pause };
     for _ in 0..ATTEMPTS {
-        let Some(live) = api.get(&spec.controller().parent, &parent.key).await? else { return Ok(None) };
+        let live = match spec.controller().has_parent() {
+            true => api.get(&spec.controller().parent, &parent.key).await?,
+            false => Some(parent.clone().into()),
+        };
+        let Some(live) = live else { return Ok(None) };
         let parent = Arc::new(live.object);
         let dry_run = dry_run_direct(cluster, spec.clone(), parent.clone(), &options).await;
         if dry_run.result.stale.is_none() {

@@ -9,7 +9,7 @@ use windlass_core::{
     crd::controller_plugin::ActiveController,
     journal::{self, Journal},
     object::{Id, Object},
-    plugin::{manifest, rbac::parent_namespaces},
+    plugin::{manifest, parents::is_stand_in, rbac::parent_namespaces},
     text::cut,
 };
 use windlass_operator::{host_is_running, lease_name};
@@ -70,7 +70,7 @@ impl PluginStatus {
         }
         for controller in active.iter().flat_map(|active| &active.controllers) {
             let kind = &controller.parent;
-            if !kind.namespaced && !namespaces.is_empty() {
+            if is_stand_in(kind) || (!kind.namespaced && !namespaces.is_empty()) {
                 continue;
             }
             let host_condition = manifest::host_condition(plugin.plugin_name().unwrap_or_default(), &controller.name);

@@ -321,7 +321,12 @@ impl DesiredChild {
         };
         let (after, requires) = (indexes(&after_keys)?, indexes(&options.requires)?);
 
-        let legal = scope.parent.namespace().is_none_or(|namespace| key.namespace() == Some(namespace));
+        refuse_if(
+            !controller.has_parent() && (options.once.is_some() || options.restore),
+            "once and restore are recorded on the parent, and this controller has none; remove them",
+        )?;
+        let legal = controller.has_parent()
+            && scope.parent.namespace().is_none_or(|namespace| key.namespace() == Some(namespace));
         let owner_reference = legal && lifetime != Lifetime::Forever && !options.decline_owner_reference;
         let mark = owner.mark(id, options.key.clone(), lifetime, after_keys, owner_reference);
         let mut desired = Self { kind: kind.clone(), mark, options, after, requires, body };
@@ -431,6 +436,9 @@ fn identify<'c>(
     let grants = grants.iter().filter(|grant| mode != Mode::Patch || grant.subresource == subresource);
     let retired = controller.retired.iter().filter(|_| matches!(mode, Mode::Keep | Mode::Delete));
     let (kind, namespace) = scope.resolve(grants.chain(retired), list, (api_version, kind), &namespaces)?;
-    refuse_if(kind.namespaced && namespace.is_none(), "its parent is cluster-scoped; set metadata.namespace")?;
+    refuse_if(
+        kind.namespaced && namespace.is_none(),
+        "its parent is cluster-scoped, or it has none; set metadata.namespace",
+    )?;
     Ok((kind, Key::new(&namespace.unwrap_or_default(), name)))
 }

@@ -9,7 +9,11 @@ use serde_json::Value;
 use crate::{
     abi::{admission::Operation, plan::Subresource},
     object::{id::Id, kind::Kind, mark::domain, selector::Selector},
-    plugin::{limits::MANIFEST_BYTES, resident::Resident},
+    plugin::{
+        limits::MANIFEST_BYTES,
+        parents::{is_stand_in, stand_in_kind},
+        resident::Resident,
+    },
     text::{is_dns_label, is_dns_subdomain, is_qualified_name},
 };
 
@@ -91,7 +95,12 @@ fn create_and_update() -> Vec<Operation> {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Controller {
     pub name: String,
+    /// A controller that names none runs once for the plugin.
+    #[serde(default = "stand_in_kind", skip_serializing_if = "is_stand_in")]
     pub parent: Kind,
+    /// The annotation that parents must have, as `name` or `name=value`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub annotation: Option<String>,
     #[serde(default, skip_serializing_if = "Selector::is_empty")]
     pub selector: Selector,
     #[serde(default)]
@@ -264,6 +273,7 @@ impl Controller {
     fn check(&self, settings_schema: Option<&Value>) -> Result<(), BadManifest> {
         check_name("controller", &self.name)?;
         check_kind(&self.parent)?;
+        self.check_parents().map_err(BadManifest)?;
         self.grants().try_for_each(|grant| grant.check(settings_schema))?;
         let mut unpatched = self.reads.iter().chain(&self.writes).chain(&self.retired).chain(&self.evicts);
         require(unpatched.all(|grant| grant.subresource.is_none()), || {
@@ -422,6 +432,11 @@ mod tests {
             "crds[0]",
         );
         refused(|m| m["controllers"][0]["tokenAudiences"] = json!(["https://kubernetes.default.svc"]), "own audience");
+        refused(|m| m["controllers"][0]["annotation"] = json!("a b=c"), "is not an annotation");
+        refused(
+            |m| m["controllers"][0] = json!({"name": "once", "finalize": true}),
+            "no parent, so it cannot have finalize",
+        );
         refused(|m| m["settingsSchema"] = json!({"type": 3}), "settingsSchema");
         refused(|m| m["conversions"] = json!(["sites.example.com"]), "not among its crds");
     }

@@ -4,6 +4,7 @@ pub mod limits;
 pub mod logins;
 pub mod manifest;
 pub mod origin;
+pub mod parents;
 pub mod proxy;
 pub mod rbac;
 pub mod resident;

@@ -37,9 +37,11 @@ pub fn needed(manifest: &Manifest, settings: &Settings, namespaces: &[String]) -
     for controller in manifest.controllers.iter().filter(|controller| controller.runs_in(namespaces)) {
         let parent = &controller.parent;
         let parents_in = parent_namespaces(parent, namespaces);
-        add(&parents_in, parent.group(), &parent.plural, &["get", "list", "watch", "patch"]);
-        add(&parents_in, parent.group(), &format!("{}/status", parent.plural), &["patch"]);
-        if !controller.writes.is_empty() {
+        if controller.has_parent() {
+            add(&parents_in, parent.group(), &parent.plural, &["get", "list", "watch", "patch"]);
+            add(&parents_in, parent.group(), &format!("{}/status", parent.plural), &["patch"]);
+        }
+        if controller.has_parent() && !controller.writes.is_empty() {
             // An owner reference that blocks deletion needs this where the API server enforces it.
             add(&parents_in, parent.group(), &format!("{}/finalizers", parent.plural), &["update"]);
         }

@@ -31,7 +31,7 @@ use crate::{
 pub async fn preview_parent(informers: &Arc<Informers>, parent: Arc<Object>, validate_creates: bool) -> Effects {
     let controller = informers.spec.controller();
     let id = Id::new(&controller.parent, &parent.key);
-    let is_deselected = !parent.terminating && !parent.matches(&controller.selector);
+    let is_deselected = !parent.terminating && !controller.selects(&parent);
     let client = Arc::new(LiveClient::unsubscribed(informers.clone(), parent.key.clone()));
     let mut effects =
         preview::dry_run_live(client, informers.spec.clone(), parent, validate_creates).await.effects(&id);
@@ -56,7 +56,7 @@ pub(super) async fn run(
     let started = Instant::now();
     check_crds(informers, None).await?;
     let controller = informers.spec.controller();
-    if safeguards.crds.was_recently_hidden() {
+    if safeguards.crds.was_recently_hidden() && controller.has_parent() {
         let Some(live) = client.fetch(&controller.parent, &parent.key, Some(&parent)).await? else {
             return Ok(ReconcileResult::default());
         };

@@ -19,6 +19,7 @@ use windlass_core::{
     object::{Key, Kind, Object, owner::Owner},
     plugin::{
         manifest::{Grant, Scope},
+        parents::stand_in,
         rbac,
     },
 };
@@ -68,6 +69,10 @@ pub struct Informers {
     pub(super) safeguards: Option<Arc<Safeguards>>,
     watched: HashMap<Kind, Watched>,
     pub(super) parents: Vec<Arc<Informer>>,
+    /// For a controller with no parent, which has no informers of parents.
+    pub(super) stand_in: Option<Arc<Object>>,
+    /// Why the last pass of such a controller failed. It has no status to say so.
+    pub(super) failure: Mutex<Option<String>>,
     by_key: RwLock<HashMap<CacheKey, Arc<Informer>>>,
     listener: OnceLock<Weak<dyn Listener>>,
     /// Set when the API server forbids a write, as a hint that a right has gone.
@@ -116,9 +121,13 @@ impl Informers {
         add(&controller.patches, |watched| &mut watched.patched);
         let parents = rbac::parent_namespaces(&controller.parent, &policy.namespaces)
             .iter()
+            .filter(|_| controller.has_parent())
             .map(|namespace| host.caches.informer(&unfiltered(&controller.parent, namespace), &api))
             .collect();
+        let stand_in = (!controller.has_parent()).then(|| stand_in(spec.plugin_name()).into());
         let informers = Self {
+            stand_in,
+            failure: Mutex::default(),
             host,
             api,
             http,
@@ -287,6 +296,9 @@ impl Informers {
     /// Whether this revision can work with the parent's kind as the cluster has it.
     pub(crate) async fn check_parent_kind(&self) -> Result<(), Error> {
         let controller = self.spec.controller();
+        if !controller.has_parent() {
+            return Ok(());
+        }
         let schema = self.host.schemas.status_of(&controller.parent).await.map_err(|failure| match failure.cause {
             Cause::NotInstalled => {
                 Error { message: format!("{failure}: `windlass install --crds-only --apply` installs it"), ..failure }

@@ -41,7 +41,7 @@ impl Informers {
 
     /// Goes by the namespace alone. Another shard's children may be in our caches.
     pub(crate) fn may_cover(&self, parent: &Key) -> bool {
-        self.informer_of(parent).is_some()
+        self.stand_in.is_some() || self.informer_of(parent).is_some()
     }
 
     fn informer_of(&self, parent: &Key) -> Option<&Arc<Informer>> {
@@ -81,12 +81,14 @@ impl Informers {
 
     /// None if it does not exist, or if the controller has nothing to do for it.
     pub async fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
-        let Some(informer) = self.informer_of(key) else { return Ok(None) };
+        let Some(informer) = self.informer_of(key) else {
+            return Ok(self.stand_in.clone().filter(|it| it.key == *key && self.covers(it)));
+        };
         Ok(self.get(informer, key).await?.filter(|parent| self.needs_pass(parent)))
     }
 
     pub async fn parents(&self) -> Result<Vec<Arc<Object>>, Error> {
-        let mut parents = Vec::new();
+        let mut parents = Vec::from_iter(self.stand_in.clone().filter(|it| self.covers(it)));
         for informer in &self.parents {
             match informer.list(None, &self.policy.selector).await {
                 Err(_) if self.is_in_deleted_namespace(informer).await => {}
@@ -104,7 +106,7 @@ impl Informers {
 
     /// Covered or not, without waiting, and even if the right to list them has been lost.
     pub(super) fn all_parents(&self) -> impl Iterator<Item = Arc<Object>> {
-        self.parents.iter().flat_map(|informer| informer.last_seen())
+        self.parents.iter().flat_map(|informer| informer.last_seen()).chain(self.stand_in.clone())
     }
 
     pub(super) fn parents_unreadable(&self) -> Option<Error> {
@@ -133,7 +135,7 @@ impl Informers {
 
     /// Whether the gate has to know of it. Most objects outside the manifest's selector have never been parents.
     pub(super) fn is_tracked(&self, parent: &Object) -> bool {
-        self.covers(parent) || parent.matches(&self.spec.controller().selector)
+        self.covers(parent) || self.spec.controller().selects(parent)
     }
 
     /// A parent that is seen outside the selector is previewed when it comes in, since someone else may run it meanwhile.

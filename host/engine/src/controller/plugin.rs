@@ -131,6 +131,10 @@ impl PluginRuntime {
     pub fn warnings(&self) -> Vec<String> {
         let errors = self.controllers.iter().flat_map(|informers| informers.failures());
         let mut warnings: Vec<_> = errors.map(|error| error.message).collect();
+        for informers in &self.controllers {
+            let name = &informers.spec.controller().name;
+            warnings.extend(informers.failure.lock().as_ref().map(|why| format!("controller {name} fails: {why}")));
+        }
         for controller in &self.revision.manifest().controllers {
             if self.setup.duty == Duty::Reconcile && !controller.runs_in(&self.policy.namespaces) {
                 let name = &controller.name;

@@ -267,6 +267,9 @@ impl Controller {
         if failure.is_none() && result.stale.is_none() {
             self.reads.lock().keep_only(&key, &trace.reads);
         }
+        if informers.stand_in.is_some() && result.stale.is_none() {
+            informers.failure.lock().clone_from(&failure);
+        }
         if failure.is_some() && result.plan.is_none() {
             informers.unplanned.lock().insert(key);
         } else {
@@ -302,8 +305,7 @@ fn log(result: &ReconcileResult, failure: Option<String>, writes: u64) {
 fn priority_of(informers: &Informers, parent: &Object) -> Priority {
     let controller = informers.spec.controller();
     let status = parent.field("status");
-    let behind =
-        controller.owns_status && merge::is_behind(&status, parent.generation) && parent.matches(&controller.selector);
+    let behind = controller.owns_status && merge::is_behind(&status, parent.generation) && controller.selects(parent);
     match (behind, status.is_null()) {
         _ if parent.terminating => Priority::Change,
         (true, false) => Priority::Edit,

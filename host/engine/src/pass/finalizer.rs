@@ -24,7 +24,7 @@ pub(super) fn is_held(context: &Context, parent: &Object) -> bool {
 pub(super) async fn add(pass: &Pass) -> StepResult<()> {
     let owner = &pass.context.owner;
     let name = pass.context.controller().finalizer_name(&owner.plugin);
-    if pass.parent.latest().meta().finalizers.contains(&name) {
+    if !pass.context.controller().has_parent() || pass.parent.latest().meta().finalizers.contains(&name) {
         return Ok(());
     }
     let add = |names: &mut Vec<String>| {

@@ -55,7 +55,7 @@ impl Pass {
             let message = "nothing would delete what the journal stands for; give the controller a `finalize`";
             return Err(Error::new(Cause::NotDeclared, message));
         }
-        if self.parent.object.terminating || !self.parent.object.matches(&controller.selector) {
+        if self.parent.object.terminating || !controller.selects(&self.parent.object) {
             return Err(Error::new(Cause::Conflict, "nothing is created for a parent that is being cleaned up"));
         }
         Ok(())

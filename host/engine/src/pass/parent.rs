@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use windlass_cluster::Live;
 use windlass_core::{
+    abi::error::Error,
     children::op::Op,
     object::Object,
     status::{conclude::Circumstances, error::Stale},
@@ -99,6 +100,9 @@ impl Parent {
     /// Reads the parent live. The pass is stale if the parent has gone or been created again.
     async fn refresh(&self) -> StepResult<Live> {
         let seen = &self.object;
+        if !self.context.controller().has_parent() {
+            return Ok(Object::clone(seen).into());
+        }
         let live = self.context.reader.fetch(&self.context.controller().parent, &seen.key, Some(seen)).await;
         let live = live.map_err(|error| error.about(&self.context.owner.parent))?;
         let live = live.filter(|live| live.object.uid_hash == seen.uid_hash).ok_or(Stale::Parent)?;
@@ -169,6 +173,9 @@ impl Parent {
 
     /// False after a conflict.
     async fn send(&self, op: Op) -> StepResult<bool> {
+        if !self.context.controller().has_parent() {
+            return Err(Error::invalid("this controller has no parent to store that on").into());
+        }
         match self.context.execute(&self.context.controller().parent, &self.object.key, op).await {
             Ok(Some(written)) => *self.latest.lock() = written,
             Ok(None) => {}

@@ -41,7 +41,7 @@ async fn choose(pass: &mut Pass, state: &mut ParentState) -> Result<Work, Attemp
     let started = if may_have_creates { options.started } else { None };
     state.belong_to(&object, started.map(|started| started + options.request_timeout));
 
-    if held || object.matches(&controller.selector) {
+    if held || controller.selects(&object) {
         match pass.context.full(&controller.parent, object).await {
             Ok(Some(full)) => pass.parent = Parent::new(pass.context.clone(), full),
             Ok(None) => return Ok(Work::Nothing),
@@ -59,7 +59,7 @@ async fn choose(pass: &mut Pass, state: &mut ParentState) -> Result<Work, Attemp
         // Without our finalizer, the deletion is the garbage collector's alone.
         return Ok(if held { Work::CleanUp } else { Work::Nothing });
     }
-    let selected = parent.matches(&controller.selector);
+    let selected = controller.selects(parent);
     // Most objects outside the selector have never been parents.
     if !selected && !held && !has_traces(pass).await {
         return Ok(Work::Nothing);

@@ -123,6 +123,9 @@ async fn write_status(
     state: &mut ParentState,
 ) -> StepResult<Vec<String>> {
     let context = &pass.context;
+    if !context.controller().has_parent() {
+        return Ok(Vec::new());
+    }
     let schema = context.reader.status_schema(&context.controller().parent).await?;
     let type_ = context.controller().host_condition(&context.owner.plugin);
     let mut update = update.clone();

@@ -150,7 +150,8 @@ fn controller(controller: &Controller, plugin: &str) -> Vec<String> {
     let grant = |grant: &Grant| describe_grant(grant, &controller.parent, "parent");
     let status = if controller.owns_status { "owned" } else { "only its own conditions" };
     [
-        rows("  Parent", [controller.parent.to_string()]),
+        rows("  Parent", [if controller.has_parent() { controller.parent.to_string() } else { "none".into() }]),
+        rows("  Annotation", controller.annotation.clone()),
         rows("  Selector", (!controller.selector.is_empty()).then(|| controller.selector.to_string())),
         rows("  Status", [status.into()]),
         rows("  Reads", controller.reads.iter().map(grant)),

@@ -61,6 +61,25 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
     deletion_code.store(204, Ordering::SeqCst);
     t.wait_gone(TOUR, "b");
     assert!(t.get("ConfigMap", "b-kept").items("/metadata/ownerReferences").is_empty());
+    check_the_journal_and_the_steps(&t, &guide);
+    assert_eq!(plugin.manifest()["controllers"][3].get("parent"), None);
+}
+
+fn check_the_journal_and_the_steps(t: &Test, guide: &Stub) {
+    t.wait_for("ServiceAccount", "default");
+    t.create(deployment("bus", "app:1").with(json!({"spec": {"replicas": 2}})));
+    let annotated = json!({"metadata": {"annotations": {"python.test.windlass.dev/booking": ""}}});
+    t.create(config_map("booking", json!({"url": guide.url()})).with(annotated));
+    let bus = t.wait_field("Deployment", "bus", "/status/collisionCount", 7);
+    assert_eq!(bus["spec"]["replicas"], 0);
+    t.wait_for("Secret", "ticket");
+
+    t.delete("ConfigMap", "booking");
+    t.wait_gone("ConfigMap", "booking");
+    assert_eq!(t.get("Deployment", "bus")["spec"]["replicas"], 2);
+    let posts = Vec::from_iter(guide.requests().into_iter().filter(|request| request.method == "POST"));
+    assert_eq!(posts.len(), 1);
+    assert!(posts[0].header("x-tour").unwrap().starts_with("eyJ"), "the session is no token");
 }
 
 fn check_the_hooks(plugin: &Plugin, cache: &Path) {

@@ -6,7 +6,7 @@ use windlass_core::{
     abi::error::{Cause, Error},
     crd::{controller_plugin::ActiveController, peers::Peers, tracking::ParentScope},
     object::{Id, Object},
-    plugin::rbac,
+    plugin::{parents::is_stand_in, rbac},
 };
 
 use crate::{finalizers::edit_finalizers, safeguards::roles::namespace_is_gone};
@@ -40,7 +40,7 @@ impl Release<'_> {
     pub async fn run(&self, api: &Api) -> Result<Released, Error> {
         let mut result = Released::default();
         for controller in self.controllers.iter().filter(|it| it.parent.namespaced || self.namespaces.is_empty()) {
-            if windlass_core::plugin::parents::is_stand_in(&controller.parent) {
+            if is_stand_in(&controller.parent) {
                 continue;
             }
             let parents = self.find(api, controller).await?;

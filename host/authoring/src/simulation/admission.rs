@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jsonschema::Validator;
 use serde_json::{Map, Value, json};
 use windlass_core::{
+    children::steps::intermediate_kinds,
     object::{Id, Key, Kind, Object, kind::group_of, pointer},
     plugin::manifest::Manifest,
     status::schema::StatusSchema,
@@ -47,7 +48,7 @@ impl Admission {
         let stored = Vec::from_iter(converted().map(|crd| crd.kind(crd.storage())));
         let versions = Vec::from_iter(converted().flat_map(|crd| crd.in_use().into_iter().map(move |it| crd.kind(it))));
         let evicts = manifest.controllers.iter().any(|controller| !controller.evicts.is_empty());
-        let owners_of_pods = windlass_core::children::steps::intermediate_kinds();
+        let owners_of_pods = intermediate_kinds();
         let hooked = hooked.chain(owners_of_pods.iter().filter(|_| evicts));
         let mut kinds = Vec::<Kind>::new();
         for kind in parents.chain(others.chain(hook_reads).map(|grant| &grant.resource)).chain(&stored).chain(hooked) {

@@ -97,6 +97,7 @@ impl Desired {
             }
             children.push(desired);
         }
+        order_subresources(&mut children);
         if let Some(cycle) = order::find_cycle(&children.iter().map(|child| &child.after[..]).collect::<Vec<_>>()) {
             let keys: Vec<_> = cycle.iter().map(|&index| children[index].mark.key.as_str()).collect();
             let message = format!("a cycle in after or requires ({}); remove one link", cut(&keys.join(" -> "), 1000));
@@ -127,6 +128,21 @@ impl Desired {
             Mode::Patch => child.options.withdraw,
             Mode::Keep | Mode::Delete | Mode::Evict => false,
         })
+    }
+}
+
+/// A child has to exist before its status or its scale can be written, unless the plan orders the two the other way round.
+fn order_subresources(children: &mut [DesiredChild]) {
+    for index in 0..children.len() {
+        if children[index].options.subresource.is_none() {
+            continue;
+        }
+        let is_its_object = |other: &DesiredChild| {
+            let is_written = matches!(other.options.mode, Mode::Apply | Mode::Create);
+            is_written && other.id() == children[index].id() && !other.after.contains(&index)
+        };
+        let object = children.iter().position(is_its_object);
+        children[index].after.extend(object);
     }
 }
 

@@ -50,9 +50,14 @@ pub(super) async fn write_subresource(
             Err(error) if error.is_stale() => {
                 existing = context.fetch(&child.kind, child.key(), Some(&live)).await?;
                 if error.is(404) && existing.is_some() {
-                    failure = Error::invalid(format!("its kind has no subresource {}; use a plain patch", part.name()));
+                    failure = lacks(part);
                     break;
                 }
+            }
+            // A built-in kind's 404 names no object, so it is not known to be about this one.
+            Err(error) if error.message.contains("could not find the requested resource") => {
+                failure = lacks(part);
+                break;
             }
             Err(error) => {
                 failure = error.into();
@@ -61,6 +66,10 @@ pub(super) async fn write_subresource(
         }
     }
     Ok(ChildResult::new(State::Failed(failure.about(child.id())), existing).into())
+}
+
+fn lacks(part: Subresource) -> Error {
+    Error::invalid(format!("its kind has no subresource {}; use a plain patch", part.name()))
 }
 
 /// The API server may store a status otherwise than it is stated, and writing it again would change nothing.

@@ -66,7 +66,7 @@ fn an_annotated_secret_is_copied_until_it_loses_the_annotation_or_goes() {
     // The conflict in one namespace does not hold up a revocation in another.
     choose(&t, &red, false);
     red.wait_gone("Secret", "pull");
-    t.patch("Secret", "pull", annotated(json!({}), "copy-to", Value::Null));
+    t.patch("Secret", "pull", json!({"metadata": {"annotations": null}}));
     blue.wait_gone("Secret", "pull");
     t.wait_until("Secret", "pull", |source| source.finalizers().is_empty());
 

@@ -24,11 +24,11 @@ fn a_status_is_written_beside_its_owners_and_kept_so() {
     t.wait_until("Pod", "theirs", has_both);
 
     let own = status_of(object("batch/v1", "Job", "own", json!({"status": {"active": 1}})));
-    t.state(script("p", [child(job("own", "app:1")), own.with(json!({"after": ["own"]}))]));
+    t.state(script("p", [child(job("own", "app:1")), own]));
     assert_eq!(t.get("Job", "own")["status"]["active"], 1);
 
     t.state(script("p", [plain("m"), status_of(object("v1", "ConfigMap", "m", json!({"status": {"a": 1}})))]));
-    t.wait_condition_saying("Script", "p", "Ready", "False", &["ConfigMap"]);
+    t.wait_condition_saying("Script", "p", "Ready", "False", &["ConfigMap", "no subresource status"]);
 }
 
 #[test]

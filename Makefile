@@ -93,7 +93,7 @@ fuzz: ## Fuzz each parser for FUZZ_SECONDS (60); needs a C++ compiler
 	tests/fuzz/run
 
 .PHONY: test-large
-test-large: ## Migrate 1,000 objects, and reload 20 times under 200 parents
+test-large: ## Migrate 1,000 objects, reload 20 times under 200 parents, and crash at every point of a record's life
 	WINDLASS_TEST_LARGE=1 $(MAKE) test ONLY_TESTS=large_numbers
 
 SOAK_MINUTES ?= 30

@@ -75,6 +75,20 @@ spec:
                     description: Certificates in PEM to trust beside the system's.
                     nullable: true
                     type: string
+                  noProxy:
+                    description: Origins that are reached without the proxy, written as in allow.
+                    items:
+                      pattern: ^(https?|tcp)://[^/?#@ ]+/?$
+                      type: string
+                    maxItems: 256
+                    type: array
+                  proxy:
+                    description: |-
+                      The proxy to send requests through, such as http://proxy.example.com:3128. Its user and password are taken from
+                      the host's HTTPS_PROXY or HTTP_PROXY, if that names the same proxy.
+                    nullable: true
+                    pattern: ^(https?|tcp)://[^/?#@ ]+/?$
+                    type: string
                 type: object
               image:
                 description: The OCI reference of the plugin, with a tag or a digest.

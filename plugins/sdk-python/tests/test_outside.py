@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 from unittest.mock import Mock
 
-from windlass import Context, Error, JournalEntry
+from windlass import Context, Controller, Error, JournalEntry, NoParent, Plugin
 
 DAY = timedelta(days=1)
 
@@ -76,3 +76,11 @@ class LoginTest(unittest.TestCase):
         host.keep_login.assert_called_once_with("k", "good", timedelta(seconds=90))
         host.login.return_value = "service is down"
         self.assertRaises(Error, Context(host, None).with_login, "k", log_in, work)
+
+
+class NoParentTest(unittest.TestCase):
+    def test_the_manifest_names_no_parent(self) -> None:
+        class Notices(Controller[NoParent, None]):
+            pass
+
+        self.assertNotIn("parent", Plugin("notices", "1", [Notices]).manifest["controllers"][0])

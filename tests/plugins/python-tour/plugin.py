@@ -18,7 +18,6 @@ from windlass import (
     Hook,
     Json,
     Kind,
-    NoParent,
     Object,
     Outcomes,
     Outside,
@@ -173,13 +172,9 @@ class Bookings(Controller[Booking, None]):
         self.seat(booking, cx).delete(lambda seat: cx.send(Request("DELETE", booking.data["url"])).status == 204)
 
 
-class Signposts(Controller[NoParent, None]):
-    name = "signpost"
-
-
 tickets = Versions(Ticket).version(
     OldTicket,
     to_stored=lambda old: Ticket(old.metadata, TicketSpec(old.spec.name, old.spec.seats)),
     from_stored=lambda new: OldTicket(new.metadata, OldTicketSpec(new.spec.holder, new.spec.seats)),
 )
-plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours, Bookings, Signposts], hooks=[Tickets], crds=[tickets])
+plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours, Bookings], hooks=[Tickets], crds=[tickets])

@@ -62,7 +62,6 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
     t.wait_gone(TOUR, "b");
     assert!(t.get("ConfigMap", "b-kept").items("/metadata/ownerReferences").is_empty());
     check_the_journal_and_the_steps(&t, &guide);
-    assert_eq!(plugin.manifest()["controllers"][3].get("parent"), None);
 }
 
 fn check_the_journal_and_the_steps(t: &Test, guide: &Stub) {

@@ -95,7 +95,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let done = edit(&args, &cluster, &candidate, &mut journal, &key).await?;
             let write = Write::Merge { body: journal.patch(&parent), manager: MANAGER.into() };
             match cluster.api.write(kind, &parent.key, &write, false).await {
-                Ok(_) => return print(&format!("{id}: {key:?} {done}\n")),
+                Ok(_) => return print(format!("{id}: {key:?} {done}\n")),
                 Err(error) if error.is_stale() => {}
                 Err(error) => return Err(error).with_context(|| format!("cannot write the journal of {id}")),
             }

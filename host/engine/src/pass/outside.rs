@@ -125,7 +125,10 @@ impl Pass {
                 Some(new) => journal.put_resource(&signer, key, new.clone()),
                 None => _ = journal.resources.remove(key),
             }
-            Ok(if old.is_none() { journal.check_size()? } else { () })
+            if old.is_none() {
+                journal.check_size()?;
+            }
+            Ok(())
         };
         self.edit_journal(new.is_some().then_some(key), edit).await.map_err(|error| self.told(error))?;
         self.journal.lock().seen.insert(key.into(), new);

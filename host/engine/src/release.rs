@@ -5,6 +5,7 @@ use windlass_cluster::{Api, CacheKey, Filter};
 use windlass_core::{
     abi::error::{Cause, Error},
     crd::{controller_plugin::ActiveController, peers::Peers, tracking::ParentScope},
+    journal::{Journal, annotation},
     object::{Id, Object},
     plugin::{parents::is_stand_in, rbac},
 };
@@ -34,6 +35,8 @@ pub struct Release<'a> {
 pub struct Released {
     pub released: Vec<Id>,
     pub spared: Vec<Id>,
+    /// The entries in the journals of the released parents that nothing will clean up now, in words.
+    pub left: Vec<String>,
 }
 
 impl Release<'_> {
@@ -44,6 +47,10 @@ impl Release<'_> {
                 continue;
             }
             let parents = self.find(api, controller).await?;
+            let is_let_go = |parent: &&Object| !(parent.terminating && self.spare_terminating);
+            if !self.successors.iter().any(|it| it.is_same(controller)) {
+                result.left.extend(parents.iter().filter(is_let_go).flat_map(|it| self.left_by(controller, it)));
+            }
             let releases: Vec<_> = parents.into_iter().map(|parent| self.release(api, controller, parent)).collect();
             let outcomes: Vec<_> = stream::iter(releases).buffered(PARENTS_AT_ONCE).try_collect().await?;
             for (id, is_spared) in outcomes {
@@ -51,6 +58,15 @@ impl Release<'_> {
             }
         }
         Ok(result)
+    }
+
+    fn left_by(&self, controller: &ActiveController, parent: &Object) -> Vec<String> {
+        let id = Id::new(&controller.parent, &parent.key);
+        let Ok(mut journal) = Journal::read(&annotation(self.plugin, &controller.name), &id, parent) else {
+            return vec![format!("{id}: a journal that cannot be read")];
+        };
+        journal.runs.clear();
+        journal.describe().into_iter().map(|(key, state)| format!("{id}: {key}: {state}")).collect()
     }
 
     async fn find(&self, api: &Api, controller: &ActiveController) -> Result<Vec<Object>, Error> {

@@ -168,6 +168,16 @@ async fn compare(
     {
         at_risk = baseline.children_of(&parent).await;
     }
+    // What it would do outside is unknown beyond the point where it stopped. More than `running` does is held anyway.
+    let stops_early = pending.withheld.is_some() || pending.has_no_plan;
+    if baseline.is_some_and(|it| it.has_outside_resource(&parent))
+        && stops_early
+        && !parent.terminating
+        && running.has_no_plan == pending.has_no_plan
+        && pending.outside.is_subset(&running.outside)
+    {
+        at_risk.push(Id::new(&informers.spec.controller().parent, &parent.key));
+    }
     if is_misled {
         running = Effects { failure: running.failure, has_no_plan: running.has_no_plan, ..Effects::default() };
     }

@@ -85,7 +85,10 @@ impl Uninstall {
         let saw_everything = former_namespaces(&watched, &spec.namespaces).is_none()
             && resource.tracking().is_none_or(|tracking| tracking.abandoned.is_empty());
         let spared = match resource.release_parents(&api, &watched, all, true, false).await {
-            Ok(Released { released, spared }) => {
+            Ok(Released { released, spared, left }) => {
+                for entry in left {
+                    tracing::warn!(entry, "left behind");
+                }
                 tracing::info!(parents = released.len(), "finalizers released");
                 spared
             }
@@ -154,6 +157,7 @@ impl Resource {
                 let earlier = Release { plugin, controllers, spare_terminating, ..release.clone() }.run(api).await?;
                 result.released.extend(earlier.released);
                 result.spared.extend(earlier.spared);
+                result.left.extend(earlier.left);
             }
         }
         Ok(result)

@@ -12,7 +12,8 @@ use windlass_sdk::{
 #[kube(printcolumn = r#"{"name": "ID", "type": "string", "jsonPath": ".status.id"}"#)]
 pub struct RecordSpec {
     /// The service's base URL. It cannot change, since the id means nothing to another service.
-    #[schemars(length(max = 2048), extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "url cannot change"}]))]
+    #[schemars(length(max = 128), pattern(r"^[^?#]+$"))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "url cannot change"}]))]
     url: String,
     /// What the record holds. Without it, the content is left alone.
     value: Option<String>,
@@ -75,7 +76,7 @@ impl Controller for Records {
 
     fn status(&mut self, _: &Record, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
         // The status only shows the id. An entry that cannot be recalled is among the outcomes already.
-        let id = cx.journal().recall("record").ok().flatten().and_then(|entry| entry.id);
+        let id = cx.journal().recall(&record.spec.url).ok().flatten().and_then(|entry| entry.id);
         let report = Report::new().body(RecordStatus { id });
         Ok(report.condition_from("Ready", outcomes, true, "Synced", "the service has the record"))
     }
@@ -91,7 +92,8 @@ fn outside<'a>(record: &'a Record, cx: &'a Context<Settings>) -> Outside<'a> {
         let found = cx.send(Request::get(format!("{}?token={token}", record.collection())))?.success()?;
         Ok(found.json::<Vec<Stored>>()?.pop().map(|stored| stored.id))
     };
-    let outside = cx.outside("record", create).grace(cx.settings.grace);
+    // The key is signed with the id, so an id that one URL has handed out is never used at another.
+    let outside = cx.outside(&record.spec.url, create).grace(cx.settings.grace);
     match record.spec.recovery.unwrap_or(Recovery::IdempotencyKey) {
         Recovery::IdempotencyKey => outside.idempotent_for(Duration::minutes(24 * 60)),
         Recovery::Search => outside.search(search),

@@ -11,7 +11,7 @@ use windlass_core::{
     },
     object::{Id, Key},
 };
-use windlass_engine::release::Release;
+use windlass_engine::release::{Release, Released};
 use windlass_operator::Resource;
 
 use super::runtime::block_on;
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 dry_run: args.dry_run,
                 ..Release::default()
             };
-            release.run(&api).await?.released
+            told(release.run(&api).await?)
         } else {
             release_resource(&api, &args).await?
         };
@@ -76,6 +76,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         print(if released.is_empty() { "no parent has a finalizer of this plugin\n" } else { &text })?;
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// A parent that is being deleted takes its journal with it, so this may be the last record of an id.
+fn told(result: Released) -> Vec<Id> {
+    for entry in result.left {
+        note(&format!("note: left behind: {entry}"));
+    }
+    result.released
 }
 
 async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
@@ -99,7 +107,7 @@ async fn release_resource(api: &Api, args: &Args) -> anyhow::Result<Vec<Id>> {
             CacheKey { kind: kind.clone(), namespace: Some(args.namespace.clone()), filter: Filter::All, full: true };
         api.list(&what, |peer| _ = all.insert(peer.key.name().to_owned(), Arc::new(Resource::new(peer.into()))))
             .await?;
-        released = resource.release_parents(api, namespaces, &all.into(), false, args.dry_run).await?.released;
+        released = told(resource.release_parents(api, namespaces, &all.into(), false, args.dry_run).await?);
         if !args.dry_run {
             resource.release_roles(api, namespaces).await?;
             resource.record_release(api, &args.namespaces).await.context("cannot record the release in the status")?;

@@ -226,7 +226,7 @@ impl Comparison {
                 "nothing would clean these objects up; a kind that the manifest lists as retired still is".into(),
             )
         } else {
-            ("Inconclusive", format!("the preview cannot tell what becomes of {} children", self.children_at_risk))
+            ("Inconclusive", format!("the preview cannot tell what becomes of {} objects", self.children_at_risk))
         })
     }
 

@@ -8,6 +8,10 @@ use serde_json::Value;
 use crate::{
     abi::plan::Subresource,
     object::{Id, Object, diff::merge_patch, field_set::names_item},
+    plugin::{
+        manifest::{Controller, Grant},
+        scope::PassScope,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +23,9 @@ pub struct OldValues {
     /// For a scale: the replicas before it, and those that it set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<(i64, i64)>,
+    /// What an earlier scale of this parent has set, which is still there if the latest did not land.
+    #[serde(default, rename = "setBefore", skip_serializing_if = "Option::is_none")]
+    set_before: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,13 +56,33 @@ impl OldValues {
             let earlier = earlier.and_then(|stored| stored.fields.iter().find(|field| field.path == path));
             earlier.cloned().or(changes.then_some(OldField { path, value }))
         });
-        Self { object: object.clone(), fields: fields.collect(), uid, replicas: None }
+        Self { object: object.clone(), fields: fields.collect(), uid, replicas: None, set_before: None }
     }
 
     pub fn of_scale(stored: Option<&Self>, object: &Id, live: &Object, from: i64, to: i64) -> Self {
         let uid = live.meta().uid.clone();
-        let earlier = stored.and_then(|stored| stored.replicas.filter(|(_, set)| stored.uid == uid || *set == from));
-        Self { object: object.clone(), uid, fields: Vec::new(), replicas: Some((earlier.map_or(from, |it| it.0), to)) }
+        let set_before = stored.is_some_and(|stored| stored.has_set(from)).then_some(from);
+        let earlier = stored.filter(|stored| stored.uid == uid || set_before.is_some()).and_then(|it| it.replicas);
+        let replicas = Some((earlier.map_or(from, |it| it.0), to));
+        Self { object: object.clone(), uid, fields: Vec::new(), replicas, set_before }
+    }
+
+    fn has_set(&self, replicas: i64) -> bool {
+        self.replicas.is_some_and(|(_, set)| set == replicas) || self.set_before == Some(replicas)
+    }
+
+    /// The replicas to put back, if any. Whoever has scaled it since knows better.
+    pub fn scale_back(&self, present: i64) -> Option<i64> {
+        self.replicas.map(|(old, _)| old).filter(|old| *old != present && self.has_set(present))
+    }
+
+    /// The grant under which the values can be put back.
+    pub fn grant<'a>(&self, controller: &'a Controller, scope: &PassScope) -> Option<&'a Grant> {
+        let Id { group, kind, key } = &self.object;
+        controller.patches.iter().find(|grant| {
+            let is_same = grant.resource.is(group, kind) && grant.subresource == self.subresource();
+            is_same && scope.covers(grant, key.namespace())
+        })
     }
 
     /// The fields to put back on `live`. One that someone has changed since is theirs, and is left out.

@@ -17,6 +17,8 @@ use crate::abi::guest::{HttpRequest, HttpResponse};
 
 use self::{index::Index, parts::Role};
 
+pub use parts::credential_fields;
+
 pub const MASK: &str = "[redacted]";
 
 #[derive(Clone, Default)]

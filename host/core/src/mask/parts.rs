@@ -210,6 +210,15 @@ fn learn_url(index: &mut Index, url: &str, is_secret: bool, layers: usize) {
     }
 }
 
+/// The strings of a document that are credentials by their keys.
+pub fn credential_fields(document: &Value) -> Vec<&str> {
+    let fields = document.as_object().into_iter().flatten().flat_map(|(key, field)| match field {
+        Value::String(text) if Role::of(key) == Role::Credential => vec![text.as_str()],
+        _ => credential_fields(field),
+    });
+    fields.chain(document.as_array().into_iter().flatten().flat_map(credential_fields)).collect()
+}
+
 /// `key` is the name of the field that holds `value`.
 pub(super) fn learn_credentials(index: &mut Index, key: &str, value: &Value) {
     match value {

@@ -23,6 +23,8 @@ pub const JOURNAL_KEY_BYTES: usize = 128;
 pub const JOURNAL_ID_BYTES: usize = KIB;
 /// Writes of the journal that a plugin may ask for in one pass.
 pub const JOURNAL_WRITES: usize = 200;
+/// From the time in a pending entry to its create. Whoever recovers the entry counts from that time.
+pub const JOURNAL_LEAD: Duration = Duration::from_secs(5);
 /// The shortest lifetime that the API server gives a token.
 pub const TOKEN_LIFETIME: Duration = Duration::from_secs(600);
 /// One login with its key.

@@ -9,6 +9,7 @@ use std::{
 use windlass_cluster::Informer;
 use windlass_core::{
     abi::{error::Cause, plan::Lifetime},
+    journal::{Journal, OldValues},
     object::{
         Id, Object,
         owner::{Claim, Owner},
@@ -71,6 +72,7 @@ impl Informers {
             parents.iter().map(|parent| self.owner(parent)).map(|owner| (owner.index(), owner)).collect();
         parents.retain(|it| self.covers(it) || self.is_left_to_us(it));
         let mut stranded = self.unfinalized(&parents, next);
+        stranded.extend(parents.iter().flat_map(|parent| self.unrestored(parent, next)));
         for ownership in [Ownership::Children, Ownership::Patches] {
             for grant in grants(self.spec.controller(), ownership) {
                 if !owners.is_empty() {
@@ -97,6 +99,28 @@ impl Informers {
     async fn is_unseen(&self, informer: &Informer) -> bool {
         let is_installed = !matches!(informer.availability(), Some(Err(error)) if error.cause == Cause::NotInstalled);
         is_installed && !informer.cache().was_ever_listed() && !self.is_in_deleted_namespace(informer).await
+    }
+
+    fn journal(&self, parent: &Object) -> Option<Journal> {
+        let owner = self.owner(parent);
+        Journal::read(&owner.journal_annotation(), &owner.parent, parent).ok()
+    }
+
+    pub fn has_outside_resource(&self, parent: &Object) -> bool {
+        self.journal(parent).is_some_and(|it| it.resources.values().any(|entry| entry.unverified().id.is_some()))
+    }
+
+    /// The objects whose scale `next` could not put back. A scale leaves no field manager to find them by.
+    fn unrestored(&self, parent: &Object, next: Option<&ControllerSpec>) -> Vec<String> {
+        let patches = self.journal(parent).map(|journal| journal.patches).unwrap_or_default();
+        let scales = patches.values().map(|entry| entry.unverified()).filter(|values| values.replicas.is_some());
+        let is_lost = |values: &&OldValues| {
+            next.is_none_or(|next| {
+                let scope = PassScope { parent: &parent.key, settings: &next.revision.settings };
+                values.grant(next.controller(), &scope).is_none()
+            })
+        };
+        scales.filter(is_lost).map(|values| format!("the scale of {}", values.object)).collect()
     }
 
     fn unfinalized(&self, parents: &[Arc<Object>], next: Option<&ControllerSpec>) -> BTreeSet<String> {

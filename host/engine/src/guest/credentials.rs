@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use windlass_core::{
     abi::error::{Cause, Error},
+    mask::credential_fields,
     object::Key,
     plugin::logins::LoginKey,
     text::{cut, is_dns_subdomain},
@@ -12,6 +13,15 @@ use windlass_core::{
 use windlass_sandbox::CredentialImports;
 
 use crate::client::{Answer, context::Context};
+
+impl Context {
+    /// A login may be a whole reply, of which the plugin shows one field.
+    fn note_login(&self, value: &str) {
+        self.note_credential(value);
+        let document = serde_json::from_str(value).unwrap_or_default();
+        credential_fields(&document).into_iter().for_each(|field| self.note_credential(field));
+    }
+}
 
 #[async_trait]
 impl CredentialImports for Context {
@@ -27,19 +37,25 @@ impl CredentialImports for Context {
         }
         let account = Key::new(self.owner.parent.key.namespace().unwrap_or_default(), account);
         let token = self.reader.token(&account, audience).await;
-        let token = token.map_err(|error| error.about(format!("cannot get a token for ServiceAccount {account}")))?;
+        let token = token.map_err(|mut error| {
+            if error.message.contains("is being terminated") {
+                error.message += "; Kubernetes gives out none there, so clean up by hand and let the parent go with \
+                                  `windlass resolve --forget --force` or `windlass release`";
+            }
+            error.about(format!("cannot get a token for ServiceAccount {account}"))
+        })?;
         self.note_credential(&token);
         Ok(token)
     }
 
     fn login(&self, key: &str) -> Option<String> {
         let value = self.reader.credentials()?.logins.lock().get(&LoginKey::new(&self.owner, key), Instant::now())?;
-        self.note_credential(&value);
+        self.note_login(&value);
         Some(value)
     }
 
     fn keep_login(&self, key: &str, value: &str, lifetime: Duration) -> Answer<()> {
-        self.note_credential(value);
+        self.note_login(value);
         let key = LoginKey::new(&self.owner, key);
         key.check_size(value)?;
         if let Some(credentials) = self.reader.credentials() {

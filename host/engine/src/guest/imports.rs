@@ -159,7 +159,10 @@ impl Imports for HostImports {
     }
 
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        self.reads.lock().side_effects |= request.has_side_effects();
+        if request.has_side_effects() {
+            self.pass.check_not_late()?;
+            self.reads.lock().side_effects = true;
+        }
         let answer = self.context.writer.http(request.clone()).await;
         if request.has_side_effects() && may_have_had_effect(&answer) {
             self.pass.note_effect();

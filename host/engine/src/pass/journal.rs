@@ -1,6 +1,6 @@
 //! Reads and writes the journal on the parent, and keeps what the pass has learnt about it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use windlass_core::{
     abi::error::{Cause, Error},
@@ -19,6 +19,9 @@ use super::{
     parent::Pass,
 };
 
+const NO_DEPLOYMENT: &str = "a Deployment cannot hold one, since a rollback brings back its old annotations; the \
+                             journal, once and restore need a parent of another kind";
+
 #[derive(Default)]
 pub(super) struct Notes {
     signer: Option<Signer>,
@@ -29,6 +32,8 @@ pub(super) struct Notes {
     /// How many requests may have changed something.
     pub effects: usize,
     pub writes: usize,
+    /// When the entry of the next create got its time.
+    pub stamped: Option<Instant>,
     /// Entries with an id that is not known to be stored.
     pub unsettled: BTreeMap<String, Resource>,
     /// Set if the plugin worked from an entry that has changed.
@@ -70,6 +75,9 @@ impl Pass {
                 let before = self.journal_on(parent)?;
                 let mut after = before.clone();
                 edit(&mut after, parent)?;
+                if !after.is_empty() && self.context.controller().parent.is("apps", "Deployment") {
+                    return Err(Error::invalid(NO_DEPLOYMENT).into());
+                }
                 let begins = begins.map(str::to_owned);
                 Ok((after != before).then(|| Op::Journal { patch: after.patch(parent), begins }))
             };

@@ -65,6 +65,8 @@ pub(super) async fn create_once(pass: &Pass, child: &DesiredChild, token: &str) 
         (RunStep::Create | RunStep::Delete, _) => {}
     }
 
+    // The token comes from the cached parent, which may be older than the run in the journal.
+    pass.parent.confirm_unchanged().await?;
     swap(pass, &key, stored.as_ref(), Some(begun.clone())).await?;
     match unless_stale(create(pass, child).await)? {
         Ok(created) => {

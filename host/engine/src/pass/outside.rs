@@ -4,6 +4,8 @@
 //! a former leader or a refused write means no create. A crash after that leaves a pending entry, which never reads as
 //! "nothing exists". Assumed: the plugin sends a create only after one of the two, and nobody removes the annotation.
 
+use std::time::Instant;
+
 use async_trait::async_trait;
 use windlass_core::{
     abi::{
@@ -12,7 +14,7 @@ use windlass_core::{
     },
     journal::{self, Journal, Resource, check_id, check_key},
     object::Object,
-    plugin::limits::JOURNAL_WRITES,
+    plugin::limits::{JOURNAL_LEAD, JOURNAL_WRITES},
     status::error::Stale,
 };
 use windlass_sandbox::JournalImports;
@@ -26,6 +28,15 @@ impl Pass {
     /// Counts a request that may have changed something, which keeps `cancel` from removing an entry.
     pub(crate) fn note_effect(&self) {
         self.journal.lock().effects += 1;
+    }
+
+    /// Comes before a request with side effects. A late create could land after a search has given it up.
+    pub(crate) fn check_not_late(&self) -> Result<(), Error> {
+        if self.journal.lock().stamped.take().is_none_or(|stamped| stamped.elapsed() <= JOURNAL_LEAD) {
+            return Ok(());
+        }
+        let message = format!("the journal's entry for this request is more than {JOURNAL_LEAD:?} old");
+        Err(journal::not_sent(Error::new(Cause::Unavailable, message)))
     }
 
     fn told(&self, error: StepError) -> Error {
@@ -116,6 +127,7 @@ impl Pass {
     /// Changes an entry, provided that it is still as the plugin saw it.
     async fn swap(&self, key: &str, old: Option<&Resource>, new: Option<Resource>) -> Result<(), Error> {
         self.count_write()?;
+        self.journal.lock().stamped = new.as_ref().filter(|new| new.id.is_none()).map(|_| Instant::now());
         let signer = self.signer(new.is_some()).await?;
         let edit = |journal: &mut Journal, parent: &Object| -> StepResult<()> {
             if journal.resource(&signer, key)? != old || (old.is_none() && parent.terminating) {

@@ -108,11 +108,7 @@ pub(super) async fn restore_patches(pass: &Pass, wanted: impl Fn(&Id, Option<Sub
         let Some(values) = load(pass, &key).await? else { continue };
         let id = &values.object;
         let about = |error: StepError| error.about(format!("cannot restore {id}"));
-        let grant = context.controller().patches.iter().find(|grant| {
-            let covers = context.scope().covers(grant, id.key.namespace());
-            covers && grant.resource.is(&id.group, &id.kind) && grant.subresource == values.subresource()
-        });
-        let Some(grant) = grant else {
+        let Some(grant) = values.grant(context.controller(), &context.scope()) else {
             let command = pass.read_journal()?.resolve_command(&key);
             let message =
                 format!("it is no longer among the patches; declare it again, or run `{command} --forget --force`");
@@ -142,9 +138,8 @@ async fn restore(pass: &Pass, kind: &Kind, values: &OldValues) -> StepResult<()>
         live => live?,
     };
     let Some(live) = live else { return Ok(()) };
-    if let Some((replicas, set)) = values.replicas {
-        // Whoever has scaled it since knows better.
-        if replicas != set && context.reader.replicas(kind, &live).await? == set {
+    if values.replicas.is_some() {
+        if let Some(replicas) = values.scale_back(context.reader.replicas(kind, &live).await?) {
             let resource_version = live.meta().resource_version.clone();
             context.execute(kind, key, Op::Scale { replicas, resource_version }).await?;
         }

@@ -88,7 +88,10 @@ async fn status(
     {
         return Ok(None);
     }
+    let mut status = child.body["status"].to_string();
+    pass.context.mask_body(&mut status);
     let mut body = child.body.clone();
+    body["status"] = serde_json::from_str(&status).map_err(|_| Error::invalid("its status holds a credential"))?;
     body["metadata"]["resourceVersion"] = live.meta().resource_version.as_str().into();
     send(pass, child, Op::PatchStatus { body }).await.map(Some)
 }

@@ -198,3 +198,17 @@ fn a_leader_that_wakes_up_without_its_lease_sends_nothing() {
     _ = op.host.wait_exit();
     assert_eq!((service.count("POST"), service.count("PUT"), service.value(&id)), (1, 1, json!("b")));
 }
+
+#[test]
+fn a_create_is_not_sent_long_after_the_time_in_its_entry() {
+    let t = Test::shared();
+    let (proxy, service) = (t.proxy(), Service::start(Recovery::Search));
+    let _host = record_host(&t, &service).through(&proxy).start();
+    let is_intent = |request: &ApiRequest| request.http.json()["metadata"]["annotations"][JOURNAL].is_string();
+    let slow = proxy.add(on("patch", "records").matching(is_intent), Fault::Delay(secs(6)));
+    t.create(service.parent("a"));
+    t.wait_condition_saying(RECORD, "a", "Ready", "False", &["more than 5s old", "nothing was sent"]);
+    assert_eq!(service.count("POST"), 0);
+    slow.release();
+    wait_one_record(&t, &service, "a");
+}

@@ -18,13 +18,13 @@ fn a_doubt_is_shown_holds_the_parent_and_is_settled_by_a_person() {
     let parent = t.wait_until(RECORD, "a", is_in_doubt);
     service.intercept(|_, serve| serve());
 
-    let command = format!("windlass resolve record/a record -n {}", t.namespace);
+    let command = format!("windlass resolve record/a {} -n {}", service.url(), t.namespace);
     assert_mentions(parent.condition(RECONCILED).unwrap(), &[&command, "--id", "--forget"]);
     assert_eq!(parent.condition("Ready").unwrap()["reason"], "CreateUnconfirmed");
     t.wait_event("a", &["CreateUnconfirmed"]);
     assert_mentions(t.windlass(&[&["status"], &ours[..]].concat()).succeeds(), &["InDoubt", &command]);
     let why = t.windlass(&[&["why", "record/a", "-n", &t.namespace], &ours[..]].concat()).succeeds();
-    assert_mentions(why, &["Journal", "record: in doubt"]);
+    assert_mentions(why, &["Journal", &format!("{}: in doubt", service.url())]);
     let token = service.stub.requests()[0].header("idempotency-key").unwrap().to_owned();
     assert_mentions(resolve(&t, "a", &ours).succeeds(), &["in doubt", &token]);
 
@@ -44,9 +44,10 @@ fn an_existing_record_is_imported_into_a_paused_parent() {
     let (id, file) = (service.add("a"), Plugin::built("record").file());
     let pause = |paused: Value| json!({"metadata": {"annotations": {"windlass.dev/paused": paused}}});
     t.create(service.parent("a").with(pause(json!("true"))));
-    resolve(&t, "a", &["record", "--id", &id]).fails(&["--plugin FILE"]);
-    resolve(&t, "a", &["record", "--id", "a\nb", "--plugin", file.to_str().unwrap()]).fails(&["control character"]);
-    resolve(&t, "a", &["record", "--id", &id, "--plugin", file.to_str().unwrap()]).succeeds();
+    resolve(&t, "a", &[&service.url(), "--id", &id]).fails(&["--plugin FILE"]);
+    resolve(&t, "a", &[&service.url(), "--id", "a\nb", "--plugin", file.to_str().unwrap()])
+        .fails(&["control character"]);
+    resolve(&t, "a", &[&service.url(), "--id", &id, "--plugin", file.to_str().unwrap()]).succeeds();
     t.patch(RECORD, "a", pause(Value::Null));
     assert_eq!(wait_one_record(&t, &service, "a"), id);
 
@@ -115,4 +116,32 @@ fn a_journal_needs_a_finalize_and_room() {
 
     t.delete(RECORD, "a");
     t.wait_condition_saying(RECORD, "a", RECONCILED, "False", &["has not cleaned up", "--forget --force"]);
+}
+
+#[test]
+fn an_id_from_one_service_is_not_used_at_another() {
+    let t = Test::shared();
+    let (own, theirs) = (Service::start(Recovery::None), Service::start(Recovery::None));
+    let _host = record_host(&t, &own).allow_http(&theirs.url()).start();
+    let victim = theirs.add("victim");
+    t.create(own.parent("a"));
+    assert_eq!(wait_one_record(&t, &own, "a"), victim);
+    let signed = t.get(RECORD, "a")["metadata"]["annotations"][JOURNAL].clone();
+    t.delete(RECORD, "a");
+    wait_cleaned_up(&t, &own, "a");
+
+    t.create(theirs.parent("a").with(json!({"metadata": {"annotations": {JOURNAL: signed}}})));
+    assert_ne!(wait_one_record(&t, &theirs, "a"), victim);
+}
+
+#[test]
+fn a_release_names_the_ids_that_it_leaves() {
+    let t = Test::shared();
+    let service = Service::start(Recovery::None);
+    let _host = record_host(&t, &service).start();
+    t.create(service.parent("a"));
+    let id = wait_one_record(&t, &service, "a");
+    let file = Plugin::built("record").file();
+    let output = t.windlass(&["release", file.to_str().unwrap(), "--namespaces", &t.namespace, "--dry-run"]);
+    assert_mentions(&output.stderr, &["left behind", &format!("id {id}")]);
 }

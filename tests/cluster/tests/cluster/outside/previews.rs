@@ -9,7 +9,7 @@ fn why_and_diff_name_the_create_and_store_nothing() {
     let before = t.create(service.parent("a"));
     let (file, url) = (Plugin::built("record").file(), service.url());
     let options = ["-n", &t.namespace, "--allow-http", &url];
-    let create = format!("create \"record\" by POST {url}");
+    let create = format!("create {url:?} by POST {url}");
     let why = t.windlass(&[&["why", "record/a", "--plugin", file.to_str().unwrap()], &options[..]].concat());
     assert_mentions(why.succeeds(), &["Would do outside the cluster", &create]);
     t.windlass(&[&["diff", file.to_str().unwrap()], &options[..]].concat()).fails(&[&create]);
@@ -30,7 +30,7 @@ fn a_revision_that_would_do_more_outside_is_held() {
     // The service does not show the record. The running revision still waits for it, and the new one would not.
     service.intercept(|request, serve| if request.path.ends_with("/r1") { Answer::new(404, "") } else { serve() });
     op.edit("record", json!({"settings": {"grace": "1ms"}}));
-    let held = op.wait_behind("record", &["WouldChangeOutside", "create \"record\" by POST"]);
+    let held = op.wait_behind("record", &["WouldChangeOutside", "create \"http", "by POST"]);
     assert_eq!((&held["status"]["preview"]["outside"]["count"], service.count("POST")), (&json!(1), 1));
 
     op.edit("record", json!({"rollout": {"approve": held["status"]["pendingRevision"]}}));
@@ -49,9 +49,22 @@ fn a_revision_that_would_rewrite_every_resource_is_held() {
     for name in ["a", "b"] {
         t.create(service.parent(name).with(json!({"spec": {"value": "new"}})));
         let id = service.add(name);
-        resolve(&t, name, &["record", "--id", &id, "--operator-namespace", &op.namespace]).succeeds();
+        resolve(&t, name, &[&service.url(), "--id", &id, "--operator-namespace", &op.namespace]).succeeds();
     }
     op.upgrade(&only(""));
     let held = op.wait_behind("record", &["WouldChangeOutside", "PUT"]);
     assert_eq!((&held["status"]["preview"]["outside"]["count"], service.count("PUT")), (&json!(2), 0));
+}
+
+#[test]
+fn a_revision_is_held_while_the_service_hides_what_it_would_do() {
+    let t = Test::shared();
+    let service = Service::start(Recovery::IdempotencyKey);
+    let op = t.operator();
+    op.install_with("record", &["--allow-http", &service.url()]);
+    t.create(service.parent("a"));
+    wait_one_record(&t, &service, "a");
+    service.intercept(|_, _| Answer::new(503, ""));
+    op.upgrade(&Plugin::built("record").versioned("2"));
+    op.wait_behind("record", &["Inconclusive"]);
 }

@@ -72,3 +72,23 @@ fn a_scale_is_set_wherever_the_kind_keeps_it_and_restored() {
     let parent = t.state(script("p", json!([])));
     assert_eq!((sizes(), journal(&t, "p"), parent.finalizers().len()), (json!([3, 4]), Value::Null, 0));
 }
+
+#[test]
+fn a_scale_is_restored_though_a_later_one_never_landed() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let _host = t.host().plugin(stepper()).through(&proxy).start();
+    t.create(deployment("web", "app:1").with(json!({"spec": {"replicas": 3}})));
+    let scaled = |replicas: u32| {
+        let options = json!({"mode": "patch", "subresource": "scale", "restore": true});
+        let object = object("apps/v1", "Deployment", "web", json!({"spec": {"replicas": replicas}}));
+        script("p", [entry("web", object, options)])
+    };
+    t.state(scaled(0));
+    let refused = proxy.add(on("patch", "deployments/scale"), Fault::Status(403));
+    t.state(scaled(1));
+    t.state(script("p", json!([])));
+    refused.release();
+    t.touch("Script", "p");
+    t.wait_field("Deployment", "web", "/spec/replicas", 3);
+}

@@ -74,7 +74,7 @@ impl Controller for Records {
         Ok(Plan::new())
     }
 
-    fn status(&mut self, _: &Record, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
+    fn status(&mut self, record: &Record, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
         // The status only shows the id. An entry that cannot be recalled is among the outcomes already.
         let id = cx.journal().recall(&record.spec.url).ok().flatten().and_then(|entry| entry.id);
         let report = Report::new().body(RecordStatus { id });

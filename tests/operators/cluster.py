@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, WINDLASS, CheckError, Json, background, check, run, wait
+from harness import ROOT, WINDLASS, Json, background, check, run, wait
 
 # The host's namespace, as in deploy/kustomize.
 SYSTEM = "windlass-system"
@@ -40,14 +40,14 @@ class Cluster:
     def patch(self, what: str, patch: Json) -> None:
         self.kubectl(f"patch {what} --type merge -p {shlex.quote(json.dumps(patch))}")
 
-    def refusal(self, body: Json) -> str:
-        """What a webhook says against the object. One that cannot be reached does not count."""
-        command = self.command("create --dry-run=server -f - -v=6")
+    def refusal(self, body: Json, reason: str) -> str:
+        """Give words that only the webhook would use, since one that cannot be reached also refuses."""
+        command = self.command("create --dry-run=server -f -")
         done = subprocess.run(command, input=json.dumps(body), capture_output=True, text=True, check=False)
-        check(done.returncode != 0, f"{body['kind']} {body['metadata']['name']} was accepted")
-        if denial := re.search(r'admission webhook \\"[^"]*\\" denied the request: (.*)",$', done.stderr, re.MULTILINE):
-            return str(json.loads(f'"{denial[1]}"'))
-        raise CheckError(f"no webhook refused {body['metadata']['name']}: {done.stderr.splitlines()[-1]}")
+        name = f"{body['kind']} {body['metadata']['name']}"
+        check(done.returncode != 0, f"{name} was accepted")
+        check(reason in done.stderr, f"the refusal of {name} does not say {reason!r}: {done.stderr.strip()}")
+        return done.stderr.strip()
 
     def install_crds(self, *files: Path) -> None:
         self.kubectl("apply --server-side --force-conflicts", *files)

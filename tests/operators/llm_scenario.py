@@ -156,15 +156,15 @@ STEPS: dict[str, Callable[[Cluster], None]] = {
 
 def refusals(cluster: Cluster) -> list[str]:
     """Two of them depend on what the webhook reads from the cluster."""
-    bad = [
-        hosted("closed", access={}),
-        hosted("astray", "default"),
-        hosted("north"),
-        passthrough("large"),
-        passthrough("linked", provider={"hostname": "https://example.net", "credentialSecretName": "provider-key"}),
-        passthrough("empty", models={}),
+    linked = {"hostname": "https://example.net", "credentialSecretName": "provider-key"}
+    return [
+        cluster.refusal(hosted("closed", access={}), "must declare either public"),
+        cluster.refusal(hosted("astray", "default"), "denied the request"),
+        cluster.refusal(hosted("north"), "already used by a PassthroughModel"),
+        cluster.refusal(passthrough("large"), "already used by an LLMModel"),
+        cluster.refusal(passthrough("linked", provider=linked), "bare hostname"),
+        cluster.refusal(passthrough("empty", models={}), "must enable catchAll"),
     ]
-    return [cluster.refusal(body) for body in bad]
 
 
 def change_and_revert(cluster: Cluster) -> None:

@@ -49,7 +49,7 @@ def running_natively(cluster: Cluster, project: Project, log: str) -> Iterator[N
     cluster.create(configuration)
     env = scenario.ENVIRONMENT | {"NATIVE_WEBHOOK_ADDRESS": address}
     with background(project.folder / "manager", *flags, log=cluster.folder / log, env=env):
-        wait("the native webhooks", lambda: cluster.refusal(scenario.hosted("closed", access={})))
+        wait("the native webhooks", lambda: cluster.refusal(scenario.hosted("closed", access={}), "denied the request"))
         yield
     cluster.kubectl("delete", manifests)
 

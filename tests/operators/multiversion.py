@@ -38,14 +38,13 @@ def check_defaulting(cluster: Cluster) -> None:
 
 def check_validation(cluster: Cluster) -> None:
     cases = [
-        (cron_job("v1", "bad", "at dawn"), "spec.schedule"),
-        (cron_job("v2", "bad", {"minute": "61"}), "spec.schedule"),
+        (cron_job("v1", "bad", "61 * * * *"), "above maximum (59)"),
+        (cron_job("v2", "bad", {"minute": "61"}), "above maximum (59)"),
         (cron_job("v1", "x" * 53, "* * * * *"), "52 characters"),
         (cron_job("v2", "x" * 53, {}), "52 characters"),
     ]
     for body, reason in cases:
-        refusal = cluster.refusal(body)
-        check(reason in refusal, f"the refusal does not mention {reason}: {refusal}")
+        cluster.refusal(body, reason)
     say(f"{len(cases)} bad objects are refused, each for its reason")
 
 

@@ -15,7 +15,7 @@ from cluster import SYSTEM, Cluster
 from harness import WINDLASS, Json, Metrics, background, check, check_no_restart, free_address, run, say, wait
 
 # The host may have to compile the plugin.
-LOAD_SECONDS = 900
+LOAD_SECONDS = 1800
 
 
 @dataclass(frozen=True)

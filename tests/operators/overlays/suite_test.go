@@ -33,8 +33,8 @@ import (
 	"sigs.k8s.io/jobset/pkg/features"
 )
 
-// The first start may have to compile the plugin.
-const hostPatience = 10 * time.Minute
+// The first start may have to compile the plugin, at a low priority.
+const hostPatience = 30 * time.Minute
 
 var (
 	servedBy      = os.Getenv("SUITE_SERVED_BY")

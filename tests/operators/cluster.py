@@ -47,7 +47,8 @@ class Cluster:
         name = f"{body['kind']} {body['metadata']['name']}"
         check(done.returncode != 0, f"{name} was accepted")
         check(reason in done.stderr, f"the refusal of {name} does not say {reason!r}: {done.stderr.strip()}")
-        return done.stderr.strip()
+        # Windlass gives webhooks names of its own.
+        return re.sub(r'admission webhook "[^"]*"', "a webhook", done.stderr.strip())
 
     def install_crds(self, *files: Path) -> None:
         self.kubectl("apply --server-side --force-conflicts", *files)

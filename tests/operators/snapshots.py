@@ -64,7 +64,7 @@ class Snapshot:
 
 def installs_an_operator(body: Json) -> bool:
     name: str = body["metadata"]["name"]
-    return str(body["kind"]).startswith("ClusterRole") and (name.startswith("windlass:") or name == "manager-role")
+    return "Role" in body["kind"] and (name.startswith("windlass:") or name == "manager-role")
 
 
 def take(cluster: Cluster) -> Snapshot:
@@ -75,6 +75,8 @@ def take(cluster: Cluster) -> Snapshot:
         namespace = body["metadata"].get("namespace", "")
         if namespace not in LEFT_OUT_NAMESPACES and not installs_an_operator(body):
             objects[f"{body['kind']} {namespace}/{body['metadata']['name']}"] = body
+    # It holds the API server's port.
+    del objects["Service default/kubernetes"]
     return Snapshot(objects)
 
 

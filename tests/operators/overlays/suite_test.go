@@ -197,20 +197,26 @@ func (h *pluginHost) followGates() {
 	}
 }
 
+// awaitLoad returns once the newest instance has filled its caches, which grow with every spec, and has begun to work.
+// The specs' own time-outs assume an operator that is already running.
 func (h *pluginHost) awaitLoad() {
+	const instanceStarts, instanceWorks = "Initializing", `Starting workers  {"controller": "jobset"`
 	h.loads++
-	gomega.Eventually(func() int {
+	gomega.Eventually(func() bool {
 		log := string(must(os.ReadFile(inFolder("windlass.log"))))
-		if strings.Contains(log, "plugin not loaded") || strings.Contains(log, "its hooks are not called") {
-			gomega.StopTrying("the host has refused the plugin; see windlass.log").Now()
+		for _, trouble := range []string{"plugin not loaded", "plugin failed", "its hooks are not called"} {
+			if strings.Contains(log, trouble) {
+				gomega.StopTrying(trouble + "; see windlass.log").Now()
+			}
 		}
 		select {
 		case <-h.ended:
 			gomega.StopTrying("the host has ended; see windlass.log").Now()
 		default:
 		}
-		return strings.Count(log, "plugin running")
-	}, hostPatience, 50*time.Millisecond).Should(gomega.Equal(h.loads))
+		return strings.Count(log, "plugin running") == h.loads &&
+			strings.LastIndex(log, instanceWorks) > strings.LastIndex(log, instanceStarts)
+	}, hostPatience, 50*time.Millisecond).Should(gomega.BeTrue(), "the plugin has not started; see windlass.log")
 }
 
 func (h *pluginHost) saveMetrics() {

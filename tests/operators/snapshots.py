@@ -67,13 +67,18 @@ def installs_an_operator(body: Json) -> bool:
     return "Role" in body["kind"] and (name.startswith("windlass:") or name == "manager-role")
 
 
+def is_api_servers_event(body: Json) -> bool:
+    """A busy one now and then repairs a cluster IP that it has only just given out."""
+    return "ipallocator-repair-controller" in (body.get("reportingController"), body.get("reportingComponent"))
+
+
 def take(cluster: Cluster) -> Snapshot:
     kinds = cluster.kubectl("api-resources --verbs list -o name").split()
     wanted = ",".join(kind for kind in kinds if kind.partition(".")[0] not in LEFT_OUT_KINDS)
     objects = {}
     for body in cluster.get(f"{wanted} --all-namespaces")["items"]:
         namespace = body["metadata"].get("namespace", "")
-        if namespace not in LEFT_OUT_NAMESPACES and not installs_an_operator(body):
+        if namespace not in LEFT_OUT_NAMESPACES and not installs_an_operator(body) and not is_api_servers_event(body):
             objects[f"{body['kind']} {namespace}/{body['metadata']['name']}"] = body
     # It holds the API server's port.
     del objects["Service default/kubernetes"]

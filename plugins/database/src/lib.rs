@@ -21,6 +21,7 @@ use crate::{
 #[derive(Default)]
 struct Databases {
     primary: Option<String>,
+    members: usize,
     /// Why the database is not as its spec says, as a reason and a message.
     waiting: Option<(&'static str, String)>,
     primary_is_down: bool,
@@ -52,6 +53,7 @@ impl Controller for Databases {
         let selector = cx.child::<Service>("primary")?.and_then(|service| service.spec?.selector?.remove(POD_NAME));
         let former = selector.unwrap_or_else(|| format!("{}-0", db.name_any()));
         let primary = members.choose_primary(&former, cx);
+        self.members = members.pods.len();
         self.primary_is_down = !members.is_ready(&primary);
 
         plan.apply("peers", objects::peers(db));
@@ -81,7 +83,7 @@ impl Controller for Databases {
             None => Report::new().condition_from("Ready", outcomes, true, "Running", "every member is ready"),
         };
         if outcomes.error().is_none() {
-            report = report.body(DatabaseStatus { primary: self.primary.clone() });
+            report = report.body(DatabaseStatus { primary: self.primary.clone(), members: Some(self.members) });
         }
         // No event says that a primary has been down for long enough.
         Ok(if self.primary_is_down { report.next(Next::After(Duration::seconds(2))) } else { report })

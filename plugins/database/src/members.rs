@@ -16,7 +16,7 @@ use crate::{
 
 pub struct Members {
     /// Those that the spec asks for, by ordinal.
-    pods: Vec<Pod>,
+    pub pods: Vec<Pod>,
     /// The names that the spec asks for, whether or not their Pods exist.
     wanted: Vec<String>,
     version: String,

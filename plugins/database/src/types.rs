@@ -6,6 +6,7 @@ use windlass_sdk::prelude::*;
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "example.windlass.dev", version = "v1", kind = "Database", namespaced, status = "DatabaseStatus")]
 #[kube(printcolumn = r#"{"name": "Primary", "type": "string", "jsonPath": ".status.primary"}"#)]
+#[kube(scale(spec_replicas_path = ".spec.members", status_replicas_path = ".status.members"))]
 pub struct DatabaseSpec {
     /// The image's tag. A change takes a backup, and then upgrades one member at a time, the primary last.
     #[schemars(pattern(r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"))]
@@ -22,6 +23,8 @@ pub struct DatabaseSpec {
 pub struct DatabaseStatus {
     /// The Pod that takes writes.
     pub primary: Option<String>,
+    /// The number of members that have a Pod.
+    pub members: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

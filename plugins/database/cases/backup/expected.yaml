@@ -137,6 +137,7 @@ Database default/shop:
       reason: MemberNotReady
       status: "False"
       type: Ready
+    members: 0
     observedGeneration: 2
     primary: shop-0
 then:
@@ -162,6 +163,7 @@ then:
         reason: MemberNotReady
         status: "False"
         type: Ready
+      members: 0
       observedGeneration: 2
       primary: shop-0
 - Database default/shop:
@@ -209,5 +211,6 @@ then:
         reason: MemberNotReady
         status: "False"
         type: Ready
+      members: 0
       observedGeneration: 3
       primary: shop-0

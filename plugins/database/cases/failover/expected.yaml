@@ -110,6 +110,7 @@ Database default/shop:
       reason: MemberNotReady
       status: "False"
       type: Ready
+    members: 0
     observedGeneration: 1
     primary: shop-0
 "Database default/shop, pass 2":
@@ -169,6 +170,7 @@ Database default/shop:
       reason: Running
       status: "True"
       type: Ready
+    members: 2
     observedGeneration: 1
     primary: shop-0
 then:
@@ -194,6 +196,7 @@ then:
         reason: MemberNotReady
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 1
       primary: shop-0
 - Database default/shop:
@@ -266,5 +269,6 @@ then:
         reason: MemberNotReady
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 1
       primary: shop-1

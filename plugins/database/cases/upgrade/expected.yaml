@@ -110,6 +110,7 @@ Database default/shop:
       reason: MemberNotReady
       status: "False"
       type: Ready
+    members: 0
     observedGeneration: 1
     primary: shop-0
 "Database default/shop, pass 2":
@@ -169,6 +170,7 @@ Database default/shop:
       reason: Running
       status: "True"
       type: Ready
+    members: 2
     observedGeneration: 1
     primary: shop-0
 then:
@@ -220,6 +222,7 @@ then:
         reason: BackingUp
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 2
       primary: shop-0
 - Database default/shop:
@@ -306,6 +309,7 @@ then:
         reason: ReconcileFailed
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 2
       primary: shop-0
   "Database default/shop, pass 2":
@@ -337,6 +341,7 @@ then:
         reason: ReconcileFailed
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 2
       primary: shop-0
 - Database default/shop:
@@ -364,6 +369,7 @@ then:
         reason: Upgrading
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 2
       primary: shop-0
   "Database default/shop, pass 2":
@@ -387,6 +393,7 @@ then:
         reason: MemberNotReady
         status: "False"
         type: Ready
+      members: 1
       observedGeneration: 2
       primary: shop-0
 - Database default/shop:
@@ -461,6 +468,7 @@ then:
         reason: Upgrading
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 2
       primary: shop-1
   "Database default/shop, pass 2":
@@ -488,6 +496,7 @@ then:
         reason: Upgrading
         status: "False"
         type: Ready
+      members: 2
       observedGeneration: 2
       primary: shop-1
   "Database default/shop, pass 3":
@@ -511,5 +520,6 @@ then:
         reason: MemberNotReady
         status: "False"
         type: Ready
+      members: 1
       observedGeneration: 2
       primary: shop-1

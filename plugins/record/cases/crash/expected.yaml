@@ -14,7 +14,7 @@ Record default/www:
     method: POST
     url: https://records.example/records
   journal:
-    record: pending
+    "https://records.example": pending
 "Record default/www, pass 2":
   finalizers:
   - record.windlass.dev/cleanup
@@ -31,7 +31,7 @@ Record default/www:
   - method: GET
     url: https://records.example/records/r1
   journal:
-    record: id r1
+    "https://records.example": id r1
   status:
     conditions:
     - message: the service has the record

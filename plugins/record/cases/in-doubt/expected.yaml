@@ -14,27 +14,27 @@ Record default/www:
     method: POST
     url: https://records.example/records
   journal:
-    record: pending
+    "https://records.example": pending
 "Record default/www, pass 2":
   errors:
-  - "CreateUnconfirmed: the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+  - "CreateUnconfirmed: the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
   events:
-  - note: "the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+  - note: "the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
     reason: CreateUnconfirmed
     type: Warning
   finalizers:
   - record.windlass.dev/cleanup
   journal:
-    record: in doubt
+    "https://records.example": in doubt
   next: retry
   status:
     conditions:
-    - message: "the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+    - message: "the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
       observedGeneration: 2
       reason: CreateUnconfirmed
       status: "False"
       type: Ready
-    - message: "the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+    - message: "the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
       observedGeneration: 2
       reason: CreateUnconfirmed
       status: "False"
@@ -43,24 +43,24 @@ Record default/www:
 then:
 - Record default/www:
     errors:
-    - "CreateUnconfirmed: the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+    - "CreateUnconfirmed: the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
     events:
-    - note: "the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+    - note: "the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
       reason: CreateUnconfirmed
       type: Warning
     finalizers:
     - record.windlass.dev/cleanup
     journal:
-      record: in doubt
+      "https://records.example": in doubt
     next: retry
     status:
       conditions:
-      - message: "the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+      - message: "the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
         observedGeneration: 2
         reason: CreateUnconfirmed
         status: "False"
         type: Ready
-      - message: "the create of \"record\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www record -n default` with --id ID if it exists or --forget if it does not"
+      - message: "the create of \"https://records.example\" is in doubt: it may have been sent, and no id was stored. Look for the resource, and run `windlass resolve record/www https://records.example -n default` with --id ID if it exists or --forget if it does not"
         observedGeneration: 2
         reason: CreateUnconfirmed
         status: "False"

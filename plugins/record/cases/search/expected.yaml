@@ -40,7 +40,7 @@ then:
       method: POST
       url: https://records.example/records
     journal:
-      record: pending
+      "https://records.example": pending
     next: retry
     status:
       conditions:
@@ -52,18 +52,18 @@ then:
       observedGeneration: 2
   "Record default/www, pass 2":
     errors:
-    - the service does not show "record", and may take 30s to do so
+    - the service does not show "https://records.example", and may take 30s to do so
     finalizers:
     - record.windlass.dev/cleanup
     http:
     - method: GET
       url: <any>
     journal:
-      record: pending
+      "https://records.example": pending
     next: retry
     status:
       conditions:
-      - message: the service does not show "record", and may take 30s to do so
+      - message: the service does not show "https://records.example", and may take 30s to do so
         observedGeneration: 2
         reason: ReconcileFailed
         status: "False"
@@ -78,7 +78,7 @@ then:
     - method: GET
       url: https://records.example/records/r1
     journal:
-      record: id r1
+      "https://records.example": id r1
     status:
       conditions:
       - message: the service has the record
@@ -90,18 +90,18 @@ then:
       observedGeneration: 2
 - Record default/www:
     errors:
-    - the service does not show "record", and may take 30s to do so
+    - the service does not show "https://records.example", and may take 30s to do so
     finalizers:
     - record.windlass.dev/cleanup
     http:
     - method: GET
       url: https://records.example/records/r1
     journal:
-      record: id r1
+      "https://records.example": id r1
     next: retry
     status:
       conditions:
-      - message: the service does not show "record", and may take 30s to do so
+      - message: the service does not show "https://records.example", and may take 30s to do so
         observedGeneration: 2
         reason: ReconcileFailed
         status: "False"
@@ -126,7 +126,7 @@ then:
     - method: GET
       url: https://records.example/records/r2
     journal:
-      record: id r2
+      "https://records.example": id r2
     status:
       conditions:
       - message: the service has the record

@@ -64,4 +64,8 @@ fn a_database_is_backed_up_upgraded_in_order_and_failed_over() {
         op.host.writes().iter().filter(|it| it.verb == "create" && it.resource == resource && it.succeeded()).count()
     };
     assert_eq!((count("jobs"), count("pods/eviction")), (2, 3));
+
+    t.kubectl(&["scale", "databases.example.windlass.dev/shop", "--replicas=5", "-n", &t.namespace]).succeeds();
+    t.wait_field("StatefulSet", "shop", "/spec/replicas", 5);
+    assert_eq!(t.get(KIND, "shop/scale")["status"]["replicas"], 3);
 }

@@ -212,3 +212,22 @@ fn a_create_is_not_sent_long_after_the_time_in_its_entry() {
     slow.release();
     wait_one_record(&t, &service, "a");
 }
+
+#[test]
+fn an_uninstall_names_each_record_and_a_reinstall_takes_it_up_again() {
+    let t = Test::shared();
+    let service = Service::start(Recovery::None);
+    let op = t.operator();
+    op.install_with("record", &["--allow-http", &service.url()]);
+    t.create(service.parent("a"));
+    let id = wait_one_record(&t, &service, "a");
+    op.delete(CONTROLLER_PLUGIN, "record");
+    op.wait_gone(CONTROLLER_PLUGIN, "record");
+    op.host.wait_log(&["left behind", &format!("id {id}")]);
+
+    op.install_with("record", &["--allow-http", &service.url()]);
+    t.wait_until(RECORD, "a", |parent| !parent.finalizers().is_empty());
+    t.delete(RECORD, "a");
+    wait_cleaned_up(&t, &service, "a");
+    assert_eq!(service.created("a"), 1);
+}

@@ -162,7 +162,8 @@ impl Meter {
             }
             // A guest that waits for the host gives up its permit at once. A preempted one keeps it through the yield:
             // the worker then runs dry and serves its sockets and timers before the next spinner starts.
-            let _permit = if self.preempted.swap(false, SeqCst) { permit } else { None };
+            let was_preempted = self.preempted.swap(false, SeqCst);
+            let _permit = permit.filter(|_| was_preempted);
             until_woken().await;
         }
     }
@@ -172,4 +173,26 @@ impl Meter {
 async fn until_woken() {
     let mut woken = false;
     poll_fn(|_| if std::mem::replace(&mut woken, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        future::pending,
+        task::{Context, Waker},
+    };
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_busy_guest_that_waits_for_the_host_holds_no_permit() {
+        let engine = Engine::default();
+        let scheduler = Arc::new(Scheduler::start(engine.clone()).unwrap());
+        let mut meter = Meter::attach(&mut Store::new(&engine, ()), scheduler.clone(), &Limits::default());
+        meter.cpu = BUSY;
+        let permits = scheduler.busy.available_permits();
+        let mut waiting = pin!(meter.run(pending::<wasmtime::Result<()>>()));
+        assert!(waiting.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        assert_eq!(scheduler.busy.available_permits(), permits);
+    }
 }

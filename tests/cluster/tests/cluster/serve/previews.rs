@@ -153,7 +153,7 @@ fn a_preview_that_cannot_see_holds_and_its_approval_covers_no_deletion() {
     t.wait_condition("Probe", "invalid", "Ready", "False");
 
     op.apply_all(manifests(&empty));
-    wait_held(&op, "probe", &["Inconclusive", "of 1 children", &format!("POST {}", service.url())]);
+    wait_held(&op, "probe", &["Inconclusive", "of 1 objects", &format!("POST {}", service.url())]);
     approve(&op, "probe");
     wait_held(&op, "probe", &["WouldDelete", "/for-ann"]);
     assert_deleted_nothing(&op.host);

@@ -89,6 +89,8 @@ def _query(query: Query) -> cluster.Query:
         handle.with_labels(query.labels)
     if query.metadata_only:
         handle.metadata_only()
+    if query.select is not None:
+        handle.select(list(query.select))
     if query.live:
         handle.live()
     return handle
@@ -223,7 +225,7 @@ def _outcome(handle: reporting.Outcome) -> Outcome:
         kind=handle.kind(),
         name=handle.name(),
         state=state.value if isinstance(state, reporting.State_Other) else name,
-        _read=lambda: _object(_ask(handle.object)),
+        _read=lambda pointers: _object(_ask(handle.object) if pointers is None else _ask(handle.select, pointers)),
         error=_error(state.value) if isinstance(state, reporting.State_Failed) else None,
         why_blocked=state.value if isinstance(state, reporting.State_Blocked) else None,
     )

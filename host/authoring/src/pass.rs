@@ -113,7 +113,8 @@ impl FinishedPass {
         let uid = self.parent.meta().uid.clone();
         let owner = Owner::new(spec.plugin_name(), &controller.name, &controller.parent, key, &uid);
         let scope = PassScope { parent: key, settings: &spec.revision.settings };
-        let check = |plan| Desired::check(plan, controller, &owner, scope, spec.limits.children).ok();
+        let check =
+            |plan| Desired::check(plan, controller, &owner, scope, spec.limits.children, &Default::default()).ok();
         self.dry_run.result.plan.as_ref().and_then(check).map(|desired| desired.children).unwrap_or_default()
     }
 

@@ -7,9 +7,11 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 use windlass_cluster::{Api, WriteDeadline};
+use windlass_core::plugin::limits::{MIB, parse_size};
 use windlass_engine::Host;
 use windlass_resident::Residents;
 use windlass_runtime::{LogOptions, Observed, serve_endpoints, shutdown_signal};
+use windlass_sandbox::MemoryBudget;
 use windlass_webhooks::{CertificateSource, Webhooks};
 
 use crate::cache::CacheOptions;
@@ -34,12 +36,19 @@ pub struct HostOptions {
     /// The deadline of each request to the API server; a watch is renewed within twice this
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
     kube_api_timeout: Duration,
+    /// The memory that this process may use, which passes wait for rather than exceed [default: the container's limit]
+    #[arg(long, value_name = "SIZE", env = "WINDLASS_MEMORY_LIMIT", value_parser = memory)]
+    memory_limit: Option<usize>,
     #[command(flatten)]
     pub log: LogOptions,
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|rate| (0.1..=1e6).contains(rate)).ok_or("give a number from 0.1 to 1000000")
+}
+
+fn memory(text: &str) -> Result<usize, &'static str> {
+    parse_size(text).filter(|bytes| *bytes >= 64 * MIB).ok_or("give a size of 64Mi or more, such as 512Mi or 2Gi")
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
@@ -62,6 +71,9 @@ impl HostOptions {
         config: kube::Config,
         write_deadline: Option<WriteDeadline>,
     ) -> anyhow::Result<Arc<Host>> {
+        if let Some(bytes) = self.memory_limit {
+            MemoryBudget::of_process().set_limit(bytes);
+        }
         let timeout = self.kube_api_timeout;
         let requests_per_second = self.kube_api_qps;
         let options = windlass_cluster::Options { timeout, requests_per_second, write_deadline, ..Default::default() };

@@ -10,7 +10,10 @@ use bytes::Bytes;
 use http::{HeaderValue, Response, header};
 use http_body_util::BodyExt;
 use serde_json::Value;
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::sleep,
+};
 use windlass_core::{
     abi::error::{Cause, Error},
     object::write::ApiError,
@@ -60,6 +63,8 @@ pub struct Api {
     connection: Arc<Connection>,
     impersonated: Option<HeaderValue>,
     in_flight: Arc<Semaphore>,
+    /// One more permit, which no other pass can take.
+    lane: Option<Arc<Semaphore>>,
 }
 
 impl Api {
@@ -76,6 +81,7 @@ impl Api {
             connection: connection.into(),
             impersonated: None,
             in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(),
+            lane: None,
         })
     }
 
@@ -83,6 +89,30 @@ impl Api {
     pub fn impersonating(&self, user: &str) -> Result<Self, Error> {
         let user = HeaderValue::from_str(user).map_err(|_| Error::invalid(format!("{user:?} is not a user's name")))?;
         Ok(Self { impersonated: Some(user), in_flight: Semaphore::new(REQUESTS_IN_FLIGHT).into(), ..self.clone() })
+    }
+
+    /// The same identity, with room for one request however many of its others hang.
+    pub fn in_own_lane(&self) -> Self {
+        Self { lane: Some(Semaphore::new(1).into()), ..self.clone() }
+    }
+
+    /// Fails each request of the lane that has not begun, and every later one.
+    pub fn close_lane(&self) {
+        if let Some(lane) = &self.lane {
+            lane.close();
+        }
+    }
+
+    async fn permit(&self) -> Result<SemaphorePermit<'_>, ApiError> {
+        let permit = match &self.lane {
+            Some(lane) => tokio::select! {
+                biased;
+                permit = lane.acquire() => permit,
+                permit = self.in_flight.acquire() => permit,
+            },
+            None => self.in_flight.acquire().await,
+        };
+        permit.map_err(|_| Error::new(Cause::Unavailable, "not sent, since the controller is stopping").into())
     }
 
     pub fn impersonated(&self) -> Option<&str> {
@@ -108,14 +138,27 @@ impl Api {
         serde_json::from_str(&text).map_err(unreadable)
     }
 
-    /// Sends the request again while the server asks for that with a 429 or `Retry-After`.
     pub(crate) async fn call(&self, call: Call) -> Result<String, Rejection> {
-        let _permit = self.in_flight.acquire().await;
+        self.retrying(call.writes, || self.call_once(&call)).await
+    }
+
+    /// As `call`, with the answer still to be read.
+    pub(crate) async fn begin(&self, call: Call) -> Result<AnswerBody, Rejection> {
+        let response = self.retrying(call.writes, || self.within(self.timeout(), self.send(&call, self.timeout())));
+        Ok(response.await?.into_body())
+    }
+
+    /// Sends the request again while the server asks for that with a 429 or `Retry-After`.
+    async fn retrying<T, F>(&self, writes: bool, request: impl Fn() -> F) -> Result<T, Rejection>
+    where
+        F: Future<Output = Result<T, Rejection>>,
+    {
+        let _permit = self.permit().await?;
         let mut attempt = 1;
         let mut may_have_landed = None;
         loop {
-            let rejection = match self.connection.pacer.run(pin!(self.call_once(&call))).await {
-                Ok(text) => return Ok(text),
+            let rejection = match self.connection.pacer.run(pin!(request())).await {
+                Ok(answer) => return Ok(answer),
                 Err(rejection) => rejection,
             };
             if let Some(wait) = rejection.retry_after {
@@ -126,7 +169,7 @@ impl Api {
                 // A refusal of the last attempt does not show that an earlier one had no effect.
                 return Err(may_have_landed.unwrap_or(rejection));
             }
-            if call.writes && rejection.error.is_uncertain() {
+            if writes && rejection.error.is_uncertain() {
                 may_have_landed = Some(rejection);
             }
             attempt += 1;

@@ -138,10 +138,16 @@ impl Caches {
 
     /// The full object, if it was kept and has not changed. A caller that has its metadata was allowed to list it.
     pub fn body_of(&self, header: &Object) -> Option<Arc<Object>> {
-        self.state.bodies.lock().of(header)
+        let body = self.state.bodies.lock().of(header)?;
+        Some(Arc::new(body.unpack())).filter(|body| body.metadata_json() == *header.json())
     }
 
-    pub fn keep_body(&self, object: Arc<Object>) {
+    /// Whether `body_of` is likely to find it.
+    pub fn has_body_of(&self, header: &Object) -> bool {
+        self.state.bodies.lock().of(header).is_some()
+    }
+
+    pub fn keep_body(&self, object: &Object) {
         self.state.bodies.lock().keep(object);
     }
 }

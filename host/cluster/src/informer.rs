@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -19,14 +20,19 @@ use crate::{
     api::Api,
     cache::{Availability, Cache, CacheKey, Filter},
     feed::Feed,
-    store::{PartialList, Store},
+    store::PartialList,
 };
 
-/// A revoked permission ends within this time and that of one request.
-const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
+/// A read after this long has the permission reviewed again, and does not wait for the answer.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(25);
+/// A read after this long waits for the answer, so a revoked permission yields nothing for longer.
+const LONGEST_UNREVIEWED: Duration = Duration::from_secs(50);
+/// Reviews go into the audit log. One for a cache that nobody reads only serves to report a lost permission.
+const IDLE_REVIEW_INTERVAL: Duration = Duration::from_secs(600);
 /// For a permission that is missing, or a review that got no answer.
 const REVIEW_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_UNREVIEWED: Duration = Duration::from_secs(50);
+/// A permission that has been missing for so many reviews is asked about every `REVIEW_INTERVAL`.
+const QUICK_RETRIES: u32 = 12;
 /// Shorter than a pass's default time limit, so that the plugin gets a typed error and can report it.
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -62,7 +68,8 @@ pub struct Informer {
     running: Arc<Running>,
     api: Api,
     admission: watch::Sender<Availability>,
-    reviewed: Mutex<Instant>,
+    reviewed: watch::Sender<Instant>,
+    review_wanted: Arc<Notify>,
 }
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
@@ -75,12 +82,27 @@ fn reviewed_user<'a>(api: &'a Api, cache: &Cache) -> Option<&'a str> {
 }
 
 async fn keep_reviewing(informer: Weak<Informer>) {
+    let mut failures = 0;
     while let Some(informer) = informer.upgrade() {
-        let allowed = informer.review().await;
+        let allowed = informer.review_verbs(informer.is_admitted()).await;
+        failures = if allowed { 0 } else { failures + 1 };
+        let wait = match failures {
+            // A resident plugin is fed without reading.
+            0 if !informer.cache().key.filter.is_verbatim() => IDLE_REVIEW_INTERVAL,
+            1..=QUICK_RETRIES => REVIEW_RETRY,
+            _ => REVIEW_INTERVAL,
+        };
+        let is_denied = matches!(&*informer.admission.borrow(), Some(Err(why)) if why.cause == Cause::Forbidden);
+        let wait = if allowed || is_denied { wait } else { REVIEW_RETRY };
+        let wanted = informer.review_wanted.clone();
         drop(informer);
-        // Plugins that started together must not all ask at the same moment.
-        let wait = if allowed { REVIEW_INTERVAL } else { REVIEW_RETRY };
-        tokio::time::sleep(wait.mul_f64(0.8 + fastrand::f64() / 5.0)).await;
+        // Reads that came during the review have had their answer.
+        _ = wanted.notified().now_or_never();
+        tokio::select! {
+            // Plugins that started together must not all ask at the same moment.
+            () = tokio::time::sleep(wait.mul_f64(0.8 + fastrand::f64() / 5.0)) => {}
+            () = wanted.notified(), if allowed => {}
+        }
     }
 }
 
@@ -96,8 +118,13 @@ impl Informer {
         }
         let is_reviewed = reviewed_user(api, &running.cache).is_some();
         let admission = watch::Sender::new((!is_reviewed).then_some(Ok(())));
-        let informer =
-            Arc::new(Self { running: running.clone(), api: api.clone(), admission, reviewed: Instant::now().into() });
+        let informer = Arc::new(Self {
+            running: running.clone(),
+            api: api.in_own_lane(),
+            admission,
+            reviewed: watch::Sender::new(Instant::now()),
+            review_wanted: Arc::default(),
+        });
         users.push(Arc::downgrade(&informer));
         if is_reviewed {
             spawn(keep_reviewing(Arc::downgrade(&informer)));
@@ -124,18 +151,23 @@ impl Informer {
         let known = self.admission.borrow().is_some();
         known
             && (!self.is_admitted()
-                || self.reviewed.lock().elapsed() < LONGEST_UNREVIEWED
+                || self.reviewed.borrow().elapsed() < LONGEST_UNREVIEWED
                 || !self.cache().staleness().is_zero())
     }
 
     /// Asks now, and returns whether the answer was yes.
     pub async fn review(&self) -> bool {
+        self.review_verbs(false).await
+    }
+
+    /// `watch` alone shows every object whole, so a cache shows nothing more to one who still has that verb.
+    async fn review_verbs(&self, only_watch: bool) -> bool {
         let Some(user) = reviewed_user(&self.api, self.cache()) else { return true };
         let CacheKey { kind, namespace, filter, .. } = &self.cache().key;
         let mut result = Ok(());
         // A program with caches of its own needs no `get`, so its role may lack it. Whole objects need no later read.
         let verbs = if filter.is_verbatim() { &["list", "watch"][..] } else { &["list", "watch", "get"] };
-        for &verb in verbs {
+        for &verb in verbs.iter().filter(|verb| !only_watch || **verb == "watch") {
             let permission = Permission {
                 namespace: namespace.clone(),
                 group: kind.group().into(),
@@ -144,6 +176,8 @@ impl Informer {
             };
             result = match self.api.may(&permission).await {
                 Ok(true) => continue,
+                // The message names the same verb whenever the loss is found.
+                Ok(false) if only_watch => return Box::pin(self.review_verbs(false)).await,
                 Ok(false) => {
                     Err(Error::new(Cause::Forbidden, format!("forbidden: {user} may not {permission}; grant it")))
                 }
@@ -153,8 +187,8 @@ impl Informer {
             };
             break;
         }
-        *self.reviewed.lock() = Instant::now();
         self.cache().publish(&self.admission, result.map_err(|why| why.about(format!("cannot read {kind}"))));
+        self.reviewed.send_replace(Instant::now());
         if self.is_admitted() {
             self.running.users.admitted.notify_one();
         }
@@ -184,7 +218,27 @@ impl Informer {
         }
     }
 
+    /// Has the permission reviewed if that is due.
+    async fn confirm(&self) -> Result<(), Error> {
+        let age = self.reviewed.borrow().elapsed();
+        if age < REVIEW_INTERVAL || reviewed_user(&self.api, self.cache()).is_none() || !self.is_admitted() {
+            return Ok(());
+        }
+        self.review_wanted.notify_one();
+        if self.last_answer_stands() {
+            return Ok(());
+        }
+        let mut reviewed = self.reviewed.subscribe();
+        let answered = reviewed.wait_for(|at| at.elapsed() < LONGEST_UNREVIEWED);
+        tokio::time::timeout(READ_TIMEOUT, answered).await.map(drop).map_err(|_| {
+            let message =
+                format!("cannot read {}: the API server has not confirmed the right to", self.cache().key.kind);
+            Error::new(Cause::Unavailable, message)
+        })
+    }
+
     async fn loaded(&self) -> Result<(), Error> {
+        self.confirm().await?;
         if let Some(known) = self.availability() {
             return known;
         }
@@ -196,25 +250,21 @@ impl Informer {
         })
     }
 
-    /// Unpacks one at a time, and not under the lock.
-    fn unpacked<F: FnOnce(&Store) -> Vec<Arc<Packed>>>(&self, find: F) -> impl Iterator<Item = Arc<Object>> + use<F> {
-        let found = find(&self.cache().store.read());
-        found.into_iter().map(|packed| Arc::new(packed.unpack()))
-    }
-
     pub async fn get(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
         self.loaded().await?;
-        Ok(self.unpacked(|store| store.get(key).cloned().into_iter().collect()).next())
+        Ok(self.held(key).map(|packed| Arc::new(packed.unpack())))
     }
 
     /// Sorted by namespace and name.
     pub async fn list(&self, namespace: Option<&str>, selector: &Selector) -> Result<Vec<Arc<Object>>, Error> {
+        let likely = self.candidates(namespace, selector).await?;
+        Ok(likely.iter().map(|it| it.unpack()).filter(|object| object.matches(selector)).map(Arc::new).collect())
+    }
+
+    /// What `list` would unpack, which includes some that do not match.
+    pub async fn candidates(&self, namespace: Option<&str>, selector: &Selector) -> Result<Vec<Arc<Packed>>, Error> {
         self.loaded().await?;
-        let demanded = LabelSketch::demanded_by(selector);
-        let likely = self.unpacked(|store| {
-            store.list(namespace).filter(|object| object.sketch.may_satisfy(demanded)).cloned().collect()
-        });
-        Ok(likely.filter(|object| object.matches(selector)).collect())
+        Ok(self.held_in(namespace, selector))
     }
 
     /// As `get`, without waiting. The caller has checked `availability`.
@@ -233,14 +283,14 @@ impl Informer {
         self.cache().feed(feed)
     }
 
-    pub async fn owned_by(&self, owner: u64) -> Result<Vec<Arc<Object>>, Error> {
+    pub async fn owned_by(&self, owner: u64) -> Result<Vec<Arc<Packed>>, Error> {
         self.loaded().await?;
-        Ok(self.unpacked(|store| store.owned_by(owner).cloned().collect()).collect())
+        Ok(self.cache().store.read().owned_by(owner).cloned().collect())
     }
 
     /// What the cache last held, whatever the identity's permissions are now. For the host's own use, never a plugin's.
-    pub fn last_seen(&self) -> impl Iterator<Item = Arc<Object>> {
-        self.unpacked(|store| store.list(None).cloned().collect())
+    pub fn last_seen(&self) -> impl Iterator<Item = Arc<Object>> + use<> {
+        self.held_in(None, &Selector::default()).into_iter().map(|packed| Arc::new(packed.unpack()))
     }
 
     /// Asks the API server in place of a cache that is loading: for everything, or one namespace, or one name. None if
@@ -296,7 +346,8 @@ mod tests {
                 running: Running::new(cache, Arc::default(), async {}).into(),
                 api: api.clone(),
                 admission: watch::Sender::new(Some(Ok(()))),
-                reviewed: (Instant::now() - Duration::from_secs(seconds)).into(),
+                reviewed: watch::Sender::new(Instant::now() - Duration::from_secs(seconds)),
+                review_wanted: Arc::default(),
             };
             assert!(!informer.review().await);
             assert_eq!(

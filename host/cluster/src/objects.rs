@@ -1,8 +1,6 @@
 //! Reads and writes of objects, straight to the API server.
 
-use kube::api::ListParams;
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use windlass_core::{
     abi::error::{Cause, Error},
     object::{
@@ -11,14 +9,7 @@ use windlass_core::{
     },
 };
 
-use crate::{
-    api::Api,
-    cache::{CacheKey, Filter, name_selector},
-    rejection::unreadable,
-    request::Call,
-};
-
-const PAGE: u32 = 500;
+use crate::{api::Api, rejection::unreadable, request::Call};
 
 /// An object as the API server has it now.
 #[derive(Clone, Debug)]
@@ -62,26 +53,6 @@ pub(crate) fn named_object(parsed: serde_json::Result<Object>) -> Result<Object,
     Ok(object)
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Page<'a> {
-    api_version: String,
-    metadata: PageMetadata,
-    /// It may be null, but an answer without it is not a list.
-    #[serde(borrow, deserialize_with = "Option::deserialize")]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PageMetadata {
-    /// An API that cannot be watched may give none.
-    #[serde(default)]
-    resource_version: String,
-    #[serde(default, rename = "continue")]
-    next: String,
-}
-
 impl Api {
     pub(crate) async fn call_about(&self, kind: &Kind, key: Option<&Key>, call: Call) -> Result<String, ApiError> {
         match self.call(call).await {
@@ -97,76 +68,6 @@ impl Api {
             Err(error) if error.is(404) && error.cause != Cause::NotInstalled => Ok(None),
             Err(error) => Err(error),
         }
-    }
-
-    /// Hands over each object of a consistent list, page by page, and returns the list's resourceVersion.
-    pub async fn list(&self, what: &CacheKey, mut each: impl FnMut(Object)) -> Result<String, ApiError> {
-        let mut next = String::new();
-        loop {
-            let page = self.page(what, ListParams::default().limit(PAGE).continue_token(&next), &mut each).await?;
-            next = page.next;
-            if next.is_empty() {
-                return Ok(page.resource_version);
-            }
-        }
-    }
-
-    /// One page of a list, and the token of the next if there is one. The first page's token is empty.
-    pub async fn list_page(&self, what: &CacheKey, token: &str) -> Result<(Vec<Object>, Option<String>), ApiError> {
-        let mut objects = Vec::new();
-        let params = ListParams::default().limit(PAGE).continue_token(token);
-        let page = self.page(what, params, &mut |object| objects.push(object)).await?;
-        Ok((objects, Some(page.next).filter(|next| !next.is_empty())))
-    }
-
-    /// The objects and the list's resourceVersion, or none if they do not fit in one page.
-    pub(crate) async fn short_list(
-        &self,
-        what: &CacheKey,
-        name: Option<&str>,
-    ) -> Result<Option<(Vec<Object>, String)>, ApiError> {
-        let mut params = ListParams::default().limit(PAGE);
-        params.field_selector = name.map(name_selector);
-        let mut objects = Vec::new();
-        let page = self.page(what, params, &mut |object| objects.push(object)).await?;
-        Ok(page.next.is_empty().then_some((objects, page.resource_version)))
-    }
-
-    pub async fn has_any(&self, kind: &Kind) -> Result<bool, ApiError> {
-        let all = CacheKey { kind: kind.clone(), namespace: None, filter: Filter::All, full: false };
-        let mut found = false;
-        let page = self.page(&all, ListParams::default().limit(1), &mut |_| found = true).await?;
-        Ok(found || !page.next.is_empty())
-    }
-
-    /// The resourceVersion that a list would have now, or 0 if it is not a number.
-    pub(crate) async fn current_version(&self, what: &CacheKey) -> Result<u64, ApiError> {
-        // With a label selector, the server would search the collection for a match.
-        let filter = if what.filter.label_selector().is_some() && what.filter.field_selector().is_none() {
-            Filter::All
-        } else {
-            what.filter.clone()
-        };
-        let any = CacheKey { filter, full: false, ..what.clone() };
-        let page = self.page(&any, ListParams::default().limit(1), &mut drop).await?;
-        Ok(page.resource_version.parse().unwrap_or(0))
-    }
-
-    async fn page(
-        &self,
-        what: &CacheKey,
-        params: ListParams,
-        each: &mut impl FnMut(Object),
-    ) -> Result<PageMetadata, ApiError> {
-        let text = self.call_about(&what.kind, None, Call::list(what, params)?).await?;
-        let page: Page = serde_json::from_str(&text).map_err(unreadable)?;
-        if page.api_version != what.kind.api_version && page.api_version != "meta.k8s.io/v1" {
-            return Err(unreadable(format!("it is not a list of {}", what.kind)));
-        }
-        for item in page.items.unwrap_or_default() {
-            each(named_object(what.parse(item.get()))?);
-        }
-        Ok(page.metadata)
     }
 
     /// The object after the write, or none once it has been seen gone.

@@ -52,7 +52,7 @@ impl Call {
     }
 
     pub fn list(what: &CacheKey, mut params: ListParams) -> Result<Self, ApiError> {
-        params.label_selector = what.filter.label_selector();
+        params.label_selector = what.filter.label_selector().or(params.label_selector);
         params.field_selector = params.field_selector.or(what.filter.field_selector());
         let call = Self::new(collection(&what.kind, what.namespace.as_deref()).list(&params))?;
         Ok(call.with_header(header::ACCEPT, if what.full { JSON } else { METADATA_LIST }))

@@ -11,6 +11,7 @@ use windlass_core::{
     abi::error::{Cause, Error},
     journal::Signer,
 };
+use windlass_sandbox::{MemoryBudget, MemoryUse};
 
 use crate::metrics::{Metrics, Sample, WebhookMetrics};
 use crate::signing_key;
@@ -175,6 +176,12 @@ impl Host {
             version.set(version.get().max(cache.resource_version() as f64));
             let staleness = sampled.cache_staleness.get_or_create(&labels);
             staleness.set(staleness.get().max(cache.staleness().as_secs_f64()));
+        }
+        let MemoryUse { available, held, waiting } = MemoryBudget::of_process().usage();
+        for (gauges, value) in
+            [(&sampled.memory_available, available), (&sampled.memory_held, held), (&sampled.memory_waiting, waiting)]
+        {
+            gauges.get_or_create(&Vec::new()).set(value as f64);
         }
         self.metrics.encode()
     }

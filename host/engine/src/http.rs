@@ -18,6 +18,7 @@ use windlass_core::{
     plugin::{origin::AllowList, proxy::HttpProxy},
     text::{cut, sha256_hex},
 };
+use windlass_sandbox::Share;
 
 use crate::credentials::Credentials;
 
@@ -97,13 +98,13 @@ impl Http {
 
     /// A message names only the origin, since a path or a query may be a credential, as in a webhook's URL. It holds
     /// nothing that varies between identical failures.
-    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Error> {
+    pub async fn send(&self, request: HttpRequest, share: Option<&Share>) -> Result<HttpResponse, Error> {
         let url = Url::parse(&request.url).map_err(|error| Error::invalid(format!("the URL is not valid: {error}")))?;
         let subject = cut(&format!("{} {}", request.method, url.origin().ascii_serialization()), 500);
-        self.exchange(url, request).await.map_err(|failure| failure.about(subject))
+        self.exchange(url, request, share).await.map_err(|failure| failure.about(subject))
     }
 
-    async fn exchange(&self, url: Url, request: HttpRequest) -> Result<HttpResponse, Error> {
+    async fn exchange(&self, url: Url, request: HttpRequest, share: Option<&Share>) -> Result<HttpResponse, Error> {
         if !self.allow.allows(&url) {
             let message = "not permitted: add the origin to the ControllerPlugin's http.allow, or pass --allow-http";
             return Err(Error::new(Cause::NotDeclared, message));
@@ -125,6 +126,10 @@ impl Http {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             self.check_size("response", body.len() + chunk.len())?;
+            if let Some(share) = share {
+                // The buffer doubles as it grows.
+                share.borrow(2 * (body.len() + chunk.len())).await?;
+            }
             body.extend_from_slice(&chunk);
         }
         let text = |(name, value): (&HeaderName, &HeaderValue)| {

@@ -17,7 +17,7 @@ mod revision;
 pub mod safeguards;
 pub mod signing_key;
 
-pub use client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written};
+pub use client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Reader, Wanted, Written};
 pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};
 pub use credentials::Credentials;
 pub use finalizers::edit_finalizers;

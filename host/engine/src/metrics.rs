@@ -58,6 +58,9 @@ pub struct Sampled {
     pub cache_objects: Gauges,
     pub cache_bytes: Gauges,
     pub cache_staleness: Gauges,
+    pub memory_available: Gauges,
+    pub memory_held: Gauges,
+    pub memory_waiting: Gauges,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, metric: M, name: &str, help: &str) -> M {
@@ -128,6 +131,14 @@ impl Metrics {
                 ),
                 queue_longest: add(r, gauge(), "workqueue_longest_running_processor_seconds", "Age of the oldest pass"),
                 next_pass: add(r, minimum(), "windlass_next_pass_seconds", "Time until the next scheduled pass"),
+                memory_available: add(r, gauge(), "windlass_memory_budget_bytes", "What passes and hooks may hold"),
+                memory_held: add(r, gauge(), "windlass_memory_held_bytes", "What passes and hooks hold"),
+                memory_waiting: add(
+                    r,
+                    gauge(),
+                    "windlass_memory_waiting_passes",
+                    "Passes and hooks that wait for memory",
+                ),
                 cache_version: add(r, gauge(), "windlass_cache_resource_version", "How far the watches have come"),
                 cache_objects: add(r, gauge(), "windlass_cache_objects", "Objects in caches"),
                 cache_bytes: add(r, gauge(), "windlass_cache_bytes", "Text held in caches"),

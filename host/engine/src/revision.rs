@@ -1,5 +1,8 @@
 //! The code and settings that a pass runs.
 
+use std::sync::Arc;
+
+use windlass_core::children::memo::Memo;
 use windlass_core::plugin::{
     limits::Limits,
     manifest::{Controller, Manifest},
@@ -21,6 +24,7 @@ pub struct ControllerSpec {
     pub limits: Limits,
     /// Finalizers that an earlier revision of this controller gave, and that may not all have been renamed yet.
     pub(crate) inherited_finalizers: Vec<String>,
+    pub(crate) memo: Arc<Memo>,
     index: usize,
 }
 
@@ -34,6 +38,7 @@ impl Revision {
             revision: self.clone(),
             limits: limits.clone(),
             inherited_finalizers: Vec::new(),
+            memo: Arc::default(),
             index,
         })
     }

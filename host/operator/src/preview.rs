@@ -127,7 +127,8 @@ async fn preview_controller(
             // A parent that the running revision has not been cleared for is held on its own, if need be.
             let is_closed = running.is_some_and(|it| !it.is_previewed(&parent) && it.undecided(&parent.key).is_none());
             let is_ordinary_deletion = running.is_none() && parent.terminating;
-            if !(is_done || is_closed || is_ordinary_deletion) {
+            let is_left_to_its_pass = is_first && pending.is_untouched(&parent);
+            if !(is_done || is_closed || is_ordinary_deletion || is_left_to_its_pass) {
                 due.push(parent.key.clone());
             }
         }

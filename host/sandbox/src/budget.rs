@@ -1,9 +1,11 @@
 //! What one instance has used of its limits on sizes and counts.
 
-use wasmtime::ResourceLimiter;
+use std::sync::Arc;
+
+use wasmtime::ResourceLimiterAsync;
 use windlass_core::plugin::limits::{KIB, Limits};
 
-use crate::trap::Trap;
+use crate::{memory::Share, trap::Trap};
 
 /// What the host spends on holding one more string, so that empty ones are not free.
 const STRING_OVERHEAD: usize = size_of::<String>();
@@ -14,7 +16,10 @@ const CORE_ITEMS: usize = 256;
 
 pub(crate) struct Budget {
     pub limits: Limits,
+    pub share: Arc<Share>,
     memory: usize,
+    /// The most that `memory` has been, which is what `share` counts.
+    peak: usize,
     handed_over: usize,
     reads: usize,
     http_requests: usize,
@@ -31,8 +36,8 @@ fn spend(used: &mut usize, more: usize, limit: usize, trap: fn(usize) -> Trap) -
 }
 
 impl Budget {
-    pub fn new(limits: Limits) -> Self {
-        Self { limits, memory: 0, handed_over: 0, reads: 0, http_requests: 0 }
+    pub fn new(limits: Limits, share: Arc<Share>) -> Self {
+        Self { limits, share, memory: 0, peak: 0, handed_over: 0, reads: 0, http_requests: 0 }
     }
 
     /// How many resources, ours and WASI's, may be alive at once. There is always room for the outcomes of a full plan
@@ -50,8 +55,11 @@ impl Budget {
         self.memory
     }
 
-    pub fn hold_memory(&mut self, bytes: usize) -> wasmtime::Result<()> {
-        spend(&mut self.memory, bytes, self.limits.memory_bytes, Trap::MemoryLimit)
+    pub async fn hold_memory(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        spend(&mut self.memory, bytes, self.limits.memory_bytes, Trap::MemoryLimit)?;
+        self.share.hold(self.memory.saturating_sub(self.peak)).await.map_err(Trap::from)?;
+        self.peak = self.peak.max(self.memory);
+        Ok(())
     }
 
     /// Saves the host from copying an answer that the guest could never hold.
@@ -64,7 +72,9 @@ impl Budget {
     }
 
     pub fn hand_over(&mut self, bytes: usize) -> wasmtime::Result<()> {
-        spend(&mut self.handed_over, bytes, self.limits.plan_bytes, Trap::PlanTooLarge)
+        spend(&mut self.handed_over, bytes, self.limits.plan_bytes, Trap::PlanTooLarge)?;
+        self.share.add(bytes);
+        Ok(())
     }
 
     /// Accounts for a string or byte list from the guest, and passes it on.
@@ -82,22 +92,39 @@ impl Budget {
     }
 
     /// Past the limit this traps. A refused `memory.grow` would end as an abort that does not name the limit.
-    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
+    async fn grow(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+        unit: usize,
+    ) -> wasmtime::Result<bool> {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
-        self.hold_memory(desired.saturating_sub(current).saturating_mul(unit))?;
+        self.hold_memory(desired.saturating_sub(current).saturating_mul(unit)).await?;
         Ok(true)
     }
 }
 
-impl ResourceLimiter for Budget {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(current, desired, maximum, 1)
+#[async_trait::async_trait]
+impl ResourceLimiterAsync for Budget {
+    async fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, 1).await
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(current, desired, maximum, size_of::<usize>())
+    async fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, size_of::<usize>()).await
     }
 
     fn instances(&self) -> usize {

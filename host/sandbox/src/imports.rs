@@ -1,12 +1,14 @@
 //! All that a guest can reach outside its sandbox.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use windlass_core::abi::{
     error::{Cause, Error},
     guest::{HttpRequest, HttpResponse, JournalEntry, Json, LogLine, Query},
 };
+
+use crate::memory::Share;
 
 /// What the host does for a plugin during one pass. A call is dropped unfinished when the pass runs out of time.
 #[async_trait]
@@ -15,11 +17,16 @@ pub trait Imports: Send + Sync {
     async fn list(&self, query: &Query) -> Result<Vec<Json>, Error>;
     async fn child(&self, key: &str) -> Result<Option<Json>, Error>;
     async fn children(&self) -> Result<Vec<(String, Json)>, Error>;
-    /// The live object of the entry at `index` in `Outcomes::children`.
-    async fn outcome_object(&self, index: usize) -> Result<Option<Json>, Error>;
+    /// The live object of the entry at `index` in `Outcomes::children`: whole, or only what the pointers select.
+    async fn outcome_object(&self, index: usize, pointers: Option<&[String]>) -> Result<Option<Json>, Error>;
     async fn http(&self, request: HttpRequest) -> Result<HttpResponse, Error>;
     /// Lines of the guest's standard output and error arrive here too.
     fn log(&self, line: LogLine);
+
+    /// What the instance's memory counts against.
+    fn share(&self) -> Arc<Share> {
+        Share::for_hook("")
+    }
 
     fn journal(&self) -> Result<&dyn JournalImports, Error> {
         Err(Error::new(Cause::NotDeclared, "only a controller has a journal"))

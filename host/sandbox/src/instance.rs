@@ -30,8 +30,9 @@ pub struct Instance {
 impl Instance {
     pub(crate) async fn start(linked: Arc<Linked>, scheduler: Arc<Scheduler>, host: Host) -> Result<Self, Trap> {
         let limits = host.budget.limits.clone();
+        let share = host.budget.share.clone();
         let mut store = linked.store(host);
-        let mut meter = Meter::attach(&mut store, scheduler, &limits);
+        let mut meter = Meter::attach(&mut store, scheduler, &limits, Some(share));
         let started = meter.run(linked.instantiate(&mut store)).await;
         let guest = store.data().end_call(started)?;
         Ok(Self { store, meter, guest: Ok(guest) })

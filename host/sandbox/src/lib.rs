@@ -13,6 +13,7 @@ mod engine;
 mod error;
 mod imports;
 mod instance;
+mod memory;
 mod output;
 mod package;
 mod parent_crd;
@@ -20,6 +21,7 @@ mod plugin;
 mod program;
 mod scheduler;
 mod trap;
+mod waits;
 mod wasi;
 
 pub use crate::{
@@ -28,6 +30,7 @@ pub use crate::{
     error::LoadError,
     imports::{CredentialImports, Imports, JournalImports},
     instance::Instance,
+    memory::{Exhausted, MemoryBudget, MemoryUse, Share},
     package::Package,
     plugin::{Plugin, Sandbox},
     program::Program,

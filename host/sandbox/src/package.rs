@@ -126,7 +126,7 @@ impl Imports for NoCluster {
         unavailable()
     }
 
-    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Error> {
+    async fn outcome_object(&self, _: usize, _: Option<&[String]>) -> Result<Option<Json>, Error> {
         unavailable()
     }
 

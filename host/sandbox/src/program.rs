@@ -16,6 +16,6 @@ pub struct Program {
 impl Program {
     /// Has an instance share the CPU with all other plugins.
     pub fn meter<T>(&self, store: &mut Store<T>, limits: &Limits) -> Meter {
-        Meter::attach(store, self.scheduler.clone(), limits)
+        Meter::attach(store, self.scheduler.clone(), limits, None)
     }
 }

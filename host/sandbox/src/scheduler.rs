@@ -24,13 +24,15 @@ use tokio::{
 use wasmtime::{Engine, Store, UpdateDeadline};
 use windlass_core::plugin::limits::Limits;
 
-use crate::trap::Trap;
+use crate::{memory::Share, trap::Trap, waits::Waits};
 
 const TICK: Duration = Duration::from_millis(2);
 /// A pass that has used this much CPU needs a permit to run.
 const BUSY: Duration = Duration::from_millis(5);
 /// A pass that has used this much moves to a separate queue, so that large passes do not wait behind endless loops.
 const GREEDY: Duration = Duration::from_millis(200);
+/// How far a guest that has queued may run past its `timeout`.
+const TIMEOUT_PRECISION: Duration = Duration::from_millis(20);
 
 pub(crate) struct Scheduler {
     activity: Arc<Activity>,
@@ -67,12 +69,14 @@ impl Scheduler {
         })
     }
 
-    async fn permit(&self, cpu_used: Duration) -> Option<SemaphorePermit<'_>> {
-        match cpu_used {
-            used if used < BUSY => None,
-            used if used < GREEDY => self.busy.acquire().await.ok(),
-            _ => self.greedy.acquire().await.ok(),
-        }
+    async fn permit(&self, cpu_used: Duration, waits: Option<&Waits>) -> Option<SemaphorePermit<'_>> {
+        let permits = match cpu_used {
+            used if used < BUSY => return None,
+            used if used < GREEDY => &self.busy,
+            _ => &self.greedy,
+        };
+        let _waiting = waits.map(Waits::begin);
+        permits.acquire().await.ok()
     }
 
     /// Runs guest code with the ticker awake, and measures the CPU that it takes.
@@ -113,10 +117,19 @@ pub struct Meter {
     elapsed: Duration,
     /// What a resident plugin has used in earlier turns since it was last idle.
     streak: Duration,
+    /// None for a resident plugin.
+    share: Option<Arc<Share>>,
+    /// What does not count against `timeout`.
+    waits: Option<Arc<Waits>>,
 }
 
 impl Meter {
-    pub(crate) fn attach<T>(store: &mut Store<T>, scheduler: Arc<Scheduler>, limits: &Limits) -> Self {
+    pub(crate) fn attach<T>(
+        store: &mut Store<T>,
+        scheduler: Arc<Scheduler>,
+        limits: &Limits,
+        share: Option<Arc<Share>>,
+    ) -> Self {
         let preempted = Arc::new(AtomicBool::new(false));
         let flag = preempted.clone();
         store.epoch_deadline_callback(move |_| {
@@ -132,6 +145,8 @@ impl Meter {
             cpu: Duration::ZERO,
             elapsed: Duration::ZERO,
             streak: Duration::ZERO,
+            waits: share.as_ref().map_or_else(|| Some(Arc::default()), |share| share.waits.clone()),
+            share,
         }
     }
 
@@ -143,16 +158,32 @@ impl Meter {
 
     /// Drives one call into the guest. At a limit the call is dropped, which unwinds the guest.
     pub async fn run<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
-        let start = Instant::now();
-        let result = tokio::time::timeout(self.timeout.saturating_sub(self.elapsed), self.in_slices(call)).await;
-        self.elapsed += start.elapsed();
-        result.unwrap_or_else(|_| Err(Trap::Timeout(self.timeout).into()))
+        let (waits, limit, earlier) = (self.waits.clone(), self.timeout, self.elapsed);
+        let waited = || waits.as_deref().map_or(Duration::ZERO, Waits::total);
+        let (start, waited_before) = (Instant::now(), waited());
+        let elapsed = || earlier + start.elapsed().saturating_sub(waited() - waited_before);
+        let expired = async {
+            while let Some(left) = limit.checked_sub(elapsed()) {
+                tokio::time::sleep(left.max(TIMEOUT_PRECISION)).await;
+            }
+        };
+        let result = tokio::select! {
+            biased;
+            result = self.in_slices(call) => result,
+            () = expired => Err(Trap::Timeout(limit).into()),
+        };
+        self.elapsed = elapsed();
+        result
     }
 
     async fn in_slices<T>(&mut self, call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
         let mut call = pin!(call);
         loop {
-            let permit = self.scheduler.permit(self.streak + self.cpu).await;
+            // Calls that hand the host something cannot wait for room, so the guest does that here.
+            if let Some(share) = &self.share {
+                share.settle().await.map_err(Trap::from)?;
+            }
+            let permit = self.scheduler.permit(self.streak + self.cpu, self.waits.as_deref()).await;
             let (polled, cpu) = poll_fn(|cx| Poll::Ready(self.scheduler.slice(|| call.as_mut().poll(cx)))).await;
             self.cpu += cpu;
             match polled {
@@ -188,11 +219,30 @@ mod tests {
     async fn a_busy_guest_that_waits_for_the_host_holds_no_permit() {
         let engine = Engine::default();
         let scheduler = Arc::new(Scheduler::start(engine.clone()).unwrap());
-        let mut meter = Meter::attach(&mut Store::new(&engine, ()), scheduler.clone(), &Limits::default());
+        let mut meter = Meter::attach(&mut Store::new(&engine, ()), scheduler.clone(), &Limits::default(), None);
         meter.cpu = BUSY;
         let permits = scheduler.busy.available_permits();
         let mut waiting = pin!(meter.run(pending::<wasmtime::Result<()>>()));
         assert!(waiting.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         assert_eq!(scheduler.busy.available_permits(), permits);
+    }
+
+    #[tokio::test]
+    async fn queueing_for_the_cpu_counts_against_the_timeout_of_a_hook_but_not_of_a_pass() {
+        let engine = Engine::default();
+        let scheduler = Arc::new(Scheduler::start(engine.clone()).unwrap());
+        let limits = Limits { timeout: Duration::from_millis(200), ..Limits::default() };
+        let run = async |share| {
+            let mut meter = Meter::attach(&mut Store::new(&engine, ()), scheduler.clone(), &limits, Some(share));
+            meter.cpu = BUSY;
+            meter.run(async { Ok(()) }).await.is_ok()
+        };
+        let taken = scheduler.busy.acquire_many(scheduler.busy.available_permits() as u32).await;
+        let hooks = async {
+            let finished = [run(Share::for_hook("p")).await, run(Share::for_hook("p")).await];
+            drop(taken);
+            finished
+        };
+        assert_eq!(tokio::join!(run(Share::for_pass("p")), hooks), (true, [false, false]));
     }
 }

@@ -8,6 +8,8 @@ use windlass_core::{
     text::cut,
 };
 
+use crate::memory::Exhausted;
+
 /// A trap or a limit. The text goes into a status, so it holds nothing that differs between identical failures.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Trap {
@@ -39,6 +41,8 @@ pub enum Trap {
          or raise the limit `httpRequests`"
     )]
     TooManyHttpRequests(usize),
+    #[error(transparent)]
+    HostMemory(#[from] Exhausted),
 }
 
 impl Trap {
@@ -53,6 +57,7 @@ impl Trap {
             Self::TooManyHandles(_) => "TooManyHandles",
             Self::TooManyReads(_) => "TooManyReads",
             Self::TooManyHttpRequests(_) => "TooManyHttpRequests",
+            Self::HostMemory(_) => "HostMemory",
         }
     }
 

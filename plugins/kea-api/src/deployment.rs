@@ -18,7 +18,9 @@ impl Pods {
     pub fn of(kea: &KeaAPI, cx: &Context<Settings>) -> Result<Self> {
         let selector = json!({"matchLabels": kea.child_labels()});
         let mut pods = Self { selector, labels: kea.child_labels(), image: kea.image(&cx.settings).into() };
-        let Some(live) = cx.query::<Deployment>().decode_as::<Value>().get(&kea.name_any())? else {
+        let inherited = (!kea.has_image(&cx.settings)).then_some("/spec/template/spec/containers");
+        let fields = ["/spec/selector", "/spec/template/metadata/labels"].into_iter().chain(inherited);
+        let Some(live) = cx.query::<Deployment>().select(fields).get(&kea.name_any())? else {
             return Ok(pods);
         };
         let spec = &live["spec"];

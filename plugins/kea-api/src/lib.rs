@@ -81,12 +81,10 @@ impl Controller for Kea {
     }
 
     fn status(&mut self, kea: &KeaAPI, cx: &Context<Settings>, outcomes: &Outcomes) -> Result<Report> {
-        let deployment = outcomes.object::<Value>("deployment");
-        let outcomes = outcomes.with_problems(deployment.as_ref().err());
-        let ready_replicas = match deployment {
-            Ok(deployment) => {
-                Some(deployment.unwrap_or_default()["status"]["readyReplicas"].as_i64().unwrap_or(0) as i32)
-            }
+        let ready = outcomes.field::<i32>("deployment", "/status/readyReplicas");
+        let outcomes = outcomes.with_problems(ready.as_ref().err());
+        let ready_replicas = match ready {
+            Ok(ready) => Some(ready.unwrap_or(0)),
             Err(_) => kea.status.as_ref().and_then(|status| status.ready_replicas),
         };
         let serving = ready_replicas > Some(0);

@@ -62,7 +62,8 @@ def run(
 
     def outcome(child: Child) -> Outcome:
         state = "kept" if child.mode == "keep" else "unchanged"
-        return Outcome(key=child.key, kind="ConfigMap", name=child.object["metadata"]["name"], state=state, _read=dict)
+        name = child.object["metadata"]["name"]
+        return Outcome(key=child.key, kind="ConfigMap", name=name, state=state, _read=lambda _: {})
 
     running = Pass(controller, Mock(get=get), {"metadata": {"name": "web"}, "status": {"conditions": stored}}, {})
     children = running.desire()._children

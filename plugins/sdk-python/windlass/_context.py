@@ -2,7 +2,7 @@
 
 import builtins
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, Literal, Protocol, TypeVar, overload
@@ -79,6 +79,7 @@ class Query:
     labels: str | None
     metadata_only: bool
     live: bool
+    select: Sequence[str] | None = None
 
 
 class Host(Protocol):
@@ -102,7 +103,8 @@ class Context(Generic[S]):
 
     Reading subscribes: when anything that was asked for is created, changed or deleted, the parent gets another pass.
     A read that cannot be answered raises `Error`, and never looks like an empty result. Ask with a subclass of `Object`
-    for typed objects, and with a `Kind` for plain JSON.
+    for typed objects, and with a `Kind` for plain JSON. With `select`, JSON pointers such as `/status/readyReplicas`,
+    only those fields are read, and a change to any other brings no pass.
 
     For a hook, the object under review takes the parent's place, and `live=True` asks the API server, since a cache can
     lack a change of a moment ago. A pass ignores `live`, because such a change brings another pass.
@@ -116,7 +118,14 @@ class Context(Generic[S]):
     def get(self, kind: type[K], name: str, *, namespace: str | None = None, live: bool = False) -> K | None: ...
     @overload
     def get(
-        self, kind: Kind, name: str, *, namespace: str | None = None, metadata_only: bool = False, live: bool = False
+        self,
+        kind: Kind,
+        name: str,
+        *,
+        namespace: str | None = None,
+        metadata_only: bool = False,
+        live: bool = False,
+        select: Sequence[str] | None = None,
     ) -> Json | None: ...
     def get(
         self,
@@ -126,9 +135,10 @@ class Context(Generic[S]):
         namespace: str | None = None,
         metadata_only: bool = False,
         live: bool = False,
+        select: Sequence[str] | None = None,
     ) -> Any:
         """The named object, or `None` if it does not exist."""
-        found = self._host.get(Query(kind_of(kind), namespace, None, metadata_only, live), name)
+        found = self._host.get(Query(kind_of(kind), namespace, None, metadata_only, live, select), name)
         return found if found is None or isinstance(kind, Kind) else kind.from_json(found)
 
     @overload
@@ -144,6 +154,7 @@ class Context(Generic[S]):
         labels: str | None = None,
         metadata_only: bool = False,
         live: bool = False,
+        select: Sequence[str] | None = None,
     ) -> builtins.list[Json]: ...
     def list(
         self,
@@ -153,9 +164,10 @@ class Context(Generic[S]):
         labels: str | None = None,
         metadata_only: bool = False,
         live: bool = False,
+        select: Sequence[str] | None = None,
     ) -> Any:
         """The objects that match a label selector, sorted. `namespace` may be `ALL_NAMESPACES`."""
-        found = self._host.find(Query(kind_of(kind), namespace, labels, metadata_only, live))
+        found = self._host.find(Query(kind_of(kind), namespace, labels, metadata_only, live, select))
         return found if isinstance(kind, Kind) else [kind.from_json(each) for each in found]
 
     def child(self, key: str) -> Json | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ._codec import Json
 from ._error import Error, Refusal
@@ -22,11 +23,22 @@ class Outcome:
     state: str
     error: Error | None = None
     why_blocked: str | None = None
-    _read: Callable[[], Json | None]
+    _read: Callable[[list[str] | None], Json | None]
 
     def object(self) -> Json | None:
         """The object as it is now, or `None` if it does not exist or is another's that is in the way."""
-        return self._read()
+        return self._read(None)
+
+    def field(self, pointer: str) -> Any:
+        """One field of the object, by a JSON pointer such as `/status/readyReplicas`; `None` if either is missing.
+
+        A change to the rest of the object's status then brings no pass.
+        """
+        found: Any = self._read([pointer])
+        for name in pointer.split("/")[1:]:
+            members = {str(index): item for index, item in enumerate(found)} if isinstance(found, list) else found
+            found = members.get(name.replace("~1", "/").replace("~0", "~")) if isinstance(members, dict) else None
+        return found
 
     @property
     def problem(self) -> str | None:

@@ -332,7 +332,7 @@ fn lift_outcome(outcome: reporting::Outcome) -> Outcome {
         kind: outcome.kind(),
         name: outcome.name(),
         state,
-        live: Rc::new(move || lift_object(outcome.object())),
+        live: Rc::new(move |pointers| lift_object(pointers.map_or_else(|| outcome.object(), |it| outcome.select(it)))),
     }
 }
 
@@ -349,6 +349,9 @@ fn lower_query(selection: &Selection) -> cluster::Query {
     }
     if selection.metadata_only {
         query.metadata_only();
+    }
+    if let Some(pointers) = &selection.pointers {
+        query.select(pointers);
     }
     if selection.live {
         query.live();

@@ -51,4 +51,5 @@ pub struct Selection {
     pub labels: Option<String>,
     pub metadata_only: bool,
     pub live: bool,
+    pub pointers: Option<Vec<String>>,
 }

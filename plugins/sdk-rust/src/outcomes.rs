@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     group::{GroupError, is_within},
     host::Host,
-    json::decode_object,
+    json::{decode, decode_object},
 };
 
 /// What happened to one child.
@@ -63,13 +63,26 @@ pub struct Outcome {
     pub name: String,
     /// What happened.
     pub state: State,
-    pub(crate) live: Rc<dyn Fn() -> Result<Option<Value>>>,
+    pub(crate) live: Rc<Live>,
+}
+
+/// Reads the object: whole, or only what the pointers select.
+type Live = dyn Fn(Option<&[String]>) -> Result<Option<Value>>;
+
+fn field_of<T: DeserializeOwned>(object: Option<Value>, pointer: &str) -> Result<Option<T>> {
+    object.as_ref().and_then(|object| object.pointer(pointer)).filter(|field| !field.is_null()).map(decode).transpose()
 }
 
 impl Outcome {
     /// The object as it is now, or none if it does not exist or is another's that is in the way.
     pub fn object<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        (self.live)()?.as_ref().map(decode_object).transpose()
+        (self.live)(None)?.as_ref().map(decode_object).transpose()
+    }
+
+    /// One field of the [`object`](Self::object), by a JSON pointer such as `/status/readyReplicas`; none if either is
+    /// missing. A change to the rest of the object's status then brings no pass.
+    pub fn field<T: DeserializeOwned>(&self, pointer: &str) -> Result<Option<T>> {
+        field_of((self.live)(Some(&[pointer.into()]))?, pointer)
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -155,6 +168,14 @@ impl Outcomes<'_> {
         match self.child(key) {
             Some(child) => child.object(),
             None => self.host.child(key)?.as_ref().map(decode_object).transpose(),
+        }
+    }
+
+    /// One [field](Outcome::field) of the child with this key. This works after an error from `desire` too.
+    pub fn field<T: DeserializeOwned>(&self, key: &str, pointer: &str) -> Result<Option<T>> {
+        match self.child(key) {
+            Some(child) => child.field(pointer),
+            None => field_of(self.host.child(key)?, pointer),
         }
     }
 

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use kube::core::PartialObjectMeta;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::{
     error::Result,
@@ -53,6 +54,13 @@ impl<'a, T> Query<'a, T> {
     /// Reads only `metadata`. For Secrets and ConfigMaps this saves a request.
     pub fn metadata_only(mut self) -> Query<'a, PartialObjectMeta> {
         self.selection.metadata_only = true;
+        self.decode_as()
+    }
+
+    /// Reads only these fields, with the object's kind and name, so that a change to any other brings no pass. Each is a
+    /// JSON pointer such as `/status/readyReplicas`. One that leads into a list selects the whole list.
+    pub fn select(mut self, pointers: impl IntoIterator<Item = impl Into<String>>) -> Query<'a, Value> {
+        self.selection.pointers = Some(pointers.into_iter().map(Into::into).collect());
         self.decode_as()
     }
 

@@ -115,7 +115,7 @@ fn without_empty(mut value: Value) -> Value {
 pub(super) fn of_plan(pass: &FinishedPass) -> Value {
     let children = pass.desired_children().into_iter().map(|desired| {
         let options = &desired.options;
-        let mut object = if options.mode == Mode::Create { Value::Null } else { desired.enforced().into_owned() };
+        let mut object = if options.mode == Mode::Create { Value::Null } else { Value::clone(&desired.enforced()) };
         unmark(&mut object);
         json!({
             "key": options.key,

@@ -11,7 +11,7 @@ use windlass_core::{
     status::schema::StatusSchema,
 };
 use windlass_engine::{
-    Answer, Found, Live, Lookup, Outbound, Ownership, Phase, Reader, Written,
+    Answer, Found, Interest, Live, Lookup, Outbound, Ownership, Reader, Wanted, Written,
     preview::{Change, simulate},
 };
 
@@ -78,7 +78,7 @@ impl Cluster {
 
 #[async_trait]
 impl Reader for Cluster {
-    async fn get(&self, kind: &Kind, key: &Key, _: Lookup) -> Answer<Found> {
+    async fn get(&self, kind: &Kind, key: &Key, _: Lookup<'_>) -> Answer<Found> {
         Ok(self.one(kind, key)?.into())
     }
 
@@ -87,12 +87,12 @@ impl Reader for Cluster {
         kind: &Kind,
         namespace: Option<&str>,
         selector: &Selector,
-        _: Phase,
+        _: &Interest,
     ) -> Answer<Vec<Arc<Object>>> {
         self.matching(kind, namespace, selector)
     }
 
-    async fn owned(&self, kind: &Kind, owner: u64, _: Ownership) -> Answer<Vec<Arc<Object>>> {
+    async fn owned(&self, kind: &Kind, owner: u64, _: Ownership, _: Wanted<'_>) -> Answer<Vec<Arc<Object>>> {
         self.many(kind, |object| object.owners.contains(&owner))
     }
 

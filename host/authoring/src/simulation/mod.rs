@@ -255,7 +255,7 @@ impl Simulation {
 
     pub(crate) fn absorb(&mut self, pass: &FinishedPass) {
         for child in pass.desired_children() {
-            let unknown = self.admission.unknown_fields(&child.kind, &child.body);
+            let unknown = self.admission.unknown_fields(&child.kind, &child.body());
             self.typos
                 .extend(unknown.iter().map(|field| format!("the plan for {}: {}: {field}", pass.title(), child.id())));
         }

@@ -30,6 +30,8 @@ pub struct Query {
     pub labels: Option<String>,
     pub metadata_only: bool,
     pub live: bool,
+    /// The only fields that are wanted.
+    pub pointers: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

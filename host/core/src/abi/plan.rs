@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+use super::guest::Json;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
@@ -37,7 +39,7 @@ impl Subresource {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Lifetime {
     Managed,
@@ -46,11 +48,11 @@ pub enum Lifetime {
 }
 
 /// The options are specified in `wit/controller.wit`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Child {
     pub key: String,
     /// JSON text, which may not parse.
-    pub object: String,
+    pub object: Json,
     pub mode: Mode,
     pub lifetime: Option<Lifetime>,
     pub decline_owner_reference: bool,

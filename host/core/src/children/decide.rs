@@ -53,6 +53,9 @@ pub fn decide(
     if live.terminating {
         return Action::Nothing(State::Blocked(TERMINATING.into()));
     }
+    if desired.is_known_settled(live) {
+        return Action::Nothing(State::Unchanged);
+    }
     let settled = || accepted(fingerprint(owner, desired, live));
     let unchanged = Action::Nothing(State::Unchanged);
     let meta = live.meta();
@@ -61,7 +64,7 @@ pub fn decide(
         (Mode::Keep | Mode::Delete | Mode::Evict, _) => Action::Nothing(State::Kept),
         (Mode::Patch, _) => {
             let withdraw = desired.options.withdraw;
-            let holds = drift::patch_holds(&desired.body, live, &owner.patch_manager(withdraw)) || settled();
+            let holds = drift::patch_holds(&desired.body(), live, &owner.patch_manager(withdraw)) || settled();
             if holds && !live.has_manager(&owner.patch_manager(!withdraw)) { unchanged } else { Action::Patch }
         }
         (Mode::Create, Claim::Ours(Some(mark))) => {
@@ -109,7 +112,7 @@ pub fn fingerprint(owner: &Owner, desired: &DesiredChild, live: &Object) -> u64 
     match desired.options.mode {
         Mode::Patch => {
             let manager = owner.patch_manager(desired.options.withdraw);
-            quick_hash((live.uid_hash, desired.body.to_string(), live.applied_by(&manager)))
+            quick_hash((live.uid_hash, desired.body().to_string(), live.applied_by(&manager)))
         }
         _ => quick_hash((live.uid_hash, &desired.mark.hash, live.applied_by(&owner.manager()))),
     }

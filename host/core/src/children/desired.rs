@@ -1,11 +1,19 @@
 //! Checks a plan as a whole and turns each child into what the host will write.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{kinds, stated::StatedFields, steps};
+use super::{
+    body::{parse_body, parsed_size, refuse_if, shape, stamp},
+    kinds,
+    memo::{Checked, Memo},
+    stated::StatedFields,
+    steps,
+};
 use crate::{
     abi::{
         error::{Cause, Error},
@@ -14,19 +22,21 @@ use crate::{
     },
     children::order,
     object::{
-        Id, Key,
+        Id, Key, Object, keyed_hash,
         kind::Kind,
         mark::{self, Mark},
         owner::Owner,
-        pointer,
     },
     plugin::{
-        limits::{KEY_BYTES, NESTING, OBJECT_BYTES, OPTION_ENTRIES},
+        limits::{KEY_BYTES, MIB, NESTING, OPTION_ENTRIES},
         manifest::Controller,
         scope::PassScope,
     },
     text::{cut, is_object_name, short_hash},
 };
+
+/// The bodies of a larger plan are parsed again at each use.
+pub const PARSED_BYTES_KEPT: usize = 4 * MIB;
 
 /// One checked child.
 #[derive(Clone, Debug)]
@@ -34,13 +44,18 @@ pub struct DesiredChild {
     pub kind: Kind,
     /// What its mark should say.
     pub mark: Mark,
-    /// The options as given; `object` has moved to `body`.
     pub options: Child,
     /// Indexes into the plan: `after` and `requires` together.
     pub after: Vec<usize>,
     pub requires: Vec<usize>,
-    /// The object to write, with the mark and the owner reference unless it is a patch.
-    pub body: Value,
+    owner: Arc<Owner>,
+    /// None if it is not to be kept.
+    body: Option<OnceLock<Arc<Value>>>,
+    has_finalizers: bool,
+    /// Stands for the text, the options and the parent.
+    identity: u64,
+    /// The `likeness` of a live object that was found to be as planned.
+    settled: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,18 +66,6 @@ pub struct Desired {
     pub kept_groups: Vec<String>,
 }
 
-/// Metadata that the API server sets, which is there when a plugin hands back an object that it has read.
-const SERVER_METADATA: [&str; 8] = [
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-    "selfLink",
-];
-
 impl Desired {
     pub fn check(
         plan: &Plan,
@@ -70,6 +73,7 @@ impl Desired {
         owner: &Owner,
         scope: PassScope,
         most_children: usize,
+        memo: &Memo,
     ) -> Result<Self, Error> {
         if let Some(first_too_many) = plan.children.get(most_children) {
             let message = format!(
@@ -80,20 +84,20 @@ impl Desired {
         }
         let mut index_of = HashMap::new();
         for (index, child) in plan.children.iter().enumerate() {
-            if index_of.insert(child.key.clone(), index).is_some() {
+            if index_of.insert(child.key.as_str(), index).is_some() {
                 return Err(Error::invalid("duplicate key; give each child its own").about(named(&child.key)));
             }
         }
         let mut key_of = HashMap::new();
         let mut children = Vec::with_capacity(plan.children.len());
-        for child in plan.children.iter().cloned() {
-            let name = named(&child.key);
-            let desired =
-                DesiredChild::check(child, &index_of, controller, owner, scope).map_err(|why| why.about(&name))?;
+        let keeps_bodies = plan.children.iter().map(|it| parsed_size(&it.object)).sum::<usize>() <= PARSED_BYTES_KEPT;
+        let checker = Checker { index_of, controller, owner: owner.clone().into(), scope, memo, keeps_bodies };
+        for child in &plan.children {
+            let desired = checker.check(child.clone()).map_err(|why| why.about(named(&child.key)))?;
             let part = (desired.options.subresource, desired.options.mode == Mode::Evict);
-            if let Some(other) = key_of.insert((desired.id().clone(), part), name.clone()) {
-                let message = format!("duplicate object: {other} is {} too; plan it once", desired.id());
-                return Err(Error::invalid(message).about(name));
+            if let Some(other) = key_of.insert((desired.id().clone(), part), &child.key) {
+                let message = format!("duplicate object: {} is {} too; plan it once", named(other), desired.id());
+                return Err(Error::invalid(message).about(named(&child.key)));
             }
             children.push(desired);
         }
@@ -105,7 +109,9 @@ impl Desired {
         }
         withhold_references(&mut children);
         for child in children.iter_mut().filter(|child| !child.options.mode.is_unmarked()) {
-            stamp(&mut child.body, &child.mark, owner);
+            if let Some(body) = child.body.as_mut().and_then(OnceLock::get_mut) {
+                stamp(Arc::make_mut(body), &child.mark, owner);
+            }
         }
         Ok(Self { children, prune: !plan.prune_nothing, kept_groups: plan.kept_groups.clone() })
     }
@@ -151,10 +157,7 @@ fn order_subresources(children: &mut [DesiredChild]) {
 fn withhold_references(children: &mut [DesiredChild]) {
     let is_deleted =
         |child: &DesiredChild| child.mark.lifetime != Lifetime::Forever && !child.options.mode.is_unmarked();
-    let asks = |child: &DesiredChild| {
-        let has_finalizer = child.body["metadata"].get("finalizers").is_some();
-        is_deleted(child) && (has_finalizer || child.options.ordered_deletion)
-    };
+    let asks = |child: &DesiredChild| is_deleted(child) && (child.has_finalizers || child.options.ordered_deletion);
     let mut later: Vec<usize> = (0..children.len()).filter(|&index| asks(&children[index])).collect();
     let mut seen: HashSet<usize> = later.iter().copied().collect();
     while let Some(index) = later.pop() {
@@ -183,26 +186,6 @@ fn withhold_references(children: &mut [DesiredChild]) {
 
 fn named(key: &str) -> String {
     format!("child {:?}", cut(key, 100))
-}
-
-fn refuse_if(wrong: bool, message: &str) -> Result<(), Error> {
-    if wrong { Err(Error::invalid(message)) } else { Ok(()) }
-}
-
-/// Parses a child or a status body.
-pub fn parse_body(text: &str) -> Result<Value, Error> {
-    if text.len() > OBJECT_BYTES {
-        let message = format!("it is too large: it has {} bytes and the limit is {OBJECT_BYTES}", text.len());
-        return Err(Error::new(Cause::TooLarge, message));
-    }
-    let mut body: Value =
-        serde_json::from_str(text).map_err(|error| Error::invalid(format!("it is not valid JSON: {error}")))?;
-    refuse_if(!body.is_object(), "it must be a JSON object")?;
-    if pointer::depth(&body) > NESTING {
-        return Err(Error::new(Cause::TooLarge, format!("its nesting is past the limit of {NESTING} levels")));
-    }
-    pointer::drop_nulls(&mut body);
-    Ok(body)
 }
 
 /// Deleting one of these destroys what it contains.
@@ -252,79 +235,49 @@ fn check_options(child: &Child, lifetime: Lifetime) -> Result<(), Error> {
     Ok(())
 }
 
-/// The API server would do this too, but the fields that we own would then name keys that the object does not have.
-fn fold_string_data(body: &mut Value, initial: &mut [String]) -> Result<(), Error> {
-    refuse_if(body.get("data").is_some_and(|data| !data.is_object()), "a Secret's data must be a map")?;
-    if let Some(strings) = body.as_object_mut().and_then(|fields| fields.remove("stringData")) {
-        let strings = strings.as_object().ok_or_else(|| Error::invalid("a Secret's stringData must be a map"))?;
-        for (name, text) in strings {
-            let text = text.as_str().ok_or_else(|| Error::invalid(format!("stringData.{name} must be a string")))?;
-            body["data"][name] = BASE64_STANDARD.encode(text).into();
-        }
-    }
-    for path in initial {
-        if let Some(rest) = path.strip_prefix("/stringData") {
-            *path = format!("/data{rest}");
-        }
-    }
-    Ok(())
+/// What the children of one plan are checked against.
+struct Checker<'a> {
+    index_of: HashMap<&'a str, usize>,
+    controller: &'a Controller,
+    owner: Arc<Owner>,
+    scope: PassScope<'a>,
+    memo: &'a Memo,
+    keeps_bodies: bool,
 }
 
-/// Leaves in `body` only what a client may state.
-fn normalise(body: &mut Value, key: &Key, owner: &Owner) -> Result<(), Error> {
-    pointer::remove(body, "/status");
-    pointer::remove(body, "/metadata/namespace");
-    pointer::remove(body, &pointer::join("/metadata/labels", mark::LABEL));
-    pointer::remove(body, &pointer::join("/metadata/annotations", mark::ANNOTATION));
-    let metadata = body["metadata"].as_object_mut().expect("it has a name");
-    metadata.retain(|name, _| !SERVER_METADATA.contains(&name.as_str()));
-    metadata.extend(key.namespace().map(|namespace| ("namespace".into(), namespace.into())));
-    for name in ["labels", "annotations"] {
-        refuse_if(metadata.get(name).is_some_and(|map| !map.is_object()), &format!("metadata.{name} must be a map"))?;
-    }
-    if let Some(references) = metadata.get_mut("ownerReferences") {
-        let references = references.as_array_mut().ok_or_else(|| Error::invalid("ownerReferences must be a list"))?;
-        references.retain(|reference| reference["uid"] != owner.reference.uid);
-        let controlled = references.iter().any(|reference| reference["controller"] == true);
-        refuse_if(controlled, "it names another controller in ownerReferences; remove that, the host sets the parent")?;
-    }
-    metadata.retain(|_, field| *field != json!({}) && *field != json!([]));
-    Ok(())
-}
-
-impl DesiredChild {
-    fn check(
-        mut options: Child,
-        index_of: &HashMap<String, usize>,
-        controller: &Controller,
-        owner: &Owner,
-        scope: PassScope,
-    ) -> Result<Self, Error> {
-        let mut body = parse_body(&std::mem::take(&mut options.object))?;
-        let (kind, key) = identify(&body, &options, controller, scope)?;
-        let id = Id::new(kind, &key);
-        refuse_if(id == owner.parent && options.mode != Mode::Patch, "it is the parent itself; use the mode patch")?;
-        let lifetime = options.lifetime.unwrap_or_else(|| default_lifetime(kind));
-        check_options(&options, lifetime)?;
-        steps::check_options(&options, kind)?;
+impl Checker<'_> {
+    /// All that needs the text parsed. It also gives the body, without the mark.
+    fn check_text(&self, options: &Child) -> Result<(Checked, Value), Error> {
+        let body = parse_body(&options.object)?;
+        let (kind, key) = identify(&body, options, self.controller, self.scope)?;
+        let is_parent = Id::new(kind, &key) == self.owner.parent;
+        refuse_if(is_parent && options.mode != Mode::Patch, "it is the parent itself; use the mode patch")?;
+        check_options(options, options.lifetime.unwrap_or_else(|| default_lifetime(kind)))?;
+        steps::check_options(options, kind)?;
         refuse_if(
-            id == owner.parent && options.subresource == Some(Subresource::Status),
+            is_parent && options.subresource == Some(Subresource::Status),
             "it is the parent's own status; report that from the status hook",
         )?;
-        if let Some(content) = steps::content(&options, &body)? {
-            body = content;
-            body["apiVersion"] = kind.api_version.as_str().into();
-            body["kind"] = kind.kind.as_str().into();
-            body["metadata"]["name"] = key.name().into();
-        } else if options.mode == Mode::Patch {
-            check_patch(&body, owner)?;
-            normalise(&mut body, &key, owner)?;
-        } else {
-            normalise(&mut body, &key, owner)?;
-            kinds::drop_placeholders(kind, &mut body);
+        let body = shape(body, options, kind, &key, &self.owner)?;
+        let has_finalizers = body["metadata"].get("finalizers").is_some();
+        Ok((Checked { kind: kind.clone(), key, has_finalizers, hash: String::new(), settled: None }, body))
+    }
+
+    fn check(&self, mut options: Child) -> Result<DesiredChild, Error> {
+        let Self { index_of, controller, owner, scope, .. } = self;
+        let identity = keyed_hash((&options, &owner.parent, &owner.reference.uid));
+        let (Checked { kind, key, has_finalizers, mut hash, settled }, body) =
+            match self.memo.recall(identity, controller) {
+                Some(checked) => (checked, None),
+                None => self.check_text(&options).map(|(checked, body)| (checked, Some(Arc::new(body))))?,
+            };
+        for path in options.initial.iter_mut().filter(|_| kind.is("", "Secret")) {
+            if let Some(rest) = path.strip_prefix("/stringData") {
+                *path = format!("/data{rest}");
+            }
         }
-        if kind.is("", "Secret") {
-            fold_string_data(&mut body, &mut options.initial)?;
+        if let Some(body) = body.clone().filter(|_| options.mode == Mode::Apply) {
+            hash = short_hash(&serde_json::to_vec(&*without_initial(body, &options)).expect("JSON has string keys"));
         }
 
         let mut after_keys = [&options.after[..], &options.requires].concat();
@@ -333,7 +286,9 @@ impl DesiredChild {
         let indexes = |keys: &[String]| -> Result<Vec<usize>, Error> {
             let missing =
                 |key| format!("it comes after {}, which is not in the plan; add that or drop the link", named(key));
-            keys.iter().map(|key| index_of.get(key).copied().ok_or_else(|| Error::invalid(missing(key)))).collect()
+            keys.iter()
+                .map(|key| index_of.get(key.as_str()).copied().ok_or_else(|| Error::invalid(missing(key))))
+                .collect()
         };
         let (after, requires) = (indexes(&after_keys)?, indexes(&options.requires)?);
 
@@ -343,14 +298,62 @@ impl DesiredChild {
         )?;
         let legal = controller.has_parent()
             && scope.parent.namespace().is_none_or(|namespace| key.namespace() == Some(namespace));
+        let lifetime = options.lifetime.unwrap_or_else(|| default_lifetime(&kind));
         let owner_reference = legal && lifetime != Lifetime::Forever && !options.decline_owner_reference;
-        let mark = owner.mark(id, options.key.clone(), lifetime, after_keys, owner_reference);
-        let mut desired = Self { kind: kind.clone(), mark, options, after, requires, body };
-        if desired.options.mode == Mode::Apply {
-            desired.mark.hash = short_hash(&serde_json::to_vec(&desired.enforced()).expect("JSON has string keys"));
-            desired.mark.took_from = desired.options.take_fields_from.clone();
+        let mut mark = owner.mark(Id::new(&kind, &key), options.key.clone(), lifetime, after_keys, owner_reference);
+        if options.mode == Mode::Apply {
+            (mark.hash, mark.took_from) = (hash, options.take_fields_from.clone());
         }
-        Ok(desired)
+        let body = self.keeps_bodies.then(|| body.map(OnceLock::from).unwrap_or_default());
+        let owner = owner.clone();
+        Ok(DesiredChild { kind, mark, options, after, requires, owner, body, has_finalizers, identity, settled })
+    }
+}
+
+fn without_initial(mut body: Arc<Value>, options: &Child) -> Arc<Value> {
+    for path in &options.initial {
+        if let Some(value) = Arc::make_mut(&mut body).pointer_mut(path) {
+            *value = Value::Null;
+        }
+    }
+    body
+}
+
+impl DesiredChild {
+    /// The object to write, with the mark and the owner reference unless it is a patch.
+    pub fn body(&self) -> Arc<Value> {
+        let build = || {
+            let shaped = |body| shape(body, &self.options, &self.kind, self.key(), &self.owner);
+            let mut body = parse_body(&self.options.object).and_then(shaped).expect("this text has been checked");
+            if !self.options.mode.is_unmarked() {
+                stamp(&mut body, &self.mark, &self.owner);
+            }
+            Arc::new(body)
+        };
+        self.body.as_ref().map_or_else(build, |kept| kept.get_or_init(build).clone())
+    }
+
+    /// Stands for a live object together with the parts of the mark that depend on the plan's other children.
+    fn likeness(&self, live: &Object) -> Option<u64> {
+        Some(keyed_hash((live.substance()?, &self.mark.after, self.mark.owner_reference)))
+    }
+
+    /// Whether an earlier pass has compared this very text with this very object, and found nothing to do.
+    pub fn is_known_settled(&self, live: &Object) -> bool {
+        self.settled.is_some() && self.settled == self.likeness(live)
+    }
+
+    /// For a child that `decide` has found unchanged.
+    pub fn remember_settled(&self, live: &Object, controller: &Controller, memo: &Memo) {
+        let settled = self.likeness(live);
+        if self.options.mode == Mode::Apply && settled != self.settled {
+            let (kind, key, hash) = (self.kind.clone(), self.key().clone(), self.mark.hash.clone());
+            memo.keep(
+                self.identity,
+                Checked { kind, key, has_finalizers: self.has_finalizers, hash, settled },
+                controller,
+            );
+        }
     }
 
     pub fn id(&self) -> &Id {
@@ -363,54 +366,18 @@ impl DesiredChild {
 
     /// The body with what is worked out only for a write, because it plays no part in finding drift.
     pub fn body_to_write(&self) -> Value {
-        let mut body = self.body.clone();
-        kinds::default_labels(&self.kind, &mut body);
+        let mut body = Arc::unwrap_or_clone(self.body());
         let mut mark = self.mark.clone();
-        mark.fields = StatedFields::of(&self.body).text();
+        mark.fields = StatedFields::of(&body).text();
+        kinds::default_labels(&self.kind, &mut body);
         body["metadata"]["annotations"][mark::ANNOTATION] = mark.text().into();
         body
     }
 
     /// The body with null for each `initial` path: what is hashed, and watched for drift.
-    pub fn enforced(&self) -> std::borrow::Cow<'_, Value> {
-        let mut body = std::borrow::Cow::Borrowed(&self.body);
-        for path in &self.options.initial {
-            if let Some(value) = body.to_mut().pointer_mut(path) {
-                *value = Value::Null;
-            }
-        }
-        body
+    pub fn enforced(&self) -> Arc<Value> {
+        without_initial(self.body(), &self.options)
     }
-}
-
-/// Adds the label, the mark and the owner reference.
-pub(super) fn stamp(body: &mut Value, mark: &Mark, owner: &Owner) {
-    let metadata = &mut body["metadata"];
-    metadata["labels"][mark::LABEL] = owner.plugin.as_str().into();
-    metadata["annotations"][mark::ANNOTATION] = mark.text().into();
-    if mark.owner_reference {
-        let mut references = metadata["ownerReferences"].as_array().cloned().unwrap_or_default();
-        references.push(json!(owner.reference));
-        metadata["ownerReferences"] = references.into();
-    }
-}
-
-/// A patch that states one of these would be called `updated` and have no effect.
-fn check_patch(body: &Value, owner: &Owner) -> Result<(), Error> {
-    refuse_if(
-        body.get("status").is_some_and(|status| *status != json!({})),
-        "a patch cannot write status; use a patch of that subresource, or report the parent's own from the status hook",
-    )?;
-    let metadata = &body["metadata"];
-    refuse_if(
-        metadata["labels"].get(mark::LABEL).is_some() || metadata["annotations"].get(mark::ANNOTATION).is_some(),
-        "a patch cannot set the host's own label or mark; state only the fields that it is to change",
-    )?;
-    refuse_if(
-        metadata["ownerReferences"].as_array().into_iter().flatten().any(|it| it["uid"] == owner.reference.uid),
-        "a patch cannot make the parent an owner; use the mode apply with adopt",
-    )?;
-    refuse_if(metadata.get("deletionTimestamp").is_some(), "a patch cannot delete an object; remove deletionTimestamp")
 }
 
 fn identify<'c>(

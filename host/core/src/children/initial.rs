@@ -3,14 +3,15 @@
 //! Those of a Secret or a ConfigMap go into an object of the same kind beside it, the *stash*. Any other child's go into an
 //! annotation on the parent. The names and formats here are stored in clusters.
 
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    desired::{DesiredChild, stamp},
+    body::stamp,
+    desired::DesiredChild,
     stated::{PathHash, StatedFields},
 };
 use crate::{
@@ -27,9 +28,10 @@ pub struct InitialValues(BTreeMap<String, Value>);
 impl InitialValues {
     /// A path that the live object lacks is left out unless an `earlier` plan stated it, so that it is written once.
     pub fn of(child: &DesiredChild, live: &Value, earlier: &StatedFields) -> Self {
-        let value = |path: &String| match pointer::counterpart(path, &child.body, live) {
+        let body = LazyCell::new(|| child.body());
+        let value = |path: &String| match pointer::counterpart(path, &body, live) {
             Some(value) => Some(value.clone()),
-            None => earlier.contains(PathHash::of(path, &child.body)).then_some(Value::Null),
+            None => earlier.contains(PathHash::of(path, &body)).then_some(Value::Null),
         };
         Self(child.options.initial.iter().filter_map(|path| Some((path.clone(), value(path)?))).collect())
     }

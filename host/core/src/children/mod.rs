@@ -1,10 +1,12 @@
 //! From a plan to writes: what each child should be, whether it has drifted, and in which order to act.
 
+pub mod body;
 pub mod decide;
 pub mod desired;
 pub mod drift;
 pub mod initial;
 pub mod kinds;
+pub mod memo;
 pub mod op;
 pub mod order;
 pub mod orphaning;

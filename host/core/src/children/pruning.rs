@@ -58,7 +58,7 @@ fn is_in_the_way(stale: &OwnedChild, pending: &[Pending]) -> bool {
         return failures.any(|(child, message)| {
             message.contains("already allocated") && {
                 let held = allocations(&stale.object.value());
-                allocations(&child.body).iter().any(|(_, wanted)| held.iter().any(|(_, held)| held == wanted))
+                allocations(&child.body()).iter().any(|(_, wanted)| held.iter().any(|(_, held)| held == wanted))
             }
         });
     }

@@ -119,7 +119,7 @@ impl Claiming<'_> {
             Some(ours) => ours.pointer(&path.replace('/', "/f:")).is_some(),
             None => self.earlier.contains(PathHash::of(path, self.live)),
         };
-        kinds::outdated_defaults(&self.child.kind, self.live, &self.child.body, was_stated)
+        kinds::outdated_defaults(&self.child.kind, self.live, &self.child.body(), was_stated)
     }
 
     /// Removes from `theirs`, the set of one manager below `node`, what is to be ours, and returns that.

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{
-    id::Key,
+    id::{Key, keyed_hash},
     mark,
     members::{Document, ManagerEntry},
     meta::Meta,
@@ -29,6 +29,8 @@ pub struct Object {
     pub shared: bool,
     /// `Owner::index` of each parent that has marked or patched it. A hint for finding it, and no proof.
     pub owners: Box<[u64]>,
+    /// See `substance`.
+    pub(super) substance: u64,
     pub(super) json: Json,
     pub(super) metadata: Range<u32>,
     pub(super) labels: Range<u32>,
@@ -52,6 +54,16 @@ impl Object {
 
     pub fn without_body(&self) -> Self {
         Self { json: self.metadata_json(), full: false, ..self.clone() }
+    }
+
+    /// A hash of all but the status and the resourceVersion, which is all that the host's own decisions about a child
+    /// depend on. None if it cannot be told.
+    pub fn substance(&self) -> Option<u64> {
+        match (self.version, self.full) {
+            (0, _) => None,
+            (version, false) => Some(keyed_hash((self.uid_hash, version))),
+            (_, true) => Some(self.substance).filter(|hash| *hash != 0),
+        }
     }
 
     /// Null if the object is nested too deeply to parse.

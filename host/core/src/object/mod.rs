@@ -13,13 +13,15 @@ pub mod owner;
 mod packed;
 mod parse;
 pub mod pointer;
+mod projection;
 pub mod selector;
 pub mod write;
 
 pub use self::{
     cached::Object,
-    id::{Id, Key, quick_hash},
+    id::{Id, Key, keyed_hash, quick_hash},
     kind::Kind,
     meta::{Annotations, Meta, OwnerReference},
     packed::{LabelSketch, Packed, Packer},
+    projection::Projection,
 };

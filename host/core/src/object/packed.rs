@@ -31,6 +31,7 @@ pub struct Packed {
     terminating: bool,
     full: bool,
     shared: bool,
+    substance: u64,
     metadata: Range<u32>,
     labels: Range<u32>,
     /// Where the managedFields lie in the text. The JSON comes before them.
@@ -84,6 +85,7 @@ impl Packer {
             terminating: object.terminating,
             full: object.full,
             shared: object.shared,
+            substance: object.substance,
             metadata: object.metadata.clone(),
             labels: object.labels.clone(),
             own_fields: object.json.len() as u32..text.len() as u32,
@@ -105,7 +107,7 @@ impl Packer {
 
 impl Packed {
     pub fn unpack(&self) -> Object {
-        let text = lz4_flex::block::decompress_with_dict(&self.compressed, self.own_fields.end as usize, &self.sample);
+        let text = lz4_flex::block::decompress_with_dict(&self.compressed, self.unpacked_size(), &self.sample);
         let text = text.ok().and_then(|text| String::from_utf8(text).ok()).expect("it was packed from this text");
         let (json, own_fields) = text.split_at(self.own_fields.start as usize);
         Object {
@@ -116,6 +118,7 @@ impl Packed {
             terminating: self.terminating,
             full: self.full,
             shared: self.shared,
+            substance: self.substance,
             owners: self.owners.clone(),
             json: json.into(),
             metadata: self.metadata.clone(),
@@ -123,6 +126,10 @@ impl Packed {
             own_fields: own_fields.into(),
             meta: Default::default(),
         }
+    }
+
+    pub fn unpacked_size(&self) -> usize {
+        self.own_fields.end as usize
     }
 
     pub fn has_text_of(&self, object: &Object) -> bool {

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Annotations, Id, Key, Object,
+    Annotations, Id, Key, Object, keyed_hash,
     members::{Document, ManagerEntry, Members, Metadata, NoName},
     quick_hash,
 };
@@ -57,13 +57,16 @@ impl Object {
         owners.sort_unstable();
         owners.dedup();
 
-        let own_fields = if entries.is_empty() { "".into() } else { serde_json::to_string(&entries)?.into() };
+        let own_fields: Box<str> = if entries.is_empty() { "".into() } else { serde_json::to_string(&entries)?.into() };
         let annotations = metadata.get("annotations").map(without_last_applied).transpose()?;
         for (_, value) in metadata.others.iter_mut().filter(|(name, _)| *name == "annotations") {
             *value = annotations.as_deref().unwrap_or("null");
         }
         let object = Self::assemble(key, kind, &metadata, full.then_some(&document.others), text.len())?;
-        Ok(Self { shared, owners: owners.into(), own_fields, ..object })
+        document.others.retain(|(name, _)| !matches!(*name, "status" | "apiVersion" | "kind"));
+        metadata.others.retain(|(name, _)| *name != "resourceVersion");
+        let substance = if full { keyed_hash((&document.others, &metadata.others, &own_fields, shared)) } else { 0 };
+        Ok(Self { shared, substance, owners: owners.into(), own_fields, ..object })
     }
 
     /// Keeps every annotation, and the managedFields if asked to. The header says nothing of marks or managers.
@@ -111,6 +114,7 @@ impl Object {
             terminating: metadata.get("deletionTimestamp").is_some(),
             full: body.is_some(),
             shared: false,
+            substance: 0,
             owners: Box::default(),
             json: json.into(),
             metadata: metadata_range,

@@ -107,6 +107,24 @@ impl ApiError {
         Error::from(self).about(subject)
     }
 
+    /// The API server's words for a create in a namespace that is being deleted.
+    pub const TERMINATING: &str = "because it is being terminated";
+
+    pub fn is_about_terminating_namespace(&self) -> bool {
+        self.is(403) && self.message.contains(Self::TERMINATING)
+    }
+
+    /// Whether the same kind of write is likely to be refused for any object of the kind in the namespace: for the
+    /// state of the namespace, its quota, the identity's rights, or a webhook that does not answer.
+    pub fn is_about_the_place(&self) -> bool {
+        let says = |words| self.message.contains(words);
+        self.is_about_terminating_namespace()
+            || (self.is(404) && says("namespaces \""))
+            || (self.is(403) && (says("exceeded quota") || says("\" cannot ")))
+            || says("failed calling webhook")
+            || self.cause == Cause::TimedOut
+    }
+
     pub fn is(&self, code: u16) -> bool {
         self.code == Some(code)
     }

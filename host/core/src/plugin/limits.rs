@@ -15,6 +15,8 @@ pub const NESTING: usize = 100;
 pub const KEY_BYTES: usize = 512;
 /// Entries in each of a child's lists of options.
 pub const OPTION_ENTRIES: usize = 256;
+/// Pointers in one read.
+pub const SELECTED_FIELDS: usize = 64;
 /// Paths of one child that its mark lists.
 pub const STATED_FIELDS: usize = 4096;
 /// One controller's journal on one parent. All annotations of an object together may have 256 KiB.
@@ -56,7 +58,8 @@ pub struct Limits {
     pub resident_memory_bytes: usize,
     /// Time spent running the plugin's code.
     pub cpu: Duration,
-    /// Time spent inside the plugin's calls, including its reads, HTTP calls and sleeps but not the host's writes.
+    /// Time spent inside the plugin's calls, including its reads, HTTP calls and sleeps. The host's writes do not count,
+    /// nor does a pass's queueing for the CPU or for memory.
     pub timeout: Duration,
     pub children: usize,
     /// Everything that the plugin hands to the host: children, options, queries, requests and the report.

@@ -7,7 +7,7 @@ use crate::{
         error::{Cause, Error},
         report::{Condition, Report},
     },
-    children::desired::parse_body,
+    children::body::parse_body,
     object::pointer,
     plugin::limits::{CONDITIONS, EVENTS},
     status::schema::StatusSchema,

@@ -26,7 +26,7 @@ fn keys(names: &[&str]) -> Value {
 fn claimed(entries: &[Value]) -> Option<Vec<(Value, Value)>> {
     let child = desired(child("c", "ConfigMap", json!({"data": {"a": "1"}})));
     let earlier = StatedFields::of(&json!({"data": {"a": "1", "b": "1"}}));
-    let mut live = child.body.clone();
+    let mut live = Value::clone(&child.body());
     live["data"] = json!({"a": "1", "b": "1", "theirs": "1"});
     let claiming = Claiming { child: &child, live: &live, manager: OURS, earlier, from_former_parent: false };
     let owned = |entry: &Value| (entry["manager"].clone(), entry["fieldsV1"]["f:data"].clone());

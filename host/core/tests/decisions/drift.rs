@@ -46,9 +46,9 @@ proptest! {
     #[test]
     fn defaults_and_normalised_values_are_not_drift(tree in trees(), stored in trees()) {
         let wanted = desired(child("a", "Service", tree));
-        let mut value = wanted.body.clone();
+        let mut value = Value::clone(&wanted.body());
         value["spec"] = stored["spec"].clone();
-        let object = live(&wanted, value, &owned(&wanted.body, ""));
+        let object = live(&wanted, value, &owned(&wanted.body(), ""));
         prop_assert_eq!(lost_field(&wanted.kind, &wanted.enforced(), &object, MANAGER), None);
     }
 
@@ -56,7 +56,7 @@ proptest! {
     fn any_lost_field_is_drift_unless_it_is_initial(tree in trees(), choice: prop::sample::Index, initial: bool) {
         let lost = choice.get(&leaves(&tree, String::new())).clone();
         let wanted = desired(Child { initial: Vec::from_iter(initial.then(|| lost.clone())), ..child("a", "Service", tree) });
-        let object = live(&wanted, wanted.body.clone(), &owned(&wanted.body, &lost));
+        let object = live(&wanted, Value::clone(&wanted.body()), &owned(&wanted.body(), &lost));
         prop_assert_eq!(lost_field(&wanted.kind, &wanted.enforced(), &object, MANAGER), (!initial).then_some(lost));
     }
 
@@ -67,15 +67,15 @@ proptest! {
         pointer::put(&mut other, &path, json!("set by another"));
         let [one, two] = [tree, other].map(|tree| desired(Child { initial: vec![path.clone()], ..child("a", "Service", tree) }));
         prop_assert_eq!(&one.mark.hash, &two.mark.hash);
-        prop_assert_eq!(InitialValues::of(&one, &two.body, &Default::default()).body_of(&one), two.body_to_write());
+        prop_assert_eq!(InitialValues::of(&one, &two.body(), &Default::default()).body_of(&one), two.body_to_write());
     }
 
     #[test]
     fn a_patch_holds_exactly_while_it_is_what_was_applied(applied in trees(), other in trees(), same: bool) {
         let wanted = if same { applied.clone() } else { other };
         let patch = |tree: &Value| desired(Child { mode: Mode::Patch, ..child("a", "Service", tree.clone()) });
-        let object = live(&patch(&applied), patch(&applied).body, &owned(&applied, ""));
-        prop_assert_eq!(patch_holds(&patch(&wanted).body, &object, MANAGER), wanted == applied);
+        let object = live(&patch(&applied), Value::clone(&patch(&applied).body()), &owned(&applied, ""));
+        prop_assert_eq!(patch_holds(&patch(&wanted).body(), &object, MANAGER), wanted == applied);
     }
 }
 
@@ -89,16 +89,16 @@ fn a_list_item_is_matched_by_its_keys_with_their_defaults() {
     let node = json!({".": {}, "f:port": {}, "f:protocol": {}});
     let wanted = dns();
     let lost = |ports: Value| {
-        let mut set = owned(&wanted.body, "");
+        let mut set = owned(&wanted.body(), "");
         set["f:spec"]["f:ports"] = ports;
-        lost_field(&wanted.kind, &wanted.body, &live(&wanted, wanted.body.clone(), &set), MANAGER)
+        lost_field(&wanted.kind, &wanted.body(), &live(&wanted, Value::clone(&wanted.body()), &set), MANAGER)
     };
     assert_eq!(lost(json!({tcp: node, udp: node})), None);
     assert_eq!(lost(json!({udp: node})).as_deref(), Some("/spec/ports/0/port"));
 
     let editor = json!({"manager": "editor", "fieldsV1": {"f:spec": {"f:ports": {tcp: node}}}});
     let bystander = json!({"manager": "bystander", "fieldsV1": {"f:spec": {"f:type": {}}}});
-    assert_eq!(managers_of(&[editor, bystander], &wanted.body, "/spec/ports/0/port"), ["editor"]);
+    assert_eq!(managers_of(&[editor, bystander], &wanted.body(), "/spec/ports/0/port"), ["editor"]);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn an_initial_value_in_a_list_is_found_by_the_items_name() {
     let wanted = desired(Child { initial: vec!["/spec/ports/0/nodePort".into()], ..child("a", "Service", spec) });
     let stored = json!({"spec": {"ports": [{"name": "injected", "nodePort": 2}, {"name": "web", "nodePort": 3}]}});
     assert_eq!(
-        InitialValues::of(&wanted, &stored, &StatedFields::of(&wanted.body)).body_of(&wanted)["spec"]["ports"],
+        InitialValues::of(&wanted, &stored, &StatedFields::of(&wanted.body())).body_of(&wanted)["spec"]["ports"],
         json!([{"name": "web", "nodePort": 3}])
     );
 }

@@ -10,6 +10,7 @@ mod ownership;
 mod packing;
 mod plans;
 mod schedule;
+mod skipping;
 mod status;
 
 use proptest::test_runner::{Config, RngSeed};
@@ -19,7 +20,10 @@ use windlass_core::{
         error::Error,
         plan::{Child, Plan},
     },
-    children::desired::{Desired, DesiredChild},
+    children::{
+        desired::{Desired, DesiredChild},
+        memo::Memo,
+    },
     object::{Key, Kind, Object, owner::Owner},
     plugin::{manifest::Manifest, scope::PassScope, settings::Settings},
 };
@@ -36,16 +40,23 @@ fn owner(parent: &str, uid: &str) -> Owner {
     Owner::new("web", "site", &site(), &Key::new("home", parent), uid)
 }
 
-/// As a controller that writes ConfigMaps, Secrets, claims and Services in its parent's namespace.
-fn check(children: Vec<Child>) -> Result<Desired, Error> {
+/// A controller that writes ConfigMaps, Secrets, claims and Services in its parent's namespace.
+fn manifest() -> Manifest {
     let writes = ["ConfigMap", "Secret", "PersistentVolumeClaim", "Service"]
         .map(|kind| json!({"resource": Kind::new("v1", kind, &format!("{}s", kind.to_lowercase()), true)}));
     let controller = json!({"name": "site", "parent": site(), "writes": writes, "patches": writes});
     let manifest = json!({"manifestVersion": 1, "name": "web", "version": "1", "controllers": [controller]});
-    let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
-    let reach =
-        PassScope { parent: &Key::new("home", "p"), settings: &Settings::check(&manifest, Value::Null).unwrap() };
-    Desired::check(&Plan { children, ..Plan::default() }, &manifest.controllers[0], &owner("p", "uid"), reach, 10)
+    Manifest::parse(manifest.to_string().as_bytes()).unwrap()
+}
+
+fn check(children: Vec<Child>) -> Result<Desired, Error> {
+    check_with(children, &owner("p", "uid"), &Memo::default())
+}
+
+fn check_with(children: Vec<Child>, owner: &Owner, memo: &Memo) -> Result<Desired, Error> {
+    let manifest = manifest();
+    let reach = PassScope { parent: &owner.parent.key, settings: &Settings::check(&manifest, Value::Null).unwrap() };
+    Desired::check(&Plan { children, ..Plan::default() }, &manifest.controllers[0], owner, reach, 10, memo)
 }
 
 fn child(key: &str, kind: &str, mut object: Value) -> Child {
@@ -53,7 +64,7 @@ fn child(key: &str, kind: &str, mut object: Value) -> Child {
     if object["metadata"]["name"].is_null() {
         object["metadata"]["name"] = json!(key);
     }
-    Child { key: key.into(), object: object.to_string(), ..Child::default() }
+    Child { key: key.into(), object: object.to_string().into(), ..Child::default() }
 }
 
 fn desired(child: Child) -> DesiredChild {

@@ -7,7 +7,7 @@ use windlass_core::{
         plan::{Child, Lifetime, Mode},
         report::{Condition, ConditionStatus, Event, EventType, Report},
     },
-    children::desired::parse_body,
+    children::body::parse_body,
     object::{Object, selector::Selector},
     plugin::{
         limits::{KIB, Limits, MIB},
@@ -54,14 +54,14 @@ fn a_refusal_names_the_child_and_the_cause() {
 #[test]
 fn a_claim_outlives_its_parent_unless_the_plan_says_otherwise() {
     let claim = child("a", "PersistentVolumeClaim", json!({}));
-    assert!(desired(claim.clone()).body["metadata"]["ownerReferences"].is_null());
+    assert!(desired(claim.clone()).body()["metadata"]["ownerReferences"].is_null());
     assert!(desired(Child { lifetime: Some(Lifetime::Parent), ..claim }).mark.owner_reference);
 }
 
 #[test]
 fn an_object_that_was_read_and_handed_back_has_the_same_hash() {
     let wanted = desired(child("a", "Secret", json!({"stringData": {"k": "v"}})));
-    let mut read = wanted.body.clone();
+    let mut read = Value::clone(&wanted.body());
     (read["metadata"]["uid"], read["metadata"]["resourceVersion"], read["status"]) =
         (json!("u"), json!("7"), json!({}));
     assert_eq!(read["data"], json!({"k": "dg=="}));

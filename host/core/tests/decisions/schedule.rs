@@ -41,7 +41,7 @@ fn plan(prefix: &str, children: &[Modelled]) -> Vec<DesiredChild> {
 }
 
 fn object(child: &DesiredChild) -> Arc<Object> {
-    Object::from_value(&child.body, &child.kind).unwrap().into()
+    Object::from_value(&child.body(), &child.kind).unwrap().into()
 }
 
 pub fn owned(child: &DesiredChild) -> OwnedChild {

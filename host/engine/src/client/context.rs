@@ -10,7 +10,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, Json},
     },
     children::{op::Op, result::OwnedChild},
-    mask::{MASK, Masker},
+    mask::MASK,
     object::{
         Id, Key, Kind, Object,
         owner::{Claim, Owner},
@@ -21,7 +21,12 @@ use windlass_core::{
     },
 };
 
-use super::traits::{Answer, Client, Ownership, Reader, Writer, Written};
+use windlass_sandbox::Share;
+
+use super::{
+    secrets::Secrets,
+    traits::{Answer, Client, Ownership, Reader, Writer, Written},
+};
 use crate::revision::ControllerSpec;
 
 /// A shorter one could be a piece of a body's JSON by chance.
@@ -32,8 +37,9 @@ pub(crate) struct Context {
     pub writer: Arc<dyn Writer>,
     pub spec: Arc<ControllerSpec>,
     pub owner: Owner,
-    /// The Secrets wait as text, and are parsed only if there is a message to mask.
-    secrets: Mutex<(Vec<Json>, Masker)>,
+    /// What the host holds for the pass counts against this.
+    pub share: Arc<Share>,
+    secrets: Mutex<Secrets>,
     /// The tokens, logins and client keys that the plugin has handled.
     credentials: Mutex<Vec<String>>,
 }
@@ -55,10 +61,13 @@ impl Context {
         let controller = spec.controller();
         let owner =
             Owner::new(spec.plugin_name(), &controller.name, &controller.parent, &parent.key, &parent.meta().uid);
-        let mut masker = Masker::default();
-        masker.learn_credentials(spec.revision.settings.value());
-        let secrets = Mutex::new((Vec::new(), masker));
-        let context = Self { reader, writer, spec, owner, secrets, credentials: Mutex::default() };
+        let mut secrets = Secrets::default();
+        secrets.masker.learn_credentials(spec.revision.settings.value());
+        let share = reader.share().unwrap_or_else(|| Share::for_pass(spec.plugin_name()));
+        // The parent as it was, as it is after a write, and as it is parsed.
+        share.add(3 * parent.size());
+        let context =
+            Self { reader, writer, spec, owner, share, secrets: secrets.into(), credentials: Mutex::default() };
         context.note_secret(&context.controller().parent, || parent.json().clone());
         context
     }
@@ -100,12 +109,12 @@ impl Context {
 
     pub fn note_secret(&self, kind: &Kind, json: impl FnOnce() -> Json) {
         if kind.is("", "Secret") {
-            self.secrets.lock().0.push(json());
+            self.secrets.lock().note(json(), &self.share);
         }
     }
 
     pub fn note_call(&self, request: &HttpRequest, response: Option<&HttpResponse>) {
-        self.secrets.lock().1.learn_call(request, response);
+        self.secrets.lock().masker.learn_call(request, response);
         if let Some(certificate) = &request.client_certificate {
             self.note_credential(certificate.key.trim());
         }
@@ -115,7 +124,7 @@ impl Context {
         let mut credentials = self.credentials.lock();
         if !credentials.iter().any(|known| known == value) {
             credentials.push(value.into());
-            self.secrets.lock().1.learn(value);
+            self.secrets.lock().masker.learn(value);
         }
     }
 
@@ -135,29 +144,27 @@ impl Context {
         if text.is_empty() {
             return String::new();
         }
-        let (unparsed, masker) = &mut *self.secrets.lock();
-        for secret in unparsed.drain(..) {
-            masker.learn_secret(&serde_json::from_str(&secret).unwrap_or_default());
-            // A Secret may repeat the parent's name, which messages about the parent have to show.
-            masker.exempt(self.owner.parent.key.name());
-        }
-        masker.mask(text)
+        self.secrets.lock().mask(text, Some(self.owner.parent.key.name()))
     }
 
-    /// The objects that carry this parent's mark. Only the marks of the `wanted` ones are parsed.
-    pub async fn children(&self, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
+    /// The objects that carry this parent's mark. Only the `wanted` ones are unpacked.
+    pub async fn children(&self, wanted: impl Fn(&Id) -> bool + Send + Sync) -> Listed<OwnedChild> {
         let controller = self.controller();
         self.marked(controller.writes.iter().chain(&controller.retired).collect(), wanted).await
     }
 
-    pub async fn children_of_kind(&self, kind: &Kind, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
+    pub async fn children_of_kind(
+        &self,
+        kind: &Kind,
+        wanted: impl Fn(&Id) -> bool + Send + Sync,
+    ) -> Listed<OwnedChild> {
         self.marked(self.controller().writes.iter().filter(|grant| grant.resource == *kind).collect(), wanted).await
     }
 
-    async fn marked(&self, grants: Vec<&Grant>, wanted: impl Fn(&Id) -> bool + Send) -> Listed<OwnedChild> {
-        let Listed { found, error } = self.owned(grants, Ownership::Children).await;
+    async fn marked(&self, grants: Vec<&Grant>, wanted: impl Fn(&Id) -> bool + Send + Sync) -> Listed<OwnedChild> {
+        let Listed { found, error } = self.owned(grants, Ownership::Children, &wanted).await;
         let mut children = Vec::new();
-        for (kind, id, object) in found.into_iter().filter(|(_, id, _)| wanted(id)) {
+        for (kind, id, object) in found {
             if let Claim::Ours(Some(mark)) = self.owner.claim(&id, object.meta()) {
                 children.push(OwnedChild { kind: kind.clone(), mark: mark.clone(), object: object.clone() });
             }
@@ -171,6 +178,7 @@ impl Context {
             .owned(
                 self.controller().patches.iter().filter(|grant| grant.subresource.is_none()).collect(),
                 Ownership::Patches,
+                &|_| true,
             )
             .await;
         listed.found.retain(|(_, _, object)| object.has_manager(&self.owner.patch_manager(true)));
@@ -179,10 +187,19 @@ impl Context {
 
     /// Gives each object once, even if its kind is declared at two versions. It looks only where the manifest reaches,
     /// because a mark that is forged elsewhere must not direct a deletion there.
-    async fn owned<'a>(&self, grants: Vec<&'a Grant>, ownership: Ownership) -> Listed<(&'a Kind, Id, Arc<Object>)> {
+    async fn owned<'a>(
+        &self,
+        grants: Vec<&'a Grant>,
+        ownership: Ownership,
+        wanted: &(dyn Fn(&Id) -> bool + Sync),
+    ) -> Listed<(&'a Kind, Id, Arc<Object>)> {
         let owner = self.owner.index();
         // While the caches load, each list is a request.
-        let lists = Vec::from_iter(grants.iter().map(|grant| self.reader.owned(&grant.resource, owner, ownership)));
+        let list = |grant: &'a Grant| async move {
+            let wanted = |key: &Key| wanted(&Id::new(&grant.resource, key));
+            self.reader.owned(&grant.resource, owner, ownership, &wanted).await
+        };
+        let lists = Vec::from_iter(grants.iter().copied().map(list));
         let mut listed = Listed { found: Vec::new(), error: None };
         let mut ids = HashSet::new();
         for (grant, list) in grants.into_iter().zip(join_all(lists).await) {
@@ -190,7 +207,7 @@ impl Context {
                 Ok(objects) => {
                     for object in objects {
                         let id = Id::new(&grant.resource, &object.key);
-                        if self.scope().covers(grant, object.key.namespace()) && ids.insert(id.clone()) {
+                        if wanted(&id) && self.scope().covers(grant, object.key.namespace()) && ids.insert(id.clone()) {
                             listed.found.push((&grant.resource, id, object));
                         }
                     }

@@ -13,13 +13,15 @@ use windlass_core::{
     children::op::Op,
     journal::Signer,
     object::{
-        Key, Kind, Object,
+        Key, Kind, Object, Projection,
         owner::Owner,
         selector::Selector,
         write::{ApiError, Write},
     },
     status::schema::StatusSchema,
 };
+
+use windlass_sandbox::Share;
 
 use crate::credentials::Credentials;
 
@@ -34,11 +36,20 @@ pub enum Phase {
     Status,
 }
 
+/// What the plugin wants of the objects that it reads.
+#[derive(Clone, Debug)]
+pub struct Interest {
+    pub phase: Phase,
+    /// None for all.
+    pub fields: Option<Arc<Projection>>,
+}
+
 /// Who looks an object up, which decides the cache that answers. A later change to the object wakes the parent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lookup {
-    Plugin(Phase),
-    /// The host, for a planned child. It opens no wider watch, so it may see only marked objects.
+#[derive(Clone, Copy, Debug)]
+pub enum Lookup<'a> {
+    Plugin(&'a Interest),
+    /// The host, for a planned child. It opens no wider watch, so it may see only marked objects. A change to the status
+    /// of the parent's own child wakes nobody who has not called `follow`.
     Child,
     /// The host, for whatever has the name, marked or not.
     Any,
@@ -74,20 +85,51 @@ pub enum Ownership {
     Patches,
 }
 
+pub type Wanted<'a> = &'a (dyn Fn(&Key) -> bool + Sync);
+
 /// An object from a cache may hold only metadata, and `full` completes it.
 #[async_trait]
 pub trait Reader: Send + Sync {
-    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup) -> Answer<Found>;
+    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup<'_>) -> Answer<Found>;
     /// A list by the plugin. A later change to it wakes the parent.
     async fn list(
         &self,
         kind: &Kind,
         namespace: Option<&str>,
         selector: &Selector,
-        phase: Phase,
+        interest: &Interest,
     ) -> Answer<Vec<Arc<Object>>>;
-    /// The objects that a cache has under `Owner::index`. That is a hint, and no proof of ownership.
-    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>>;
+    /// Gives the objects of a `list` their bodies, if one request is cheaper than `full` for each.
+    async fn with_bodies(
+        &self,
+        _kind: &Kind,
+        _namespace: Option<&str>,
+        _selector: &Selector,
+        listed: Vec<Arc<Object>>,
+    ) -> Answer<Vec<Arc<Object>>> {
+        Ok(listed)
+    }
+    /// For a child that the plugin is about to read. Returns its latest state, and a later change wakes the parent.
+    fn follow(&self, _kind: &Kind, child: Arc<Object>, _interest: &Interest) -> Arc<Object> {
+        child
+    }
+    /// Drops a large body that `full` can bring back.
+    fn shed(&self, _kind: &Kind, object: Arc<Object>) -> Arc<Object> {
+        object
+    }
+    /// The part of the memory budget that its reads count against, if they count.
+    fn share(&self) -> Option<Arc<Share>> {
+        None
+    }
+    /// The objects that a cache has under `Owner::index`. That is a hint, and no proof of ownership. Those that
+    /// are not `wanted` may be left out.
+    async fn owned(
+        &self,
+        kind: &Kind,
+        owner: u64,
+        ownership: Ownership,
+        wanted: Wanted<'_>,
+    ) -> Answer<Vec<Arc<Object>>>;
     /// None if it has gone meanwhile.
     async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>>;
     /// A live read. `known` is what a cache said, which is forgotten if the object has gone.

@@ -8,39 +8,55 @@ use std::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_cluster::{Filter, Informer, Live};
+use windlass_cluster::{Api, CacheKey, Filter, Informer, Live};
 use windlass_core::{
     abi::{
         error::Cause,
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     children::op::Op,
-    journal::Signer,
+    journal::{Signer, not_sent},
     object::owner::Owner,
     object::{
-        Key, Kind, Object, quick_hash,
+        Key, Kind, Object, Packed, quick_hash,
         selector::Selector,
         write::{ApiError, Write},
     },
+    plugin::limits::KIB,
     status::event,
     status::schema::StatusSchema,
 };
+
+use windlass_sandbox::Share;
 
 use super::{
     fence::while_leading,
     informers::Informers,
     queue::OwnWrite,
-    reads::{Read, ReadId, ReadIndex},
+    reads::{Read, ReadId, ReadIndex, Subscription},
+    wind_down::WindDown,
 };
 use crate::{
-    client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written},
+    client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Phase, Reader, Wanted, Writer, Written},
     credentials::Credentials,
+    guest::query::list_too_large,
     plugin_log,
     safeguards::roles::namespace_is_gone,
 };
 
+/// With no more bodies than this missing from a list, each is read on its own.
+const FEW_BODIES: usize = 8;
+/// A list brings every body, so it is worth it only if one in so many is missing.
+const BODIES_PER_GET: usize = 8;
+const LARGE_BODY_BYTES: usize = 64 * KIB;
+
 pub(crate) struct LiveClient {
     informers: Arc<Informers>,
+    api: Api,
+    share: Arc<Share>,
+    /// The bytes of the children and patched objects that have been listed.
+    listed: Mutex<HashMap<u64, usize>>,
+    wind_down: WindDown,
     /// None in a preview, which nothing needs to wake.
     subscriptions: Option<Arc<Mutex<ReadIndex>>>,
     parent: Key,
@@ -49,14 +65,23 @@ pub(crate) struct LiveClient {
 
 #[derive(Default)]
 pub(super) struct Trace {
-    pub reads: HashMap<ReadId, bool>,
+    pub reads: HashMap<ReadId, Subscription>,
     pub own_writes: Vec<OwnWrite>,
     pub writes_sent: u64,
 }
 
 impl LiveClient {
     pub(crate) fn unsubscribed(informers: Arc<Informers>, parent: Key) -> Self {
-        Self { informers, parent, subscriptions: None, trace: Mutex::default() }
+        Self {
+            api: informers.api.in_own_lane(),
+            share: Share::for_pass(informers.spec.plugin_name()),
+            listed: Mutex::default(),
+            wind_down: WindDown::default(),
+            informers,
+            parent,
+            subscriptions: None,
+            trace: Mutex::default(),
+        }
     }
 
     pub(super) fn subscribed(informers: Arc<Informers>, index: Arc<Mutex<ReadIndex>>, parent: Key) -> Self {
@@ -67,20 +92,47 @@ impl LiveClient {
         std::mem::take(&mut self.trace.lock())
     }
 
+    /// Ends once the pass can be dropped with no write on its way.
+    pub(super) async fn wind_down(&self) {
+        self.wind_down.run(|| self.api.close_lane()).await
+    }
+
     /// Before the read, so that no change falls between the two.
-    fn subscribe(&self, read: Read, by_desire: bool) {
+    fn subscribe(&self, read: Read, subscription: Subscription) {
         if let Some(index) = &self.subscriptions {
-            *self.trace.lock().reads.entry(read.id).or_default() |= by_desire;
-            index.lock().add(&self.parent, read, by_desire);
+            self.trace.lock().reads.entry(read.id).or_insert_with(|| subscription.clone()).widen(&subscription);
+            index.lock().add(&self.parent, read, subscription);
         }
     }
 
-    async fn watch_one(&self, informer: &Informer, key: &Key, by_desire: bool) -> Answer<Option<Arc<Object>>> {
-        self.subscribe(Read::get(informer.cache().id, key), by_desire);
+    async fn watch_one(
+        &self,
+        informer: &Informer,
+        key: &Key,
+        subscription: Subscription,
+    ) -> Answer<Option<Arc<Object>>> {
+        self.subscribe(Read::get(informer.cache().id, key), subscription);
         self.qualified(&informer.cache().key.kind, self.informers.get(informer, key).await).await
     }
 
-    async fn owned_in(&self, informer: &Informer, owner: u64) -> Answer<Vec<Arc<Object>>> {
+    /// A pass lists its children several times, and may keep what it finds.
+    async fn unpack_owned(
+        &self,
+        cache: u64,
+        mut owned: Vec<Arc<Packed>>,
+        wanted: Wanted<'_>,
+    ) -> Answer<Vec<Arc<Object>>> {
+        owned.retain(|packed| wanted(&packed.key));
+        let bytes: usize = owned.iter().map(|packed| packed.unpacked_size()).sum();
+        if bytes > 0 {
+            let earlier = self.listed.lock().get(&cache).copied().unwrap_or(0);
+            self.share.hold(bytes.saturating_sub(earlier)).await?;
+            self.listed.lock().insert(cache, bytes.max(earlier));
+        }
+        Ok(owned.iter().map(|packed| Arc::new(packed.unpack())).collect())
+    }
+
+    async fn owned_in(&self, informer: &Informer, owner: u64, wanted: Wanted<'_>) -> Answer<Vec<Arc<Object>>> {
         let key = &informer.cache().key;
         let only = if self.informers.stays_in_parents_namespace(&key.kind) { self.parent.namespace() } else { None };
         // Another parent's namespace may have become unreadable, which is no concern of this one.
@@ -89,12 +141,15 @@ impl LiveClient {
         }
         let found = match self.informers.read_ahead(informer, only, None).await {
             Ok(Some(all)) => Ok(all.into_iter().filter(|object| object.owners.contains(&owner)).collect()),
-            Ok(None) => informer.owned_by(owner).await,
+            Ok(None) => match informer.owned_by(owner).await {
+                Ok(owned) => self.unpack_owned(informer.cache().id, owned, wanted).await,
+                Err(error) => Err(error),
+            },
             Err(error) => Err(error),
         };
         if let (Err(error), Some(namespace)) = (&found, &key.namespace)
             && error.cause == Cause::Forbidden
-            && Box::pin(namespace_is_gone(&self.informers.api, namespace)).await
+            && Box::pin(namespace_is_gone(&self.api, namespace)).await
         {
             return Ok(Vec::new());
         }
@@ -111,16 +166,20 @@ impl LiveClient {
         }
         let wide = self.informers.wide_if_open(kind, key.namespace());
         let informer = wide.unwrap_or(informer);
-        Ok(match self.watch_one(&informer, key, false).await? {
+        Ok(match self.watch_one(&informer, key, Subscription::default()).await? {
             Some(object) => Found::Object(object),
             None if informer.cache().key.filter == Filter::All => Found::Absent,
             None => Found::Unmarked,
         })
     }
 
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
+    async fn write(&self, kind: &Kind, key: &Key, write: &Write, creates: bool) -> Written {
+        let terminating = &self.informers.terminating;
+        terminating.check(key, creates)?;
+        let sending = self.wind_down.begin_write()?;
         self.trace.lock().writes_sent += 1;
-        let written = self.informers.api.write(kind, key, write, false).await;
+        let written = self.api.write(kind, key, write, false).await.inspect_err(|error| terminating.note(key, error));
+        drop(sending);
         self.informers.denied.fetch_or(written.as_ref().is_err_and(|error| error.is(403)), Ordering::Relaxed);
         let written = match written {
             Ok(written) => written.map(Arc::new),
@@ -137,7 +196,7 @@ impl LiveClient {
                 caches.observe(kind, object);
                 self.trace.lock().own_writes.push((object.uid_hash, object.version));
                 if kind.holds_data() && self.informers.for_reads(kind, key.namespace()).is_ok() {
-                    caches.keep_body(object.clone());
+                    caches.keep_body(object);
                 }
             }
             (None, Write::Delete { uid, .. } | Write::Evict { uid }) => {
@@ -158,15 +217,23 @@ impl LiveClient {
     }
 }
 
+impl From<&Interest> for Subscription {
+    fn from(interest: &Interest) -> Self {
+        Self { by_desire: interest.phase == Phase::Desire, fields: interest.fields.clone() }
+    }
+}
+
 #[async_trait]
 impl Reader for LiveClient {
-    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup) -> Answer<Found> {
+    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup<'_>) -> Answer<Found> {
         let informer = match lookup {
             Lookup::Plugin(_) => self.informers.for_reads(kind, key.namespace())?,
             Lookup::Any => self.informers.wide(kind, key.namespace())?,
             Lookup::Child => return self.child(kind, key).await,
         };
-        Ok(self.watch_one(&informer, key, lookup == Lookup::Plugin(Phase::Desire)).await?.into())
+        let subscription =
+            if let Lookup::Plugin(interest) = lookup { interest.into() } else { Subscription::default() };
+        Ok(self.watch_one(&informer, key, subscription).await?.into())
     }
 
     async fn list(
@@ -174,20 +241,87 @@ impl Reader for LiveClient {
         kind: &Kind,
         namespace: Option<&str>,
         selector: &Selector,
-        phase: Phase,
+        interest: &Interest,
     ) -> Answer<Vec<Arc<Object>>> {
         let informer = self.informers.for_reads(kind, namespace)?;
-        self.subscribe(Read::list(informer.cache().id, namespace, selector), phase == Phase::Desire);
-        match self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
-            Some(all) => Ok(all.into_iter().filter(|object| object.matches(selector)).collect()),
-            None => self.qualified(kind, informer.list(namespace, selector).await).await,
+        self.subscribe(Read::list(informer.cache().id, namespace, selector), interest.into());
+        if let Some(all) = self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
+            return Ok(all.into_iter().filter(|object| object.matches(selector)).collect());
         }
+        let (mut found, mut bytes) = (Vec::new(), 0);
+        for packed in self.qualified(kind, informer.candidates(namespace, selector).await).await? {
+            let object = packed.unpack();
+            if object.matches(selector) {
+                bytes += object.size();
+                self.share.borrow(bytes).await?;
+                found.push(Arc::new(object));
+            }
+        }
+        Ok(found)
     }
 
-    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
+    async fn with_bodies(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        mut listed: Vec<Arc<Object>>,
+    ) -> Answer<Vec<Arc<Object>>> {
+        let caches = &self.informers.host.caches;
+        let lacks_body = |(_, object): &(usize, &Arc<Object>)| !object.full && !caches.has_body_of(object);
+        let missing = listed.iter().enumerate().filter(lacks_body).map(|(index, object)| (object.key.clone(), index));
+        let missing: HashMap<Key, usize> = missing.collect();
+        if missing.len() <= FEW_BODIES || missing.len() * BODIES_PER_GET < listed.len() {
+            return Ok(listed);
+        }
+        let what =
+            CacheKey { kind: kind.clone(), namespace: namespace.map(Into::into), filter: Filter::All, full: true };
+        let mut listing = Box::new(self.api.listing(&what, selector));
+        let mut bytes = 0;
+        while let Some(object) = self.qualified(kind, listing.next().await.map_err(Into::into)).await? {
+            let Some(index) = missing.get(&object.key) else { continue };
+            bytes += object.json().len();
+            if bytes > self.informers.spec.limits.memory_bytes {
+                return Err(list_too_large(kind));
+            }
+            self.share.borrow(bytes).await?;
+            caches.observe(kind, &object);
+            caches.keep_body(&object);
+            listed[*index] = object.into();
+        }
+        Ok(listed)
+    }
+
+    fn follow(&self, kind: &Kind, child: Arc<Object>, interest: &Interest) -> Arc<Object> {
+        // Any other object was found by a lookup that has subscribed to it.
+        let Ok(informer) = self.informers.for_children(kind, child.key.namespace()) else { return child };
+        self.subscribe(
+            Read::get(informer.cache().id, &child.key),
+            Subscription { by_desire: false, ..interest.into() },
+        );
+        let newer =
+            informer.held(&child.key).filter(|held| held.uid_hash == child.uid_hash && held.version > child.version);
+        newer.map_or(child, |newer| newer.unpack().into())
+    }
+
+    fn shed(&self, kind: &Kind, object: Arc<Object>) -> Arc<Object> {
+        if kind.holds_data() && object.size() > LARGE_BODY_BYTES { object.without_body().into() } else { object }
+    }
+
+    fn share(&self) -> Option<Arc<Share>> {
+        Some(self.share.clone())
+    }
+
+    async fn owned(
+        &self,
+        kind: &Kind,
+        owner: u64,
+        ownership: Ownership,
+        wanted: Wanted<'_>,
+    ) -> Answer<Vec<Arc<Object>>> {
         let mut found = Vec::new();
         for informer in self.informers.for_owned(kind, ownership) {
-            found.extend(self.qualified(kind, self.owned_in(&informer, owner).await).await?);
+            found.extend(self.qualified(kind, self.owned_in(&informer, owner, wanted).await).await?);
         }
         Ok(found)
     }
@@ -199,7 +333,7 @@ impl Reader for LiveClient {
         }
         let full = self.fetch(kind, &object.key, Some(&object)).await?.map(|live| Arc::new(live.object));
         if let Some(full) = &full {
-            caches.keep_body(full.clone());
+            caches.keep_body(full);
         }
         Ok(full)
     }
@@ -213,11 +347,11 @@ impl Reader for LiveClient {
     }
 
     async fn replicas(&self, kind: &Kind, object: &Object) -> Result<i64, ApiError> {
-        self.informers.api.replicas(kind, object).await
+        self.api.replicas(kind, object).await
     }
 
     async fn token(&self, account: &Key, audience: &str) -> Answer<String> {
-        self.informers.http.credentials.token(&self.informers.api, account, audience).await
+        self.informers.http.credentials.token(&self.api, account, audience).await
     }
 
     fn credentials(&self) -> Option<&Credentials> {
@@ -233,7 +367,7 @@ impl Reader for LiveClient {
     }
 
     async fn fetch(&self, kind: &Kind, key: &Key, known: Option<&Object>) -> Answer<Option<Live>> {
-        let live = self.qualified(kind, self.informers.api.get(kind, key).await.map_err(Into::into)).await?;
+        let live = self.qualified(kind, self.api.get(kind, key).await.map_err(Into::into)).await?;
         match (&live, known) {
             (Some(live), _) => self.informers.host.caches.observe(kind, &live.object),
             (None, Some(known)) => self.informers.host.caches.forget(kind, key, known.uid_hash),
@@ -243,33 +377,41 @@ impl Reader for LiveClient {
     }
 
     async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
-        Ok(self.informers.api.write(kind, key, write, true).await?.map(Arc::new))
+        Ok(self.api.write(kind, key, write, true).await?.map(Arc::new))
     }
 }
 
 #[async_trait]
 impl Outbound for LiveClient {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        let Informers { api, http, .. } = &*self.informers;
-        match request.has_side_effects() {
-            true => while_leading(|| api.time_to_write(), http.send(request)).await,
-            false => http.send(request).await,
+        // The service may be a child's, whose status is then all that tells that its answers have changed.
+        self.subscribe(Read::owned_by(self.informers.owner_index(&self.parent)), Subscription::default());
+        let has_side_effects = request.has_side_effects();
+        let answer = self.informers.http.send(request, Some(&self.share));
+        if !has_side_effects {
+            return answer.await;
         }
+        self.wind_down.reach_outside().map_err(|error| not_sent(error.into()))?;
+        while_leading(|| self.api.time_to_write(), answer).await
     }
 }
 
 #[async_trait]
 impl Writer for LiveClient {
     async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written {
-        self.write(kind, key, &op.into_write(owner)).await
+        if let Op::Journal { .. } = op {
+            self.wind_down.reach_outside()?;
+        }
+        let creates = matches!(op, Op::Create { .. } | Op::Post { .. });
+        self.write(kind, key, &op.into_write(owner), creates).await
     }
 
     async fn record(&self, owner: &Owner, key: &Key, body: Value) -> Result<(), ApiError> {
-        self.write(&event::kind(), key, &Write::Post { body, manager: owner.manager() }).await.map(drop)
+        self.write(&event::kind(), key, &Write::Post { body, manager: owner.manager() }, true).await.map(drop)
     }
 
     async fn is_recorded(&self, key: &Key) -> Answer<bool> {
-        Ok(self.informers.api.get(&event::kind(), key).await?.is_some())
+        Ok(self.api.get(&event::kind(), key).await?.is_some())
     }
 
     fn log(&self, line: LogLine) {

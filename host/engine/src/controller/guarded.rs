@@ -70,6 +70,8 @@ pub(super) async fn run(
         let tag = informers.tag(&parent.key);
         if parent.terminating || parent.meta().is_paused() {
             safeguards.gate.lift_hold(tag);
+        } else if informers.is_untouched(&parent) {
+            withheld = Some(Withheld { only: safeguards.gate.undecided(&tag), wanted: Mutex::default() });
         } else {
             let only = safeguards.gate.undecided(&tag);
             let mut effects = preview_parent(informers, parent.clone(), false).await;

@@ -24,6 +24,7 @@ use windlass_core::{
     },
 };
 
+use super::terminating::Terminating;
 use crate::{client::Ownership, host::Host, http::Http, revision::ControllerSpec, safeguards::Safeguards};
 
 /// A namespace, or none for the whole cluster.
@@ -77,6 +78,7 @@ pub struct Informers {
     listener: OnceLock<Weak<dyn Listener>>,
     /// Set when the API server forbids a write, as a hint that a right has gone.
     pub(crate) denied: AtomicBool,
+    pub(super) terminating: Terminating,
     /// While set, passes read live what has not loaded, and a pass of every parent is still to come.
     warming_up: AtomicBool,
     /// The parents whose last pass failed before it had a plan.
@@ -140,6 +142,7 @@ impl Informers {
             by_key: RwLock::default(),
             listener: OnceLock::new(),
             denied: false.into(),
+            terminating: Terminating::default(),
             warming_up: false.into(),
             unplanned: Mutex::default(),
             parents_changed: true.into(),

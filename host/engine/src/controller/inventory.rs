@@ -53,6 +53,7 @@ impl Informers {
         for grant in grants(self.spec.controller(), Ownership::Children) {
             for informer in self.for_owned(&grant.resource, Ownership::Children) {
                 for object in informer.owned_by(owner.index()).await.unwrap_or_default() {
+                    let object = object.unpack();
                     let id = Id::new(&grant.resource, &object.key);
                     if matches!(owner.claim(&id, object.meta()), Claim::Ours(Some(_))) {
                         children.push(id);

@@ -11,6 +11,8 @@ mod parents;
 mod plugin;
 mod queue;
 mod reads;
+mod terminating;
+mod wind_down;
 mod worker;
 
 pub use self::{

@@ -87,15 +87,18 @@ impl Informers {
         Ok(self.get(informer, key).await?.filter(|parent| self.needs_pass(parent)))
     }
 
-    pub async fn parents(&self) -> Result<Vec<Arc<Object>>, Error> {
-        let mut parents = Vec::from_iter(self.stand_in.clone().filter(|it| self.covers(it)));
+    /// Those that it covers, unpacked one at a time.
+    pub async fn parents(&self) -> Result<impl Iterator<Item = Arc<Object>>, Error> {
+        let mut parents = Vec::new();
         for informer in &self.parents {
-            match informer.list(None, &self.policy.selector).await {
+            match informer.candidates(None, &self.policy.selector).await {
                 Err(_) if self.is_in_deleted_namespace(informer).await => {}
                 listed => parents.extend(listed?),
             }
         }
-        Ok(parents)
+        let listed = parents.into_iter().map(|packed| Arc::new(packed.unpack()));
+        let stand_in = self.stand_in.clone().filter(|it| self.covers(it));
+        Ok(listed.filter(|parent| parent.matches(&self.policy.selector)).chain(stand_in))
     }
 
     /// The right to list in a namespace goes with the namespace, and so does whatever there was to list.
@@ -116,6 +119,16 @@ impl Informers {
 
     pub(super) fn tag(&self, parent: &Key) -> Tag {
         Tag::new(&self.spec.controller().name, parent)
+    }
+
+    /// Whether no controller has reported on the parent yet. Such a parent seldom has anything to lose, so its first pass
+    /// stands in for a preview, and is kept from losing anything.
+    pub fn is_untouched(&self, parent: &Object) -> bool {
+        let controller = self.spec.controller();
+        controller.owns_status
+            && controller.has_parent()
+            && controller.selects(parent)
+            && parent.field("status").is_null()
     }
 
     pub fn is_previewed(&self, parent: &Object) -> bool {

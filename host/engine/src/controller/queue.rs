@@ -1,4 +1,5 @@
-//! Which parent runs next. One pass at a time per parent, and real changes ahead of start-up and timers.
+//! Which parent runs next. One pass at a time per parent; people's edits first, then other changes, then timers and
+//! start-up.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
@@ -18,13 +19,23 @@ const LOW_PRIORITY_PERIOD: u32 = 8;
 const PASSES_IN_CONGESTION: usize = 2;
 /// After this long, one more pass starts anyway, since the active ones may be waiting for something else.
 const PAUSE_IN_CONGESTION: Duration = Duration::from_secs(2);
+/// A parent whose last pass took this long is taken to wait for something that hangs.
+const SLOW_PASS: Duration = Duration::from_secs(2);
+/// One in this many workers is kept for latecomers, since a crowd that is woken together may all turn out to be slow.
+const RESERVE_PERIOD: usize = 8;
+/// A latecomer was woken at least this long after a parent that is still in its pass.
+const LATE: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Priority {
     /// Start-up and reload, which use only some of the workers and so leave room for changes.
     Resync,
+    /// A timer or a change, for a parent whose last pass was slow.
+    Slow,
     Timer,
     Change,
+    /// The parent is new or has gone, or its metadata has changed.
+    Parent,
     /// The parent's spec has changed, which also ends any slowing down.
     Edit,
 }
@@ -48,6 +59,7 @@ struct Entry {
     timer: Option<Instant>,
     slowed_until: Option<Instant>,
     busy: Option<Streak>,
+    was_slow: bool,
     /// Writes of the last pass that it overwrote itself, which a lagging watch will still report.
     overtaken: Box<[OwnWrite]>,
     state: ParentState,
@@ -55,9 +67,10 @@ struct Entry {
 
 struct ActivePass {
     priority: Priority,
+    queued: Instant,
     started: Instant,
     /// With the state that caused each, if that may turn out to be the pass's own write.
-    wakes: HashSet<(u8, Option<OwnWrite>)>,
+    wakes: HashSet<(Priority, Option<OwnWrite>)>,
 }
 
 pub(crate) struct Job {
@@ -77,8 +90,8 @@ pub(crate) struct Finish {
 #[derive(Default)]
 pub(crate) struct Queue {
     entries: HashMap<Key, Entry>,
-    /// By `level`. A key stays behind in a lower level when it is promoted, and is skipped there.
-    levels: [VecDeque<Key>; 3],
+    /// By priority. A key stays behind in a lower level when it is promoted, and is skipped there.
+    levels: [VecDeque<Key>; 6],
     timers: BTreeSet<(Instant, Key)>,
     active: HashMap<Key, ActivePass>,
     depth: usize,
@@ -89,11 +102,8 @@ pub(crate) struct Queue {
     pub adds: u64,
 }
 
-const PRIORITIES: [Priority; 4] = [Priority::Resync, Priority::Timer, Priority::Change, Priority::Edit];
-
-fn level(priority: Priority) -> usize {
-    (priority as usize).min(2)
-}
+const HIGHEST_FIRST: [Priority; 6] =
+    [Priority::Edit, Priority::Parent, Priority::Change, Priority::Timer, Priority::Slow, Priority::Resync];
 
 impl Queue {
     pub fn wake(&mut self, key: &Key, priority: Priority, own_write: Option<OwnWrite>, now: Instant) {
@@ -103,12 +113,14 @@ impl Queue {
             return;
         }
         if let Some(pass) = self.active.get_mut(key) {
-            pass.wakes.insert((priority as u8, own_write));
+            pass.wakes.insert((priority, own_write));
             return;
         }
         let entry = self.entries.entry(key.clone()).or_default();
-        let priority =
-            if priority == Priority::Change && self.stage != Stage::Open { Priority::Timer } else { priority };
+        let priority = match priority {
+            Priority::Timer | Priority::Change if entry.was_slow => Priority::Slow,
+            other => other,
+        };
         if priority == Priority::Edit {
             entry.slowed_until = None;
             entry.busy = None;
@@ -117,15 +129,17 @@ impl Queue {
             return self.set_timer(key, Some(until));
         }
         match entry.queued {
-            Some((queued, _)) if level(queued) >= level(priority) => return,
-            Some((_, since)) => entry.queued = Some((priority, since)),
+            Some((queued, _)) if queued >= priority => return,
+            Some((_, since)) if priority < Priority::Parent => entry.queued = Some((priority, since)),
+            // A person has come only now, however long the parent has been waiting.
+            Some(_) => entry.queued = Some((priority, now)),
             None => {
                 entry.queued = Some((priority, now));
                 self.depth += 1;
                 self.adds += 1;
             }
         }
-        self.levels[level(priority)].push_back(key.clone());
+        self.levels[priority as usize].push_back(key.clone());
     }
 
     fn set_timer(&mut self, key: &Key, at: Option<Instant>) {
@@ -155,23 +169,52 @@ impl Queue {
         if self.active.len() >= workers || self.pauses_for_congestion(now) {
             return None;
         }
-        let running = |most: Priority| self.active.values().filter(|pass| pass.priority <= most).count();
-        let may_resync = running(Priority::Resync) < workers.div_ceil(4);
-        // Timers leave a worker free, since passes that wait for a slow service are mostly retries.
-        let may_time = open && running(Priority::Timer) < (workers - 1).max(1);
-        self.taken = self.taken.wrapping_add(1);
-        let order = match (self.taken % LOW_PRIORITY_PERIOD, self.taken / LOW_PRIORITY_PERIOD % 2) {
-            (0, 0) => [0, 1, 2],
-            (0, _) => [1, 0, 2],
-            _ => [2, 1, 0],
+        let reserve = workers / RESERVE_PERIOD;
+        let (key, priority, since) = match workers - self.active.len() {
+            free if free > reserve => self.next_in_turn(workers, open)?,
+            free => self.latecomer(free == 1 && reserve > 1)?,
         };
-        let mut levels = order.into_iter().filter(|level| [may_resync && may_time, may_time, true][*level]);
-        let (key, priority, since) = levels.find_map(|level| self.pop(level))?;
         self.depth -= 1;
         self.set_timer(&key, None);
-        self.active.insert(key.clone(), ActivePass { priority, started: now, wakes: HashSet::new() });
+        self.active.insert(key.clone(), ActivePass { priority, queued: since, started: now, wakes: HashSet::new() });
         let state = std::mem::take(&mut self.entries.get_mut(&key)?.state);
         Some(Job { key, state, waited: now - since })
+    }
+
+    fn next_in_turn(&mut self, workers: usize, open: bool) -> Option<(Key, Priority, Instant)> {
+        let has_room = |up_to: Priority, most: usize| {
+            open && self.active.values().filter(|pass| pass.priority <= up_to).count() < most.max(1)
+        };
+        // Timers leave a worker free, since passes that wait for a slow service are mostly retries.
+        let may_time = has_room(Priority::Timer, workers - 1);
+        let may_be_slow = may_time && has_room(Priority::Slow, workers * 3 / 4);
+        let may_resync = may_be_slow && has_room(Priority::Resync, workers.div_ceil(4));
+        let may = [may_resync, may_be_slow, may_time, open, open, true];
+        let mut order = HIGHEST_FIRST;
+        if self.taken % LOW_PRIORITY_PERIOD == LOW_PRIORITY_PERIOD - 1 {
+            // Each of the lower levels has its turn at being first.
+            let turn = (self.taken / LOW_PRIORITY_PERIOD) as usize;
+            order.rotate_left(1 + turn % (HIGHEST_FIRST.len() - 1));
+        }
+        let next = order.into_iter().filter(|level| may[*level as usize]).find_map(|level| self.pop(level))?;
+        self.taken = self.taken.wrapping_add(1);
+        Some(next)
+    }
+
+    /// The parent that was woken last, if it is no part of the crowd that has the other workers.
+    fn latecomer(&mut self, only_edits: bool) -> Option<(Key, Priority, Instant)> {
+        let late = self.active.values().map(|pass| pass.queued).min()? + LATE;
+        let levels = if only_edits || self.stage != Stage::Open { 1 } else { 3 };
+        HIGHEST_FIRST[..levels].iter().find_map(|&level| {
+            let keys = &mut self.levels[level as usize];
+            let is_here = |queued: &(Priority, Instant)| queued.0 == level;
+            while !self.entries.get(keys.back()?).is_some_and(|entry| entry.queued.as_ref().is_some_and(is_here)) {
+                keys.pop_back();
+            }
+            let queued = &mut self.entries.get_mut(keys.back()?)?.queued;
+            let (_, since) = queued.take_if(|(_, since)| *since >= late)?;
+            Some((keys.pop_back()?, level, since))
+        })
     }
 
     fn pauses_for_congestion(&self, now: Instant) -> bool {
@@ -180,13 +223,11 @@ impl Queue {
             && self.active.values().any(|pass| now < pass.started + PAUSE_IN_CONGESTION)
     }
 
-    fn pop(&mut self, from: usize) -> Option<(Key, Priority, Instant)> {
+    fn pop(&mut self, from: Priority) -> Option<(Key, Priority, Instant)> {
         loop {
-            let key = self.levels[from].pop_front()?;
-            let queued = self
-                .entries
-                .get_mut(&key)
-                .and_then(|entry| entry.queued.take_if(|(priority, _)| level(*priority) == from));
+            let key = self.levels[from as usize].pop_front()?;
+            let queued =
+                self.entries.get_mut(&key).and_then(|entry| entry.queued.take_if(|(priority, _)| *priority == from));
             if let Some((priority, since)) = queued {
                 return Some((key, priority, since));
             }
@@ -210,6 +251,7 @@ impl Queue {
                 entry.slowed_until = state.slowed_until().max(entry.busy.and_then(|busy| busy.slowed_until(BUSY)));
                 let again_at = [finish.again_at, state.contest_ends()].into_iter().flatten().min();
                 entry.state = state;
+                entry.was_slow = now - pass.started >= SLOW_PASS;
                 self.set_timer(key, again_at);
             }
             _ => _ = self.entries.remove(key),
@@ -218,7 +260,7 @@ impl Queue {
         let others =
             pass.wakes.into_iter().filter(|(_, own_write)| own_write.is_none_or(|own_write| !own.contains(&own_write)));
         if let Some(priority) = others.map(|(priority, _)| priority).max() {
-            self.wake(key, PRIORITIES[priority as usize], None, now);
+            self.wake(key, priority, None, now);
         }
     }
 
@@ -301,11 +343,74 @@ mod tests {
     fn slow_retries_do_not_hold_back_an_edit_in_congestion() {
         let (mut queue, start) = (open(), Instant::now());
         (0..20).for_each(|index| queue.wake(&key(&index.to_string()), Priority::Timer, None, start));
-        assert_eq!(std::iter::from_fn(|| queue.take(16, start)).count(), 15);
+        assert_eq!(std::iter::from_fn(|| queue.take(16, start)).count(), 14);
         let later = start + PAUSE_IN_CONGESTION;
         queue.congested = true;
         queue.wake(&key("edited"), Priority::Edit, None, later);
         assert_eq!(queue.take(16, later).unwrap().key, key("edited"));
+    }
+
+    #[test]
+    fn an_edit_goes_ahead_of_new_parents_and_those_ahead_of_woken_ones() {
+        let (mut queue, now) = (open(), Instant::now());
+        for (name, priority) in [("c", Priority::Change), ("b", Priority::Parent), ("a", Priority::Edit)] {
+            queue.wake(&key(name), priority, None, now);
+        }
+        let taken = std::iter::from_fn(|| queue.take(16, now)).map(|job| job.key.name().to_owned());
+        assert_eq!(String::from_iter(taken), "abc");
+    }
+
+    #[test]
+    fn a_crowd_that_hangs_leaves_workers_for_those_who_come_later() {
+        for priority in [Priority::Change, Priority::Parent, Priority::Edit] {
+            let (mut queue, start) = (open(), Instant::now());
+            (0..100).for_each(|index| queue.wake(&key(&index.to_string()), priority, None, start));
+            assert_eq!(std::iter::from_fn(|| queue.take(16, start)).count(), 14);
+            for (name, priority) in [("woken", Priority::Change), ("edited", Priority::Edit)] {
+                queue.wake(&key(name), priority, None, start + LATE);
+                assert_eq!(queue.take(16, start + LATE).unwrap().key, key(name));
+            }
+        }
+    }
+
+    #[test]
+    fn parents_that_were_slow_get_three_quarters_of_the_workers() {
+        let (mut queue, mut now) = (open(), Instant::now());
+        let crowd = Vec::from_iter((0..30).map(|index| key(&index.to_string())));
+        for key in &crowd {
+            queue.wake(key, Priority::Change, None, now);
+            queue.take(16, now).unwrap();
+            now += SLOW_PASS;
+            queue.finish(key, wrote(Vec::new()), now);
+        }
+        crowd.iter().for_each(|key| queue.wake(key, Priority::Change, None, now));
+        assert_eq!(std::iter::from_fn(|| queue.take(16, now)).count(), 12);
+    }
+
+    #[test]
+    fn no_wake_is_lost_and_no_parent_has_two_passes_at_once() {
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut queue, mut now, workers) = (open(), Instant::now(), random.usize(1..20));
+            let (mut woken, mut active) = (HashSet::new(), Vec::new());
+            for step in 0..2000 {
+                now += Duration::from_millis(random.u64(..200));
+                if step < 1000 {
+                    let name = key(&random.u8(..40).to_string());
+                    queue.wake(&name, random.choice(HIGHEST_FIRST).unwrap(), None, now);
+                    woken.insert(name);
+                }
+                while let Some(job) = queue.take(workers, now) {
+                    assert!(!active.contains(&job.key) && active.len() < workers, "seed {seed}");
+                    woken.remove(&job.key);
+                    active.push(job.key);
+                }
+                if let Some(index) = random.choice(0..active.len()).filter(|_| random.bool()) {
+                    queue.finish(&active.swap_remove(index), wrote(Vec::new()), now);
+                }
+            }
+            assert!(woken.is_empty() && queue.depth() == 0, "seed {seed}: {woken:?}");
+        }
     }
 
     #[test]

@@ -1,8 +1,11 @@
 //! Who has read what, so that a change wakes exactly the parents concerned.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
-use windlass_core::object::{Key, Object, quick_hash, selector::Selector};
+use windlass_core::object::{Key, Object, Projection, quick_hash, selector::Selector};
 
 /// A hash of the cache and what was asked of it. A collision would only cause a needless pass.
 pub(crate) type ReadId = u64;
@@ -19,27 +22,74 @@ impl Read {
         Self { id: quick_hash((cache, key)), list: None }
     }
 
+    /// Any change to an object that has this `Owner::index`.
+    pub fn owned_by(owner: u64) -> Self {
+        Self { id: owner, list: None }
+    }
+
     pub fn list(cache: u64, namespace: Option<&str>, selector: &Selector) -> Self {
         let place = quick_hash((cache, namespace));
         Self { id: quick_hash((place, selector)), list: Some((place, selector.clone()).into()) }
     }
 }
 
+/// A parent that has asked for more fields of one object counts as reading all of it.
+const MOST_FIELDS: usize = 256;
+
+#[derive(Clone, Default)]
+pub(crate) struct Subscription {
+    pub by_desire: bool,
+    /// None for all.
+    pub fields: Option<Arc<Projection>>,
+}
+
+impl Subscription {
+    pub fn widen(&mut self, other: &Self) {
+        self.by_desire |= other.by_desire;
+        if self.fields != other.fields {
+            let both = self.fields.take().zip(other.fields.as_ref()).map(|(mut ours, theirs)| {
+                Arc::make_mut(&mut ours).widen(theirs);
+                ours
+            });
+            self.fields = both.filter(|both| both.leaves() <= MOST_FIELDS);
+        }
+    }
+}
+
+/// The parents of one controller mostly ask for the same fields.
+#[derive(Default)]
+struct Projections(HashSet<Arc<Projection>>);
+
+impl Projections {
+    fn share(&mut self, subscription: &mut Subscription) {
+        let Some(fields) = &mut subscription.fields else { return };
+        if let Some(known) = self.0.get(fields) {
+            *fields = known.clone();
+            return;
+        }
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|known| Arc::strong_count(known) > 1);
+        }
+        self.0.insert(fields.clone());
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct ReadIndex {
-    /// Whether `desire` made the read.
-    readers: BTreeMap<(ReadId, Key), bool>,
+    readers: BTreeMap<(ReadId, Key), Subscription>,
+    projections: Projections,
     selectors: HashMap<u64, HashMap<ReadId, Selector>>,
     by_parent: HashMap<Key, Vec<Read>>,
 }
 
 impl ReadIndex {
-    pub fn add(&mut self, parent: &Key, read: Read, by_desire: bool) {
+    pub fn add(&mut self, parent: &Key, read: Read, mut subscription: Subscription) {
         if let Some(known) = self.readers.get_mut(&(read.id, parent.clone())) {
-            *known |= by_desire;
-            return;
+            known.widen(&subscription);
+            return self.projections.share(known);
         }
-        self.readers.insert((read.id, parent.clone()), by_desire);
+        self.projections.share(&mut subscription);
+        self.readers.insert((read.id, parent.clone()), subscription);
         if let Some((place, selector)) = read.list.as_deref() {
             self.selectors.entry(*place).or_default().entry(read.id).or_insert_with(|| selector.clone());
         }
@@ -47,12 +97,13 @@ impl ReadIndex {
     }
 
     /// Ends the parent's other subscriptions.
-    pub fn keep_only(&mut self, parent: &Key, kept: &HashMap<ReadId, bool>) {
+    pub fn keep_only(&mut self, parent: &Key, mut kept: HashMap<ReadId, Subscription>) {
         let Some(mut reads) = self.by_parent.remove(parent) else { return };
         reads.retain(|read| {
             let entry = (read.id, parent.clone());
-            if let Some(by_desire) = kept.get(&read.id) {
-                self.readers.insert(entry, *by_desire);
+            if let Some(mut subscription) = kept.remove(&read.id) {
+                self.projections.share(&mut subscription);
+                self.readers.insert(entry, subscription);
                 return true;
             }
             self.readers.remove(&entry);
@@ -71,12 +122,13 @@ impl ReadIndex {
         }
     }
 
-    fn readers_of(&self, id: ReadId) -> impl Iterator<Item = (Key, bool)> {
+    fn readers_of(&self, id: ReadId) -> impl Iterator<Item = (&Key, &Subscription)> {
         let entries = self.readers.range((id, Key::new("", ""))..).take_while(move |((other, _), _)| *other == id);
-        entries.map(|((_, parent), by_desire)| (parent.clone(), *by_desire))
+        entries.map(|((_, parent), subscription)| (parent, subscription))
     }
 
-    /// `states` are the object before and after. A parent may be named more than once.
+    /// `states` are the object before and after. A parent may be named more than once, each time with
+    /// whether `desire` made the read.
     pub fn concerned(&self, cache: u64, states: &[&Object]) -> Vec<(Key, bool)> {
         if self.readers.is_empty() || states.is_empty() {
             return Vec::new();
@@ -86,15 +138,29 @@ impl ReadIndex {
             [None].into_iter().chain(key.namespace().map(Some)).map(|namespace| quick_hash((cache, namespace)));
         let lists = collections.filter_map(|collection| self.selectors.get(&collection)).flatten();
         let matching =
-            lists.filter(|(_, selector)| states.iter().any(|object| object.matches(selector))).map(|(id, _)| *id);
-        matching.chain([Read::get(cache, key).id]).flat_map(|id| self.readers_of(id)).collect()
+            lists.map(|(id, selector)| (*id, states.iter().filter(|object| object.matches(selector)).count()));
+        let mut compared = HashMap::new();
+        // A cache of metadata cannot show what has changed in a body.
+        let mut differs = |fields: &Arc<Projection>| {
+            let compare = || !states[1].full || fields.apply(states[0].json()) != fields.apply(states[1].json());
+            *compared.entry(Arc::as_ptr(fields)).or_insert_with(compare)
+        };
+        let mut concerned = Vec::new();
+        for (id, seen) in matching.chain([(Read::get(cache, key).id, states.len())]).filter(|(_, seen)| *seen > 0) {
+            let readers =
+                self.readers_of(id).filter(|(_, it)| seen == 1 || it.fields.as_ref().is_none_or(&mut differs));
+            concerned.extend(readers.map(|(parent, subscription)| (parent.clone(), subscription.by_desire)));
+        }
+        let owners = states[0].owners.iter().flat_map(|owner| self.readers_of(Read::owned_by(*owner).id));
+        concerned.extend(owners.map(|(parent, _)| (parent.clone(), false)));
+        concerned
     }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use windlass_core::object::Kind;
+    use windlass_core::object::{Kind, pointer};
 
     use super::*;
 
@@ -107,8 +173,12 @@ mod tests {
     fn a_change_concerns_those_who_asked_for_it_before_or_after() {
         let (getter, lister) = (Key::new("n", "getter"), Key::new("n", "lister"));
         let mut index = ReadIndex::default();
-        index.add(&getter, Read::get(1, &Key::new("n", "x")), false);
-        index.add(&lister, Read::list(1, Some("n"), &"tier=web".parse().unwrap()), true);
+        index.add(&getter, Read::get(1, &Key::new("n", "x")), Subscription::default());
+        index.add(
+            &lister,
+            Read::list(1, Some("n"), &"tier=web".parse().unwrap()),
+            Subscription { by_desire: true, fields: None },
+        );
 
         assert_eq!(
             index.concerned(1, &[&object("n", "web"), &object("n", "db")]),
@@ -118,7 +188,59 @@ mod tests {
         assert_eq!(index.concerned(1, &[&object("other", "web")]), []);
         assert_eq!(index.concerned(2, &[&object("n", "web")]), []);
 
-        [getter, lister].iter().for_each(|parent| index.keep_only(parent, &HashMap::new()));
+        [getter, lister].iter().for_each(|parent| index.keep_only(parent, HashMap::new()));
         assert!(index.readers.is_empty() && index.selectors.is_empty() && index.by_parent.is_empty());
+    }
+
+    /// Each parent's reads are made again after every change, and compared with what it saw in its last pass.
+    #[test]
+    fn a_parent_is_woken_exactly_when_one_of_its_reads_would_give_another_answer() {
+        let pointers = ["/spec", "/spec/a", "/status/a", "/status/b/c", "/status/b", "/metadata/labels/tier"];
+        let web: Selector = "tier=web".parse().unwrap();
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut value = json!({"metadata": {"namespace": "n", "name": "x", "labels": {"tier": "web"}}});
+            let (mut index, mut current) = (ReadIndex::default(), None::<Object>);
+            type Asked = (bool, Option<Arc<Projection>>);
+            let answers = |asked: &[Asked], object: &Option<Object>| {
+                Vec::from_iter(asked.iter().map(|(lists, fields)| {
+                    let object = object.as_ref().filter(|object| !lists || object.matches(&web))?;
+                    Some(fields.as_ref().map_or(object.json().to_string(), |fields| fields.apply(object.json())))
+                }))
+            };
+            let mut parents = Vec::from_iter((0..4).map(|name| (Key::new("n", &name.to_string()), Vec::new(), true)));
+            for version in 1..60 {
+                for (parent, asked, _) in parents.iter_mut().filter(|(.., woken)| *woken) {
+                    let mut kept = HashMap::<ReadId, Subscription>::new();
+                    asked.clear();
+                    for _ in 0..random.usize(1..4) {
+                        let chosen =
+                            Vec::from_iter(pointers.iter().filter(|_| random.u8(..4) == 0).map(|it| it.to_string()));
+                        let fields = (random.u8(..8) > 0).then(|| Arc::new(Projection::of(&chosen).unwrap()));
+                        let lists = random.bool();
+                        let read = if lists { Read::list(1, None, &web) } else { Read::get(1, &Key::new("n", "x")) };
+                        let subscription = Subscription { by_desire: true, fields: fields.clone() };
+                        kept.entry(read.id).or_insert_with(|| subscription.clone()).widen(&subscription);
+                        index.add(parent, read, subscription);
+                        asked.push((lists, fields));
+                    }
+                    index.keep_only(parent, kept);
+                }
+                let place =
+                    random.choice(["/spec/a", "/spec/b", "/status/a", "/status/b", "/status/b/c", "/status/b/d"]);
+                let content = random.choice([json!(1), json!(2), json!([{"c": 1}]), json!({}), json!(null)]);
+                pointer::put(&mut value, place.unwrap(), content.unwrap());
+                value["metadata"]["labels"]["tier"] = if random.u8(..5) == 0 { "db" } else { "web" }.into();
+                value["metadata"]["resourceVersion"] = version.to_string().into();
+                let kind = Kind::new("v1", "Pod", "pods", true);
+                let next = (random.u8(..10) > 0).then(|| Object::from_value(&value, &kind).unwrap());
+                let concerned = index.concerned(1, &Vec::from_iter(current.iter().chain(&next)));
+                for (parent, asked, woken) in &mut parents {
+                    *woken = concerned.iter().any(|(other, _)| other == parent);
+                    assert_eq!(*woken, answers(asked, &current) != answers(asked, &next), "seed {seed}: {asked:?}");
+                }
+                current = next;
+            }
+        }
     }
 }

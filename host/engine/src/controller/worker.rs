@@ -45,7 +45,9 @@ const RESYNC: Duration = Duration::from_secs(10 * 3600);
 /// The API server drops an Event after an hour by default, and nothing announces that.
 const WARNING_CHECK_INTERVAL: Duration = Duration::from_secs(300);
 const SHORTEST_DELAY: Duration = Duration::from_millis(100);
-/// How long passes under way may take to finish when the controller stops.
+/// When the controller stops, passes get this long before they are cut short.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Those with a write on its way, or an outside call to record, get this long in all.
 const GRACE: Duration = Duration::from_secs(20);
 /// Caches that load sooner than this make live reads pointless.
 const SLOW_START: Duration = Duration::from_millis(100);
@@ -58,6 +60,7 @@ pub(crate) struct Controller {
     queue: Mutex<Queue>,
     reads: Arc<Mutex<ReadIndex>>,
     work_arrived: Notify,
+    winding_down: CancellationToken,
     /// Why reads of each cache fail, as last seen.
     failing: Mutex<HashMap<u64, Cause>>,
     /// Why the controller has not started.
@@ -76,6 +79,7 @@ impl Controller {
             queue: Mutex::default(),
             reads: Arc::default(),
             work_arrived: Notify::new(),
+            winding_down: CancellationToken::new(),
             failing: Mutex::default(),
             waiting: Mutex::default(),
             orphaning: Mutex::default(),
@@ -147,7 +151,10 @@ impl Controller {
             tokio::join!(self.warm_up(), self.dispatch(&mut passes))
         })
         .await;
-        if tokio::time::timeout(GRACE, async { while passes.join_next().await.is_some() {} }).await.is_err() {
+        _ = tokio::time::timeout(PATIENCE, async { while passes.join_next().await.is_some() {} }).await;
+        self.winding_down.cancel();
+        if tokio::time::timeout(GRACE - PATIENCE, async { while passes.join_next().await.is_some() {} }).await.is_err()
+        {
             tracing::warn!(passes = passes.len(), "abandoning passes that did not finish in time");
             passes.shutdown().await;
             *self.informers().host.last_abandoned.lock() = Some(Instant::now());
@@ -212,15 +219,20 @@ impl Controller {
             pass_id = format!("{:016x}", fastrand::u64(..)),
         );
         let epoch = informers.host.caches.epoch();
+        let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), key.clone()));
+        let pass = async {
+            tokio::select! {
+                biased;
+                () = async { self.winding_down.cancelled().await; client.wind_down().await } => Finish::default(),
+                finish = Box::pin(self.pass(informers, client.clone(), job)) => finish,
+            }
+        };
         // A fault of the host's own must not leave the parent marked as under way for ever.
-        let mut finish = AssertUnwindSafe(Box::pin(self.pass(informers, job)).instrument(span))
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|_| Finish {
-                state: Some(ParentState::default()),
-                again_at: Some(Instant::now() + rate_limit::backoff(u32::MAX)),
-                own_writes: Vec::new(),
-            });
+        let mut finish = AssertUnwindSafe(pass.instrument(span)).catch_unwind().await.unwrap_or_else(|_| Finish {
+            state: Some(ParentState::default()),
+            again_at: Some(Instant::now() + rate_limit::backoff(u32::MAX)),
+            own_writes: Vec::new(),
+        });
         if self.informers().host.caches.epoch() != epoch {
             // etcd was restored during the pass, so what the pass has learnt may be undone.
             finish =
@@ -229,12 +241,17 @@ impl Controller {
         self.queue.lock().finish(&key, finish, Instant::now());
     }
 
-    async fn pass(&self, informers: Arc<Informers>, Job { key, mut state, waited }: Job) -> Finish {
+    async fn pass(
+        &self,
+        informers: Arc<Informers>,
+        client: Arc<LiveClient>,
+        Job { key, mut state, waited }: Job,
+    ) -> Finish {
         let started = Instant::now();
         let parent = match informers.parent(&key).await {
             Ok(Some(parent)) => parent,
             Ok(None) => {
-                self.reads.lock().keep_only(&key, &HashMap::new());
+                self.reads.lock().keep_only(&key, HashMap::new());
                 return Finish::default();
             }
             // The cache's return wakes every parent; the timer covers one that was only slow to load.
@@ -252,7 +269,6 @@ impl Controller {
             started: Some(self.started),
             ..Options::default()
         };
-        let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), key.clone()));
         let result = match guarded::run(&informers, client.clone(), parent, options, &mut state).await {
             Ok(result) => result,
             Err(error) => {
@@ -265,7 +281,7 @@ impl Controller {
         let trace = client.take_trace();
         let failure = result.failure();
         if failure.is_none() && result.stale.is_none() {
-            self.reads.lock().keep_only(&key, &trace.reads);
+            self.reads.lock().keep_only(&key, trace.reads);
         }
         if informers.stand_in.is_some() && result.stale.is_none() {
             informers.failure.lock().clone_from(&failure);
@@ -307,9 +323,9 @@ fn priority_of(informers: &Informers, parent: &Object) -> Priority {
     let status = parent.field("status");
     let behind = controller.owns_status && merge::is_behind(&status, parent.generation) && controller.selects(parent);
     match (behind, status.is_null()) {
-        _ if parent.terminating => Priority::Change,
+        _ if parent.terminating => Priority::Parent,
         (true, false) => Priority::Edit,
-        (true, true) => Priority::Change,
+        (true, true) => Priority::Parent,
         (false, _) => Priority::Resync,
     }
 }
@@ -342,6 +358,8 @@ impl Listener for Controller {
         let plugin = informers.spec.plugin_name();
         let controller = informers.spec.controller();
         let own_write = Some((latest.uid_hash, new.map_or(0, |new| new.version)));
+        let is_only_status =
+            old.zip(new).is_some_and(|(old, new)| new.substance().is_some_and(|it| old.substance() == Some(it)));
         if informers.holds_parents(cache.id) {
             for parent in &states {
                 informers.note_parent(parent);
@@ -356,8 +374,12 @@ impl Listener for Controller {
             } else if latest.terminating && latest.meta().is_orphaning() {
                 self.orphaning.lock().insert(latest.uid_hash);
             }
-            let edited = old.zip(new).is_some_and(|(old, new)| is_edit(old, new));
-            self.wake(&latest.key, if edited { Priority::Edit } else { Priority::Change }, own_write);
+            let priority = match old.zip(new) {
+                Some((old, new)) if is_edit(old, new) => Priority::Edit,
+                Some(_) if is_only_status => Priority::Change,
+                _ => Priority::Parent,
+            };
+            self.wake(&latest.key, priority, own_write);
         }
         let is_its_crd = |name: &str| {
             name == controller.parent.resource()
@@ -367,7 +389,8 @@ impl Listener for Controller {
             self.resync();
         }
         let mut woken = None;
-        for child in states.iter().filter(|child| child.label(mark::LABEL) == Some(plugin)) {
+        // The host's own decisions never depend on a child's status, and a plugin that has read it has subscribed.
+        for child in states.iter().filter(|child| !is_only_status && child.label(mark::LABEL) == Some(plugin)) {
             if woken.replace(&child.owners) != Some(&child.owners)
                 && let Reading::Mark(mark) = child.meta().mark()
                 && mark.controller == controller.name

@@ -14,15 +14,17 @@ use windlass_core::{
     journal::may_have_had_effect,
     object::{Kind, Object, mark::STASH_KEY, quick_hash},
 };
-use windlass_sandbox::{CredentialImports, Imports, JournalImports};
+use windlass_sandbox::{CredentialImports, Imports, JournalImports, Share};
 
-use super::query::{Readable, list_too_large};
+use super::query::{Readable, fields, list_too_large, shown};
 use crate::{
-    client::{Answer, Lookup, Phase, context::Context},
+    client::{Answer, Interest, Lookup, Phase, context::Context},
     pass::Pass,
 };
 
 const BODIES_AT_ONCE: usize = 8;
+/// Of what the plugin reads: the objects, and the text on its way into the instance.
+const COPIES: usize = 2;
 
 /// What the plugin has been given.
 #[derive(Clone, Default)]
@@ -69,8 +71,9 @@ impl HostImports {
         *self.applied.lock() = Some(children);
     }
 
-    fn phase(&self) -> Phase {
-        if self.applied.lock().is_some() { Phase::Status } else { Phase::Desire }
+    fn interest(&self, pointers: Option<&[String]>) -> Answer<Interest> {
+        let phase = if self.applied.lock().is_some() { Phase::Status } else { Phase::Desire };
+        Ok(Interest { phase, fields: fields(pointers)? })
     }
 
     fn note_input(&self, input: impl Hash) {
@@ -83,27 +86,54 @@ impl HostImports {
     }
 
     /// None if the object has gone meanwhile.
-    async fn hand_over(&self, kind: &Kind, object: Arc<Object>, metadata_only: bool) -> Answer<Option<Json>> {
-        self.note_input((object.uid_hash, object.version));
+    async fn hand_over(
+        &self,
+        kind: &Kind,
+        mut object: Arc<Object>,
+        metadata_only: bool,
+        interest: &Interest,
+    ) -> Answer<Option<Json>> {
+        let state = (object.uid_hash, object.version);
         self.reads.lock().versions.insert(object.uid_hash, object.version);
-        if metadata_only {
-            return Ok(Some(object.metadata_json()));
+        if !metadata_only {
+            match self.context.full(kind, object).await.inspect_err(|error| self.note_error(error))? {
+                Some(full) => object = full,
+                None => return Ok(None),
+            }
         }
-        let full = self.context.full(kind, object).await.inspect_err(|error| self.note_error(error))?;
-        Ok(full.map(|full| full.json().clone()))
+        let json = shown(&object, metadata_only, interest.fields.as_deref());
+        match interest.fields {
+            Some(_) => self.note_input(&json),
+            None => self.note_input(state),
+        }
+        Ok(Some(json))
     }
 
     fn readable(&self) -> Readable<'_> {
         Readable { grants: &self.context.controller().reads, list: "controller's reads", scope: self.context.scope() }
     }
 
+    async fn hand_over_child(&self, kind: &Kind, child: Arc<Object>, interest: &Interest) -> Answer<Option<Json>> {
+        self.hand_over(kind, self.context.reader.follow(kind, child, interest), false, interest).await
+    }
+
+    /// For an answer that has grown to so many bytes.
+    async fn make_room(&self, kind: &Kind, bytes: usize) -> Answer<()> {
+        if bytes > self.context.spec.limits.memory_bytes {
+            return Err(list_too_large(kind));
+        }
+        self.context.share.borrow(COPIES * bytes).await.map_err(Error::from).inspect_err(|error| self.note_error(error))
+    }
+
     async fn children_with(&self, wanted: impl Fn(&str) -> bool + Send) -> Answer<Vec<(String, Json)>> {
         let mut found = self.context.children(|_| true).await.complete().inspect_err(|error| self.note_error(error))?;
         found.retain(|child| wanted(&child.mark.key) && child.mark.key != STASH_KEY);
         found.sort_by(|a, b| (&a.mark.key, &a.mark.child).cmp(&(&b.mark.key, &b.mark.child)));
-        let mut children = Vec::new();
+        let (mut children, mut bytes, whole) = (Vec::new(), 0, self.interest(None)?);
         for child in found {
-            if let Some(json) = self.hand_over(&child.kind, child.object, false).await? {
+            if let Some(json) = self.hand_over_child(&child.kind, child.object, &whole).await? {
+                bytes += json.len();
+                self.make_room(&child.kind, bytes).await?;
                 children.push((child.mark.key, json));
             }
         }
@@ -116,26 +146,29 @@ impl Imports for HostImports {
     async fn get(&self, query: &Query, name: &str) -> Answer<Option<Json>> {
         let (kind, key) = self.readable().one(query, name)?;
         let about = |error: Error| error.about(format_args!("{} {key}", kind.kind));
-        let found = self.context.reader.get(kind, &key, Lookup::Plugin(self.phase())).await;
+        let interest = self.interest(query.pointers.as_deref())?;
+        let found = self.context.reader.get(kind, &key, Lookup::Plugin(&interest)).await;
         match found.inspect_err(|error| self.note_error(error)).map_err(about)?.object() {
-            Some(object) => self.hand_over(kind, object, query.metadata_only).await.map_err(about),
+            Some(object) => self.hand_over(kind, object, query.metadata_only, &interest).await.map_err(about),
             None => Ok(None),
         }
     }
 
     async fn list(&self, query: &Query) -> Answer<Vec<Json>> {
         let (kind, namespace, selector) = self.readable().many(query)?;
-        let found = self.context.reader.list(kind, namespace.as_deref(), &selector, self.phase()).await;
+        let (reader, interest) = (&self.context.reader, self.interest(query.pointers.as_deref())?);
+        let found = match reader.list(kind, namespace.as_deref(), &selector, &interest).await {
+            Ok(found) if !query.metadata_only => reader.with_bodies(kind, namespace.as_deref(), &selector, found).await,
+            found => found,
+        };
         let found = found.inspect_err(|error| self.note_error(error))?;
-        let bodies = stream::iter(found).map(|object| self.hand_over(kind, object, query.metadata_only));
+        let bodies = stream::iter(found).map(|object| self.hand_over(kind, object, query.metadata_only, &interest));
         let mut bodies = bodies.buffered(BODIES_AT_ONCE);
         let mut all = Vec::new();
         let mut bytes = 0;
         while let Some(json) = bodies.try_next().await? {
             bytes += json.as_ref().map_or(0, |json| json.len());
-            if bytes > self.context.spec.limits.memory_bytes {
-                return Err(list_too_large(kind));
-            }
+            self.make_room(kind, bytes).await?;
             all.extend(json);
         }
         Ok(all)
@@ -149,11 +182,11 @@ impl Imports for HostImports {
         self.children_with(|_| true).await
     }
 
-    async fn outcome_object(&self, index: usize) -> Answer<Option<Json>> {
+    async fn outcome_object(&self, index: usize, pointers: Option<&[String]>) -> Answer<Option<Json>> {
         let child = self.applied.lock().as_ref().and_then(|children| children.get(index).cloned());
         let Some(child) = child else { return Ok(None) };
         match child.object? {
-            Some(object) => self.hand_over(&child.kind, object, false).await,
+            Some(object) => self.hand_over_child(&child.kind, object, &self.interest(pointers)?).await,
             None => Ok(None),
         }
     }
@@ -170,6 +203,10 @@ impl Imports for HostImports {
         self.context.note_call(&request, answer.as_ref().ok());
         self.note_input(answer.as_ref().ok().map(|response| (response.status, &response.body)));
         answer.map_err(|error| Error::new(error.cause, self.context.mask(&error.message)))
+    }
+
+    fn share(&self) -> Arc<Share> {
+        self.context.share.clone()
     }
 
     fn journal(&self) -> Answer<&dyn JournalImports> {

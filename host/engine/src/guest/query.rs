@@ -1,11 +1,13 @@
 //! Checks a plugin's query against what its manifest lets it read.
 
+use std::sync::Arc;
+
 use windlass_core::{
     abi::{
         error::{Cause, Error},
-        guest::Query,
+        guest::{Json, Query},
     },
-    object::{Key, Kind, selector::Selector},
+    object::{Key, Kind, Object, Projection, selector::Selector},
     plugin::{manifest::Grant, scope::PassScope},
     text::{cut, is_object_name},
 };
@@ -40,6 +42,16 @@ impl<'a> Readable<'a> {
         let selector = query.labels.as_deref().unwrap_or_default().parse::<Selector>();
         Ok((kind, namespace, selector.map_err(|error| Error::invalid(error.to_string()))?))
     }
+}
+
+pub(crate) fn fields(pointers: Option<&[String]>) -> Answer<Option<Arc<Projection>>> {
+    pointers.map(|pointers| Projection::of(pointers).map(Arc::new)).transpose()
+}
+
+/// What the plugin is given of an object.
+pub(crate) fn shown(object: &Object, metadata_only: bool, fields: Option<&Projection>) -> Json {
+    let json = if metadata_only { object.metadata_json() } else { object.json().clone() };
+    fields.map_or(json.clone(), |fields| fields.apply(&json).into())
 }
 
 pub(crate) fn list_too_large(kind: &Kind) -> Error {

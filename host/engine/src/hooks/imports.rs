@@ -10,24 +10,23 @@ use windlass_core::{
         error::{Cause, Error},
         guest::{HttpRequest, HttpResponse, Json, LogLine, Query},
     },
-    mask::Masker,
     object::{Key, Kind, Object},
     plugin::{manifest::Hook, scope::PassScope},
 };
-use windlass_sandbox::Imports;
+use windlass_sandbox::{Imports, Share};
 
 use super::Hooks;
 use crate::{
-    client::Answer,
-    guest::query::{Readable, list_too_large},
+    client::{Answer, secrets::Secrets},
+    guest::query::{Readable, fields, list_too_large, shown},
 };
 
 pub(super) struct HookImports {
     hooks: Hooks,
     /// With the object under review. None for a conversion, which must work before anything can be read.
     admission: Option<(Hook, Key)>,
-    /// The Secrets wait as text, and are parsed only if there is a message to mask.
-    secrets: Mutex<(Vec<Json>, Masker)>,
+    secrets: Mutex<Secrets>,
+    share: Arc<Share>,
 }
 
 fn not_for_hooks<T>(why: &str) -> Answer<T> {
@@ -36,12 +35,13 @@ fn not_for_hooks<T>(why: &str) -> Answer<T> {
 
 impl HookImports {
     pub fn for_conversion(hooks: &Hooks) -> Self {
-        Self { hooks: hooks.clone(), admission: None, secrets: Mutex::default() }
+        let share = Share::for_hook(&hooks.revision.manifest().name);
+        Self { hooks: hooks.clone(), share, admission: None, secrets: Mutex::default() }
     }
 
     pub fn for_admission(hooks: &Hooks, hook: &Hook, key: Key, review: &Review) -> Self {
         let imports = Self { admission: Some((hook.clone(), key)), ..Self::for_conversion(hooks) };
-        imports.secrets.lock().1.learn_credentials(hooks.revision.settings.value());
+        imports.secrets.lock().masker.learn_credentials(hooks.revision.settings.value());
         for json in review.old_object.iter().chain([&review.object]) {
             imports.note_secret(&hook.resource, json);
         }
@@ -50,16 +50,12 @@ impl HookImports {
 
     fn note_secret(&self, kind: &Kind, json: &Json) {
         if kind.is("", "Secret") {
-            self.secrets.lock().0.push(json.clone());
+            self.secrets.lock().note(json.clone(), &self.share);
         }
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let (unparsed, masker) = &mut *self.secrets.lock();
-        for secret in unparsed.drain(..) {
-            masker.learn_secret(&serde_json::from_str(&secret).unwrap_or_default());
-        }
-        masker.mask(text)
+        self.secrets.lock().mask(text, None)
     }
 
     fn readable(&self) -> Answer<Readable<'_>> {
@@ -69,11 +65,12 @@ impl HookImports {
     }
 
     async fn hand_over(&self, kind: &Kind, object: Arc<Object>, query: &Query) -> Answer<Option<Json>> {
-        if query.metadata_only {
-            return Ok(Some(object.metadata_json()));
-        }
-        let full = self.hooks.client.full(kind, object).await?;
-        Ok(full.map(|full| full.json().clone()).inspect(|json| self.note_secret(kind, json)))
+        let fields = fields(query.pointers.as_deref())?;
+        let object = match query.metadata_only {
+            true => Some(object),
+            false => self.hooks.client.full(kind, object).await?.inspect(|full| self.note_secret(kind, full.json())),
+        };
+        Ok(object.map(|object| shown(&object, query.metadata_only, fields.as_deref())))
     }
 }
 
@@ -98,6 +95,7 @@ impl Imports for HookImports {
             if bytes > self.hooks.policy.limits.memory_bytes {
                 return Err(list_too_large(kind));
             }
+            self.share.borrow(2 * bytes).await?;
             all.push(json);
         }
         Ok(all)
@@ -111,7 +109,7 @@ impl Imports for HookImports {
         not_for_hooks("a hook has no children")
     }
 
-    async fn outcome_object(&self, _: usize) -> Answer<Option<Json>> {
+    async fn outcome_object(&self, _: usize, _: Option<&[String]>) -> Answer<Option<Json>> {
         Ok(None)
     }
 
@@ -120,8 +118,12 @@ impl Imports for HookImports {
             return not_for_hooks("only an admission hook may send HTTP requests, and only those without side effects");
         }
         let answer = self.hooks.client.http(request.clone()).await;
-        self.secrets.lock().1.learn_call(&request, answer.as_ref().ok());
+        self.secrets.lock().masker.learn_call(&request, answer.as_ref().ok());
         answer.map_err(|error| Error::new(error.cause, self.mask(&error.message)))
+    }
+
+    fn share(&self) -> Arc<Share> {
+        self.share.clone()
     }
 
     fn log(&self, line: LogLine) {

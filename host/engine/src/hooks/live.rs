@@ -108,7 +108,7 @@ impl HookClient for LiveHookClient {
         if let Some(full) = if object.full { Some(object.clone()) } else { self.host.caches.body_of(&object) } {
             return Ok(Some(full));
         }
-        Ok(self.get(kind, &object.key, true).await?.inspect(|full| self.host.caches.keep_body(full.clone())))
+        Ok(self.get(kind, &object.key, true).await?.inspect(|full| self.host.caches.keep_body(full)))
     }
 
     fn log(&self, line: LogLine) {
@@ -119,6 +119,6 @@ impl HookClient for LiveHookClient {
 #[async_trait]
 impl Outbound for LiveHookClient {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        self.http.send(request).await
+        self.http.send(request, None).await
     }
 }

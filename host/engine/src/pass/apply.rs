@@ -29,13 +29,13 @@ use super::{
     observe::Observed,
     parent::Pass,
     remove_unused::remove_unused,
+    room::CHILDREN_AT_ONCE,
     state::ParentState,
     update::restore_reference,
     write::{ChildWrite, find, write_child},
 };
 use crate::{client::Lookup, guest::ReadSet};
 
-const CHILDREN_AT_ONCE: usize = 16;
 /// Nothing that the host watches announces that a disruption budget has room again.
 const EVICTION_RETRY: Duration = Duration::from_secs(5);
 
@@ -77,6 +77,7 @@ pub(super) async fn apply(
     desired: &Desired,
     observed: Observed,
     reads: &ReadSet,
+    at_once: usize,
     state: &mut ParentState,
 ) -> Applied {
     state.note_inputs(reads.hash);
@@ -89,7 +90,7 @@ pub(super) async fn apply(
     }
     let prunes = |mark: &Mark| (observed.error.is_none() && desired.prunes(&mark.key)).then_some(DeleteReason::Pruned);
     let mut schedule = Schedule::new(&pass.context.owner, &desired.children, &observed.stale, prunes);
-    let ran = run_schedule(pass, &mut schedule, &desired.children, reads, state).await;
+    let ran = run_schedule(pass, &mut schedule, &desired.children, reads, at_once, state).await;
 
     let mut applied = collect(pass, &schedule, &desired.children, ran).await;
     let kept = observed.stale.iter().filter(|it| it.mark.lifetime == Lifetime::Managed && prunes(&it.mark).is_none());
@@ -121,14 +122,20 @@ pub(super) async fn run_schedule(
     schedule: &mut Schedule<'_>,
     planned: &[DesiredChild],
     reads: &ReadSet,
+    at_once: usize,
     state: &mut ParentState,
 ) -> Result<(), Stale> {
     loop {
-        let steps = schedule.next();
+        let mut steps = schedule.next();
         if steps.is_empty() {
             return Ok(());
         }
         let deleting = matches!(steps[0], Step::Delete(..));
+        if !deleting && steps.len() > CHILDREN_AT_ONCE {
+            // Writes stop after some refusals, so each retry has to begin with other children.
+            let start = state.failures as usize * at_once % steps.len();
+            steps.rotate_left(start);
+        }
         for batch in steps.chunks(if deleting { CHILDREN_AT_ONCE } else { steps.len() }) {
             let confirmed = if deleting && batch.iter().any(|step| schedule.sends_deletion(*step)) {
                 unless_stale(pass.parent.confirm_unchanged().await)?
@@ -136,8 +143,8 @@ pub(super) async fn run_schedule(
                 Ok(())
             };
             let run = |step: &Step| run_step(pass, schedule, planned, *step, &confirmed, reads, state);
-            let running = Vec::from_iter(batch.iter().map(run));
-            let results: Vec<_> = stream::iter(running).buffer_unordered(CHILDREN_AT_ONCE).collect().await;
+            let running = stream::iter(0..batch.len()).map(|index| run(&batch[index]));
+            let results: Vec<_> = running.buffer_unordered(at_once).collect().await;
             let stale = results.iter().find_map(|result| result.as_ref().err().copied());
             for (index, stepped) in results.into_iter().flatten() {
                 let progress = &mut schedule.progress[index];
@@ -172,7 +179,18 @@ async fn run_step(
     state: &ParentState,
 ) -> Result<(usize, Stepped), Stale> {
     Ok(match step {
-        Step::Write(index) => (index, Stepped::Written(write_child(pass, &planned[index], reads, state).await?)),
+        Step::Write(index) => {
+            let (child, context) = (&planned[index], &pass.context);
+            if let Err(exhausted) = context.share.settle().await {
+                return Ok((index, Stepped::Written(ChildResult::unknown(child.id(), exhausted.into()).into())));
+            }
+            let mut write = write_child(pass, child, reads, state).await?;
+            if let Ok(Some(object)) = &mut write.result.object {
+                *object = context.reader.shed(&child.kind, object.clone());
+                context.share.add(object.size());
+            }
+            (index, Stepped::Written(write))
+        }
         Step::CheckAbsent(index) => {
             // An error is not absence.
             let absent = match pass.context.fetch(&planned[index].kind, planned[index].key(), None).await {

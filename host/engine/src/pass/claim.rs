@@ -33,7 +33,7 @@ pub(super) async fn claim_fields(
     let from_former_parent = owner.other_parent(child.id(), live.meta()).is_some();
     let claiming = Claiming { child, live: old, manager: &manager, earlier, from_former_parent };
     let applied: Option<Value> = live.applied_by(&manager).and_then(|set| serde_json::from_str(set).ok());
-    let shares = applied.is_none() || (live.shared && claiming.earlier != StatedFields::of(&child.body));
+    let shares = applied.is_none() || (live.shared && claiming.earlier != StatedFields::of(&child.body()));
     if older.is_empty() && !from_former_parent && !shares && !claiming.has_outdated_defaults(applied.as_ref()) {
         return Ok(live);
     }

@@ -18,6 +18,7 @@ use super::{
     error::StepResult,
     finalizer,
     parent::Pass,
+    room::CHILDREN_AT_ONCE,
     state::ParentState,
 };
 use crate::guest::{Guest, ReadSet};
@@ -100,7 +101,8 @@ async fn delete_children(pass: &Pass, state: &mut ParentState) -> StepResult<Att
     }
     let mut schedule = Schedule::new(owner, &[], &children, |_| Some(reason));
     let mut applied = Applied::default();
-    applied.attempt.stale = run_schedule(pass, &mut schedule, &[], &ReadSet::default(), state).await.err();
+    applied.attempt.stale =
+        run_schedule(pass, &mut schedule, &[], &ReadSet::default(), CHILDREN_AT_ONCE, state).await.err();
     for (child, (state, object)) in children.iter().zip(schedule.finish()) {
         applied.push(ChildResult { state, object: object.unwrap_or(Ok(None)) }.applied(&child.kind, &child.mark));
     }

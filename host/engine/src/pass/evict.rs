@@ -23,7 +23,8 @@ use crate::client::context::Context;
 
 pub(super) async fn evict(pass: &Pass, child: &DesiredChild) -> StepResult<ChildResult> {
     let context = &pass.context;
-    let uid = child.body["metadata"]["uid"].as_str().unwrap_or_default();
+    let body = child.body();
+    let uid = body["metadata"]["uid"].as_str().unwrap_or_default();
     let find = async || -> Result<_, Error> {
         Ok(context.fetch(&child.kind, child.key(), None).await?.filter(|pod| pod.meta().uid == uid))
     };

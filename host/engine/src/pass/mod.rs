@@ -36,10 +36,12 @@ mod outside;
 mod parent;
 mod prepare;
 mod publish;
+mod refusals;
 mod remove_unused;
 mod replace;
 mod restore;
 mod result;
+mod room;
 mod send;
 mod state;
 mod subresource;
@@ -62,6 +64,7 @@ use self::{
     observe::observe,
     prepare::{Work, prepare},
     publish::publish,
+    room::make_room,
 };
 pub use self::{options::Options, result::ReconcileResult, state::ParentState};
 use crate::{
@@ -104,13 +107,15 @@ async fn reconcile(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> A
         Err(stopped) => return Attempt::failed(stopped),
     };
     let stale = pass.journal.lock().stale;
-    let applied = match (stale, plan.as_ref().map(|plan| validate(pass, plan))) {
+    let applied = match (stale, &plan) {
         (Some(stale), _) => Applied::stale(stale),
-        (None, Ok(Ok(desired))) => {
-            let observed = observe(&pass.context, &desired).await;
-            apply(pass, &desired, observed, &guest.reads(), state).await
-        }
-        (None, Ok(Err(refused))) => Applied::refused(refused),
+        (None, Ok(plan)) => match validate(pass, plan).await {
+            Ok((desired, at_once)) => {
+                let observed = observe(&pass.context, &desired).await;
+                apply(pass, &desired, observed, &guest.reads(), at_once, state).await
+            }
+            Err(refused) => Applied::refused(refused.about("the plan is refused")),
+        },
         (None, Err(error)) => Applied::failed(error.clone()),
     };
     let attempt = Attempt { plan: plan.ok(), ..applied.attempt };
@@ -125,8 +130,12 @@ async fn reconcile(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> A
     }
 }
 
-fn validate(pass: &Pass, plan: &Plan) -> Result<Desired, Error> {
-    let context = &pass.context;
-    Desired::check(plan, context.controller(), &context.owner, context.scope(), context.spec.limits.children)
-        .map_err(|error| error.about("the plan is refused"))
+/// Also gives how many children may be written at once.
+async fn validate(pass: &Pass, plan: &Plan) -> Result<(Desired, usize), Error> {
+    let Context { spec, owner, share, .. } = &*pass.context;
+    let at_once = make_room(plan, share).await?;
+    Ok((
+        Desired::check(plan, spec.controller(), owner, pass.context.scope(), spec.limits.children, &spec.memo)?,
+        at_once,
+    ))
 }

@@ -20,6 +20,7 @@ use super::{
     error::{ATTEMPTS, StepResult},
     journal::Notes,
     options::Options,
+    refusals::Refusals,
     state::ParentState,
 };
 use crate::{client::context::Context, guest::Guest};
@@ -30,13 +31,14 @@ pub(crate) struct Pass {
     pub(super) parent: Parent,
     pub(super) options: Options,
     pub(super) journal: Mutex<Notes>,
+    pub(super) refusals: Refusals,
 }
 
 impl Pass {
     pub fn new(context: Context, parent: Arc<Object>, options: &Options) -> Self {
         let context = Arc::new(context);
         let parent = Parent::new(context.clone(), parent);
-        Self { parent, context, options: options.clone(), journal: Mutex::default() }
+        Self { parent, context, options: options.clone(), journal: Mutex::default(), refusals: Refusals::default() }
     }
 
     pub fn now(&self) -> jiff::Timestamp {

@@ -74,7 +74,7 @@ fn lacks(part: Subresource) -> Error {
 
 /// The API server may store a status otherwise than it is stated, and writing it again would change nothing.
 fn fingerprint(child: &DesiredChild, live: &Object) -> u64 {
-    quick_hash((live.uid_hash, child.body.to_string(), live.field("status").to_string()))
+    quick_hash((live.uid_hash, child.body().to_string(), live.field("status").to_string()))
 }
 
 /// None if there is nothing to write.
@@ -84,20 +84,21 @@ async fn status(
     live: &Object,
     state: &ParentState,
 ) -> StepResult<Option<Arc<Object>>> {
-    if status_holds(&live.field("status"), &child.body["status"]) || state.has_accepted(child, fingerprint(child, live))
+    if status_holds(&live.field("status"), &child.body()["status"])
+        || state.has_accepted(child, fingerprint(child, live))
     {
         return Ok(None);
     }
-    let mut status = child.body["status"].to_string();
+    let mut status = child.body()["status"].to_string();
     pass.context.mask_body(&mut status);
-    let mut body = child.body.clone();
+    let mut body = Arc::unwrap_or_clone(child.body());
     body["status"] = serde_json::from_str(&status).map_err(|_| Error::invalid("its status holds a credential"))?;
     body["metadata"]["resourceVersion"] = live.meta().resource_version.as_str().into();
     send(pass, child, Op::PatchStatus { body }).await.map(Some)
 }
 
 async fn scale(pass: &Pass, child: &DesiredChild, live: &Object) -> StepResult<Option<Arc<Object>>> {
-    let replicas = child.body["spec"]["replicas"].as_i64().unwrap_or_default();
+    let replicas = child.body()["spec"]["replicas"].as_i64().unwrap_or_default();
     let present = pass.context.reader.replicas(&child.kind, live).await?;
     if present == replicas {
         return Ok(None);

@@ -64,7 +64,7 @@ pub(super) async fn update(pass: &Pass, child: &DesiredChild, live: Arc<Object>,
 /// What the plan that last wrote the object stated.
 fn earlier_fields(pass: &Pass, child: &DesiredChild, live: &Object, why: &Why) -> StatedFields {
     match (why, pass.context.owner.claim(child.id(), live.meta())) {
-        (Why::Drifted(_), _) => StatedFields::of(&child.body),
+        (Why::Drifted(_), _) => StatedFields::of(&child.body()),
         (_, Claim::Ours(Some(mark))) => StatedFields::parse(&mark.fields),
         _ => StatedFields::default(),
     }

@@ -87,6 +87,13 @@ async fn decide_and_write(
         } else {
             Action::Update(Why::TakingOver)
         };
+        if let (Action::Nothing(State::Unchanged), Some(live)) = (&action, &existing) {
+            child.remember_settled(live, context.controller(), &context.spec.memo);
+        } else if !matches!(action, Action::Nothing(_))
+            && let Some(refusal) = pass.refusals.forbid(child, existing.is_none())
+        {
+            return Ok(left_as(context, child, State::Failed(refusal.about(child.id())), existing).into());
+        }
         let other_managers = other_managers(context, child, &action, state).await;
         let result = match (&action, existing.clone()) {
             (Action::Nothing(_), Some(_)) if !watched => {
@@ -120,6 +127,7 @@ async fn decide_and_write(
                 last_error = error.into();
             }
             Err(error) => {
+                pass.refusals.note(child, existing.is_none(), &error);
                 let creates = child.mark.needs_finalizer() && (action == Action::Create || child.options.replace);
                 let lands_until = creates.then(|| Instant::now() + pass.options.request_timeout);
                 let note = if error.is_uncertain() { WriteNote::Uncertain { lands_until } } else { WriteNote::Nothing };
@@ -142,6 +150,8 @@ async fn look_up(pass: &Pass, child: &DesiredChild) -> Answer<(Option<Arc<Object
     match found {
         // A new parent just tries to create. An older one looks first, or each restart would repeat a refused write.
         Found::Unmarked if context.controller().owns_status && !pass.parent.had_status() => Ok((None, false)),
+        // It would not be created anyway.
+        Found::Unmarked if pass.refusals.forbid(child, true).is_some() => Ok((None, false)),
         Found::Unmarked => {
             let live = context.fetch(&child.kind, child.key(), None).await?;
             let watched = is_watched_as_ours(context, child, &live);
@@ -189,7 +199,7 @@ fn left_as(context: &Context, child: &DesiredChild, state: State, object: Option
 
 async fn patch(pass: &Pass, child: &DesiredChild, live: &Object) -> StepResult<Arc<Object>> {
     let withdraw = child.options.withdraw;
-    let mut body = child.body.clone();
+    let mut body = Arc::unwrap_or_clone(child.body());
     body["metadata"]["uid"] = live.meta().uid.as_str().into();
     let written = match child.options.restore {
         true => Box::pin(restore::patch(pass, child, body, live)).await?,
@@ -208,7 +218,7 @@ async fn other_managers(context: &Context, child: &DesiredChild, action: &Action
         && state.was_rewritten(child)
         && let Ok(Some(live)) = context.reader.fetch(&child.kind, child.key(), None).await
     {
-        return drift::managers_of(&live.managed_fields(), &child.body, path);
+        return drift::managers_of(&live.managed_fields(), &child.body(), path);
     }
     Vec::new()
 }

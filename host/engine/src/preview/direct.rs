@@ -24,7 +24,7 @@ use windlass_core::{
 };
 
 use crate::{
-    client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Written},
+    client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Reader, Wanted, Written},
     credentials::Credentials,
     http::Http,
     revision::ControllerSpec,
@@ -105,7 +105,7 @@ impl DirectReader {
 
 #[async_trait]
 impl Reader for DirectReader {
-    async fn get(&self, kind: &Kind, key: &Key, _: Lookup) -> Answer<Found> {
+    async fn get(&self, kind: &Kind, key: &Key, _: Lookup<'_>) -> Answer<Found> {
         Ok(self.one(kind, key).await?.into())
     }
 
@@ -114,13 +114,13 @@ impl Reader for DirectReader {
         kind: &Kind,
         namespace: Option<&str>,
         selector: &Selector,
-        _: Phase,
+        _: &Interest,
     ) -> Answer<Vec<Arc<Object>>> {
         let objects = self.cluster.listed(kind, namespace.map(str::to_owned), Filter::All).await?;
         Ok(objects.iter().filter(|object| object.matches(selector)).cloned().collect())
     }
 
-    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
+    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership, _: Wanted<'_>) -> Answer<Vec<Arc<Object>>> {
         let controller = self.spec.controller();
         match ownership {
             Ownership::Children => {
@@ -170,6 +170,6 @@ impl Reader for DirectReader {
 #[async_trait]
 impl Outbound for DirectReader {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        self.cluster.http.send(request).await
+        self.cluster.http.send(request, None).await
     }
 }

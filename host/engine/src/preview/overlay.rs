@@ -24,9 +24,11 @@ use windlass_core::{
     status::schema::StatusSchema,
 };
 
+use windlass_sandbox::Share;
+
 use super::{Asked, Change, DryRun, OutsideEffect, Read, handover, simulate::simulate};
 use crate::{
-    client::{Answer, Found, Lookup, Outbound, Ownership, Phase, Reader, Writer, Written},
+    client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Reader, Wanted, Writer, Written},
     credentials::Credentials,
 };
 
@@ -99,9 +101,16 @@ impl Overlay {
 
     fn consult<'a>(&self, kind: &Kind, objects: impl IntoIterator<Item = &'a Arc<Object>>) {
         let mut consulted = self.consulted.lock();
+        let hold = |object: &Object| self.base.share().inspect(|share| share.add(object.size()));
         for object in objects {
-            let known = consulted.entry(Id::new(kind, &object.key)).or_insert_with(|| (kind.clone(), object.clone()));
+            let known = consulted.entry(Id::new(kind, &object.key)).or_insert_with(|| {
+                hold(object);
+                (kind.clone(), object.clone())
+            });
             if object.full {
+                if !known.1.full {
+                    hold(object);
+                }
                 known.1 = object.clone();
             }
         }
@@ -190,7 +199,7 @@ fn lacks_dependency(error: &ApiError) -> bool {
 
 #[async_trait]
 impl Reader for Overlay {
-    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup) -> Answer<Found> {
+    async fn get(&self, kind: &Kind, key: &Key, lookup: Lookup<'_>) -> Answer<Found> {
         let found = self.noted(kind, Some(key), self.base.get(kind, key, lookup).await).map(|found| match found {
             Found::Unmarked if self.staged(kind, key).is_none() => Found::Unmarked,
             found => self.one(kind, key, found.object()).into(),
@@ -207,20 +216,20 @@ impl Reader for Overlay {
         kind: &Kind,
         namespace: Option<&str>,
         selector: &Selector,
-        phase: Phase,
+        interest: &Interest,
     ) -> Answer<Vec<Arc<Object>>> {
         let belongs =
             |object: &Object| (namespace.is_none() || object.key.namespace() == namespace) && object.matches(selector);
         let answer = self
-            .noted(kind, None, self.base.list(kind, namespace, selector, phase).await)
+            .noted(kind, None, self.base.list(kind, namespace, selector, interest).await)
             .map(|found| self.many(kind, found, belongs));
         let asked = Asked::List { namespace: namespace.map(str::to_owned), selector: selector.clone() };
         self.notes.lock().reads.push(Read { kind: kind.clone(), asked, answer: answer.clone() });
         answer
     }
 
-    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership) -> Answer<Vec<Arc<Object>>> {
-        let found = self.noted(kind, None, self.base.owned(kind, owner, ownership).await)?;
+    async fn owned(&self, kind: &Kind, owner: u64, ownership: Ownership, _: Wanted<'_>) -> Answer<Vec<Arc<Object>>> {
+        let found = self.noted(kind, None, self.base.owned(kind, owner, ownership, &|_| true).await)?;
         Ok(self.many(kind, found, |object| object.owners.contains(&owner)))
     }
 
@@ -232,6 +241,20 @@ impl Reader for Overlay {
                 self.noted(kind, Some(&object.key), full).inspect(|full| self.consult(kind, full))
             }
         }
+    }
+
+    async fn with_bodies(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &Selector,
+        listed: Vec<Arc<Object>>,
+    ) -> Answer<Vec<Arc<Object>>> {
+        self.noted(kind, None, self.base.with_bodies(kind, namespace, selector, listed).await)
+    }
+
+    fn share(&self) -> Option<Arc<Share>> {
+        self.base.share()
     }
 
     async fn signing_key(&self) -> Answer<Option<String>> {

@@ -19,6 +19,7 @@ use windlass_engine::{
 
 use crate::situation::Situation;
 
+const OBJECTS_IN_MEMORY: u32 = 50;
 const OBJECTS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -140,7 +141,7 @@ impl<'a> Preview<'a> {
         let mut next = Some(String::new());
         while let Some(token) = next {
             let mut page;
-            (page, next) = match self.api.list_page(&all, &token).await {
+            (page, next) = match self.api.list_page(&all, OBJECTS_IN_MEMORY, &token).await {
                 Err(error) if error.cause == Cause::NotInstalled => break,
                 page => page.map_err(|error| error.about(format!("cannot list {kind}")))?,
             };

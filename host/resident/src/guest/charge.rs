@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use wasmtime::ResourceLimiter;
-use windlass_sandbox::Trap;
+use windlass_sandbox::{Exhausted, MemoryBudget, Trap};
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
@@ -49,6 +49,9 @@ impl Ledger {
         if !self.has_room(bytes) {
             // A refused `memory.grow` would end as an abort that does not name the limit.
             return Err(Trap::MemoryLimit(self.limit).into());
+        }
+        if !MemoryBudget::of_process().has_room_for(bytes) {
+            return Err(Trap::from(Exhausted).into());
         }
         self.used.fetch_add(bytes, Relaxed);
         Ok(true)

@@ -56,7 +56,7 @@ impl Linked {
         let handles = host.budget.handles();
         let bytes_per_call = host.budget.bytes_per_call();
         let mut store = Store::new(self.pre.engine(), host);
-        store.limiter(|host| &mut host.budget);
+        store.limiter_async(|host| &mut host.budget);
         store.set_hostcall_fuel(bytes_per_call);
         store.set_max_component_handles(handles);
         store

@@ -9,6 +9,7 @@ wasmtime::component::bindgen!({
         "windlass:controller/cluster.get-child": async | trappable,
         "windlass:controller/cluster.list-children": async | trappable,
         "windlass:controller/reporting.[method]outcome.object": async | trappable,
+        "windlass:controller/reporting.[method]outcome.select": async | trappable,
         "windlass:controller/http.send": async | trappable,
         "windlass:controller/journal": async | trappable,
         "windlass:controller/credentials.token": async | trappable,

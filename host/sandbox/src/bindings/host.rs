@@ -36,7 +36,7 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn new(request: Request, limits: &Limits, imports: Arc<dyn Imports>, environment: &Environment) -> Self {
-        let budget = Budget::new(limits.clone());
+        let budget = Budget::new(limits.clone(), imports.share());
         let output = Output::new(imports.clone(), limits.log_bytes);
         let mut table = ResourceTable::new();
         table.set_max_capacity(budget.handles());

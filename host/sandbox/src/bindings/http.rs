@@ -21,7 +21,7 @@ impl http::Host for Host {
         let request = self.table.delete(request)?;
         Ok(match self.imports.http(request).await {
             Ok(response) => {
-                self.budget.hold_memory(held_bytes(&response))?;
+                self.budget.hold_memory(held_bytes(&response)).await?;
                 Ok(self.table.push(response)?)
             }
             Err(error) => Err(error.into()),

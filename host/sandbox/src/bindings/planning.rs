@@ -24,7 +24,7 @@ impl planning::HostChild for Host {
         // In a plan a child has no handle any more, but still takes room.
         self.budget.hand_over(size_of::<Child>())?;
         let key = self.budget.take(key)?;
-        let object = self.budget.take(object)?;
+        let object = self.budget.take(object)?.into();
         Ok(self.table.push(Child { key, object, ..Child::default() })?)
     }
 

@@ -60,6 +60,11 @@ impl cluster::HostQuery for Host {
         self.change(&query, |query| query.live = true)
     }
 
+    fn select(&mut self, query: Resource<Query>, pointers: Vec<String>) -> Result<()> {
+        let pointers = pointers.into_iter().map(|pointer| self.budget.take(pointer)).collect::<Result<_>>()?;
+        self.change(&query, |query| query.pointers = Some(pointers))
+    }
+
     fn drop(&mut self, query: Resource<Query>) -> Result<()> {
         self.discard(query)
     }
@@ -76,7 +81,8 @@ impl Host {
         let query = self.table.get(query)?;
         let namespace = if let Namespaces::One(namespace) = &query.namespaces { namespace.len() } else { 0 };
         let labels = query.labels.as_ref().map_or(0, String::len);
-        self.budget.hand_over(query.api_version.len() + query.kind.len() + namespace + labels)?;
+        let pointers: usize = query.pointers.iter().flatten().map(String::len).sum();
+        self.budget.hand_over(query.api_version.len() + query.kind.len() + namespace + labels + pointers)?;
         Ok(query.clone())
     }
 }
@@ -93,7 +99,7 @@ impl cluster::Host for Host {
         Ok(match self.imports.list(&query).await {
             Ok(objects) => {
                 self.budget.check_fits(objects.iter().map(|object| object.len()).sum())?;
-                Ok(objects.iter().map(ToString::to_string).collect())
+                Ok(objects.into_iter().map(|object| object.to_string()).collect())
             }
             Err(error) => Err(error.into()),
         })

@@ -50,7 +50,14 @@ impl reporting::HostOutcome for Host {
     async fn object(&mut self, outcome: Resource<OutcomeAt>) -> Answer<Option<String>> {
         self.budget.read()?;
         let index = self.table.get(&outcome)?.index;
-        one_object(self.imports.outcome_object(index).await)
+        one_object(self.imports.outcome_object(index, None).await)
+    }
+
+    async fn select(&mut self, outcome: Resource<OutcomeAt>, pointers: Vec<String>) -> Answer<Option<String>> {
+        self.budget.read()?;
+        let pointers = pointers.into_iter().map(|pointer| self.budget.take(pointer)).collect::<Result<Vec<_>>>()?;
+        let index = self.table.get(&outcome)?.index;
+        one_object(self.imports.outcome_object(index, Some(&pointers)).await)
     }
 
     fn drop(&mut self, outcome: Resource<OutcomeAt>) -> Result<()> {

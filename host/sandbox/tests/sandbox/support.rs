@@ -51,7 +51,7 @@ impl Imports for Recorder {
         Ok(Vec::new())
     }
 
-    async fn outcome_object(&self, _: usize) -> Result<Option<Json>, Error> {
+    async fn outcome_object(&self, _: usize, _: Option<&[String]>) -> Result<Option<Json>, Error> {
         Ok(None)
     }
 

@@ -224,6 +224,6 @@ impl Cluster {
             (None, _, None) => State::Unchanged,
         };
         let live = if state == State::Deleted { None } else { live };
-        Ok(Outcome { key: child.key.clone(), kind, name, state, live: Rc::new(move || Ok(live.clone())) })
+        Ok(Outcome { key: child.key.clone(), kind, name, state, live: Rc::new(move |_| Ok(live.clone())) })
     }
 }

@@ -96,8 +96,25 @@ impl View<'_> {
             true => json!({"apiVersion": whole["apiVersion"], "kind": kind, "metadata": whole["metadata"]}),
             false => whole.clone(),
         };
-        Ok(found.map(|(_, stored)| shown(stored)).collect())
+        Ok(found.map(|(_, stored)| selected(shown(stored), selection.pointers.as_deref())).collect())
     }
+}
+
+fn selected(mut object: Value, pointers: Option<&[String]>) -> Value {
+    fn prune(value: &mut Value, place: &str, pointers: &[&str]) {
+        if let Some(members) = value.as_object_mut().filter(|_| !pointers.contains(&place)) {
+            members.retain(|name, member| {
+                let place = format!("{place}/{}", name.replace('~', "~0").replace('/', "~1"));
+                prune(member, &place, pointers);
+                pointers.iter().any(|pointer| format!("{pointer}/").starts_with(&format!("{place}/")))
+            });
+        }
+    }
+    if let Some(pointers) = pointers {
+        let identity = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
+        prune(&mut object, "", &Vec::from_iter(pointers.iter().map(String::as_str).chain(identity)));
+    }
+    object
 }
 
 impl Host for View<'_> {

@@ -179,7 +179,7 @@ fn work_does_not_starve_the_lease_or_the_probes() {
 }
 
 #[test]
-fn sigterm_finishes_the_passes_under_way_and_only_then_releases_the_lease() {
+fn sigterm_waits_for_the_writes_on_their_way_and_only_then_releases_the_lease() {
     let t = Test::shared();
     let pair = Replicas::start(&t);
     let leader = pair.holder();
@@ -190,13 +190,31 @@ fn sigterm_finishes_the_passes_under_way_and_only_then_releases_the_lease() {
 
     pair.op.host.signal(Signal::TERM);
     pair.op.host.wait_log(&["shutting down"]);
-    consistently(secs(3), "the leader keeps the Lease", || pair.op.host.is_running() && pair.holder() == leader);
+    consistently(secs(7), "the leader keeps the Lease", || pair.op.host.is_running() && pair.holder() == leader);
     held.release();
     pair.op.host.wait_exit().succeeds();
 
     let writes = pair.op.host.writes();
-    assert_mentions(summaries(&writes).join("\n"), &["patch configmaps second", "patch scripts/status web"]);
+    assert!(writes.iter().any(|write| write.name == "first") && writes.iter().all(|write| write.name != "second"));
+    t.wait_for("ConfigMap", "second");
     let takeover = pair.wait_takeover();
     assert!(writes.iter().all(|write| write.answered < takeover.received));
     assert!(seconds(&lease_writes(&pair.op.host).pop().unwrap().answered, &takeover.received) < 15.0);
+}
+
+#[test]
+fn sigterm_cuts_short_a_pass_that_only_waits_and_releases_the_lease() {
+    let t = Test::shared();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let origin = format!("http://{}", silent.local_addr().unwrap());
+    let op = t.operator_with(|host| host.args(&["--leader-elect"]));
+    op.install_with("probe", &["--allow-http", &origin]);
+    t.create(crate::stated::probe("p", json!({"calls": [{"url": origin, "timeout": "1h"}]})));
+    silent.set_nonblocking(true).unwrap();
+    let _call = eventually("the call", || silent.accept().ok());
+
+    op.host.signal(Signal::TERM);
+    op.host.wait_exit().succeeds();
+    assert_eq!(op.host.logged(&["abandoning"]), [""; 0]);
+    assert_eq!(op.get("Lease", "windlass").text("/spec/holderIdentity"), "");
 }

@@ -148,6 +148,9 @@ impl Read {
         if on(self.all_namespaces) {
             query = query.in_all_namespaces();
         }
+        if let Some(pointers) = &self.select {
+            query = query.select(pointers);
+        }
         if on(self.metadata_only) {
             query = query.metadata_only().decode_as();
         }

@@ -76,6 +76,7 @@ pub struct Read {
     pub all_namespaces: Option<bool>,
     pub labels: Option<String>,
     pub metadata_only: Option<bool>,
+    pub select: Option<Vec<String>>,
     /// Reads in `status` and not in `desire`.
     pub in_status: Option<bool>,
     /// Makes `desire` return the error of a failed read.

@@ -9,11 +9,13 @@ mod gateways;
 mod histories;
 mod lag;
 mod limits;
+mod load;
 mod outages;
 mod quiet;
 mod random;
 mod restore;
 mod scarcity;
+mod skipping;
 mod snapshot;
 mod warm_up;
 

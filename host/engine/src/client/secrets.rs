@@ -1,0 +1,35 @@
+//! The Secrets that have passed through a pass or a hook, which its messages must not show.
+
+use std::collections::HashSet;
+
+use windlass_core::{abi::guest::Json, mask::Masker, object::keyed_hash};
+use windlass_sandbox::Share;
+
+/// The text, and what the masker makes of it.
+const COPIES: usize = 2;
+
+/// They wait as text, and are parsed only if there is a message to mask.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    unparsed: Vec<Json>,
+    seen: HashSet<u64>,
+    pub masker: Masker,
+}
+
+impl Secrets {
+    pub fn note(&mut self, secret: Json, share: &Share) {
+        if self.seen.insert(keyed_hash(&secret)) {
+            share.add(COPIES * secret.len());
+            self.unparsed.push(secret);
+        }
+    }
+
+    /// A Secret may repeat `exempt`, which messages have to show.
+    pub fn mask(&mut self, text: &str, exempt: Option<&str>) -> String {
+        for secret in self.unparsed.drain(..) {
+            self.masker.learn_secret(&serde_json::from_str(&secret).unwrap_or_default());
+            exempt.inspect(|name| self.masker.exempt(name));
+        }
+        self.masker.mask(text)
+    }
+}

@@ -70,6 +70,8 @@ pub struct Informer {
     admission: watch::Sender<Availability>,
     reviewed: watch::Sender<Instant>,
     review_wanted: Arc<Notify>,
+    /// Since when reviews have had no answer.
+    unanswered: Mutex<Option<Instant>>,
 }
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
@@ -124,6 +126,7 @@ impl Informer {
             admission,
             reviewed: watch::Sender::new(Instant::now()),
             review_wanted: Arc::default(),
+            unanswered: Mutex::default(),
         });
         users.push(Arc::downgrade(&informer));
         if is_reviewed {
@@ -155,6 +158,11 @@ impl Informer {
                 || !self.cache().staleness().is_zero())
     }
 
+    /// Returns whether reviews have only just begun to fail. Reads then wait for the next, and do not fail yet.
+    fn note_unanswered(&self) -> bool {
+        self.is_admitted() && self.unanswered.lock().get_or_insert_with(Instant::now).elapsed() < REVIEW_INTERVAL
+    }
+
     /// Asks now, and returns whether the answer was yes.
     pub async fn review(&self) -> bool {
         self.review_verbs(false).await
@@ -182,12 +190,13 @@ impl Informer {
                     Err(Error::new(Cause::Forbidden, format!("forbidden: {user} may not {permission}; grant it")))
                 }
                 // While the API server is away no permission can be revoked, and failing every read would help nobody.
-                Err(error) if !error.is(403) && self.last_answer_stands() => return false,
+                Err(error) if !error.is(403) && (self.note_unanswered() || self.last_answer_stands()) => return false,
                 Err(error) => Err(error.into()),
             };
             break;
         }
         self.cache().publish(&self.admission, result.map_err(|why| why.about(format!("cannot read {kind}"))));
+        *self.unanswered.lock() = None;
         self.reviewed.send_replace(Instant::now());
         if self.is_admitted() {
             self.running.users.admitted.notify_one();
@@ -232,7 +241,7 @@ impl Informer {
         let answered = reviewed.wait_for(|at| at.elapsed() < LONGEST_UNREVIEWED);
         tokio::time::timeout(READ_TIMEOUT, answered).await.map(drop).map_err(|_| {
             let message =
-                format!("cannot read {}: the API server has not confirmed the right to", self.cache().key.kind);
+                format!("cannot read {}: the API server does not answer access reviews", self.cache().key.kind);
             Error::new(Cause::Unavailable, message)
         })
     }
@@ -348,6 +357,7 @@ mod tests {
                 admission: watch::Sender::new(Some(Ok(()))),
                 reviewed: watch::Sender::new(Instant::now() - Duration::from_secs(seconds)),
                 review_wanted: Arc::default(),
+                unanswered: Some(Instant::now() - REVIEW_INTERVAL).into(),
             };
             assert!(!informer.review().await);
             assert_eq!(

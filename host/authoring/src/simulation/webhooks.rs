@@ -22,7 +22,7 @@ use windlass_engine::{
     Answer, Outbound, Revision,
     hooks::{HookClient, Hooks, preview::Harm},
 };
-use windlass_sandbox::Environment;
+use windlass_sandbox::{Environment, Share};
 
 use super::cluster::Cluster;
 
@@ -159,6 +159,7 @@ impl HookClient for Client {
         namespace: Option<&str>,
         selector: &Selector,
         _: bool,
+        _: &Share,
     ) -> Answer<Vec<Arc<Object>>> {
         self.cluster.matching(kind, namespace, selector)
     }

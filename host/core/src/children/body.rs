@@ -51,9 +51,23 @@ pub fn parse_body(text: &str) -> Result<Value, Error> {
 }
 
 /// About the most that the text takes once it is parsed. Each map is a tree node of its own.
-pub fn parsed_size(text: &str) -> usize {
-    let count = |wanted: u8| text.bytes().filter(|byte| *byte == wanted).count();
-    text.len() + 96 * count(b',') + 128 * count(b'[') + 650 * count(b'{')
+pub fn parsed_size(text: impl AsRef<[u8]>) -> usize {
+    let mut size = text.as_ref().len();
+    let mut bytes = text.as_ref().iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b',' => size += 96,
+            b'[' => size += 128,
+            b'{' => size += 650,
+            b'"' => {
+                while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
+                    bytes.next();
+                }
+            }
+            _ => {}
+        }
+    }
+    size
 }
 
 /// The body without the mark.

@@ -90,7 +90,7 @@ impl Desired {
         }
         let mut key_of = HashMap::new();
         let mut children = Vec::with_capacity(plan.children.len());
-        let keeps_bodies = plan.children.iter().map(|it| parsed_size(&it.object)).sum::<usize>() <= PARSED_BYTES_KEPT;
+        let keeps_bodies = plan.children.iter().map(|it| parsed_size(&*it.object)).sum::<usize>() <= PARSED_BYTES_KEPT;
         let checker = Checker { index_of, controller, owner: owner.clone().into(), scope, memo, keeps_bodies };
         for child in &plan.children {
             let desired = checker.check(child.clone()).map_err(|why| why.about(named(&child.key)))?;

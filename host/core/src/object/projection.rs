@@ -51,8 +51,9 @@ impl Projection {
         }
     }
 
-    pub fn leaves(&self) -> usize {
-        self.0.values().map(Self::leaves).sum::<usize>().max(1)
+    /// How many names it holds.
+    pub fn size(&self) -> usize {
+        self.0.values().map(|below| 1 + below.size()).sum()
     }
 
     pub fn apply(&self, json: &str) -> String {

@@ -7,7 +7,7 @@ use windlass_core::{
         plan::{Child, Lifetime, Mode},
         report::{Condition, ConditionStatus, Event, EventType, Report},
     },
-    children::body::parse_body,
+    children::body::{parse_body, parsed_size},
     object::{Object, selector::Selector},
     plugin::{
         limits::{KIB, Limits, MIB},
@@ -158,4 +158,11 @@ fn a_blank_setting_counts_as_not_set() {
     let manifest = json!({"manifestVersion": 1, "name": "web", "version": "1", "settingsSchema": schema, "controllers": controllers});
     let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
     assert_eq!(Settings::check(&manifest, json!({"host": null})).unwrap().value()["host"], "example.com");
+}
+
+#[test]
+fn the_size_of_a_parsed_body_counts_maps_but_not_json_in_a_string() {
+    let dense = json!(vec![json!({"a": "\\"}); 1000]);
+    let quoted = json!({"data": dense.to_string()}).to_string();
+    assert!(parsed_size(dense.to_string()) > 650_000 && parsed_size(&quoted) < quoted.len() + 1000);
 }

@@ -2,8 +2,13 @@
 
 use std::collections::HashSet;
 
-use windlass_core::{abi::guest::Json, mask::Masker, object::keyed_hash};
-use windlass_sandbox::Share;
+use windlass_core::{
+    abi::guest::{HttpRequest, HttpResponse, Json},
+    children::body::parsed_size,
+    mask::Masker,
+    object::keyed_hash,
+};
+use windlass_sandbox::{Exhausted, Share};
 
 /// The text, and what the masker makes of it.
 const COPIES: usize = 2;
@@ -14,6 +19,15 @@ pub(crate) struct Secrets {
     unparsed: Vec<Json>,
     seen: HashSet<u64>,
     pub masker: Masker,
+}
+
+/// The masker parses both bodies of a call, one after the other.
+pub(crate) async fn make_room_for_call(
+    share: &Share,
+    request: &HttpRequest,
+    response: Option<&HttpResponse>,
+) -> Result<(), Exhausted> {
+    share.borrow(parsed_size(&request.body).max(response.map_or(0, |response| parsed_size(&response.body)))).await
 }
 
 impl Secrets {

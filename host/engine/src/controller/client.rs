@@ -32,14 +32,14 @@ use windlass_sandbox::Share;
 use super::{
     fence::while_leading,
     informers::Informers,
-    queue::OwnWrite,
+    queue::{Job, OwnWrite},
     reads::{Read, ReadId, ReadIndex, Subscription},
     wind_down::WindDown,
 };
 use crate::{
     client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Phase, Reader, Wanted, Writer, Written},
     credentials::Credentials,
-    guest::query::list_too_large,
+    guest::query::{list_too_large, unpack_matching},
     plugin_log,
     safeguards::roles::namespace_is_gone,
 };
@@ -84,8 +84,10 @@ impl LiveClient {
         }
     }
 
-    pub(super) fn subscribed(informers: Arc<Informers>, index: Arc<Mutex<ReadIndex>>, parent: Key) -> Self {
-        Self { subscriptions: Some(index), ..Self::unsubscribed(informers, parent) }
+    pub(super) fn subscribed(informers: Arc<Informers>, index: Arc<Mutex<ReadIndex>>, job: &Job) -> Self {
+        let urgent = job.is_urgent.then(|| Share::for_urgent_pass(informers.spec.plugin_name()));
+        let client = Self::unsubscribed(informers, job.key.clone());
+        Self { subscriptions: Some(index), share: urgent.unwrap_or(client.share), ..client }
     }
 
     pub(super) fn take_trace(&self) -> Trace {
@@ -100,8 +102,10 @@ impl LiveClient {
     /// Before the read, so that no change falls between the two.
     fn subscribe(&self, read: Read, subscription: Subscription) {
         if let Some(index) = &self.subscriptions {
-            self.trace.lock().reads.entry(read.id).or_insert_with(|| subscription.clone()).widen(&subscription);
-            index.lock().add(&self.parent, read, subscription);
+            let mut trace = self.trace.lock();
+            let of_pass = trace.reads.entry(read.id).or_insert_with(|| subscription.clone());
+            of_pass.widen(&subscription);
+            index.lock().add(&self.parent, read, of_pass);
         }
     }
 
@@ -248,16 +252,12 @@ impl Reader for LiveClient {
         if let Some(all) = self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
             return Ok(all.into_iter().filter(|object| object.matches(selector)).collect());
         }
-        let (mut found, mut bytes) = (Vec::new(), 0);
-        for packed in self.qualified(kind, informer.candidates(namespace, selector).await).await? {
-            let object = packed.unpack();
-            if object.matches(selector) {
-                bytes += object.size();
-                self.share.borrow(bytes).await?;
-                found.push(Arc::new(object));
-            }
-        }
-        Ok(found)
+        unpack_matching(
+            self.qualified(kind, informer.candidates(namespace, selector).await).await?,
+            selector,
+            &self.share,
+        )
+        .await
     }
 
     async fn with_bodies(

@@ -15,7 +15,7 @@ use windlass_core::{
         fields::removed_fields,
         rollout::{Comparison, Effects},
     },
-    object::{Id, Key, Kind, Object, owner::Owner, write::ApiError},
+    object::{Id, Key, Kind, Object, mark::Reading, owner::Owner, write::ApiError},
 };
 
 use super::{client::LiveClient, informers::Informers};
@@ -158,9 +158,9 @@ impl GuardedWriter {
         if let Op::TakeFields { takeover: true, .. } = op {
             return Ok(vec!["the older manager's fields that the plugin does not state".into()]);
         }
-        if let Op::Update { .. } = op
+        if let Op::Update { .. } | Op::Repair { .. } = op
             && let Some(before) = self.client.fetch(kind, key, None).await?
-            && !before.object.is_marked()
+            && !(before.object.is_marked() && matches!(before.object.meta().mark(), Reading::Mark(_)))
             && let Some(after) = self.client.dry_run(kind, key, &op.clone().into_write(owner)).await?
         {
             return Ok(removed_fields(&before.object.value(), &after.value()));

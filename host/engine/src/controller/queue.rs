@@ -77,6 +77,8 @@ pub(crate) struct Job {
     pub key: Key,
     pub state: ParentState,
     pub waited: Duration,
+    /// A latecomer or a lone edit, which is not to wait for the memory that the other passes hold.
+    pub is_urgent: bool,
 }
 
 #[derive(Default)]
@@ -170,15 +172,17 @@ impl Queue {
             return None;
         }
         let reserve = workers / RESERVE_PERIOD;
-        let (key, priority, since) = match workers - self.active.len() {
+        let free = workers - self.active.len();
+        let (key, priority, since) = match free {
             free if free > reserve => self.next_in_turn(workers, open)?,
             free => self.latecomer(free == 1 && reserve > 1)?,
         };
+        let is_lone_edit = priority == Priority::Edit && self.active.values().all(|pass| pass.priority < priority);
         self.depth -= 1;
         self.set_timer(&key, None);
         self.active.insert(key.clone(), ActivePass { priority, queued: since, started: now, wakes: HashSet::new() });
         let state = std::mem::take(&mut self.entries.get_mut(&key)?.state);
-        Some(Job { key, state, waited: now - since })
+        Some(Job { key, state, waited: now - since, is_urgent: is_lone_edit || free <= reserve })
     }
 
     fn next_in_turn(&mut self, workers: usize, open: bool) -> Option<(Key, Priority, Instant)> {

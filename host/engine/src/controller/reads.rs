@@ -33,8 +33,10 @@ impl Read {
     }
 }
 
-/// A parent that has asked for more fields of one object counts as reading all of it.
-const MOST_FIELDS: usize = 256;
+/// Of all the selections of one controller. A parent whose selection does not fit counts as reading whole objects.
+const MOST_NAMES: usize = 16_384;
+/// Comparing holds up the watch, so after this many different selections a change wakes the other readers anyway.
+const MOST_COMPARISONS: usize = 32;
 
 #[derive(Clone, Default)]
 pub(crate) struct Subscription {
@@ -47,30 +49,39 @@ impl Subscription {
     pub fn widen(&mut self, other: &Self) {
         self.by_desire |= other.by_desire;
         if self.fields != other.fields {
-            let both = self.fields.take().zip(other.fields.as_ref()).map(|(mut ours, theirs)| {
+            self.fields = self.fields.take().zip(other.fields.as_ref()).map(|(mut ours, theirs)| {
                 Arc::make_mut(&mut ours).widen(theirs);
                 ours
             });
-            self.fields = both.filter(|both| both.leaves() <= MOST_FIELDS);
         }
     }
 }
 
 /// The parents of one controller mostly ask for the same fields.
 #[derive(Default)]
-struct Projections(HashSet<Arc<Projection>>);
+struct Projections {
+    all: HashSet<Arc<Projection>>,
+    names: usize,
+}
 
 impl Projections {
     fn share(&mut self, subscription: &mut Subscription) {
         let Some(fields) = &mut subscription.fields else { return };
-        if let Some(known) = self.0.get(fields) {
+        if let Some(known) = self.all.get(fields) {
             *fields = known.clone();
             return;
         }
-        if self.0.len() == self.0.capacity() {
-            self.0.retain(|known| Arc::strong_count(known) > 1);
+        let size = fields.size();
+        if self.names + size > MOST_NAMES {
+            let unused = self.all.extract_if(|known| Arc::strong_count(known) == 1);
+            self.names -= unused.map(|fields| fields.size()).sum::<usize>();
         }
-        self.0.insert(fields.clone());
+        if self.names + size > MOST_NAMES {
+            subscription.fields = None;
+        } else {
+            self.names += size;
+            self.all.insert(fields.clone());
+        }
     }
 }
 
@@ -83,13 +94,14 @@ pub(crate) struct ReadIndex {
 }
 
 impl ReadIndex {
-    pub fn add(&mut self, parent: &Key, read: Read, mut subscription: Subscription) {
+    /// `of_pass` is what the pass under way has asked of this read so far. It is left holding nothing of its own.
+    pub fn add(&mut self, parent: &Key, read: Read, of_pass: &mut Subscription) {
+        self.projections.share(of_pass);
         if let Some(known) = self.readers.get_mut(&(read.id, parent.clone())) {
-            known.widen(&subscription);
+            known.widen(of_pass);
             return self.projections.share(known);
         }
-        self.projections.share(&mut subscription);
-        self.readers.insert((read.id, parent.clone()), subscription);
+        self.readers.insert((read.id, parent.clone()), of_pass.clone());
         if let Some((place, selector)) = read.list.as_deref() {
             self.selectors.entry(*place).or_default().entry(read.id).or_insert_with(|| selector.clone());
         }
@@ -101,8 +113,7 @@ impl ReadIndex {
         let Some(mut reads) = self.by_parent.remove(parent) else { return };
         reads.retain(|read| {
             let entry = (read.id, parent.clone());
-            if let Some(mut subscription) = kept.remove(&read.id) {
-                self.projections.share(&mut subscription);
+            if let Some(subscription) = kept.remove(&read.id) {
                 self.readers.insert(entry, subscription);
                 return true;
             }
@@ -142,7 +153,8 @@ impl ReadIndex {
         let mut compared = HashMap::new();
         // A cache of metadata cannot show what has changed in a body.
         let mut differs = |fields: &Arc<Projection>| {
-            let compare = || !states[1].full || fields.apply(states[0].json()) != fields.apply(states[1].json());
+            let gives_up = !states[1].full || compared.len() >= MOST_COMPARISONS;
+            let compare = || gives_up || fields.apply(states[0].json()) != fields.apply(states[1].json());
             *compared.entry(Arc::as_ptr(fields)).or_insert_with(compare)
         };
         let mut concerned = Vec::new();
@@ -173,11 +185,11 @@ mod tests {
     fn a_change_concerns_those_who_asked_for_it_before_or_after() {
         let (getter, lister) = (Key::new("n", "getter"), Key::new("n", "lister"));
         let mut index = ReadIndex::default();
-        index.add(&getter, Read::get(1, &Key::new("n", "x")), Subscription::default());
+        index.add(&getter, Read::get(1, &Key::new("n", "x")), &mut Subscription::default());
         index.add(
             &lister,
             Read::list(1, Some("n"), &"tier=web".parse().unwrap()),
-            Subscription { by_desire: true, fields: None },
+            &mut Subscription { by_desire: true, fields: None },
         );
 
         assert_eq!(
@@ -190,6 +202,20 @@ mod tests {
 
         [getter, lister].iter().for_each(|parent| index.keep_only(parent, HashMap::new()));
         assert!(index.readers.is_empty() && index.selectors.is_empty() && index.by_parent.is_empty());
+    }
+
+    #[test]
+    fn selections_beyond_the_limit_count_as_whole_objects_until_others_have_ended() {
+        let (mut index, parent) = (ReadIndex::default(), Key::new("n", "p"));
+        let is_kept = |index: &mut ReadIndex, name: usize| {
+            let fields = Projection::of(&[format!("/{name}{}", "/a".repeat(94))]).unwrap();
+            let mut subscription = Subscription { by_desire: true, fields: Some(fields.into()) };
+            index.add(&parent, Read::get(1, &Key::new("n", &name.to_string())), &mut subscription);
+            subscription.fields.is_some()
+        };
+        assert_eq!((0..200).filter(|name| is_kept(&mut index, *name)).count(), MOST_NAMES / 100);
+        index.keep_only(&parent, HashMap::new());
+        assert!(is_kept(&mut index, 200));
     }
 
     /// Each parent's reads are made again after every change, and compared with what it saw in its last pass.
@@ -220,8 +246,9 @@ mod tests {
                         let lists = random.bool();
                         let read = if lists { Read::list(1, None, &web) } else { Read::get(1, &Key::new("n", "x")) };
                         let subscription = Subscription { by_desire: true, fields: fields.clone() };
-                        kept.entry(read.id).or_insert_with(|| subscription.clone()).widen(&subscription);
-                        index.add(parent, read, subscription);
+                        let of_pass = kept.entry(read.id).or_insert_with(|| subscription.clone());
+                        of_pass.widen(&subscription);
+                        index.add(parent, read, of_pass);
                         asked.push((lists, fields));
                     }
                     index.keep_only(parent, kept);

@@ -219,7 +219,7 @@ impl Controller {
             pass_id = format!("{:016x}", fastrand::u64(..)),
         );
         let epoch = informers.host.caches.epoch();
-        let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), key.clone()));
+        let client = Arc::new(LiveClient::subscribed(informers.clone(), self.reads.clone(), &job));
         let pass = async {
             tokio::select! {
                 biased;
@@ -245,7 +245,7 @@ impl Controller {
         &self,
         informers: Arc<Informers>,
         client: Arc<LiveClient>,
-        Job { key, mut state, waited }: Job,
+        Job { key, mut state, waited, .. }: Job,
     ) -> Finish {
         let started = Instant::now();
         let parent = match informers.parent(&key).await {

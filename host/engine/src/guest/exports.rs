@@ -12,8 +12,9 @@ use windlass_core::{
         plan::Plan,
         report::{Outcomes, Report},
     },
-    children::result::AppliedChild,
+    children::{body::parsed_size, result::AppliedChild},
     object::Object,
+    plugin::limits::OBJECT_BYTES,
     status::{
         conclude::mask_outcomes,
         error::{PassError, Reason},
@@ -23,6 +24,9 @@ use windlass_sandbox::{Environment, Instance, Trap};
 
 use super::imports::{HostImports, ReadSet};
 use crate::{client::context::Context, pass::Pass};
+
+/// A status is parsed as reported, as stored, as merged and as sent.
+const STATUS_COPIES: usize = 4;
 
 /// What the plugin used in one pass.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,7 +74,11 @@ impl Guest {
         mask_outcomes(&mut outcomes, &|text| self.context.mask(text));
         self.imports.begin_status(children);
         let started = Instant::now();
-        let answer = async { self.instance().await?.status(outcomes).await }.await;
+        let answer = async {
+            let report = self.instance().await?.status(outcomes).await?;
+            self.make_room_for(report.as_ref().ok()).await.map(|()| report)
+        }
+        .await;
         self.end_call(started, answer)?.map_err(|error| match error.cause {
             Cause::Invalid => Reason::InvalidParent.because(error),
             _ => Reason::PluginError.because(error),
@@ -80,8 +88,18 @@ impl Guest {
     /// A report means that the plugin has not finished.
     pub async fn finalize(&mut self) -> Result<Option<Report>, PassError> {
         let started = Instant::now();
-        let answer = async { self.instance().await?.finalize().await }.await;
+        let answer = async {
+            let report = self.instance().await?.finalize().await?;
+            self.make_room_for(report.as_ref().ok().and_then(Option::as_ref)).await.map(|()| report)
+        }
+        .await;
         self.end_call(started, answer)?.map_err(|error| Reason::FinalizeFailed.because(error))
+    }
+
+    async fn make_room_for(&mut self, report: Option<&Report>) -> Result<(), Trap> {
+        // A larger body is refused without being parsed.
+        let body = report.and_then(|report| report.body.as_ref()).filter(|body| body.len() <= OBJECT_BYTES);
+        Ok(self.context.share.borrow(STATUS_COPIES * body.map_or(0, parsed_size)).await?)
     }
 
     async fn instance(&mut self) -> Result<&mut Instance, Trap> {

@@ -18,7 +18,7 @@ use windlass_sandbox::{CredentialImports, Imports, JournalImports, Share};
 
 use super::query::{Readable, fields, list_too_large, shown};
 use crate::{
-    client::{Answer, Interest, Lookup, Phase, context::Context},
+    client::{Answer, Interest, Lookup, Phase, context::Context, secrets::make_room_for_call},
     pass::Pass,
 };
 
@@ -200,6 +200,7 @@ impl Imports for HostImports {
         if request.has_side_effects() && may_have_had_effect(&answer) {
             self.pass.note_effect();
         }
+        make_room_for_call(&self.context.share, &request, answer.as_ref().ok()).await?;
         self.context.note_call(&request, answer.as_ref().ok());
         self.note_input(answer.as_ref().ok().map(|response| (response.status, &response.body)));
         answer.map_err(|error| Error::new(error.cause, self.context.mask(&error.message)))

@@ -7,10 +7,11 @@ use windlass_core::{
         error::{Cause, Error},
         guest::{Json, Query},
     },
-    object::{Key, Kind, Object, Projection, selector::Selector},
+    object::{Key, Kind, Object, Packed, Projection, selector::Selector},
     plugin::{manifest::Grant, scope::PassScope},
     text::{cut, is_object_name},
 };
+use windlass_sandbox::Share;
 
 use crate::client::Answer;
 
@@ -52,6 +53,20 @@ pub(crate) fn fields(pointers: Option<&[String]>) -> Answer<Option<Arc<Projectio
 pub(crate) fn shown(object: &Object, metadata_only: bool, fields: Option<&Projection>) -> Json {
     let json = if metadata_only { object.metadata_json() } else { object.json().clone() };
     fields.map_or(json.clone(), |fields| fields.apply(&json).into())
+}
+
+pub(crate) async fn unpack_matching(
+    candidates: Vec<Arc<Packed>>,
+    selector: &Selector,
+    share: &Share,
+) -> Answer<Vec<Arc<Object>>> {
+    let (mut found, mut bytes) = (Vec::new(), 0);
+    for object in candidates.iter().map(|packed| packed.unpack()).filter(|object| object.matches(selector)) {
+        bytes += object.size();
+        share.borrow(bytes).await?;
+        found.push(Arc::new(object));
+    }
+    Ok(found)
 }
 
 pub(crate) fn list_too_large(kind: &Kind) -> Error {

@@ -17,7 +17,10 @@ use windlass_sandbox::{Imports, Share};
 
 use super::Hooks;
 use crate::{
-    client::{Answer, secrets::Secrets},
+    client::{
+        Answer,
+        secrets::{Secrets, make_room_for_call},
+    },
     guest::query::{Readable, fields, list_too_large, shown},
 };
 
@@ -89,7 +92,7 @@ impl Imports for HookImports {
         let (kind, namespace, selector) = self.readable()?.many(query)?;
         let mut all = Vec::new();
         let mut bytes = 0;
-        for object in self.hooks.client.list(kind, namespace.as_deref(), &selector, query.live).await? {
+        for object in self.hooks.client.list(kind, namespace.as_deref(), &selector, query.live, &self.share).await? {
             let Some(json) = self.hand_over(kind, object, query).await? else { continue };
             bytes += json.len();
             if bytes > self.hooks.policy.limits.memory_bytes {
@@ -118,6 +121,7 @@ impl Imports for HookImports {
             return not_for_hooks("only an admission hook may send HTTP requests, and only those without side effects");
         }
         let answer = self.hooks.client.http(request.clone()).await;
+        make_room_for_call(&self.share, &request, answer.as_ref().ok()).await?;
         self.secrets.lock().masker.learn_call(&request, answer.as_ref().ok());
         answer.map_err(|error| Error::new(error.cause, self.mask(&error.message)))
     }

@@ -14,11 +14,12 @@ use windlass_core::{
     object::{Key, Kind, Object, selector::Selector, write::ApiError},
     plugin::rbac,
 };
-use windlass_sandbox::Environment;
+use windlass_sandbox::{Environment, Share};
 
 use super::{HookClient, Hooks};
 use crate::{
     client::{Answer, Outbound},
+    guest::query::unpack_matching,
     host::Host,
     http::Http,
     plugin_log,
@@ -93,13 +94,18 @@ impl HookClient for LiveHookClient {
         namespace: Option<&str>,
         selector: &Selector,
         live: bool,
+        share: &Share,
     ) -> Answer<Vec<Arc<Object>>> {
         if !live && let Some(informer) = self.current_cache(kind, namespace) {
-            return informer.list(namespace, selector).await;
+            return unpack_matching(informer.candidates(namespace, selector).await?, selector, share).await;
         }
-        let mut found = Vec::new();
-        let keep = |object: Object| found.extend(object.matches(selector).then(|| Arc::new(object)));
-        self.qualified(kind, self.api.list(&collection(kind, namespace.map(Into::into)), keep).await).await?;
+        let (what, mut found, mut bytes) = (collection(kind, namespace.map(Into::into)), Vec::new(), 0);
+        let mut listing = self.api.listing(&what, selector);
+        while let Some(object) = self.qualified(kind, listing.next().await).await? {
+            bytes += object.size();
+            share.borrow(bytes).await?;
+            found.push(Arc::new(object));
+        }
         found.sort_by(|a, b| a.key.cmp(&b.key));
         Ok(found)
     }

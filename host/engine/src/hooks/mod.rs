@@ -30,7 +30,7 @@ use windlass_core::{
         request::Request,
     },
 };
-use windlass_sandbox::{Environment, Instance, Trap};
+use windlass_sandbox::{Environment, Instance, Share, Trap};
 
 use self::imports::HookImports;
 pub use self::{error::HookError, relay::Relay};
@@ -52,6 +52,7 @@ pub trait HookClient: Outbound {
         namespace: Option<&str>,
         selector: &Selector,
         live: bool,
+        share: &Share,
     ) -> Answer<Vec<Arc<Object>>>;
     /// None if it has gone meanwhile.
     async fn full(&self, kind: &Kind, object: Arc<Object>) -> Answer<Option<Arc<Object>>>;

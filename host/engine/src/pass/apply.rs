@@ -131,7 +131,8 @@ pub(super) async fn run_schedule(
             return Ok(());
         }
         let deleting = matches!(steps[0], Step::Delete(..));
-        if !deleting && steps.len() > CHILDREN_AT_ONCE {
+        pass.refusals.begin_wave();
+        if !deleting && steps.len() > at_once {
             // Writes stop after some refusals, so each retry has to begin with other children.
             let start = state.failures as usize * at_once % steps.len();
             steps.rotate_left(start);

@@ -28,6 +28,11 @@ impl Refusals {
         }
     }
 
+    /// A later wave is not rotated to the front, so it gets tries of its own.
+    pub fn begin_wave(&self) {
+        self.0.lock().clear();
+    }
+
     /// Why the write is not to be tried.
     pub fn forbid(&self, child: &DesiredChild, creates: bool) -> Option<ApiError> {
         let refusals = self.0.lock();

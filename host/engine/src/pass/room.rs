@@ -18,7 +18,7 @@ pub(super) async fn make_room(plan: &Plan, share: &Share) -> Result<usize, Exhau
     let (mut kept, mut largest) = (0, 1);
     // A larger one is refused without being parsed.
     for text in plan.children.iter().map(|child| &child.object).filter(|text| text.len() <= OBJECT_BYTES) {
-        let parsed = parsed_size(text);
+        let parsed = parsed_size(&**text);
         kept += parsed;
         // Parsed: the body, its copy to send and the live object. As text: the request, the answer and what is made of it.
         largest = largest.max(3 * parsed + 3 * text.len());

@@ -49,12 +49,13 @@ impl Ledger {
     }
 
     pub fn fits(&self, holder: Holder, more: usize) -> bool {
+        let of_account = self.by_account.get(&holder.account).unwrap_or(&0);
         if self.overdraws(holder) {
-            // A quarter stays for the small passes of other plugins.
-            return self.overdrawn() + more + self.pooled.max(self.available / 4) <= self.available;
+            // A quarter stays for other accounts.
+            return self.overdrawn() + more + self.pooled.max(of_account + self.available / 4) <= self.available;
         }
         let pool = (self.available / 2).min(self.available.saturating_sub(self.overdrawn()));
-        self.by_account.get(&holder.account).unwrap_or(&0) + more + self.pooled <= pool
+        of_account + more <= pool.saturating_sub(self.pooled + more)
     }
 
     /// Whether the holder of `held` bytes may `take` more.
@@ -147,12 +148,21 @@ mod tests {
 
     #[test]
     fn a_plugin_that_takes_all_it_can_leaves_room_for_another() {
-        let mut ledger = Ledger::new(AVAILABLE);
-        let greedy = |id| Holder { id, account: 1 };
-        assert_eq!(ask(&mut ledger, greedy(0), 0, 700), Answer::Granted);
-        assert_eq!(ask(&mut ledger, greedy(0), 700, 100), Answer::Refused);
-        let granted = (1..100).filter(|id| ask(&mut ledger, greedy(*id), 0, 10) == Answer::Granted);
-        assert_eq!(granted.count(), 15);
-        assert_eq!(ask(&mut ledger, Holder { id: 100, account: 2 }, 0, 100), Answer::Granted);
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut ledger, mut held) = (Ledger::new(AVAILABLE), [0; 16]);
+            for _ in 0..2000 {
+                let (id, most) = (random.usize(..held.len()), random.usize(1..AVAILABLE));
+                let more = random.usize(1..=most);
+                if ask(&mut ledger, Holder { id: id as u64, account: 1 }, held[id], more) == Answer::Granted {
+                    held[id] += more;
+                }
+            }
+            assert_eq!(
+                ask(&mut ledger, Holder { id: 100, account: 2 }, 0, AVAILABLE / 16),
+                Answer::Granted,
+                "seed {seed}"
+            );
+        }
     }
 }

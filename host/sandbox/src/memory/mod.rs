@@ -33,6 +33,8 @@ pub struct MemoryBudget {
 struct State {
     limit: Option<usize>,
     sampled: Option<Instant>,
+    /// What the rest of the host uses.
+    others: usize,
     ledger: Ledger,
 }
 
@@ -52,7 +54,7 @@ fn used_of(limit: usize) -> usize {
 impl MemoryBudget {
     fn new(limit: Option<usize>, measure: fn(usize) -> usize) -> Self {
         let ledger = Ledger::new(WITHOUT_LIMIT);
-        Self { state: Mutex::new(State { limit, sampled: None, ledger }), changed: Notify::new(), measure }
+        Self { state: Mutex::new(State { limit, sampled: None, others: 0, ledger }), changed: Notify::new(), measure }
     }
 
     /// Its limit is the container's, until `set_limit` is called.
@@ -73,23 +75,22 @@ impl MemoryBudget {
         if let Some(limit) = state.limit
             && state.sampled.is_none_or(|sampled| sampled.elapsed() > SAMPLE_LIFETIME)
         {
-            let others = (self.measure)(limit).saturating_sub(state.ledger.held());
-            state.ledger.available = (limit / 8 * 7).saturating_sub(others).max(limit / 8);
+            let held = state.ledger.held();
+            let others = (self.measure)(limit).saturating_sub(held);
+            // What is held may not have been touched yet, and would then make the rest of the host look smaller.
+            state.others = if held <= limit / 32 { others } else { others.max(state.others) };
+            state.ledger.available = (limit / 8 * 7).saturating_sub(state.others).max(limit / 8);
             state.sampled = Some(Instant::now());
         }
         state
     }
 
-    /// For memory that will not be given back, as that of a resident plugin. It must leave passes their eighth.
+    /// For memory that will not be given back, as that of a resident plugin. It must leave passes their eighth. Neither
+    /// passes nor the compiler count, since they end.
     pub fn has_room_for(&self, bytes: usize) -> bool {
-        let mut state = self.current();
-        let Some(limit) = state.limit else { return true };
-        let left = state.ledger.available.saturating_sub(bytes);
-        let has_room = left > limit / 8;
-        if has_room {
-            state.ledger.available = left;
-        }
-        has_room
+        let state = self.state.lock();
+        let lasting = || (cgroup::own_memory() as usize).saturating_sub(state.ledger.held());
+        state.limit.is_none_or(|limit| lasting() + bytes <= limit / 4 * 3)
     }
 
     pub fn usage(&self) -> MemoryUse {

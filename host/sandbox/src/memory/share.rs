@@ -85,6 +85,11 @@ impl Share {
         Self::new(MemoryBudget::of_process(), quick_hash(plugin), Some(Arc::default()))
     }
 
+    /// It does not wait behind the plugin's other passes, which may hang.
+    pub fn for_urgent_pass(plugin: &str) -> Arc<Self> {
+        Self::new(MemoryBudget::of_process(), quick_hash((plugin, "urgent")), Some(Arc::default()))
+    }
+
     /// A plugin's hooks do not wait behind its passes, which may be waiting for them.
     pub fn for_hook(plugin: &str) -> Arc<Self> {
         Self::new(MemoryBudget::of_process(), quick_hash((plugin, "hooks")), None)

@@ -23,7 +23,8 @@ const cacheLag = 20 * time.Millisecond
 // Reconciler keeps the children and the status of each KeaAPI.
 type Reconciler struct {
 	client.Client
-	live client.Reader
+	live   client.Reader
+	tokens tokenChecks
 
 	DefaultImage string
 	RequeueShort time.Duration
@@ -82,11 +83,9 @@ func (r *Reconciler) writeChildren(ctx context.Context, kea *KeaAPI) (seen obser
 	if err := r.own(ctx, kea, "RoleBinding", binding, func() { shapeBinding(binding, kea) }); err != nil {
 		return seen, err
 	}
-	secret, err := r.ensureToken(ctx, kea)
-	if err != nil {
+	if seen.hasToken, err = r.ensureToken(ctx, kea); err != nil {
 		return seen, fmt.Errorf("%s %s: %w", "Secret", kea.tokenSecret(), err)
 	}
-	seen.hasToken = len(secret.Data[tokenKey]) > 0
 	deployment := &appsv1.Deployment{}
 	if err := r.own(ctx, kea, "Deployment", deployment, func() { shapeDeployment(deployment, kea, r.DefaultImage) }); err != nil {
 		return seen, err
@@ -116,20 +115,6 @@ func (r *Reconciler) own(ctx context.Context, kea *KeaAPI, kind string, child cl
 		return fmt.Errorf("%s %s: %w", kind, kea.Name, err)
 	}
 	return nil
-}
-
-// ensureToken creates the Secret if it is absent, and never changes one that exists.
-func (r *Reconciler) ensureToken(ctx context.Context, kea *KeaAPI) (*corev1.Secret, error) {
-	key := client.ObjectKey{Namespace: kea.Namespace, Name: kea.tokenSecret()}
-	existing := &corev1.Secret{}
-	if err := r.Get(ctx, key, existing); !apierrors.IsNotFound(err) {
-		return existing, err
-	}
-	created := newTokenSecret(kea)
-	if err := r.Create(ctx, created); !apierrors.IsAlreadyExists(err) {
-		return created, err
-	}
-	return existing, r.live.Get(ctx, key, existing)
 }
 
 // lastReadyReplicas is for a pass that may have failed before it came to the Deployment.

@@ -26,9 +26,12 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, manager ctrl.Manager,
 	}
 
 	// The pass that created an object knows of it already. A second pass would race the caches and repeat writes.
-	notOurCreation := builder.WithPredicates(predicate.Funcs{CreateFunc: func(created event.CreateEvent) bool {
-		return created.Object.GetLabels()[managedByLabel] != managedBy
-	}})
+	isNotOurs := func(created event.CreateEvent) bool { return created.Object.GetLabels()[managedByLabel] != managedBy }
+	notOurCreation := builder.WithPredicates(predicate.Funcs{CreateFunc: isNotOurs})
+	secrets := predicate.Funcs{CreateFunc: isNotOurs, DeleteFunc: func(deleted event.DeleteEvent) bool {
+		r.tokens.forget(deleted.Object)
+		return true
+	}}
 	return ctrl.NewControllerManagedBy(manager).
 		For(&KeaAPI{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.ServiceAccount{}, notOurCreation).
@@ -36,7 +39,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, manager ctrl.Manager,
 		Owns(&rbacv1.RoleBinding{}, notOurCreation).
 		Owns(&appsv1.Deployment{}, notOurCreation).
 		Owns(&corev1.Service{}, notOurCreation).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usersOf), notOurCreation).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usersOf), builder.WithPredicates(secrets)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(r)
 }

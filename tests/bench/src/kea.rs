@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use windlass_cluster_tests::{Object, Plugin};
 
 use crate::{
-    rig::{Rig, namespace},
+    operator::account,
+    options::Side,
+    rig::{Rig, count_writes, namespace},
     shelf::{Published, Shelf},
     watch::Watch,
 };
@@ -37,10 +39,16 @@ pub fn is_in_workload(object: &Value) -> bool {
 
 /// An empty cluster with the plugin installed and this many new parents, which are returned too.
 pub fn cluster(plugin: &Published, parents: usize) -> (Rig, Vec<Value>) {
-    let rig = Rig::start();
+    let mut rig = Rig::start();
+    let parents = populate(&mut rig, plugin, parents);
+    (rig, parents)
+}
+
+pub fn populate(rig: &mut Rig, plugin: &Published, parents: usize) -> Vec<Value> {
+    rig.parents = parents;
     rig.install([plugin]);
     rig.create_each(parents.div_ceil(PER_NAMESPACE), |number| namespace(&namespace_of(number * PER_NAMESPACE)));
-    let parents = rig.create_each(parents, |number| {
+    rig.create_each(parents, |number| {
         let resources = json!({"requests": {"cpu": "100m", "memory": "32Mi"}, "limits": {"memory": "128Mi"}});
         json!({
             "apiVersion": "kea.unkin.net/v1alpha1", "kind": KIND,
@@ -48,8 +56,14 @@ pub fn cluster(plugin: &Published, parents: usize) -> (Rig, Vec<Value>) {
             // An edit away from the tag `latest` would also have to reset the pull policy that it defaults.
             "spec": {"replicas": 2, "image": "kea-api:1", "resources": resources},
         })
-    });
-    (rig, parents)
+    })
+}
+
+/// All that a side has written so far, but for the host's own objects.
+pub fn writes_to_workload(rig: &Rig, side: Side) -> f64 {
+    let mut requests = rig.requests_by(account(side));
+    requests.retain(|request| request.namespace != rig.namespace);
+    count_writes(&requests)
 }
 
 /// When the last of the parents was reported on. One that reports an error does not count.

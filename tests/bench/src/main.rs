@@ -11,6 +11,7 @@ mod operator;
 mod options;
 mod report;
 mod rig;
+mod rollout;
 mod scenarios;
 mod shelf;
 mod statistics;
@@ -18,17 +19,39 @@ mod targets;
 mod usage;
 mod watch;
 
-use std::{fs, process::ExitCode, time::Instant};
+use std::{
+    cell::{Cell, OnceCell},
+    fs,
+    process::ExitCode,
+    time::Instant,
+};
 
 use clap::Parser;
 
-use crate::{figures::Figures, options::Options, shelf::Shelf};
+use crate::{
+    figures::Figures,
+    options::{Options, Side},
+    rig::Rig,
+    rollout::Rollout,
+    shelf::Shelf,
+};
 
 /// What every scenario gets.
 pub struct Bench {
     options: Options,
     shelf: Shelf,
     figures: Figures,
+    rollout: OnceCell<Rollout>,
+    /// The many parents that the baseline has settled, if the next scenario needs them.
+    left_by_scale: Cell<Option<Rig>>,
+}
+
+impl Bench {
+    /// One recording serves every side and scenario of a run.
+    fn rollout(&self) -> &Rollout {
+        let side = if self.options.has(Side::Baseline) { Side::Baseline } else { Side::Windlass };
+        self.rollout.get_or_init(|| Rollout::record(&self.options, &kea::publish(&self.shelf), side))
+    }
 }
 
 fn main() -> ExitCode {
@@ -45,7 +68,13 @@ fn run(options: Options) -> Result<(), String> {
     options.check()?;
     let (started, setting) = (Instant::now(), machine::describe(&options));
     eprintln!("{setting}");
-    let bench = Bench { shelf: Shelf::new(&options.windlass), figures: Figures::default(), options };
+    let bench = Bench {
+        shelf: Shelf::new(&options.windlass),
+        figures: Figures::default(),
+        rollout: OnceCell::new(),
+        left_by_scale: Cell::new(None),
+        options,
+    };
     for scenario in &bench.options.scenarios {
         scenario.run(&bench);
         eprintln!("{scenario:?} ended at {} s", started.elapsed().as_secs());

@@ -10,7 +10,9 @@ use std::{
 };
 
 use rustix::process::{Pid, kill_process};
-use windlass_cluster_tests::{Process, Signal, command, eventually, free_port, temp_dir, temp_file};
+use windlass_cluster_tests::{
+    Process, Signal, command, eventually, eventually_within, free_port, patience, temp_dir, temp_file,
+};
 
 use crate::{
     figures::Topic,
@@ -26,6 +28,11 @@ const QUIET_SHARE: f64 = 0.025;
 /// Under a wrapper the operator is not our child, so it leaves its pid in the file `$0`.
 const TELL_PID: &str = r#"echo $$ >"$0"; exec "$@""#;
 
+/// In KiB. What the Go runtime needs with no parents, with room to spare.
+const GO_BASE_MEMORY: usize = 32 * 1024;
+/// In KiB. One and a half times the live heap for one parent and its children. With less, the collector's CPU climbs.
+const GO_MEMORY_PER_PARENT: usize = 27;
+
 /// The ServiceAccount that a side signs in as.
 pub fn account(side: Side) -> &'static str {
     match side {
@@ -40,6 +47,7 @@ pub struct Launch<'a> {
     options: &'a Options,
     side: Side,
     kubeconfig: PathBuf,
+    gomemlimit: String,
     pub cache: PathBuf,
     pub wrap: Option<&'a str>,
     /// On loopback. Windlass opens it once a plugin has hooks.
@@ -56,7 +64,9 @@ impl<'a> Launch<'a> {
         let token = rig.service_account(account(side)).token;
         let kubeconfig = temp_file("kubeconfig", windlass_envtest::kubeconfig(server, rig.plane().ca(), &token));
         let (wrap, webhook_port) = (options.wrap.as_deref(), free_port().unwrap());
-        Self { options, side, kubeconfig, cache: warm_cache(), wrap, webhook_port, arguments: Vec::new() }
+        let fitting = || format!("{}KiB", GO_BASE_MEMORY + GO_MEMORY_PER_PARENT * rig.parents);
+        let gomemlimit = options.gomemlimit.clone().unwrap_or_else(fitting);
+        Self { options, side, kubeconfig, gomemlimit, cache: warm_cache(), wrap, webhook_port, arguments: Vec::new() }
     }
 
     fn words(&self, metrics: &str) -> Vec<String> {
@@ -95,6 +105,9 @@ impl<'a> Launch<'a> {
         words.extend(self.words(&metrics));
         let mut command = command(&words[0]);
         command.args(&words[1..]);
+        if self.side == Side::Baseline {
+            command.env("GOMEMLIMIT", &self.gomemlimit);
+        }
 
         let started = Instant::now();
         let process = Process::spawn(&mut command);
@@ -102,6 +115,12 @@ impl<'a> Launch<'a> {
         let pid = if self.wrap.is_some() { eventually("--wrap to start the operator", told) } else { process.pid() };
         Operator { process, pid, started, metrics }
     }
+}
+
+fn sum(metrics: &str, name: &str) -> f64 {
+    let samples =
+        metrics.lines().filter_map(|line| line.strip_prefix(name).filter(|rest| rest.starts_with(['{', ' '])));
+    samples.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 
 fn free_address() -> String {
@@ -124,6 +143,23 @@ impl Operator {
         usage::wait_quiet("the operator", &[self.pid], QUIET_SHARE);
     }
 
+    /// Waits until each of so many parents has had a pass and all is quiet, and returns its CPU time up to then.
+    pub fn wait_settled(&self, rig: &Rig, parents: usize) -> f64 {
+        eventually_within(patience() * 10, "a pass for every parent", || {
+            // An operator that waits for a busy API server looks quiet too.
+            rig.wait_quiet();
+            self.wait_quiet();
+            // Read first, since a scrape costs the operator CPU.
+            let (cpu, metrics) = (self.cpu_seconds(), self.metrics());
+            let [passes, queued, active] =
+                ["controller_runtime_reconcile_total", "workqueue_depth", "controller_runtime_active_workers"]
+                    .map(|name| sum(&metrics, name));
+            // One parent's second pass may stand in the count for another's first, which is then still to end.
+            let is_done = passes >= parents as f64 && queued + active == 0.0;
+            if is_done { Ok(cpu) } else { Err(format!("{passes} passes, {queued} queued and {active} under way")) }
+        })
+    }
+
     /// Records its memory once it has been quiet and then rested.
     pub fn note_memory_at_rest(&self, options: &Options, topic: &Topic) -> Memory {
         self.wait_quiet();
@@ -137,13 +173,15 @@ impl Operator {
 
     /// The sum of a metric over its labels.
     pub fn metric(&self, name: &str) -> f64 {
+        sum(&self.metrics(), name)
+    }
+
+    fn metrics(&self) -> String {
         let (mut connection, mut text) =
             (eventually("its metrics", || TcpStream::connect(&self.metrics)), String::new());
         connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
         connection.read_to_string(&mut text).unwrap();
-        let samples =
-            text.lines().filter_map(|line| line.strip_prefix(name).filter(|rest| rest.starts_with(['{', ' '])));
-        samples.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        text
     }
 
     /// In order, which lets a wrapper finish its work too.

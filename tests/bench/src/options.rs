@@ -7,7 +7,7 @@ use windlass_cluster_tests::repo;
 
 use crate::scenarios::Scenario;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 pub enum Side {
     Windlass,
     /// The same controller on controller-runtime
@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "converge,idle,secrets,admission,pass,fan-out,push,plugins,scale,go"
+        default_value = "converge,steady,idle,secrets,admission,pass,fan-out,push,plugins,scale,go"
     )]
     pub scenarios: Vec<Scenario>,
     #[arg(long, value_delimiter = ',', default_value = "windlass,baseline,floor")]
@@ -49,7 +49,10 @@ pub struct Options {
     /// Runs of each side in converge. Whatever else is repeated has as many, up to 3
     #[arg(long, value_parser = up_to(100), default_value = "5", default_value_if("quick", "true", "1"))]
     pub rounds: usize,
-    /// Parents in converge, fan-out, push and the steady state of go
+    /// Runs of each side with --many-parents. It takes two to give the ratios of memory a range
+    #[arg(long, value_parser = up_to(100), default_value = "2", default_value_if("quick", "true", "1"))]
+    pub large_rounds: usize,
+    /// Parents in converge, steady, fan-out, push and the steady state of go
     #[arg(long, value_parser = up_to(50_000), default_value = "1000", default_value_if("quick", "true", "100"))]
     pub parents: usize,
     /// Parents in scale, and for the memory of go
@@ -74,6 +77,9 @@ pub struct Options {
     pub windlass: PathBuf,
     #[arg(long, value_name = "FILE", default_value_os_t = repo("target/bench-baseline"))]
     pub baseline: PathBuf,
+    /// The baseline's GOMEMLIMIT, such as 300MiB or off, in place of one that fits the number of parents
+    #[arg(long, value_name = "LIMIT")]
+    pub gomemlimit: Option<String>,
     /// Put these words before each measured operator's command. The figures are still the operator's own
     #[arg(long, value_name = "COMMAND")]
     pub wrap: Option<String>,
@@ -116,9 +122,10 @@ impl Options {
         self.rounds.min(3)
     }
 
-    pub fn sizes(&self) -> [(&'static str, usize); 6] {
+    pub fn sizes(&self) -> [(&'static str, usize); 7] {
         [
             ("rounds", self.rounds),
+            ("large_rounds", self.large_rounds),
             ("parents", self.parents),
             ("many_parents", self.many_parents),
             ("plugins", self.plugins),

@@ -14,22 +14,39 @@ const CREATORS: usize = 8;
 const QUIET_SHARE: f64 = 0.15;
 
 /// It dereferences to the administrator's client for the host's namespace.
-pub struct Rig(Test);
+pub struct Rig {
+    test: Test,
+    /// How many KeaAPIs it has been given.
+    pub parents: usize,
+}
 
 impl Deref for Rig {
     type Target = Test;
     fn deref(&self) -> &Test {
-        &self.0
+        &self.test
     }
 }
 
 impl Rig {
-    /// With the accounts and rights of both operators, so that authorising a request costs the same on every side.
+    /// With no controller manager.
     pub fn start() -> Self {
-        let options = Options { audit: Audit::Metadata, ..Options::default() };
+        Self::with_flags(Vec::new())
+    }
+
+    /// With a controller manager that also runs these controllers.
+    pub fn with_controllers(controllers: &str) -> Self {
+        Self::with_flags(vec![format!("--controllers={controllers}")])
+    }
+
+    /// With the accounts and rights of both operators, so that authorising a request costs the same on every side.
+    fn with_flags(controller_manager_flags: Vec<String>) -> Self {
+        let is_managed = !controller_manager_flags.is_empty();
+        let options = Options { audit: Audit::Metadata, controller_manager_flags, ..Options::default() };
         let plane = ControlPlane::start(options).unwrap_or_else(|error| panic!("{error}"));
-        plane.stop(Component::ControllerManager);
-        let rig = Self(Test::on_plane(plane, HOST_NAMESPACE));
+        if !is_managed {
+            plane.stop(Component::ControllerManager);
+        }
+        let rig = Self { test: Test::on_plane(plane, HOST_NAMESPACE), parents: 0 };
         rig.create(namespace(HOST_NAMESPACE));
         let is_identity = |object: &Value| object["kind"] == "ServiceAccount" || object.text("/kind").contains("Role");
         rig.apply_all(read_yaml("deploy/kustomize/windlass.yaml").into_iter().filter(is_identity));

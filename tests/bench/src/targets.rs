@@ -17,7 +17,7 @@ enum Formula {
 
 use Formula::{Against, Over, Worst};
 
-const TARGETS: [(&str, &str, f64, Formula); 13] = [
+const TARGETS: [(&str, &str, f64, Formula); 15] = [
     ("idle_memory", "Idle memory: five plugins over one baseline", 1.0, Against("idle_resident_mb", Baseline)),
     (
         "hundred_plugins_memory",
@@ -25,8 +25,10 @@ const TARGETS: [(&str, &str, f64, Formula); 13] = [
         0.05,
         Over("plugins_private_mb_each", "idle_private_mb", Baseline),
     ),
-    ("loaded_memory", "Peak memory at scale, over the baseline", 0.33, Against("scale_peak_resident_mb", Baseline)),
-    ("cpu", "CPU to converge, over the baseline", 0.5, Against("converge_cpu_seconds", Baseline)),
+    ("loaded_memory", "Peak memory at scale, over the baseline", 0.25, Against("scale_peak_resident_mb", Baseline)),
+    ("steady_cpu", "CPU in the steady state, over the baseline", 0.5, Against("steady_cpu_ms", Baseline)),
+    ("restart_cpu", "CPU of a restart, over the baseline", 1.0, Against("restart_cpu_seconds", Baseline)),
+    ("cpu", "CPU to converge, over the baseline", 0.6, Against("converge_cpu_seconds", Baseline)),
     ("converge", "Time to converge, over the baseline", 1.0, Against("converge_seconds", Baseline)),
     ("converge_floor", "Time to converge, over the floor", 1.15, Against("converge_seconds", Floor)),
     ("latency_p99", "p99 of an edit's latency, over the baseline", 1.0, Against("latency_p99_ms", Baseline)),

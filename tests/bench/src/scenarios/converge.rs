@@ -15,7 +15,7 @@ use crate::{
     watch::Watch,
 };
 
-pub fn run(Bench { options, shelf, figures }: &Bench) {
+pub fn run(Bench { options, shelf, figures, .. }: &Bench) {
     let (plugin, count) = (kea::publish(shelf), options.parents);
     let recording = options.has(Side::Floor).then(|| Recording::make(options, &plugin));
     let mut first: Option<EndState> = None;

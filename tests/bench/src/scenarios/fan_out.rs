@@ -7,7 +7,7 @@ use windlass_cluster_tests::Plugin;
 
 use crate::{Bench, figures::Topic, model_route, operator::account, options::Side, rig::count_writes, watch::Watch};
 
-pub fn run(Bench { options, shelf, figures }: &Bench) {
+pub fn run(Bench { options, shelf, figures, .. }: &Bench) {
     let routes = options.parents;
     let plugin = shelf.publish(&Plugin::built("model-route"), Value::Null);
     let (rig, operator) = model_route::settled(options, &plugin, routes);

@@ -12,6 +12,7 @@ mod push;
 mod restart;
 mod scale;
 mod secrets;
+mod steady;
 
 use clap::ValueEnum;
 
@@ -23,7 +24,9 @@ pub enum Scenario {
     Converge,
     /// The same with many more, then memory, the latency of edits, and restarts
     Scale,
-    /// Memory with no parents
+    /// CPU for each change of a child's status, as Deployments roll out
+    Steady,
+    /// Memory with no parents, and a start with a warm and an empty compile cache
     Idle,
     /// Memory with many distinct plugins
     Plugins,
@@ -46,6 +49,7 @@ impl Scenario {
         match self {
             Self::Converge => converge::run(bench),
             Self::Scale => scale::run(bench),
+            Self::Steady => steady::run(bench),
             Self::Idle => idle::run(bench),
             Self::Secrets => secrets::run(bench),
             Self::Admission => admission::run(bench),

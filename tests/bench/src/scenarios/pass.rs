@@ -9,7 +9,7 @@ const MOST_ROUTES: usize = 300;
 const LANGUAGES: [(&str, &str, &str); 2] =
     [("pass_rust", "Rust", "model-route"), ("pass_python", "Python", "model-route-python")];
 
-pub fn run(Bench { options, shelf, figures }: &Bench) {
+pub fn run(Bench { options, shelf, figures, .. }: &Bench) {
     let routes = options.parents.min(MOST_ROUTES);
     for (key, language, name) in LANGUAGES {
         let topic = figures.about(Side::Windlass, key, format!("One pass in {language}"));

@@ -28,7 +28,7 @@ fn variant(number: usize) -> Plugin {
     })
 }
 
-pub fn run(Bench { options, shelf, figures }: &Bench) {
+pub fn run(Bench { options, shelf, figures, .. }: &Bench) {
     let (count, parents) = (options.plugins, options.plugins * PARENTS_EACH);
     let plugins: Vec<_> = (0..count).map(|number| shelf.publish(&variant(number), Value::Null)).collect();
     let rig = Rig::start();

@@ -7,7 +7,7 @@ use windlass_cluster_tests::{CONTROLLER_PLUGIN, Object, Plugin, temp_dir};
 
 use crate::{Bench, kea, operator::Launch, options::Side, watch::Watch};
 
-pub fn run(Bench { options, shelf, figures }: &Bench) {
+pub fn run(Bench { options, shelf, figures, .. }: &Bench) {
     let (rig, _) = kea::cluster(&kea::publish(shelf), options.parents);
     let mut launch = Launch::new(options, &rig, Side::Windlass);
     // A cache of its own, which cannot hold the new code from an earlier run.

@@ -1,4 +1,5 @@
-//! From the start of the process, among settled parents, until an edit made at that moment has reached its Deployment.
+//! From the start of the process, among settled parents, until an edit made at that moment has reached its Deployment,
+//! and on until every parent has had a pass.
 
 use std::collections::HashSet;
 
@@ -32,10 +33,8 @@ pub fn measure(Bench { options, figures, .. }: &Bench, side: Side, rig: &Rig, pa
         let handled = watch.until(1, "the edit to be handled", |deployment| kea::image_of(deployment) == image);
         topic.add("seconds", "start to edit handled (s)", (handled - operator.started).as_secs_f64());
 
-        // An operator that waits for a busy API server looks quiet too.
-        rig.wait_quiet();
-        operator.wait_quiet();
-        topic.add("cpu_seconds", "operator's CPU until quiet (s)", operator.cpu_seconds());
+        let cpu = operator.wait_settled(rig, parents.len());
+        topic.add("cpu_seconds", "operator's CPU until every parent has had a pass (s)", cpu);
         topic.add("peak_resident_mb", "peak resident (MB)", Memory::of(operator.pid).peak_resident);
         operator.stop();
         let requests = rig.requests_by(account(side)).split_off(earlier);

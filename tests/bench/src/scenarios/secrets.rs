@@ -11,7 +11,7 @@ const PARENTS: usize = 10;
 const SECRET_BYTES: usize = 100_000;
 const NAMESPACE: &str = "unrelated";
 
-pub fn run(Bench { options, shelf, figures }: &Bench) {
+pub fn run(Bench { options, shelf, figures, .. }: &Bench) {
     let plugin = kea::publish(shelf);
     for side in options.operators() {
         let (rig, _) = kea::cluster(&plugin, PARENTS);

@@ -22,6 +22,8 @@ const MANAGER: &str = "kube-controller-manager";
 const NEW_IMAGE: &str = "kea-api:2";
 /// 125 changes a second.
 const CHANGE_EVERY: Duration = Duration::from_millis(8);
+/// Between two steps of one Deployment. It slows the replay onto a few, whose steps a queue would otherwise merge.
+const LEAST_GAP: Duration = Duration::from_secs(1);
 /// Enough that the API server's latency does not set the pace.
 const SENDERS: usize = 4;
 
@@ -89,7 +91,7 @@ impl Rollout {
     }
 
     pub fn replay(&self, rig: &Rig, parents: &[Value]) {
-        send(rig, parents, &self.states[1..], CHANGE_EVERY);
+        send(rig, parents, &self.states[1..], CHANGE_EVERY.max(LEAST_GAP / parents.len() as u32));
     }
 }
 

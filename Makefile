@@ -99,6 +99,12 @@ test-large: ## Migrate 1,000 objects, reload 20 times under 200 parents, and cra
 
 SOAK_MINUTES ?= 30
 .PHONY: soak
-soak: plugins ## Run the random test for SOAK_MINUTES, from SOAK_SEED, and watch for leaks
+soak: plugins ## Run the random test and then an abusive plugin, each for SOAK_MINUTES; SOAK_SEED repeats only the first
 	@$(TOOLS) control-plane
 	SOAK_MINUTES=$(SOAK_MINUTES) SOAK_SEED=$(SOAK_SEED) $(CARGO) test --workspace --test cluster -- --nocapture faults::random::
+# With the release build, since the other cannot take plans of the full size in time.
+ifeq ($(SOAK_SEED),)
+	$(CARGO) build --release --workspace --bin windlass
+	SOAK_MINUTES=$(SOAK_MINUTES) WINDLASS_BINARY=$(CURDIR)/target/release/windlass \
+		$(CARGO) test --workspace --test cluster -- --nocapture faults::abuse::
+endif

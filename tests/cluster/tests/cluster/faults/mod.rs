@@ -1,5 +1,6 @@
 //! What the host must get right when caches lag, requests fail, processes die and others interfere.
 
+mod abuse;
 mod changes;
 mod control_plane;
 mod crash_points;

@@ -30,7 +30,7 @@ const TELL_PID: &str = r#"echo $$ >"$0"; exec "$@""#;
 
 /// In KiB. What the Go runtime needs with no parents, with room to spare.
 const GO_BASE_MEMORY: usize = 32 * 1024;
-/// In KiB. One and a half times the live heap for one parent and its children. With less, the collector's CPU climbs.
+/// In KiB. About 1.5 times the live heap for one parent and its children. With less, the collector's CPU climbs.
 const GO_MEMORY_PER_PARENT: usize = 27;
 
 /// The ServiceAccount that a side signs in as.

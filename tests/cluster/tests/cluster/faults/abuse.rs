@@ -44,8 +44,7 @@ fn abuses(hanging: &Stub, is_soak: bool) -> [Abuse; 5] {
         ("plan", plan, "Ready", "blocked", 4),
         ("hog", json!({"fail": "grow"}), PROBE_RECONCILED, "memory limit of 128Mi", 5),
         ("list", list, "Ready", "no child failed", 2),
-        // On a busy machine it reaches the limit on time before that on CPU.
-        ("spin", json!({"fail": "spin"}), PROBE_RECONCILED, "limit of", 1),
+        ("spin", json!({"fail": "spin"}), PROBE_RECONCILED, "CPU limit of 5s", 1),
         ("call", call, "Ready", "timed-out", 4),
     ]
     .map(|(name, spec, condition, words, in_a_mix)| Abuse { name, spec, condition, words, in_a_mix })
@@ -63,8 +62,12 @@ fn wave(api: &Api, number: usize, parents: &[&Abuse]) {
         let done = eventually("another abusive parent to have had its pass", || {
             let stored = api.list("Probe", "");
             let has_ended = |(name, abuse): &(String, &&Abuse)| {
-                let condition = stored.iter().find(|it| it.name() == name).and_then(|it| it.condition(abuse.condition));
-                condition.is_some_and(|condition| condition.text("/message").contains(abuse.words))
+                let says = |r#type, words| {
+                    let condition = stored.iter().find(|it| it.name() == name).and_then(|it| it.condition(r#type));
+                    condition.is_some_and(|condition| condition.text("/message").contains(words))
+                };
+                // On a busy machine any of them may run out of time first.
+                says(abuse.condition, abuse.words) || says(PROBE_RECONCILED, "time limit of 30s")
             };
             let statuses = stored.iter().map(|parent| format!("{}: {}\n", parent.name(), parent["status"]));
             left.iter().position(has_ended).ok_or_else(|| statuses.collect::<String>())

@@ -5,6 +5,7 @@ mod controller;
 mod credentials;
 mod finalizers;
 mod guest;
+mod heavy;
 pub mod hooks;
 mod host;
 mod http;

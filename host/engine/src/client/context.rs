@@ -114,7 +114,7 @@ impl Context {
     }
 
     pub fn note_call(&self, request: &HttpRequest, response: Option<&HttpResponse>) {
-        self.secrets.lock().masker.learn_call(request, response);
+        self.secrets.lock().note_call(request, response);
         if let Some(certificate) = &request.client_certificate {
             self.note_credential(certificate.key.trim());
         }

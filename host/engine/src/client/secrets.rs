@@ -10,6 +10,8 @@ use windlass_core::{
 };
 use windlass_sandbox::{Exhausted, Share};
 
+use crate::heavy;
+
 /// The text, and what the masker makes of it.
 const COPIES: usize = 2;
 
@@ -38,12 +40,19 @@ impl Secrets {
         }
     }
 
+    pub fn note_call(&mut self, request: &HttpRequest, response: Option<&HttpResponse>) {
+        let bytes = request.body.len() + response.map_or(0, |response| response.body.len());
+        heavy::run(bytes, || self.masker.learn_call(request, response));
+    }
+
     /// A Secret may repeat `exempt`, which messages have to show.
     pub fn mask(&mut self, text: &str, exempt: Option<&str>) -> String {
-        for secret in self.unparsed.drain(..) {
-            self.masker.learn_secret(&serde_json::from_str(&secret).unwrap_or_default());
-            exempt.inspect(|name| self.masker.exempt(name));
-        }
-        self.masker.mask(text)
+        heavy::run(text.len() + self.unparsed.iter().map(|secret| secret.len()).sum::<usize>(), || {
+            for secret in self.unparsed.drain(..) {
+                self.masker.learn_secret(&serde_json::from_str(&secret).unwrap_or_default());
+                exempt.inspect(|name| self.masker.exempt(name));
+            }
+            self.masker.mask(text)
+        })
     }
 }

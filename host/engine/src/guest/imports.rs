@@ -1,6 +1,13 @@
 //! What the plugin may ask for, confined by its manifest.
 
-use std::{collections::HashMap, hash::Hash, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -19,6 +26,7 @@ use windlass_sandbox::{CredentialImports, Imports, JournalImports, Share};
 use super::query::{Readable, fields, list_too_large, shown};
 use crate::{
     client::{Answer, Interest, Lookup, Phase, context::Context, secrets::make_room_for_call},
+    heavy,
     pass::Pass,
 };
 
@@ -49,6 +57,7 @@ pub(super) struct HostImports {
     context: Arc<Context>,
     pass: Arc<Pass>,
     reads: Mutex<ReadSet>,
+    handed_over: AtomicUsize,
     /// Set once `status` is called.
     applied: Mutex<Option<Vec<AppliedChild>>>,
 }
@@ -60,7 +69,13 @@ impl HostImports {
         let content = parent.generation.map_or(parent.version, |generation| generation as u64);
         let revision = &context.spec.revision;
         let hash = quick_hash((revision.plugin.digest(), revision.settings.json(), content, parent.labels_json()));
-        Self { context, pass, reads: Mutex::new(ReadSet { hash, ..ReadSet::default() }), applied: Mutex::default() }
+        Self {
+            context,
+            pass,
+            reads: Mutex::new(ReadSet { hash, ..ReadSet::default() }),
+            applied: Mutex::default(),
+            handed_over: 0.into(),
+        }
     }
 
     pub fn reads(&self) -> ReadSet {
@@ -101,6 +116,7 @@ impl HostImports {
                 None => return Ok(None),
             }
         }
+        heavy::pause(self.handed_over.fetch_add(object.size(), Relaxed) + object.size(), object.size()).await;
         let json = shown(&object, metadata_only, interest.fields.as_deref());
         match interest.fields {
             Some(_) => self.note_input(&json),

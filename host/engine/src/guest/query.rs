@@ -13,7 +13,7 @@ use windlass_core::{
 };
 use windlass_sandbox::Share;
 
-use crate::client::Answer;
+use crate::{client::Answer, heavy};
 
 pub(crate) struct Readable<'a> {
     pub grants: &'a [Grant],
@@ -64,6 +64,7 @@ pub(crate) async fn unpack_matching(
     for object in candidates.iter().map(|packed| packed.unpack()).filter(|object| object.matches(selector)) {
         bytes += object.size();
         share.borrow(bytes).await?;
+        heavy::pause(bytes, object.size()).await;
         found.push(Arc::new(object));
     }
     Ok(found)

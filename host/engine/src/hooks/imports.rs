@@ -22,6 +22,7 @@ use crate::{
         secrets::{Secrets, make_room_for_call},
     },
     guest::query::{Readable, fields, list_too_large, shown},
+    heavy,
 };
 
 pub(super) struct HookImports {
@@ -99,6 +100,7 @@ impl Imports for HookImports {
                 return Err(list_too_large(kind));
             }
             self.share.borrow(2 * bytes).await?;
+            heavy::pause(bytes, json.len()).await;
             all.push(json);
         }
         Ok(all)
@@ -122,7 +124,7 @@ impl Imports for HookImports {
         }
         let answer = self.hooks.client.http(request.clone()).await;
         make_room_for_call(&self.share, &request, answer.as_ref().ok()).await?;
-        self.secrets.lock().masker.learn_call(&request, answer.as_ref().ok());
+        self.secrets.lock().note_call(&request, answer.as_ref().ok());
         answer.map_err(|error| Error::new(error.cause, self.mask(&error.message)))
     }
 

@@ -185,6 +185,10 @@ async fn run_step(
             if let Err(exhausted) = context.share.settle().await {
                 return Ok((index, Stepped::Written(ChildResult::unknown(child.id(), exhausted.into()).into())));
             }
+            if at_once < CHILDREN_AT_ONCE || index % CHILDREN_AT_ONCE == CHILDREN_AT_ONCE - 1 {
+                // Children that need no write would otherwise all be compared without a pause.
+                tokio::task::yield_now().await;
+            }
             let mut write = write_child(pass, child, reads, state).await?;
             if let Ok(Some(object)) = &mut write.result.object {
                 *object = context.reader.shed(&child.kind, object.clone());

@@ -70,6 +70,7 @@ pub use self::{options::Options, result::ReconcileResult, state::ParentState};
 use crate::{
     client::{Client, context::Context},
     guest::Guest,
+    heavy,
     revision::ControllerSpec,
 };
 
@@ -133,9 +134,9 @@ async fn reconcile(pass: &Pass, guest: &mut Guest, state: &mut ParentState) -> A
 /// Also gives how many children may be written at once.
 async fn validate(pass: &Pass, plan: &Plan) -> Result<(Desired, usize), Error> {
     let Context { spec, owner, share, .. } = &*pass.context;
-    let at_once = make_room(plan, share).await?;
-    Ok((
-        Desired::check(plan, spec.controller(), owner, pass.context.scope(), spec.limits.children, &spec.memo)?,
-        at_once,
-    ))
+    let bytes = plan.children.iter().map(|child| child.object.len()).sum();
+    let at_once = make_room(plan, bytes, share).await?;
+    let scope = pass.context.scope();
+    let check = || Desired::check(plan, spec.controller(), owner, scope, spec.limits.children, &spec.memo);
+    Ok((heavy::run(bytes, check)?, at_once))
 }

@@ -11,7 +11,10 @@ use windlass_core::{
     object::{Id, mark::STASH_KEY},
 };
 
-use crate::client::context::{Context, Listed};
+use crate::{
+    client::context::{Context, Listed},
+    heavy,
+};
 
 pub(super) struct Observed {
     pub stale: Vec<OwnedChild>,
@@ -24,7 +27,7 @@ pub(super) struct Observed {
 /// A planned child is looked up when its turn comes, since the writes before it take time.
 pub(super) async fn observe(context: &Context, desired: &Desired) -> Observed {
     for child in &desired.children {
-        context.note_secret(&child.kind, || child.body().to_string().into());
+        context.note_secret(&child.kind, || heavy::run(child.options.object.len(), || child.body().to_string().into()));
     }
     let planned: HashSet<&Id> = desired.children.iter().map(DesiredChild::id).collect();
     let Listed { found, error } = context.children(|id| !planned.contains(id)).await;

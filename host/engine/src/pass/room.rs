@@ -7,6 +7,8 @@ use windlass_core::{
 };
 use windlass_sandbox::{Exhausted, Share};
 
+use crate::heavy;
+
 pub(super) const CHILDREN_AT_ONCE: usize = 16;
 /// Large children are written fewer at a time, to stay near this.
 const WRITING_BYTES: usize = 16 * MIB;
@@ -14,15 +16,18 @@ const WRITING_BYTES: usize = 16 * MIB;
 const BYTES_PER_CHILD: usize = 2 * KIB;
 
 /// Returns how many children may be written at once.
-pub(super) async fn make_room(plan: &Plan, share: &Share) -> Result<usize, Exhausted> {
+pub(super) async fn make_room(plan: &Plan, bytes: usize, share: &Share) -> Result<usize, Exhausted> {
     let (mut kept, mut largest) = (0, 1);
     // A larger one is refused without being parsed.
-    for text in plan.children.iter().map(|child| &child.object).filter(|text| text.len() <= OBJECT_BYTES) {
-        let parsed = parsed_size(&**text);
-        kept += parsed;
-        // Parsed: the body, its copy to send and the live object. As text: the request, the answer and what is made of it.
-        largest = largest.max(3 * parsed + 3 * text.len());
-    }
+    let texts = plan.children.iter().map(|child| &child.object).filter(|text| text.len() <= OBJECT_BYTES);
+    heavy::run(bytes, || {
+        for text in texts {
+            let parsed = parsed_size(&**text);
+            kept += parsed;
+            // Parsed: the body, its copy to send and the live object. As text: the request, the answer and what is made of it.
+            largest = largest.max(3 * parsed + 3 * text.len());
+        }
+    });
     let at_once = (WRITING_BYTES / largest).clamp(1, CHILDREN_AT_ONCE);
     let children = plan.children.len();
     share.hold(kept.min(PARSED_BYTES_KEPT) + children * BYTES_PER_CHILD + largest * at_once.min(children)).await?;

@@ -49,7 +49,7 @@ pub struct Interest {
 pub enum Lookup<'a> {
     Plugin(&'a Interest),
     /// The host, for a planned child. It opens no wider watch, so it may see only marked objects. A change to the status
-    /// of the parent's own child wakes nobody who has not called `follow`.
+    /// of the parent's own child wakes nobody who does not follow it.
     Child,
     /// The host, for whatever has the name, marked or not.
     Any,
@@ -113,6 +113,8 @@ pub trait Reader: Send + Sync {
     fn follow(&self, _kind: &Kind, child: Arc<Object>, _interest: &Interest) -> Arc<Object> {
         child
     }
+    /// Has any change of any of the parent's children wake it, also of those that this pass has yet to create.
+    fn follow_children(&self) {}
     /// Drops a large body that `full` can bring back.
     fn shed(&self, _kind: &Kind, object: Arc<Object>) -> Arc<Object> {
         object

@@ -304,6 +304,10 @@ impl Reader for LiveClient {
         newer.map_or(child, |newer| newer.unpack().into())
     }
 
+    fn follow_children(&self) {
+        self.subscribe(Read::owned_by(self.informers.owner_index(&self.parent)), Subscription::default());
+    }
+
     fn shed(&self, kind: &Kind, object: Arc<Object>) -> Arc<Object> {
         if kind.holds_data() && object.size() > LARGE_BODY_BYTES { object.without_body().into() } else { object }
     }
@@ -385,7 +389,7 @@ impl Reader for LiveClient {
 impl Outbound for LiveClient {
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
         // The service may be a child's, whose status is then all that tells that its answers have changed.
-        self.subscribe(Read::owned_by(self.informers.owner_index(&self.parent)), Subscription::default());
+        self.follow_children();
         let has_side_effects = request.has_side_effects();
         let answer = self.informers.http.send(request, Some(&self.share));
         if !has_side_effects {

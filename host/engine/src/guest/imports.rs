@@ -129,10 +129,6 @@ impl HostImports {
         Readable { grants: &self.context.controller().reads, list: "controller's reads", scope: self.context.scope() }
     }
 
-    async fn hand_over_child(&self, kind: &Kind, child: Arc<Object>, interest: &Interest) -> Answer<Option<Json>> {
-        self.hand_over(kind, self.context.reader.follow(kind, child, interest), false, interest).await
-    }
-
     /// For an answer that has grown to so many bytes.
     async fn make_room(&self, kind: &Kind, bytes: usize) -> Answer<()> {
         if bytes > self.context.spec.limits.memory_bytes {
@@ -142,12 +138,13 @@ impl HostImports {
     }
 
     async fn children_with(&self, wanted: impl Fn(&str) -> bool + Send) -> Answer<Vec<(String, Json)>> {
+        self.context.reader.follow_children();
         let mut found = self.context.children(|_| true).await.complete().inspect_err(|error| self.note_error(error))?;
         found.retain(|child| wanted(&child.mark.key) && child.mark.key != STASH_KEY);
         found.sort_by(|a, b| (&a.mark.key, &a.mark.child).cmp(&(&b.mark.key, &b.mark.child)));
         let (mut children, mut bytes, whole) = (Vec::new(), 0, self.interest(None)?);
         for child in found {
-            if let Some(json) = self.hand_over_child(&child.kind, child.object, &whole).await? {
+            if let Some(json) = self.hand_over(&child.kind, child.object, false, &whole).await? {
                 bytes += json.len();
                 self.make_room(&child.kind, bytes).await?;
                 children.push((child.mark.key, json));
@@ -201,10 +198,8 @@ impl Imports for HostImports {
     async fn outcome_object(&self, index: usize, pointers: Option<&[String]>) -> Answer<Option<Json>> {
         let child = self.applied.lock().as_ref().and_then(|children| children.get(index).cloned());
         let Some(child) = child else { return Ok(None) };
-        match child.object? {
-            Some(object) => self.hand_over_child(&child.kind, object, &self.interest(pointers)?).await,
-            None => Ok(None),
-        }
+        let (Some(object), interest) = (child.object?, self.interest(pointers)?) else { return Ok(None) };
+        self.hand_over(&child.kind, self.context.reader.follow(&child.kind, object, &interest), false, &interest).await
     }
 
     async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {

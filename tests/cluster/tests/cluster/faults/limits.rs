@@ -61,7 +61,7 @@ fn writes_that_hang_on_every_turn_hold_back_other_parents_only_briefly() {
     // No pass ends and nothing else changes, so the controller must notice by itself that the turns are free again.
     t.create(with_children("c", 1));
     eventually_eq("a fifth pass", || op.host.metric("controller_runtime_active_workers", &[]), 5.0);
-    assert_eq!(held.hits(), 64, "the first requests timed out before that");
+    eventually_eq("its write, with none of the first sent again", || held.hits(), 65);
     held.release();
     eventually_eq("every child", || t.maps().len(), 65);
 }

@@ -42,6 +42,18 @@ fn a_pass_that_called_a_service_is_woken_by_any_change_of_a_child() {
 }
 
 #[test]
+fn a_child_that_was_asked_for_before_it_existed_wakes_the_parent_by_its_status() {
+    let t = Test::shared();
+    let host = t.run(narrowed("probe", &[], &["Deployment"], &[]));
+    t.create(probe("p", json!({"children": [child(deployment("web", "app:1"))], "listChildren": true})));
+    t.wait_condition("Probe", "p", "Ready", "True");
+    host.settle();
+    let before = passes(&host);
+    t.patch_status("Deployment", "web", json!({"replicas": 1}));
+    eventually("another pass", || passes(&host) > before);
+}
+
+#[test]
 fn selected_fields_follow_every_change_whatever_is_changed_in_between() {
     let t = Test::shared();
     t.create(deployment("web", "app:1"));

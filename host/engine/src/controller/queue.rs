@@ -175,7 +175,7 @@ impl Queue {
         let free = workers - self.active.len();
         let (key, priority, since) = match free {
             free if free > reserve => self.next_in_turn(workers, open)?,
-            free => self.latecomer(free == 1 && reserve > 1)?,
+            free => self.latecomer(free == 1)?,
         };
         let is_lone_edit = priority == Priority::Edit && self.active.values().all(|pass| pass.priority < priority);
         self.depth -= 1;
@@ -205,18 +205,23 @@ impl Queue {
         Some(next)
     }
 
-    /// The parent that was woken last, if it is no part of the crowd that has the other workers.
-    fn latecomer(&mut self, only_edits: bool) -> Option<(Key, Priority, Instant)> {
-        let late = self.active.values().map(|pass| pass.queued).min()? + LATE;
-        let levels = if only_edits || self.stage != Stage::Open { 1 } else { 3 };
+    /// The parent that was woken last, if it is no part of the crowd that has the other workers. The last worker is only
+    /// for what a person has done, and not for the next in a stream of the same.
+    fn latecomer(&mut self, is_last_worker: bool) -> Option<(Key, Priority, Instant)> {
+        let oldest = self.active.values().map(|pass| pass.queued).min()?;
+        let levels = if self.stage != Stage::Open { 1 } else { 3 - usize::from(is_last_worker) };
         HIGHEST_FIRST[..levels].iter().find_map(|&level| {
+            let queued_at =
+                |key: &Key| self.entries.get(key)?.queued.filter(|(at, _)| *at == level).map(|(_, since)| since);
             let keys = &mut self.levels[level as usize];
-            let is_here = |queued: &(Priority, Instant)| queued.0 == level;
-            while !self.entries.get(keys.back()?).is_some_and(|entry| entry.queued.as_ref().is_some_and(is_here)) {
+            while queued_at(keys.back()?).is_none() {
                 keys.pop_back();
             }
+            let alike = self.active.values().filter(|pass| is_last_worker && pass.priority == level);
+            let before = || keys.iter().rev().nth(1).and_then(queued_at).unwrap_or(oldest);
+            let crowd = alike.map(|pass| pass.queued).max().map_or(oldest, |latest| latest.max(before()));
             let queued = &mut self.entries.get_mut(keys.back()?)?.queued;
-            let (_, since) = queued.take_if(|(_, since)| *since >= late)?;
+            let (_, since) = queued.take_if(|(_, since)| *since >= crowd + LATE)?;
             Some((keys.pop_back()?, level, since))
         })
     }
@@ -375,6 +380,18 @@ mod tests {
                 assert_eq!(queue.take(16, start + LATE).unwrap().key, key(name));
             }
         }
+    }
+
+    #[test]
+    fn a_crowd_that_comes_one_by_one_leaves_the_last_worker_too() {
+        let (mut queue, mut now) = (open(), Instant::now());
+        for index in 0..100 {
+            now += LATE / 5;
+            queue.wake(&key(&index.to_string()), Priority::Edit, None, now);
+            queue.take(16, now);
+        }
+        queue.wake(&key("later"), Priority::Edit, None, now + LATE);
+        assert_eq!(queue.take(16, now + LATE).unwrap().key, key("later"));
     }
 
     #[test]

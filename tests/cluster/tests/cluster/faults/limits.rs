@@ -28,17 +28,17 @@ fn no_more_parents_are_in_a_pass_than_there_are_workers() {
 }
 
 #[test]
-fn sixteen_children_of_a_parent_and_32_requests_of_an_identity_are_in_flight() {
+fn sixteen_children_of_a_parent_are_in_flight_and_32_requests_of_an_identity_with_one_for_each_pass() {
     let t = Test::shared();
     let proxy = t.proxy();
     let _host = t.host().plugin(map_probe()).through(&proxy).start();
     let held = proxy.add(on("write", "configmaps"), Fault::Hold);
     t.create(with_children("a", 17));
     assert_holds(&held, 16);
-    t.apply_all([with_children("b", 16), with_children("c", 1)]);
-    assert_holds(&held, 32);
+    t.apply_all([with_children("b", 16), with_children("c", 16)]);
+    assert_holds(&held, 32 + 3);
     held.release();
-    eventually_eq("every child", || t.maps().len(), 34);
+    eventually_eq("every child", || t.maps().len(), 49);
 }
 
 #[test]

@@ -14,10 +14,11 @@ fn requests(host: &Host, verb: &str, resource: &str) -> usize {
 fn parents_whose_writes_hang_leave_workers_and_requests_for_another() {
     let t = Test::shared();
     let proxy = t.proxy();
-    let _host = t.host().plugin(map_probe()).through(&proxy).args(&["--kube-api-timeout", "10m"]).start();
     let held = proxy.add(on("write", "configmaps").matching(|request| request.name.starts_with("slow")), Fault::Hold);
     t.apply_all((0..20).map(|index| generating(&format!("slow{index}"), 20, 0)));
+    let _host = t.host().plugin(map_probe()).through(&proxy).args(&["--kube-api-timeout", "10m"]).start();
     eventually("the plugin's requests to be taken", || held.hits() >= 32 + 14);
+    consistently(secs(1), "no other request", || held.hits() == 32 + 14);
 
     t.create(generating("quick", 3, 0));
     t.wait_condition("Probe", "quick", "Ready", "True");

@@ -62,8 +62,9 @@ fn selected_fields_follow_every_change_whatever_is_changed_in_between() {
         let read = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "select": [format!("/status/{field}")]});
         t.apply(probe("p", json!({"reads": [read]})));
     };
-    let (mut random, fields) = (fastrand::Rng::with_seed(20), ["replicas", "collisionCount", "unavailableReplicas"]);
-    let mut status = json!({"replicas": 9, "collisionCount": 9, "unavailableReplicas": 9});
+    let (mut random, fields) =
+        (fastrand::Rng::with_seed(20), ["replicas", "observedGeneration", "unavailableReplicas"]);
+    let mut status = json!({"replicas": 9, "observedGeneration": 9, "unavailableReplicas": 9});
     t.patch_status("Deployment", "web", status.clone());
     for _ in 0..25 {
         let field = random.choice(fields).unwrap();

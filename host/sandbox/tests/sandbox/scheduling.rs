@@ -3,8 +3,8 @@
 use std::{process::Command, time::Duration};
 
 use tokio::task::JoinSet;
-use windlass_core::plugin::limits::Limits;
-use windlass_sandbox::Trap;
+use windlass_core::plugin::limits::{Limits, MIB};
+use windlass_sandbox::{MemoryBudget, Trap};
 
 use crate::{guest::*, support::*};
 
@@ -31,6 +31,8 @@ async fn healthy_passes_finish_while_fifty_spin_and_the_spinners_still_end() {
 
 #[tokio::test]
 async fn dozens_of_instances_are_alive_at_once_and_can_grow_large() {
+    // They touch little of what they take, but would have to wait for one another in a smaller budget.
+    MemoryBudget::of_process().set_limit(64 * 1024 * MIB);
     let grow_and_touch = "(drop (memory.grow (i32.const 1500))) (i32.store (i32.const 98000000) (i32.const 1))";
     let subject = Subject::of(desiring(grow_and_touch)).await;
     let mut instances = Vec::new();

@@ -34,7 +34,7 @@ use super::{
     update::restore_reference,
     write::{ChildWrite, find, write_child},
 };
-use crate::{client::Lookup, guest::ReadSet};
+use crate::{client::Lookup, guest::ReadSet, heavy};
 
 /// Nothing that the host watches announces that a disruption budget has room again.
 const EVICTION_RETRY: Duration = Duration::from_secs(5);
@@ -185,10 +185,9 @@ async fn run_step(
             if let Err(exhausted) = context.share.settle().await {
                 return Ok((index, Stepped::Written(ChildResult::unknown(child.id(), exhausted.into()).into())));
             }
-            if at_once < CHILDREN_AT_ONCE || index % CHILDREN_AT_ONCE == CHILDREN_AT_ONCE - 1 {
-                // Children that need no write would otherwise all be compared without a pause.
-                tokio::task::yield_now().await;
-            }
+            // Children that need no write would otherwise all be compared without a pause.
+            let bytes = child.options.object.len();
+            heavy::pause((index + 1) * bytes, bytes).await;
             let mut write = write_child(pass, child, reads, state).await?;
             if let Ok(Some(object)) = &mut write.result.object {
                 *object = context.reader.shed(&child.kind, object.clone());

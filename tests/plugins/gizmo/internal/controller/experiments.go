@@ -157,7 +157,9 @@ func (r *Reconciler) byClientset(ctx context.Context, how string, key client.Obj
 		return "", core.RESTClient().Post().Namespace(key.Namespace).Resource("pods").Name(key.Name).SubResource("exec").Do(ctx).Error()
 	}
 	configMaps := core.ConfigMaps(key.Namespace)
-	watch, err := configMaps.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: key.Name}))
+	// With no version the API server waits for its cache to reach etcd's revision, and fails after 3 s if etcd is too old
+	// to report progress and no ConfigMap is written meanwhile.
+	watch, err := configMaps.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: key.Name, ResourceVersion: "0"}))
 	if err != nil {
 		return "", err
 	}

@@ -59,7 +59,8 @@ fn wave(api: &Api, number: usize, parents: &[&Abuse]) {
         left.push((name, abuse));
     }
     while !left.is_empty() {
-        let done = eventually("another abusive parent to have had its pass", || {
+        // Spinners share one core, so none of them reaches its limit until all nearly have.
+        let done = eventually_within(patience() * 10, "another abusive parent to have had its pass", || {
             let stored = api.list("Probe", "");
             let has_ended = |(name, abuse): &(String, &&Abuse)| {
                 let says = |r#type, words| {

@@ -8,8 +8,9 @@ use windlass_authoring::documents;
 use windlass_cluster::Api;
 use windlass_core::{
     crd::{
-        controller_plugin::{SecretName, Spec, USUAL_NAMESPACE, Verify},
+        controller_plugin::{SecretName, Spec, USUAL_NAMESPACE},
         install::{self, BadInstallation, Installation},
+        verify::Verify,
     },
     object::Key,
     plugin::manifest::Manifest,

@@ -7,16 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
+    label_selector::LabelSelector,
     preview::Preview,
+    rollout_spec::Rollout,
     tracking::{ParentScope, Tracking},
+    verify::Verify,
 };
 use crate::{
-    object::{
-        Object,
-        kind::Kind,
-        owner::Owner,
-        selector::{Requirement, Selector},
-    },
+    object::{Object, kind::Kind, owner::Owner, selector::Selector},
     plugin::{
         limits::Limits,
         manifest::{Controller, Manifest},
@@ -33,7 +31,7 @@ pub const SHARD_LABEL: &str = "windlass.dev/shard";
 /// Holds a deleted ControllerPlugin, and a plugin's roles in a deleted namespace, while parents have its finalizers.
 pub const FINALIZER: &str = "windlass.dev/release";
 
-const DURATION: &str = r"^([0-9]+(ms|s|m|h))+$";
+pub(super) const DURATION: &str = r"^([0-9]+(ms|s|m|h))+$";
 const SIZE: &str = r"^[0-9]+(Ki|Mi|Gi)?$";
 const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
 const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$";
@@ -89,7 +87,7 @@ pub struct Spec {
     /// Stop reconciling and reloading. Children and finalizers stay.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
-    /// When a new revision is held for approval.
+    /// When a new revision is held for approval, and how it reaches the parents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
 }
@@ -99,13 +97,6 @@ pub struct SecretName {
     /// The name of a Secret of type kubernetes.io/dockerconfigjson.
     #[schemars(pattern(DNS_SUBDOMAIN))]
     pub name: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Verify {
-    /// Public keys in PEM. The plugin must have a cosign signature by one of them.
-    #[schemars(length(min = 1, max = 32))]
-    pub keys: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -173,53 +164,6 @@ pub struct LimitOverrides {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1024))]
     pub workers: Option<i32>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct LabelSelector {
-    /// Labels that must all have these values.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub match_labels: BTreeMap<String, String>,
-    /// Requirements that must all hold.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub match_expressions: Vec<LabelExpression>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LabelExpression {
-    /// The label.
-    pub key: String,
-    /// How the label relates to the values.
-    pub operator: LabelOperator,
-    /// For In and NotIn.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub values: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum LabelOperator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Rollout {
-    /// How many objects a new revision may delete, replace, strand or take fields from, beyond what the running one
-    /// would. The default is 0.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0))]
-    pub max_deletions: Option<i64>,
-    /// How many children it may update, beyond what the running one would. The default is any number.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0))]
-    pub max_updates: Option<i64>,
-    /// The value of status.pendingRevision, to approve the change and the losses that its preview shows.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub approve: Option<String>,
 }
 
 /// What runs, and why the wanted revision does not.
@@ -399,18 +343,7 @@ impl Spec {
 
     pub fn parent_selector(&self) -> Result<Selector, String> {
         let Some(selector) = &self.selector else { return Ok(Selector::default()) };
-        let labels =
-            selector.match_labels.iter().map(|(key, value)| Requirement::new(key, Some(vec![value.clone()]), false));
-        let expressions = selector.match_expressions.iter().map(|expression| {
-            let values = Some(expression.values.clone());
-            match expression.operator {
-                LabelOperator::In => Requirement::new(&expression.key, values, false),
-                LabelOperator::NotIn => Requirement::new(&expression.key, values, true),
-                LabelOperator::Exists => Requirement::new(&expression.key, None, false),
-                LabelOperator::DoesNotExist => Requirement::new(&expression.key, None, true),
-            }
-        });
-        labels.chain(expressions).collect::<Result<_, _>>().map_err(|error| format!("spec.selector: {error}"))
+        selector.parse().map_err(|error| format!("spec.selector: {error}"))
     }
 
     pub fn max_deletions(&self) -> i64 {
@@ -422,17 +355,6 @@ impl Spec {
             humantime::parse_duration(text).map_err(|error| format!("spec.pollInterval: {error}; write it like 5m"))
         };
         Ok(self.poll_interval.as_ref().map(parse).transpose()?.map(|interval| interval.max(Duration::from_secs(1))))
-    }
-
-    pub fn keys(&self) -> &[String] {
-        self.verify.as_ref().map_or(&[], |verify| &verify.keys)
-    }
-
-    /// Whether whatever was accepted under `earlier` has a signature that this spec accepts too.
-    pub fn trusts_all_of(&self, earlier: &Self) -> bool {
-        let ours = self.keys();
-        let theirs = earlier.keys();
-        ours.is_empty() || (!theirs.is_empty() && theirs.iter().all(|key| ours.contains(key)))
     }
 
     /// The user that the plugin of this ControllerPlugin acts as.
@@ -475,22 +397,4 @@ fn conditions(_: &mut SchemaGenerator) -> Schema {
             },
         },
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn with_keys(keys: &[&str]) -> Spec {
-        let keys = keys.iter().map(|key| key.to_string()).collect();
-        Spec { verify: Some(Verify { keys }), ..Spec::default() }
-    }
-
-    #[test]
-    fn trust_outlasts_an_added_key_but_not_a_removed_or_a_first_one() {
-        assert!(with_keys(&["old", "new"]).trusts_all_of(&with_keys(&["old"])));
-        assert!(Spec::default().trusts_all_of(&with_keys(&["old"])));
-        assert!(!with_keys(&["new"]).trusts_all_of(&with_keys(&["old", "new"])));
-        assert!(!with_keys(&["new"]).trusts_all_of(&Spec::default()));
-    }
 }

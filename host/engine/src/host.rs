@@ -13,13 +13,22 @@ use windlass_core::{
 };
 use windlass_sandbox::{MemoryBudget, MemoryUse};
 
-use crate::metrics::{Metrics, Sample, WebhookMetrics};
+use crate::metrics::{Metrics, Sample, WebhookMetrics, set_or_remove};
 use crate::signing_key;
 
 /// A runtime that has not run a trivial task for this long is stuck.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
 /// Every pass of a parent with a journal needs the key, and a restore may replace it.
 const KEY_LIFETIME: Duration = Duration::from_secs(10);
+
+/// How far a staged rollout has come, in parents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RolloutProgress {
+    pub total: usize,
+    pub updated: usize,
+    pub is_stopped: bool,
+    pub is_paused: bool,
+}
 
 pub struct Host {
     /// The host's own identity.
@@ -93,13 +102,18 @@ impl Host {
     /// Whether it is ready and whether it is stalled; none once this process no longer runs it.
     pub fn set_plugin_state(&self, name: &str, state: Option<(bool, bool)>) {
         let labels = vec![("controllerplugin", name.to_owned())];
-        let (ready, stalled) = state.unzip();
-        for (gauges, value) in [(&self.metrics.plugin_ready, ready), (&self.metrics.plugin_stalled, stalled)] {
-            match value {
-                Some(value) => _ = gauges.get_or_create(&labels).set(value.into()),
-                None => _ = gauges.remove(&labels),
-            }
-        }
+        set_or_remove(&self.metrics.plugin_ready, &labels, state.map(|(ready, _)| ready.into()));
+        set_or_remove(&self.metrics.plugin_stalled, &labels, state.map(|(_, stalled)| stalled.into()));
+    }
+
+    /// None once no rollout is under way, or this process no longer runs the plugin.
+    pub fn set_rollout(&self, controllerplugin: &str, progress: Option<RolloutProgress>) {
+        let labels = vec![("controllerplugin", controllerplugin.to_owned())];
+        let gauges = &self.metrics.rollouts;
+        set_or_remove(&gauges.parents, &labels, progress.map(|progress| progress.total as f64));
+        set_or_remove(&gauges.updated, &labels, progress.map(|progress| progress.updated as f64));
+        set_or_remove(&gauges.stopped, &labels, progress.map(|progress| progress.is_stopped.into()));
+        set_or_remove(&gauges.paused, &labels, progress.map(|progress| progress.is_paused.into()));
     }
 
     /// Gives the host a namespace of its own, which only those who are trusted with the host can read.

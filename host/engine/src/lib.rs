@@ -22,7 +22,7 @@ pub use client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Reader, W
 pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};
 pub use credentials::Credentials;
 pub use finalizers::edit_finalizers;
-pub use host::Host;
+pub use host::{Host, RolloutProgress};
 pub use http::check_policy;
 pub use metrics::WebhookMetrics;
 pub use pass::ReconcileResult;

@@ -35,8 +35,16 @@ pub struct Metrics {
     pub leader: Gauges,
     pub plugin_ready: Gauges,
     pub plugin_stalled: Gauges,
+    pub rollouts: RolloutMetrics,
     pub webhooks: WebhookMetrics,
     pub sampled: Sampled,
+}
+
+pub struct RolloutMetrics {
+    pub parents: Gauges,
+    pub updated: Gauges,
+    pub stopped: Gauges,
+    pub paused: Gauges,
 }
 
 pub struct WebhookMetrics {
@@ -66,6 +74,14 @@ pub struct Sampled {
 fn add<M: Metric + Clone>(registry: &mut Registry, metric: M, name: &str, help: &str) -> M {
     registry.register(name, help, metric.clone());
     metric
+}
+
+/// Without a value, the series goes.
+pub(crate) fn set_or_remove(gauges: &Gauges, labels: &Labels, value: Option<f64>) {
+    match value {
+        Some(value) => _ = gauges.get_or_create(labels).set(value),
+        None => _ = gauges.remove(labels),
+    }
 }
 
 fn seconds() -> Histograms {
@@ -113,6 +129,12 @@ impl Metrics {
                 "windlass_plugin_stalled",
                 "1 while the wanted revision is held or unusable",
             ),
+            rollouts: RolloutMetrics {
+                parents: add(r, gauge(), "windlass_rollout_parents", "Parents that a rollout has to reach"),
+                updated: add(r, gauge(), "windlass_rollout_updated_parents", "Parents on the new revision"),
+                stopped: add(r, gauge(), "windlass_rollout_stopped", "1 while a failed wave has stopped the rollout"),
+                paused: add(r, gauge(), "windlass_rollout_paused", "1 while the rollout is paused"),
+            },
             webhooks: WebhookMetrics {
                 requests: add(r, counter(), "controller_runtime_webhook_requests", "Requests to hooks, by HTTP status"),
                 in_flight: add(r, gauge(), "controller_runtime_webhook_requests_in_flight", "Requests under way"),

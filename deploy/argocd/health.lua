@@ -25,6 +25,12 @@ end
 if holds("Stalled") then
   return health("Degraded", current.Stalled.message)
 end
+local reason = current.UpToDate ~= nil and current.UpToDate.reason
+if reason == "Paused" then
+  return health("Suspended", current.UpToDate.message)
+elseif reason == "Undone" then
+  return health("Degraded", current.UpToDate.message)
+end
 for _, name in ipairs({ "UpToDate", "Ready" }) do
   if current[name] == nil then
     return health("Progressing", "Waiting for a Windlass host to load this spec")

@@ -8,10 +8,11 @@ local function expect(status, message, object)
   assert(health.message:find(message, 1, true), "expected " .. message .. ", got " .. health.message)
 end
 
-local function plugin(generation, statuses)
+local function plugin(generation, statuses, reason)
   local conditions = {}
   for name, status in pairs(statuses) do
-    table.insert(conditions, { type = name, status = status, observedGeneration = 2, message = "about " .. name })
+    local condition = { type = name, status = status, reason = reason, observedGeneration = 2, message = "about " .. name }
+    table.insert(conditions, condition)
   end
   return { metadata = { generation = generation }, spec = {}, status = { conditions = conditions } }
 end
@@ -23,6 +24,8 @@ expect("Healthy", "about Ready", plugin(2, running))
 expect("Degraded", "about Stalled", plugin(2, held))
 expect("Progressing", "about UpToDate", plugin(2, { Ready = "True", UpToDate = "False" }))
 expect("Progressing", "about Ready", plugin(2, { Ready = "False", UpToDate = "True" }))
+expect("Suspended", "about UpToDate", plugin(2, { Ready = "True", UpToDate = "False" }, "Paused"))
+expect("Degraded", "about UpToDate", plugin(2, { Ready = "True", UpToDate = "False" }, "Undone"))
 expect("Progressing", "Waiting", plugin(3, running))
 expect("Progressing", "Waiting", plugin(3, held))
 expect("Progressing", "Waiting", { metadata = { generation = 1 }, spec = {} })

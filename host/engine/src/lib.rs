@@ -19,7 +19,7 @@ pub mod safeguards;
 pub mod signing_key;
 
 pub use client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Reader, Wanted, Written};
-pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};
+pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, Split, preview_parent};
 pub use credentials::Credentials;
 pub use finalizers::edit_finalizers;
 pub use host::{Host, RolloutProgress};

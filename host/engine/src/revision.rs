@@ -5,7 +5,7 @@ use std::sync::Arc;
 use windlass_core::children::memo::Memo;
 use windlass_core::plugin::{
     limits::Limits,
-    manifest::{Controller, Manifest},
+    manifest::{Controller, Grant, Manifest, Scope},
     settings::Settings,
 };
 use windlass_sandbox::Plugin;
@@ -26,6 +26,8 @@ pub struct ControllerSpec {
     pub(crate) inherited_finalizers: Vec<String>,
     pub(crate) memo: Arc<Memo>,
     index: usize,
+    /// In place of the manifest's; see `clean_up_after`.
+    widened: Option<Arc<Controller>>,
 }
 
 impl Revision {
@@ -40,6 +42,7 @@ impl Revision {
             inherited_finalizers: Vec::new(),
             memo: Arc::default(),
             index,
+            widened: None,
         })
     }
 }
@@ -50,7 +53,27 @@ impl ControllerSpec {
     }
 
     pub fn controller(&self) -> &Controller {
-        &self.revision.manifest().controllers[self.index]
+        self.widened.as_deref().unwrap_or(&self.revision.manifest().controllers[self.index])
+    }
+
+    /// Has the controller also prune the children, and withdraw the patches, that only `other` could have made.
+    pub(crate) fn clean_up_after(&mut self, other: &Revision) {
+        let Some(other) = other.controller_specs(&self.limits).find(|it| it.is_same_controller(self)) else { return };
+        let mut ours = self.controller().clone();
+        // The namespace that a setting names is known only to the revision that has the setting.
+        let is_new = |grant: &&Grant, known: &[Grant]| {
+            let covers = |it: &Grant| {
+                it.resource.same_objects(&grant.resource)
+                    && it.subresource == grant.subresource
+                    && (it.scope == grant.scope || it.scope == Scope::Any)
+            };
+            !matches!(grant.scope, Scope::Setting(_)) && !known.iter().any(covers)
+        };
+        let known = [ours.writes.as_slice(), &ours.retired].concat();
+        ours.retired.extend(other.controller().writes.iter().filter(|it| is_new(it, &known)).cloned());
+        let known = ours.patches.clone();
+        ours.patches.extend(other.controller().patches.iter().filter(|it| is_new(it, &known)).cloned());
+        self.widened = Some(ours.into());
     }
 
     /// Every finalizer that the controller cleans up for.

@@ -2,7 +2,11 @@
 
 use std::collections::VecDeque;
 
-use windlass_core::crd::{controller_plugin::Spec, rollout::Comparison};
+use windlass_core::crd::{
+    controller_plugin::Spec,
+    rollout::{Comparison, Effects},
+};
+use windlass_engine::PluginRuntime;
 
 use crate::{reason::Reason, resource::Resource, status::Wanted};
 
@@ -54,12 +58,51 @@ impl Approvals {
         let approval = change.approval(&comparison);
         let preview = Box::new(comparison.preview.clone());
         let message = format!(
-            "{subject} held ({explanation}); to let it run, set spec.rollout.approve to {approval}. It would {}",
+            "{subject} held ({explanation}); to let it run, use `windlass rollout approve`, which sets spec.rollout.approve to {approval}. It would {}",
             preview.summary()
         );
         self.0.retain(|(earlier, shown)| earlier.approval(shown) != approval);
         self.0.push_front((change, comparison));
         self.0.truncate(REMEMBERED);
-        Wanted::Held { approval, preview, why: Reason::new(reason, message) }
+        Wanted::Held { approval, preview, why: Reason::new(reason, message), pending: None }
+    }
+}
+
+/// The holds on single parents that one running revision was not previewed for.
+pub(crate) struct HeldParents<'a> {
+    pub runtime: &'a PluginRuntime,
+    pub revision: &'a str,
+    pub allowance_used: &'a mut i64,
+    pub approvals_used: &'a mut i64,
+}
+
+impl Approvals {
+    /// Lets the held parents go ahead if the allowance or an approval covers them, and returns whether there were any.
+    /// Otherwise it asks for an approval.
+    pub fn review(&mut self, parents: HeldParents<'_>, resource: &Resource, spec: &Spec) -> Result<bool, Wanted> {
+        let HeldParents { runtime, revision, allowance_used, approvals_used } = parents;
+        runtime.record_scope();
+        let Some(gate) = runtime.safeguards().map(|safeguards| &safeguards.gate) else { return Ok(false) };
+        let held = gate.held();
+        if held.is_empty() {
+            return Ok(false);
+        }
+        let mut comparison = Comparison::default();
+        for parent in held.values() {
+            comparison.add(&parent.id, &Effects::default(), &parent.effects.losses());
+        }
+        let change = Change::new(resource, revision, *approvals_used);
+        match comparison.excess_loss((spec.max_deletions() - *allowance_used).max(0)) {
+            None => *allowance_used += comparison.cost(),
+            Some(_) if self.cover(spec, &change, &comparison) => *approvals_used += 1,
+            Some(objection) => {
+                let subject = format!("for {} parents that it has not run on yet, the revision is", held.len());
+                return Err(self.ask(change, comparison, &subject, objection));
+            }
+        }
+        for (tag, parent) in held {
+            gate.open_except(tag, comparison.uncounted(&parent.effects));
+        }
+        Ok(true)
     }
 }

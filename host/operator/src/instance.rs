@@ -2,7 +2,7 @@
 //! namespaces that it has left.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,7 +13,7 @@ use windlass_core::{
         controller_plugin::{ActiveController, Spec},
         peers::Peers,
         reach::reach,
-        rollout::{Comparison, Effects},
+        rollout_status::ShortHash,
         tracking::{Tracking, former_namespaces},
     },
 };
@@ -25,7 +25,7 @@ use windlass_engine::{
 use windlass_resident::{Handover, Launch, Leadership, Residents};
 
 use crate::{
-    approval::{Approvals, Change},
+    approval::{Approvals, HeldParents},
     reason::Reason,
     resource::Resource,
     status::Wanted,
@@ -37,6 +37,7 @@ pub(crate) struct Instance {
     /// The name of the revision.
     pub revision: String,
     pub safeguards: Arc<Safeguards>,
+    pub stage: Option<Stage>,
     main: Running,
     former: Option<Running>,
     /// Of a resident plugin, which has no controllers in `main`.
@@ -50,6 +51,16 @@ pub(crate) struct Instance {
     approvals: Approvals,
 }
 
+/// The rollout that a runtime is split for.
+pub(crate) struct Stage {
+    /// The name of the new revision.
+    pub target: String,
+    pub is_returning: bool,
+    pub has_loaded: bool,
+    /// As in `Tracking`, for the new revision.
+    pub allowance_used: i64,
+}
+
 /// A revision that is ready to run, with what is to be recorded about it.
 pub(crate) struct Prepared {
     pub revision: String,
@@ -58,6 +69,7 @@ pub(crate) struct Prepared {
     pub program: Option<(Arc<Residents>, Launch)>,
     pub safeguards: Arc<Safeguards>,
     pub tracking: Tracking,
+    pub stage: Option<Stage>,
 }
 
 fn current(safeguards: &Safeguards, tracking: &Tracking) -> Tracking {
@@ -92,13 +104,14 @@ impl Instance {
     pub async fn start(prepared: Prepared) -> Self {
         let tracking = prepared.tracking();
         let confined_before = prepared.tracking.watched_namespaces;
-        let Prepared { revision, runtime, program, safeguards, .. } = prepared;
+        let Prepared { revision, runtime, program, safeguards, stage, .. } = prepared;
         let mut former = None;
         follow(&mut former, &runtime, &tracking.watched_namespaces).await;
         let main = Running::start(runtime);
         Self {
             revision,
             safeguards,
+            stage,
             main,
             former,
             program: program.map(|(residents, launch)| residents.get(launch).lead(Handover::default())),
@@ -116,6 +129,7 @@ impl Instance {
         self.confined_before = prepared.tracking.watched_namespaces;
         self.revision = prepared.revision;
         self.safeguards = prepared.safeguards;
+        self.stage = prepared.stage;
         // Two revisions never write at once, whichever kinds of plugin they are.
         let program = prepared.program.map(|(residents, launch)| residents.get(launch));
         if program.is_none() {
@@ -208,6 +222,9 @@ impl Instance {
     }
 
     pub fn set_peers(&self, peers: Peers) {
+        if let Some(incoming) = self.incoming().and_then(PluginRuntime::safeguards) {
+            incoming.set_peers(peers.clone());
+        }
         if self.safeguards.set_peers(peers) {
             for running in self.former.iter().chain([&self.main]) {
                 running.resync();
@@ -215,31 +232,42 @@ impl Instance {
         }
     }
 
-    /// Lets the held parents go ahead if the allowance or an approval covers them, and otherwise asks for one.
+    /// Returns the hold on single parents that needs an approval, if there is one.
     pub fn review_held_parents(&mut self, resource: &Resource, spec: &Spec) -> Option<Wanted> {
-        self.runtime().record_scope();
-        let held = self.safeguards.gate.held();
-        if held.is_empty() {
-            return None;
-        }
-        let mut comparison = Comparison::default();
-        for parent in held.values() {
-            comparison.add(&parent.id, &Effects::default(), &parent.effects.losses());
-        }
-        let change = Change::new(resource, &self.revision, self.tracking.approvals);
-        match comparison.excess_loss((spec.max_deletions() - self.tracking.allowance_used).max(0)) {
-            None => self.tracking.allowance_used += comparison.cost(),
-            Some(_) if self.approvals.cover(spec, &change, &comparison) => self.tracking.approvals += 1,
-            Some(objection) => {
-                let subject = format!("for {} parents that it has not run on yet, the revision is", held.len());
-                return Some(self.approvals.ask(change, comparison, &subject, objection));
+        let runtime = self.main.runtime();
+        let Tracking { allowance_used, approvals: approvals_used, .. } = &mut self.tracking;
+        let stage = self.stage.as_mut().filter(|stage| !stage.is_returning).zip(runtime.next());
+        let next = stage.map(|(stage, next)| (next, &stage.target, &mut stage.allowance_used));
+        let mut hold = None;
+        for (runtime, revision, allowance_used) in [(runtime, &self.revision, allowance_used)].into_iter().chain(next) {
+            let parents = HeldParents { runtime, revision, allowance_used, approvals_used };
+            match self.approvals.review(parents, resource, spec) {
+                Ok(true) => self.main.resync(),
+                Ok(false) => {}
+                Err(held) => hold = Some(held),
             }
         }
-        for (tag, parent) in held {
-            self.safeguards.gate.open_except(tag, comparison.uncounted(&parent.effects));
+        hold
+    }
+
+    /// The revision that is being rolled out, if it has loaded.
+    pub fn incoming(&self) -> Option<&PluginRuntime> {
+        self.runtime().next().filter(|_| self.stage.as_ref().is_some_and(|stage| !stage.is_returning))
+    }
+
+    /// The parts of the tracking that the incoming revision has for itself.
+    pub fn incoming_tracking(&self) -> Option<Tracking> {
+        let own = Tracking { allowance_used: self.stage.as_ref()?.allowance_used, ..Tracking::default() };
+        Some(current(self.incoming()?.safeguards()?, &own))
+    }
+
+    /// Gives the next revision these parents. Returns whether any is new to it.
+    pub fn move_parents(&self, moved: HashSet<ShortHash>) -> bool {
+        let added = self.runtime().split().map(|split| split.set(moved)).unwrap_or_default();
+        if !added.is_empty() {
+            self.former.iter().chain([&self.main]).for_each(|running| running.wake(&added));
         }
-        self.main.resync();
-        None
+        !added.is_empty()
     }
 
     /// Keeps the roles where parents have finalizers, and stops watching the former namespaces where none has.

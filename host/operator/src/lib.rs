@@ -6,6 +6,7 @@
 mod approval;
 mod checks;
 mod context;
+mod first_wave;
 mod instance;
 mod lease;
 mod operator;

@@ -1,6 +1,9 @@
 //! Runs a new revision beside the running one on the live parents, writing nothing.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 use windlass_core::{
@@ -8,6 +11,7 @@ use windlass_core::{
     crd::{
         reach::{lost, reach},
         rollout::{Comparison, Effects},
+        rollout_status::ShortHash,
         tracking::{Tracking, former_namespaces},
     },
     object::{Id, Key, Object},
@@ -30,6 +34,8 @@ pub(crate) struct Baseline<'a> {
     pub tracking: Option<&'a Tracking>,
     /// The ControllerPlugin has never had a revision.
     pub is_first: bool,
+    /// The parents that came back from the revision which this one replaces.
+    pub returned: &'a HashSet<ShortHash>,
 }
 
 struct Previewed {
@@ -38,17 +44,96 @@ struct Previewed {
     running: Effects,
     pending: Effects,
     at_risk: Vec<Id>,
+    /// The running revision holds the parent, so it was left out of the comparison.
+    is_held: bool,
+}
+
+/// Which of a controller's parents to preview.
+enum Choice {
+    Skip,
+    /// Not if the running revision has not been cleared for it. It is then held on its own, if need be.
+    IfCleared,
+    Always,
+}
+
+impl Previewed {
+    fn alone(&self, parent: &Id) -> Comparison {
+        let mut comparison = Comparison::default();
+        comparison.add(parent, &self.running, &self.pending);
+        comparison
+    }
+}
+
+/// What a preview shows of single parents.
+#[derive(Default)]
+pub(crate) struct Differences {
+    pub changed: HashSet<ShortHash>,
+    /// Those on which the new revision fails.
+    pub failing: BTreeSet<ShortHash>,
+    /// One for each parent that would lose something.
+    pub losses: BTreeSet<ShortHash>,
+}
+
+impl Differences {
+    fn add(&mut self, parent: &Id, previewed: &Previewed) {
+        let comparison = previewed.alone(parent);
+        if comparison.differs() || !previewed.at_risk.is_empty() || previewed.is_held {
+            self.changed.insert(ShortHash::of_parent(parent));
+        }
+        self.failing.extend((comparison.preview.failures.count > 0).then(|| ShortHash::of_parent(parent)));
+        self.losses.extend(hash_of_losses(&comparison));
+    }
+}
+
+fn hash_of_losses(comparison: &Comparison) -> Option<ShortHash> {
+    (comparison.cost() > 0).then(|| ShortHash::of(&comparison.approval("", "")))
+}
+
+/// A rollout may take days, so the first preview cannot vouch for the parents that move now. One that would lose more
+/// than was accepted then is held on its own.
+pub(crate) async fn preview_again(
+    running: &PluginRuntime,
+    pending: &PluginRuntime,
+    accepted: &HashSet<ShortHash>,
+    is_moving: impl Fn(ShortHash) -> bool,
+) -> Result<(), Error> {
+    for informers in &pending.controllers {
+        let kind = &informers.spec.controller().parent;
+        let was_served = running.controllers.iter().any(|it| it.spec.controller().parent.same_objects(kind));
+        if !was_served || !informers.spec.controller().has_parent() {
+            continue;
+        }
+        let choose = |parent| if is_moving(parent) { Choice::Always } else { Choice::Skip };
+        for (key, previewed) in
+            preview_controller(running.counterpart(&informers.spec), informers, false, choose).await?
+        {
+            let comparison = previewed.alone(&Id::new(kind, &key));
+            if previewed.pending.is_conclusive() && hash_of_losses(&comparison).is_none_or(|it| accepted.contains(&it))
+            {
+                informers.mark_previewed(&key, comparison.uncounted(&previewed.pending));
+            } else {
+                informers.mark_unpreviewed(&key);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Also opens the gate of `pending` for each parent whose preview was conclusive, but for the children that it left
 /// undecided. The rest is previewed again before its first pass.
-pub(crate) async fn preview(baseline: Baseline<'_>, pending: &PluginRuntime) -> Result<Comparison, Error> {
+pub(crate) async fn preview(
+    baseline: Baseline<'_>,
+    pending: &PluginRuntime,
+) -> Result<(Comparison, Differences), Error> {
     let mut comparison = Comparison::default();
+    let mut differences = Differences::default();
     for informers in &pending.controllers {
         let running = baseline.running.and_then(|running| running.counterpart(&informers.spec));
         informers.settled().await;
-        for (key, previewed) in preview_controller(running, informers, baseline.is_first).await? {
+        let choose = |parent| if baseline.returned.contains(&parent) { Choice::Always } else { Choice::IfCleared };
+        for (key, previewed) in preview_controller(running, informers, baseline.is_first, choose).await? {
             let id = Id::new(&informers.spec.controller().parent, &key);
+            differences.add(&id, &previewed);
             comparison.add(&id, &previewed.running, &previewed.pending);
             comparison.add_at_risk(previewed.at_risk);
             if previewed.pending.is_conclusive() {
@@ -61,7 +146,19 @@ pub(crate) async fn preview(baseline: Baseline<'_>, pending: &PluginRuntime) -> 
             comparison.add_stranded(object);
         }
     }
-    Ok(comparison)
+    if let Some(cleaning_up) = baseline.running.and_then(PluginRuntime::next) {
+        left_behind_by(cleaning_up, pending).await.into_iter().for_each(|object| comparison.add_stranded(object));
+    }
+    Ok((comparison, differences))
+}
+
+/// What `from` would clean up one day and `to` would not.
+pub(crate) async fn left_behind_by(from: &PluginRuntime, to: &PluginRuntime) -> Vec<String> {
+    let mut left = Vec::new();
+    for informers in &from.controllers {
+        left.extend(informers.stranded_by(to.counterpart(&informers.spec).map(|it| &*it.spec)).await);
+    }
+    left
 }
 
 /// What the last good revision would clean up one day and `pending` would not. What cannot be looked at counts.
@@ -111,6 +208,7 @@ async fn preview_controller(
     running: Option<&Arc<Informers>>,
     pending: &Arc<Informers>,
     is_first: bool,
+    choose: impl Fn(ShortHash) -> Choice,
 ) -> Result<BTreeMap<Key, Previewed>, Error> {
     // What the running revision would do only because a CRD hides fields from it excuses nothing.
     let is_misled = match running {
@@ -123,12 +221,16 @@ async fn preview_controller(
     for _ in 0..ROUNDS {
         let mut due = Vec::new();
         for parent in pending.parents().await? {
+            let is_left_out =
+                match choose(ShortHash::of_parent(&Id::new(&pending.spec.controller().parent, &parent.key))) {
+                    Choice::Skip => true,
+                    Choice::IfCleared => running.is_some_and(|running| is_closed(running, &parent)),
+                    Choice::Always => false,
+                };
             let is_done = results.get(&parent.key).is_some_and(|it| it.state == (parent.uid_hash, parent.generation));
-            // A parent that the running revision has not been cleared for is held on its own, if need be.
-            let is_closed = running.is_some_and(|it| !it.is_previewed(&parent) && it.undecided(&parent.key).is_none());
             let is_ordinary_deletion = running.is_none() && parent.terminating;
             let is_left_to_its_pass = is_first && pending.is_untouched(&parent);
-            if !(is_done || is_closed || is_ordinary_deletion || is_left_to_its_pass) {
+            if !(is_done || is_left_out || is_ordinary_deletion || is_left_to_its_pass) {
                 due.push(parent.key.clone());
             }
         }
@@ -147,6 +249,10 @@ async fn preview_controller(
     Ok(results)
 }
 
+fn is_closed(running: &Informers, parent: &Object) -> bool {
+    !running.is_previewed(parent) && running.undecided(&parent.key).is_none()
+}
+
 /// The running revision goes first, so that what its real passes do meanwhile is not blamed on the new one.
 async fn compare(
     baseline: Option<&Arc<Informers>>,
@@ -155,6 +261,7 @@ async fn compare(
     is_first: bool,
     is_misled: bool,
 ) -> Previewed {
+    let is_held = baseline.is_some_and(|baseline| is_closed(baseline, &parent));
     let mut running = match baseline {
         Some(baseline) => preview_parent(baseline, parent.clone(), true).await,
         None => Effects::default(),
@@ -179,8 +286,9 @@ async fn compare(
     {
         at_risk.push(Id::new(&informers.spec.controller().parent, &parent.key));
     }
-    if is_misled {
+    // What the running revision is kept from doing excuses nothing either.
+    if is_misled || is_held {
         running = Effects { failure: running.failure, has_no_plan: running.has_no_plan, ..Effects::default() };
     }
-    Previewed { state: (parent.uid_hash, parent.generation), running, pending, at_risk }
+    Previewed { state: (parent.uid_hash, parent.generation), running, pending, at_risk, is_held }
 }

@@ -6,6 +6,7 @@ use windlass_core::{
     crd::{
         controller_plugin::{Active, ActiveController, Candidate, Spec, WebhookStatus},
         rollout::{Comparison, revision_name},
+        rollout_status::{Recorded, RolloutStatus},
     },
     rate_limit,
 };
@@ -18,9 +19,10 @@ use crate::{
     approval::{Approvals, Change},
     checks::{check_kinds, check_rights, with_settings},
     context::Context,
+    first_wave::first_wave,
     instance::{Instance, Prepared},
     overlap,
-    preview::{Baseline, preview},
+    preview::{Baseline, Differences, preview},
     reason::Reason,
     resource::Resource,
     situation::Situation,
@@ -33,8 +35,21 @@ const LONGEST_RETRY: Duration = Duration::from_secs(20);
 /// The parents may have changed so that a held revision is harmless after all.
 const PREVIEW_AGAIN: Duration = Duration::from_secs(60);
 
+/// What is to become of the rollout that is under way.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Course {
+    Forward,
+    /// `spec.rollout.undo` names its revision.
+    Undo,
+    /// The spec asks for the last good revision again.
+    Revert,
+    /// The spec asks for a revision that starts from the last good one, once that has every parent back.
+    Replace,
+}
+
 pub(crate) enum Decision {
     Keep(Wanted),
+    Steer(Course),
     /// The status has to say this before the revision can be checked any further.
     Announce(Box<WebhookStatus>),
     Accepted(Box<Accepted>),
@@ -43,10 +58,17 @@ pub(crate) enum Decision {
 pub(crate) struct Accepted {
     /// None if only the spec is to be recorded, since the revision runs already.
     pub prepared: Option<Prepared>,
-    pub digest: String,
-    pub record: Active,
+    pub target: Recorded,
+    /// With its first wave, unless it is to have every parent at once.
+    pub rollout: Option<RolloutStatus>,
     /// What the preview showed.
     pub note: String,
+}
+
+impl Accepted {
+    fn known(prepared: Option<Prepared>, target: Recorded) -> Decision {
+        Decision::Accepted(Self { prepared, target, rollout: None, note: String::new() }.into())
+    }
 }
 
 /// What is known of the wanted revision.
@@ -95,6 +117,7 @@ impl Reloader {
         let started = Instant::now();
         let wanted = match self.evaluate(situation).await {
             Ok(Decision::Keep(wanted)) => wanted,
+            // A rollout comes here at every tick. That takes no request, since the digest is remembered.
             Ok(accepted) => {
                 self.last = None;
                 self.failures = 0;
@@ -112,7 +135,8 @@ impl Reloader {
         // than a tenth of the time.
         let costly = matches!(
             wanted,
-            Wanted::Held { .. } | Wanted::Unusable(Reason { name: "InvalidPlugin" | "CpuLimit" | "MemoryLimit", .. })
+            Wanted::Held { .. }
+                | Wanted::Unusable(Reason { name: "InvalidPlugin" | "NoCanary" | "CpuLimit" | "MemoryLimit", .. })
         );
         let rest = if costly { started.elapsed() * 10 } else { Duration::ZERO };
         self.failures = if matches!(wanted, Wanted::Unusable(_)) { self.failures + 1 } else { 0 };
@@ -122,19 +146,101 @@ impl Reloader {
     }
 
     async fn evaluate(&mut self, situation: &Situation<'_>) -> Result<Decision, Reason> {
+        let Situation { context, resource, .. } = *situation;
+        let status = &resource.status;
+        let spec = resource.spec.as_ref().map_err(|error| invalid(error.clone()))?;
+        // An undo must not wait for a registry.
+        if let Some(rollout) = status.rollout.as_ref().filter(|it| spec.undoes(&it.target.record.revision))
+            && (situation.instance.is_some() || !rollout.returning)
+        {
+            return Ok(Decision::Steer(Course::Undo));
+        }
+        windlass_engine::check_policy(&spec.policy().map_err(invalid)?).map_err(|error| invalid(error.message))?;
+        spec.staging().map_err(invalid)?;
+        context.identity(resource.name(), spec)?;
+        let active = status.active.as_ref().map(|active| &active.revision);
+        let undone = match self.resolve(context, resource, spec).await {
+            Ok((digest, reference)) => match revision_name(&digest, &spec.settings) {
+                name if spec.undoes(&name) => name,
+                _ => return self.consider(situation, spec, digest, reference).await,
+            },
+            Err(reason) => active.filter(|name| spec.undoes(name)).ok_or(reason)?.clone(),
+        };
+        match (active, &status.previous) {
+            (Some(active), Some(previous)) if *active == undone => self.go_back(situation, spec, previous).await,
+            (Some(active), _) if *active != undone && status.rollout.is_some() && situation.instance.is_some() => {
+                Ok(Decision::Steer(Course::Revert))
+            }
+            (Some(active), _) if *active != undone => {
+                let message = format!(
+                    "the spec asks for revision {undone}, which spec.rollout.undo names, so revision {active} runs. \
+                     Change the image or the settings, or remove that field to try it again"
+                );
+                Ok(Decision::Keep(Wanted::Behind(Reason::new("Undone", message))))
+            }
+            _ => {
+                let message = format!("no revision ran before {undone}; remove spec.rollout.undo");
+                Err(Reason::new("NothingToUndo", message))
+            }
+        }
+    }
+
+    /// Treats the revision before the running one as the wanted one.
+    async fn go_back(
+        &mut self,
+        situation: &Situation<'_>,
+        spec: &Spec,
+        previous: &Recorded,
+    ) -> Result<Decision, Reason> {
+        let Situation { context, resource, .. } = *situation;
+        let Recorded { digest, record } = previous;
+        let spec = Spec {
+            image: pinned(&record.spec.image, digest),
+            settings: record.spec.settings.clone(),
+            plain_http: record.spec.plain_http,
+            ..spec.clone()
+        };
+        if !spec.trusts_all_of(&record.spec) && resource.status.incoming().is_none_or(|it| it.digest != *digest) {
+            context.resolve(&spec).await?;
+        }
+        if self.compiled.as_ref().is_none_or(|(compiled, _)| compiled != digest) {
+            self.compiled = Some((digest.clone(), context.recall(digest, &record.spec, resource).await?));
+        }
+        self.consider(situation, &spec, digest.clone(), record.reference.clone()).await
+    }
+
+    async fn consider(
+        &mut self,
+        situation: &Situation<'_>,
+        spec: &Spec,
+        digest: String,
+        reference: String,
+    ) -> Result<Decision, Reason> {
         let Situation { context, resource, all, .. } = *situation;
         let running = situation.instance.map(Instance::runtime);
-        let invalid = |message: String| Reason::new("InvalidSpec", message);
-        let spec = resource.spec.as_ref().map_err(|error| invalid(error.clone()))?;
-        let policy = spec.policy().map_err(invalid)?;
-        windlass_engine::check_policy(&policy).map_err(|error| invalid(error.message))?;
+        let staging = spec.staging().map_err(invalid)?;
         let api = context.identity(resource.name(), spec)?;
-        let (digest, reference) = self.resolve(context, resource, spec).await?;
         let name = revision_name(&digest, &spec.settings);
         let last_good = resource.status.last_good();
         let is_last_good = last_good.is_some_and(|(_, active)| active.revision == name);
+        let is_incoming = resource.status.incoming().is_some_and(|target| target.record.revision == name);
+        if is_incoming && (running.is_some() || staging.is_enabled) {
+            return Ok(Decision::Steer(Course::Forward));
+        }
+        // If the last good revision does not load, no parent can go back to it.
+        let must_return =
+            !is_incoming && resource.status.rollout.as_ref().is_some_and(|it| running.is_some() || !it.returning);
+        if is_last_good && must_return {
+            return Ok(Decision::Steer(Course::Revert));
+        }
         if is_last_good && running.is_some() && last_good.is_some_and(|(_, active)| active.spec == *spec) {
             return Ok(Decision::Keep(Wanted::Active));
+        }
+        if staging.is_paused && last_good.is_some() && !is_last_good {
+            let message = format!(
+                "revision {name} waits, since spec.rollout.paused is true; `windlass rollout resume` starts it"
+            );
+            return Ok(Decision::Keep(Wanted::Behind(Reason::new("Paused", message))));
         }
 
         let plugin = match running {
@@ -152,35 +258,43 @@ impl Reloader {
             resident: manifest.resident.is_some(),
             spec: spec.clone(),
         };
-        if record.resident && !policy.selector.is_empty() {
+        if record.resident && !spec.parent_selector().map_err(invalid)?.is_empty() {
             let message = "spec.selector cannot confine a Go operator, which would take the other objects for deleted; \
                 remove it, and use spec.namespaces or the operator's own flags";
             return Err(invalid(message.into()));
         }
         overlap::check(resource, &record, all)?;
+        let has_returned = resource.status.rollout.as_ref().is_some_and(|it| it.returning && it.updated == 0);
+        if must_return && !has_returned {
+            return Ok(Decision::Steer(Course::Replace));
+        }
+        let target = Recorded { digest, record };
         if is_last_good && running.is_some() {
-            return Ok(Decision::Accepted(Accepted { prepared: None, digest, record, note: String::new() }.into()));
+            return Ok(Accepted::known(None, target));
         }
         if is_last_good {
             let prepared = situation.restore(spec, &name, revision)?;
             check_kinds(&prepared.runtime).await?;
-            return Ok(Decision::Accepted(
-                Accepted { prepared: Some(prepared), digest, record, note: String::new() }.into(),
-            ));
+            return Ok(Accepted::known(Some(prepared), target));
         }
         webhooks::check_conversions(context, resource, manifest).await?;
-        let candidate = Candidate { digest: digest.clone(), spec: spec.clone() };
+        let candidate = Candidate { digest: target.digest.clone(), spec: spec.clone() };
         if manifest.has_webhooks() && resource.candidate() != Some(&candidate) {
-            return self.announce(situation, candidate, revision).await;
+            return Ok(match self.announce(situation, candidate, revision).await? {
+                Decision::Keep(held) => Decision::Keep(held.about(target)),
+                announcement => announcement,
+            });
         }
         check_rights(&api, &revision, &spec.namespaces).await?;
         webhooks::check_reachable(context, resource, manifest, spec).await?;
         let mut prepared = situation.prepare_new(spec, &name, revision).await?;
         check_kinds(&prepared.runtime).await?;
-        Ok(match self.review(situation, spec, &mut prepared).await? {
-            Ok(note) => Decision::Accepted(Accepted { prepared: Some(prepared), digest, record, note }.into()),
-            Err(held) => Decision::Keep(held),
-        })
+        let (note, differences) = match self.review(situation, spec, &mut prepared).await? {
+            Ok(reviewed) => reviewed,
+            Err(held) => return Ok(Decision::Keep(held.about(target))),
+        };
+        let rollout = first_wave(situation, &staging, &target, differences).await?;
+        Ok(Decision::Accepted(Accepted { prepared: Some(prepared), target, rollout, note }.into()))
     }
 
     /// A candidate converts real writes before its preview, so one that would lose fields is held before that.
@@ -228,15 +342,17 @@ impl Reloader {
         situation: &Situation<'_>,
         spec: &Spec,
         prepared: &mut Prepared,
-    ) -> Result<Result<String, Wanted>, Reason> {
+    ) -> Result<Result<(String, Differences), Wanted>, Reason> {
         let name = &prepared.revision;
+        let rollout = situation.resource.status.rollout.as_ref();
         let baseline = Baseline {
+            returned: &rollout.map(|rollout| rollout.moved.to_set()).unwrap_or_default(),
             running: situation.instance.map(Instance::runtime),
             former: situation.instance.and_then(Instance::former_runtime),
             tracking: situation.tracking.as_ref(),
             is_first: situation.resource.status.last_good().is_none(),
         };
-        let mut comparison =
+        let (mut comparison, differences) =
             preview(baseline, &prepared.runtime).await.map_err(|error| Reason::new("CannotPreview", error))?;
         if let Some(pending) = situation.launch(&prepared.runtime) {
             let running = baseline.running.and_then(|running| situation.launch(running));
@@ -261,11 +377,11 @@ impl Reloader {
             comparison.preview.parents,
             comparison.preview.summary()
         );
-        let Some(objection) = objection else { return Ok(Ok(format!("; {shown}"))) };
+        let Some(objection) = objection else { return Ok(Ok((format!("; {shown}"), differences))) };
         let change = Change::new(situation.resource, name, prepared.tracking.approvals);
         if self.approvals.cover(spec, &change, &comparison) {
             prepared.tracking.approvals += 1;
-            return Ok(Ok(format!(", as approved; {shown}")));
+            return Ok(Ok((format!(", as approved; {shown}"), differences)));
         }
         Ok(Err(self.approvals.ask(change, comparison, &format!("revision {name} is"), objection)))
     }
@@ -278,9 +394,8 @@ impl Reloader {
         spec: &Spec,
     ) -> Result<(String, String), Reason> {
         let poll = spec.poll_interval().map_err(|error| Reason::new("InvalidSpec", error))?;
-        if let Some((digest, active)) =
-            resource.status.last_good().filter(|(_, active)| poll.is_none() && same_origin(&active.spec, spec))
-        {
+        let mut recorded = resource.status.newest().into_iter().chain(resource.status.last_good());
+        if let Some((digest, active)) = recorded.find(|(_, active)| poll.is_none() && same_origin(&active.spec, spec)) {
             return Ok((digest.into(), active.reference.clone()));
         }
         self.resolved
@@ -308,6 +423,10 @@ impl Reloader {
         let plugin = context.pull(spec, &resolved).await.inspect_err(|_| self.resolved = None)?;
         Ok(self.compiled.insert((digest.into(), plugin)).1.clone())
     }
+}
+
+fn invalid(message: String) -> Reason {
+    Reason::new("InvalidSpec", message)
 }
 
 fn pinned(image: &str, digest: &str) -> String {

@@ -8,6 +8,7 @@ use windlass_core::{
     crd::{
         controller_plugin::{self, Active, Spec, Status, WebhookStatus},
         preview::Preview,
+        rollout_status::{Recorded, RolloutStatus},
         tracking::Tracking,
     },
     object::{
@@ -20,6 +21,7 @@ use windlass_core::{
         schema::StatusSchema,
     },
 };
+use windlass_engine::RolloutProgress;
 
 use crate::{context::Context, reason::Reason, resource::Resource};
 
@@ -34,7 +36,26 @@ pub(crate) enum Wanted {
     Loading,
     Suspended,
     Unusable(Reason),
-    Held { approval: String, preview: Box<Preview>, why: Reason },
+    /// `pending` is none for parents that are held under a revision which runs.
+    Held {
+        approval: String,
+        preview: Box<Preview>,
+        why: Reason,
+        pending: Option<Box<Recorded>>,
+    },
+    /// It does not have every parent, and that needs nobody's attention.
+    Behind(Reason),
+    Stopped(Reason),
+}
+
+impl Wanted {
+    /// Says which revision a hold is on.
+    pub fn about(mut self, revision: Recorded) -> Self {
+        if let Self::Held { pending, .. } = &mut self {
+            *pending = Some(revision.into());
+        }
+        self
+    }
 }
 
 pub(crate) struct State {
@@ -43,13 +64,15 @@ pub(crate) struct State {
     pub wanted: Wanted,
     /// With its digest.
     pub active: Option<(String, Active)>,
+    pub previous: Option<Recorded>,
+    pub rollout: Option<RolloutStatus>,
     pub tracking: Option<Tracking>,
     pub webhooks: Option<WebhookStatus>,
 }
 
 impl State {
     pub fn is_stalled(&self) -> bool {
-        matches!(self.wanted, Wanted::Unusable(_) | Wanted::Held { .. })
+        matches!(self.wanted, Wanted::Unusable(_) | Wanted::Held { .. } | Wanted::Stopped(_))
     }
 
     /// Keys are checked only when a revision is loaded, so a revision that they never verified may keep running.
@@ -84,7 +107,9 @@ impl State {
             Wanted::Active => Reason::new("UpToDate", format!("the wanted revision is {described}")),
             Wanted::Loading => Reason::new("Loading", "the wanted revision is being pulled, compiled and previewed"),
             Wanted::Suspended => Reason::new("Suspended", "spec.suspend is true"),
-            Wanted::Unusable(why) | Wanted::Held { why, .. } => why.clone(),
+            Wanted::Unusable(why) | Wanted::Held { why, .. } | Wanted::Behind(why) | Wanted::Stopped(why) => {
+                why.clone()
+            }
         };
         [
             condition("Ready", self.runs.is_ok(), ready),
@@ -95,15 +120,20 @@ impl State {
 
     fn body(&self) -> Status {
         let (active_digest, active) = self.active.clone().unzip();
-        let (pending_revision, preview) = match &self.wanted {
-            Wanted::Held { approval, preview, .. } => (Some(approval.clone()), Some(Preview::clone(preview))),
-            _ => (None, None),
+        let (pending_revision, preview, pending) = match &self.wanted {
+            Wanted::Held { approval, preview, pending, .. } => {
+                (Some(approval.clone()), Some(Preview::clone(preview)), pending.as_deref().cloned())
+            }
+            _ => (None, None, None),
         };
         Status {
             active_digest,
             active,
             pending_revision,
+            pending,
             preview,
+            rollout: self.rollout.clone(),
+            previous: self.previous.clone(),
             tracking: self.tracking.clone(),
             webhooks: self.webhooks.clone(),
             ..Status::default()
@@ -117,6 +147,13 @@ impl Context {
         // A plugin that was suspended on purpose must raise no alert.
         let gauges = (!resource.is_suspended()).then(|| (state.runs.is_ok(), state.is_stalled()));
         self.host.set_plugin_state(resource.name(), gauges);
+        let progress = state.rollout.as_ref().filter(|_| !resource.is_suspended()).map(|rollout| RolloutProgress {
+            total: rollout.parents as usize,
+            updated: rollout.updated as usize,
+            is_stopped: matches!(state.wanted, Wanted::Stopped(_)),
+            is_paused: matches!(&state.wanted, Wanted::Behind(Reason { name: "Paused", .. })),
+        });
+        self.host.set_rollout(resource.name(), progress);
         let conditions = state.conditions(resource.spec.as_ref().ok());
         let update = Update {
             body: Some(json!(state.body())),
@@ -141,11 +178,13 @@ impl Context {
         let [.., stalled] = conditions;
         let reported_before = resource.status.condition("Stalled")["message"] == stalled.message;
         if state.is_stalled() && !reported_before {
-            tracing::warn!(reason = stalled.reason, error = stalled.message, "plugin not loaded");
-            self.host.count_reload(
-                resource.name(),
-                if matches!(state.wanted, Wanted::Held { .. }) { "held" } else { "failed" },
-            );
+            let (line, result) = match state.wanted {
+                Wanted::Stopped(_) => ("rollout stopped", "failed"),
+                Wanted::Held { .. } => ("plugin not loaded", "held"),
+                _ => ("plugin not loaded", "failed"),
+            };
+            tracing::warn!(reason = stalled.reason, error = stalled.message, "{line}");
+            self.host.count_reload(resource.name(), result);
             self.record(&written.object, EventType::Warning, &stalled.reason, stalled.message).await;
         }
         Ok(written)

@@ -149,11 +149,19 @@ impl Resource {
             dry_run,
         };
         let mut result = release.run(api).await?;
-        for (plugin, controllers) in &self.tracking().unwrap_or_default().abandoned {
+        let mut others = self.tracking().unwrap_or_default();
+        if let Some(target) = self.status.incoming() {
+            others.abandon(&target.record.plugin, &target.record.controllers, &active.controllers);
+        }
+        for (plugin, controllers) in &others.abandoned {
             for controller in controllers {
                 let has_heir = *plugin == active.plugin && active.controllers.iter().any(|it| it.is_same(controller));
+                let is_incoming = self
+                    .status
+                    .incoming()
+                    .is_some_and(|it| it.record.controllers.iter().any(|it| it.is_same(controller)));
                 let controllers = std::slice::from_ref(controller);
-                let spare_terminating = spare_terminating && has_heir;
+                let spare_terminating = spare_terminating && (has_heir || is_incoming);
                 let earlier = Release { plugin, controllers, spare_terminating, ..release.clone() }.run(api).await?;
                 result.released.extend(earlier.released);
                 result.spared.extend(earlier.spared);

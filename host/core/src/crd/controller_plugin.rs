@@ -10,6 +10,7 @@ use super::{
     label_selector::LabelSelector,
     preview::Preview,
     rollout_spec::Rollout,
+    rollout_status::{Recorded, RolloutStatus},
     tracking::{ParentScope, Tracking},
     verify::Verify,
 };
@@ -182,9 +183,18 @@ pub struct Status {
     /// Names the change that is held, with what it would lose. Copy it to spec.rollout.approve to let it run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_revision: Option<String>,
+    /// The revision that is held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Recorded>,
     /// What the held revision would do, beyond what the running one would.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
+    /// The new revision that has some of the parents, while status.active has the others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
+    /// The revision before status.active, which an undo goes back to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Recorded>,
     /// What the host has to remember across a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tracking: Option<Tracking>,
@@ -369,13 +379,23 @@ impl Status {
         self.active_digest.as_deref().zip(self.active.as_ref())
     }
 
+    /// The revision that is being rolled out, unless its parents are going back.
+    pub fn incoming(&self) -> Option<&Recorded> {
+        self.rollout.as_ref().filter(|rollout| !rollout.returning).map(|rollout| &rollout.target)
+    }
+
+    /// The digest and the record of the newest revision that runs, whose hooks are the ones that answer.
+    pub fn newest(&self) -> Option<(&str, &Active)> {
+        self.incoming().map(|target| (target.digest.as_str(), &target.record)).or(self.last_good())
+    }
+
     /// Null if there is none of that type.
     pub fn condition(&self, type_: &str) -> &Value {
         self.conditions.iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
     }
 }
 
-fn any_object(_: &mut SchemaGenerator) -> Schema {
+pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 

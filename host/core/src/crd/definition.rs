@@ -36,6 +36,7 @@ pub fn crd() -> Value {
                     column("Up-To-Date", ".status.conditions[?(@.type==\"UpToDate\")].status", 0),
                     column("Reason", ".status.conditions[?(@.type==\"UpToDate\")].reason", 0),
                     column("Version", ".status.active.version", 0),
+                    {"name": "Updated", "type": "integer", "jsonPath": ".status.rollout.updated", "priority": 1},
                     column("Image", ".spec.image", 1),
                     column("Digest", ".status.activeDigest", 1),
                     column("Pending", ".status.pendingRevision", 1),

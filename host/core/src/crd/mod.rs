@@ -12,5 +12,7 @@ pub mod reach;
 pub mod reinstall;
 pub mod rollout;
 pub mod rollout_spec;
+pub mod rollout_status;
 pub mod tracking;
 pub mod verify;
+pub mod waves;

@@ -267,6 +267,12 @@ impl Comparison {
         format!("{revision}-{}", &short_hash(text.as_bytes())[..12])
     }
 
+    /// Whether the two revisions differ in anything that they would do, or may.
+    pub fn differs(&self) -> bool {
+        let Preview { creates, updates, failures, outside, .. } = &self.preview;
+        self.cost() + creates.count + updates.count + failures.count + outside.count > 0
+    }
+
     /// Whether approving `shown` covers everything that this would lose.
     pub fn is_within(&self, shown: &Self) -> bool {
         self.losses.is_subset(&shown.losses)

@@ -50,9 +50,15 @@ pub struct Rollout {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
     pub progress_deadline: Option<String>,
-    /// Start no further wave. Each parent is still served by the revision that it has.
+    /// Start no new revision and no further wave. Each parent is still served by the revision that it has.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
+    /// The value of status.rollout.stop.id, to give the stopped wave another deadline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<String>,
+    /// The value of status.rollout.stop.id, to go on although the parents that are unhealthy now stay so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip: Option<String>,
     /// The name of a revision that is not to run. If the spec asks for it, its parents go back to the one before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<String>,
@@ -143,12 +149,21 @@ pub struct Staging {
     pub canary: Option<Selector>,
     pub deadline: Duration,
     pub is_paused: bool,
+    pub retry: Option<String>,
+    pub skip: Option<String>,
 }
 
 impl Default for Staging {
     fn default() -> Self {
-        let waves = DEFAULT_WAVES.into();
-        Self { is_enabled: true, waves, canary: None, deadline: DEFAULT_DEADLINE, is_paused: false }
+        Self {
+            is_enabled: true,
+            waves: DEFAULT_WAVES.into(),
+            canary: None,
+            deadline: DEFAULT_DEADLINE,
+            is_paused: false,
+            retry: None,
+            skip: None,
+        }
     }
 }
 
@@ -172,6 +187,8 @@ impl Spec {
             canary,
             deadline,
             is_paused: rollout.paused,
+            retry: rollout.retry.clone(),
+            skip: rollout.skip.clone(),
         })
     }
 

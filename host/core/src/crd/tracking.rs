@@ -84,6 +84,17 @@ impl Tracking {
         }
     }
 
+    /// This, with the parts that each revision has for itself taken from `own`.
+    pub fn for_revision(&self, own: &Self) -> Self {
+        Self {
+            previewed: own.previewed.clone(),
+            unpreviewed: own.unpreviewed.clone(),
+            absent_fields: own.absent_fields.clone(),
+            allowance_used: own.allowance_used,
+            ..self.clone()
+        }
+    }
+
     /// Stops waiting for the parents in these former namespaces.
     pub fn give_up(&mut self, namespaces: &[String]) {
         let given_up: Vec<_> = self.awaited_namespaces.extract_if(.., |name| namespaces.contains(name)).collect();

@@ -3,5 +3,6 @@
 pub mod conclude;
 pub mod error;
 pub mod event;
+pub mod health;
 pub mod merge;
 pub mod schema;

@@ -12,6 +12,7 @@ mod plans;
 mod schedule;
 mod skipping;
 mod status;
+mod waves;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};

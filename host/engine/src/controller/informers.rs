@@ -16,7 +16,7 @@ use windlass_core::{
         controller_plugin::{ActiveController, Policy},
         tracking::ParentScope,
     },
-    object::{Key, Kind, Object, owner::Owner},
+    object::{Key, Kind, Object, owner::Owner, quick_hash},
     plugin::{
         manifest::{Grant, Scope},
         parents::stand_in,
@@ -25,7 +25,13 @@ use windlass_core::{
 };
 
 use super::terminating::Terminating;
-use crate::{client::Ownership, host::Host, http::Http, revision::ControllerSpec, safeguards::Safeguards};
+use crate::{
+    client::Ownership,
+    host::Host,
+    http::Http,
+    revision::{ControllerSpec, Revision},
+    safeguards::Safeguards,
+};
 
 /// A namespace, or none for the whole cluster.
 type Namespace = Option<String>;
@@ -58,6 +64,8 @@ pub(super) struct Setup {
     pub policy: Arc<Policy>,
     pub duty: Duty,
     pub safeguards: Option<Arc<Safeguards>>,
+    /// A revision whose parents are coming back, and whose children of other kinds have to go.
+    pub withdrawn: Option<Revision>,
 }
 
 pub struct Informers {
@@ -83,6 +91,10 @@ pub struct Informers {
     warming_up: AtomicBool,
     /// The parents whose last pass failed before it had a plan.
     pub(super) unplanned: Mutex<HashSet<Key>>,
+    /// What went wrong in each parent's last pass; see `note_pass`.
+    pub(super) last_passes: Mutex<HashMap<Key, Option<String>>>,
+    /// Stands for the code and the settings.
+    pub(super) revision: u64,
     /// Set when `finalized` has to be worked out again.
     pub(super) parents_changed: AtomicBool,
     /// The parents that have the controller's finalizer, each with whether it is being deleted.
@@ -100,7 +112,10 @@ fn unfiltered(kind: &Kind, namespace: &Namespace) -> CacheKey {
 impl Informers {
     /// Opens every cache that is sure to be needed.
     pub(super) fn open(setup: Setup, mut spec: ControllerSpec) -> Self {
-        let Setup { host, api, http, policy, duty, safeguards } = setup;
+        let Setup { host, api, http, policy, duty, safeguards, withdrawn } = setup;
+        if let Some(withdrawn) = withdrawn {
+            spec.clean_up_after(&withdrawn);
+        }
         let ours = ActiveController::new(spec.plugin_name(), spec.controller());
         let earlier = safeguards.iter().flat_map(|it| &it.predecessors).filter(|it| it.is_same(&ours));
         spec.inherited_finalizers = earlier.flat_map(|it| it.finalizers.clone()).collect();
@@ -130,6 +145,8 @@ impl Informers {
         let informers = Self {
             stand_in,
             failure: Mutex::default(),
+            last_passes: Mutex::default(),
+            revision: quick_hash((spec.revision.plugin.digest(), &**spec.revision.settings.json())),
             host,
             api,
             http,

@@ -41,7 +41,7 @@ fn needs_clean_up(owner: &Owner, id: &Id, object: &Object, ownership: Ownership)
 }
 
 impl Informers {
-    fn owner(&self, parent: &Object) -> Owner {
+    pub(super) fn owner(&self, parent: &Object) -> Owner {
         let controller = self.spec.controller();
         Owner::new(self.spec.plugin_name(), &controller.name, &controller.parent, &parent.key, &parent.meta().uid)
     }

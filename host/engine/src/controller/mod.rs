@@ -2,15 +2,19 @@
 //! puts them in its `Queue`; a worker then runs the pass with a `LiveClient`.
 
 mod client;
+mod events;
 mod fence;
 mod guarded;
 mod informers;
 mod instruments;
 mod inventory;
+mod lineup;
 mod parents;
 mod plugin;
 mod queue;
 mod reads;
+mod running;
+mod survey;
 mod terminating;
 mod wind_down;
 mod worker;
@@ -18,6 +22,8 @@ mod worker;
 pub use self::{
     guarded::preview_parent,
     informers::{Duty, Informers},
+    lineup::Split,
     parents::FinalizerCensus,
-    plugin::{PluginRuntime, Running},
+    plugin::PluginRuntime,
+    running::Running,
 };

@@ -50,6 +50,10 @@ impl Informers {
         })
     }
 
+    pub(super) fn is_terminating(&self, parent: &Key) -> bool {
+        self.informer_of(parent).and_then(|informer| informer.held(parent)).is_some_and(|it| it.unpack().terminating)
+    }
+
     /// Whether the controller reconciles the parent.
     pub(crate) fn covers(&self, parent: &Object) -> bool {
         self.duty == Duty::Reconcile && parent.matches(&self.policy.selector)
@@ -108,7 +112,7 @@ impl Informers {
     }
 
     /// Covered or not, without waiting, and even if the right to list them has been lost.
-    pub(super) fn all_parents(&self) -> impl Iterator<Item = Arc<Object>> {
+    pub fn all_parents(&self) -> impl Iterator<Item = Arc<Object>> {
         self.parents.iter().flat_map(|informer| informer.last_seen()).chain(self.stand_in.clone())
     }
 
@@ -146,6 +150,13 @@ impl Informers {
         }
     }
 
+    /// Has the parent previewed before its next pass, and held if it would lose something.
+    pub fn mark_unpreviewed(&self, parent: &Key) {
+        if let Some(safeguards) = &self.safeguards {
+            safeguards.gate.close(self.tag(parent));
+        }
+    }
+
     /// Whether the gate has to know of it. Most objects outside the manifest's selector have never been parents.
     pub(super) fn is_tracked(&self, parent: &Object) -> bool {
         self.covers(parent) || self.spec.controller().selects(parent)
@@ -165,6 +176,7 @@ impl Informers {
 
     pub(super) fn forget_parent(&self, parent: &Key) {
         self.unplanned.lock().remove(parent);
+        self.last_passes.lock().remove(parent);
         if let Some(safeguards) = &self.safeguards {
             safeguards.gate.forget(&self.tag(parent));
         }

@@ -8,21 +8,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::FutureExt;
+use futures::{FutureExt, future::join_all};
 use parking_lot::{Mutex, RwLock};
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use windlass_cluster::{Cache, Listener};
+use windlass_cluster::Listener;
 use windlass_core::{
     abi::{
         error::{Cause, Error},
         report::{Next, State},
     },
-    object::{
-        Key, Object,
-        mark::{self, Reading},
-    },
+    crd::rollout_status::ShortHash,
+    object::{Key, Object},
     rate_limit,
     status::merge,
 };
@@ -32,6 +30,7 @@ use super::{
     guarded,
     informers::Informers,
     instruments::Instruments,
+    lineup::{Lineup, Turns},
     queue::{Finish, Job, OwnWrite, Priority, Queue, Stage},
     reads::ReadIndex,
 };
@@ -56,26 +55,30 @@ const KIND_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const CONGESTION_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Controller {
-    informers: RwLock<Arc<Informers>>,
-    queue: Mutex<Queue>,
-    reads: Arc<Mutex<ReadIndex>>,
+    lineup: RwLock<Arc<Lineup>>,
+    turns: Arc<Turns>,
+    pub(super) queue: Mutex<Queue>,
+    pub(super) reads: Arc<Mutex<ReadIndex>>,
     work_arrived: Notify,
     winding_down: CancellationToken,
     /// Why reads of each cache fail, as last seen.
-    failing: Mutex<HashMap<u64, Cause>>,
+    pub(super) failing: Mutex<HashMap<u64, Cause>>,
     /// Why the controller has not started.
     waiting: Mutex<Option<Error>>,
     /// The UID hashes of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
-    orphaning: Mutex<HashSet<u64>>,
+    pub(super) orphaning: Mutex<HashSet<u64>>,
     started: Instant,
     instruments: Instruments,
 }
 
 impl Controller {
-    pub fn new(informers: Arc<Informers>) -> Arc<Self> {
+    pub fn new(lineup: Lineup, turns: Arc<Turns>) -> Arc<Self> {
+        let lineup = Arc::new(lineup);
+        let informers = lineup.first();
         let controller = Arc::new(Self {
             instruments: Instruments::new(&informers.spec, &informers.host.metrics),
-            informers: RwLock::new(informers.clone()),
+            lineup: RwLock::new(lineup.clone()),
+            turns,
             queue: Mutex::default(),
             reads: Arc::default(),
             work_arrived: Notify::new(),
@@ -86,27 +89,36 @@ impl Controller {
             started: Instant::now(),
         });
         informers.host.register(Arc::downgrade(&controller) as Weak<dyn Sample>);
-        controller.attach(&informers);
+        controller.attach(&lineup);
         controller
     }
 
-    pub fn informers(&self) -> Arc<Informers> {
-        self.informers.read().clone()
+    pub(super) fn lineup(&self) -> Arc<Lineup> {
+        self.lineup.read().clone()
     }
 
-    fn attach(self: &Arc<Self>, informers: &Informers) {
-        informers.listen(Arc::downgrade(self) as Weak<dyn Listener>);
-        let failing = informers
+    /// For what does not differ between two revisions that run side by side.
+    pub fn informers(&self) -> Arc<Informers> {
+        self.lineup.read().first().clone()
+    }
+
+    fn attach(self: &Arc<Self>, lineup: &Lineup) {
+        for informers in lineup.all() {
+            informers.listen(Arc::downgrade(self) as Weak<dyn Listener>);
+        }
+        let failing = lineup
             .all()
-            .into_iter()
+            .flat_map(|informers| informers.all())
             .filter_map(|informer| Some((informer.cache().id, informer.availability()?.err()?.cause)));
         *self.failing.lock() = failing.collect();
     }
 
-    pub fn swap(self: &Arc<Self>, informers: Arc<Informers>) {
-        informers.inherit(&self.informers());
-        self.attach(&informers);
-        *self.informers.write() = informers;
+    pub fn swap(self: &Arc<Self>, lineup: Lineup) {
+        for earlier in self.lineup().all() {
+            lineup.all().for_each(|informers| informers.inherit(earlier));
+        }
+        self.attach(&lineup);
+        *self.lineup.write() = lineup.into();
         self.resync();
     }
 
@@ -122,18 +134,28 @@ impl Controller {
         self.waiting.lock().clone().or_else(|| self.informers().parents_unreadable())
     }
 
-    fn wake(&self, key: &Key, priority: Priority, own_write: Option<OwnWrite>) {
+    pub(super) fn wake(&self, key: &Key, priority: Priority, own_write: Option<OwnWrite>) {
         self.queue.lock().wake(key, priority, own_write, Instant::now());
         self.work_arrived.notify_one();
     }
 
     pub fn resync(&self) {
-        let informers = self.informers();
-        informers.parents_changed.store(true, Ordering::Relaxed);
-        for parent in informers.all_parents() {
-            informers.note_parent(&parent);
-            if informers.needs_pass(&parent) {
-                self.wake(&parent.key, priority_of(&informers, &parent), None);
+        for informers in self.lineup().all() {
+            informers.parents_changed.store(true, Ordering::Relaxed);
+            for parent in informers.all_parents() {
+                informers.note_parent(&parent);
+                if informers.needs_pass(&parent) {
+                    self.wake(&parent.key, priority_of(informers, &parent), None);
+                }
+            }
+        }
+    }
+
+    pub fn wake_all(&self, parents: &HashSet<ShortHash>) {
+        let lineup = self.lineup();
+        for parent in lineup.all().flat_map(|informers| informers.all_parents()) {
+            if parents.contains(&ShortHash::of_parent(&lineup.id_of(&parent.key))) {
+                self.wake(&parent.key, Priority::Change, None);
             }
         }
     }
@@ -174,8 +196,8 @@ impl Controller {
 
     /// Loading the caches of a large cluster takes many seconds, and an edit does not wait for that.
     async fn warm_up(&self) {
-        let informers = self.informers();
-        let mut loaded = std::pin::pin!(informers.warm_up());
+        let lineup = self.lineup();
+        let mut loaded = Box::pin(join_all(lineup.all().map(|informers| informers.warm_up())));
         if tokio::time::timeout(SLOW_START, &mut loaded).await.is_err() {
             self.enter(Stage::EditsOnly);
             loaded.await;
@@ -207,8 +229,17 @@ impl Controller {
     }
 
     async fn work(self: Arc<Self>, job: Job) {
-        let informers = self.informers();
         let key = job.key.clone();
+        let parent = self.lineup().id_of(&key);
+        let serving = || {
+            let lineup = self.lineup();
+            let informers = lineup.serving(&key)?;
+            Some((informers.revision, (informers.clone(), lineup.is_next(informers))))
+        };
+        let Some(((informers, has_moved), _turn)) = self.turns.take(parent, serving).await else {
+            self.reads.lock().keep_only(&key, HashMap::new());
+            return self.queue.lock().finish(&key, Finish::default(), Instant::now());
+        };
         let span = tracing::info_span!(
             parent: None,
             "pass",
@@ -224,7 +255,7 @@ impl Controller {
             tokio::select! {
                 biased;
                 () = async { self.winding_down.cancelled().await; client.wind_down().await } => Finish::default(),
-                finish = Box::pin(self.pass(informers, client.clone(), job)) => finish,
+                finish = Box::pin(self.pass(informers, client.clone(), job, has_moved)) => finish,
             }
         };
         // A fault of the host's own must not leave the parent marked as under way for ever.
@@ -246,6 +277,7 @@ impl Controller {
         informers: Arc<Informers>,
         client: Arc<LiveClient>,
         Job { key, mut state, waited, .. }: Job,
+        has_moved: bool,
     ) -> Finish {
         let started = Instant::now();
         let parent = match informers.parent(&key).await {
@@ -278,6 +310,7 @@ impl Controller {
                 return Finish { state: Some(state), again_at, ..Finish::default() };
             }
         };
+        informers.note_pass(&key, &result, has_moved);
         let trace = client.take_trace();
         let failure = result.failure();
         if failure.is_none() && result.stale.is_none() {
@@ -318,7 +351,7 @@ fn log(result: &ReconcileResult, failure: Option<String>, writes: u64) {
 }
 
 /// Parents that visibly changed while nobody was watching go first.
-fn priority_of(informers: &Informers, parent: &Object) -> Priority {
+pub(super) fn priority_of(informers: &Informers, parent: &Object) -> Priority {
     let controller = informers.spec.controller();
     let status = parent.field("status");
     let behind = controller.owns_status && merge::is_behind(&status, parent.generation) && controller.selects(parent);
@@ -330,14 +363,6 @@ fn priority_of(informers: &Informers, parent: &Object) -> Priority {
     }
 }
 
-/// Some built-in kinds have no generation.
-fn is_edit(old: &Object, new: &Object) -> bool {
-    let respecified = || !new.full || old.field("spec") != new.field("spec");
-    old.generation != new.generation
-        || old.terminating != new.terminating
-        || (new.generation.is_none() && respecified())
-}
-
 impl Sample for Controller {
     fn sample(&self, sampled: &Sampled) {
         let informers = self.informers();
@@ -347,94 +372,5 @@ impl Sample for Controller {
             &mut self.queue.lock(),
             informers.spec.limits.workers,
         );
-    }
-}
-
-impl Listener for Controller {
-    fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>) {
-        let states: Vec<&Object> = old.into_iter().chain(new).collect();
-        let Some(latest) = states.last() else { return };
-        let informers = self.informers();
-        let plugin = informers.spec.plugin_name();
-        let controller = informers.spec.controller();
-        let own_write = Some((latest.uid_hash, new.map_or(0, |new| new.version)));
-        let is_only_status =
-            old.zip(new).is_some_and(|(old, new)| new.substance().is_some_and(|it| old.substance() == Some(it)));
-        if informers.holds_parents(cache.id) {
-            for parent in &states {
-                informers.note_parent(parent);
-            }
-            if new.is_none() {
-                informers.forget_parent(&latest.key);
-            }
-        }
-        if informers.holds_parents(cache.id) && states.iter().any(|parent| informers.needs_pass(parent)) {
-            if new.is_none() {
-                self.orphaning.lock().remove(&latest.uid_hash);
-            } else if latest.terminating && latest.meta().is_orphaning() {
-                self.orphaning.lock().insert(latest.uid_hash);
-            }
-            let priority = match old.zip(new) {
-                Some((old, new)) if is_edit(old, new) => Priority::Edit,
-                Some(_) if is_only_status => Priority::Change,
-                _ => Priority::Parent,
-            };
-            self.wake(&latest.key, priority, own_write);
-        }
-        let is_its_crd = |name: &str| {
-            name == controller.parent.resource()
-                || informers.spec.revision.manifest().crds.iter().any(|crd| crd["metadata"]["name"] == name)
-        };
-        if cache.id == informers.host.schemas.crds().cache().id && is_its_crd(latest.key.name()) {
-            self.resync();
-        }
-        let mut woken = None;
-        // The host's own decisions never depend on a child's status, and a plugin that has read it has subscribed.
-        for child in states.iter().filter(|child| !is_only_status && child.label(mark::LABEL) == Some(plugin)) {
-            if woken.replace(&child.owners) != Some(&child.owners)
-                && let Reading::Mark(mark) = child.meta().mark()
-                && mark.controller == controller.name
-                && informers.may_cover(&mark.parent.key)
-                && mark.child.key == child.key
-                && mark.child.kind == cache.key.kind.kind
-            {
-                self.wake(&mark.parent.key, Priority::Change, own_write);
-            }
-        }
-        let readers = self.reads.lock().concerned(cache.id, &states);
-        for (parent, by_desire) in readers {
-            self.wake(&parent, Priority::Change, if by_desire { None } else { own_write });
-        }
-    }
-
-    fn reset(&self, cache: &Cache) {
-        if self.informers().holds_parents(cache.id) {
-            self.queue.lock().forget_history();
-            self.orphaning.lock().clear();
-        }
-    }
-
-    fn loading(&self, cache: &Cache, object: &Object) {
-        let informers = self.informers();
-        if informers.holds_parents(cache.id)
-            && informers.covers(object)
-            && priority_of(&informers, object) == Priority::Edit
-        {
-            self.wake(&object.key, Priority::Edit, None);
-        }
-    }
-
-    fn availability_changed(&self, cache: &Cache) {
-        let informers = self.informers();
-        let ours = informers.all().into_iter().find(|informer| informer.cache().id == cache.id);
-        let Some(availability) = ours.and_then(|informer| informer.availability()) else { return };
-        let cause = availability.err().map(|failure| failure.cause);
-        let before = match &cause {
-            Some(cause) => self.failing.lock().insert(cache.id, cause.clone()),
-            None => self.failing.lock().remove(&cache.id),
-        };
-        if before != cause || informers.holds_parents(cache.id) {
-            self.resync();
-        }
     }
 }

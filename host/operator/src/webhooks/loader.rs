@@ -98,7 +98,7 @@ impl Wanted {
         let webhooks = status.webhooks.clone().unwrap_or_default();
         Self {
             conversions: webhooks.declared.conversions,
-            active: status.last_good().map(|(digest, active)| (digest.into(), active.spec.clone())),
+            active: status.newest().map(|(digest, active)| (digest.into(), active.spec.clone())),
             candidate: resource.candidate().map(|candidate| (candidate.digest.clone(), candidate.spec.clone())),
             is_bypassed: webhooks.bypassed,
             spec: resource.effective_spec().cloned(),

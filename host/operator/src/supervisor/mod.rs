@@ -3,6 +3,8 @@
 //! A revision is recorded in the status before it runs. A crash in between therefore starts the accepted revision, and
 //! never an older one that would undo its writes.
 
+mod rollout;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -14,6 +16,7 @@ use windlass_core::{
     abi::report::EventType,
     crd::{
         controller_plugin::{self, Active, FINALIZER, Spec, WebhookStatus},
+        rollout_status::{Recorded, RolloutStatus},
         tracking::Tracking,
     },
     object::{Object, write::ApiError},
@@ -22,6 +25,7 @@ use windlass_core::{
 };
 use windlass_engine::{PluginRuntime, edit_finalizers, safeguards::roles::RoleGuard};
 
+use self::rollout::{Waves, holds_parents};
 use crate::{
     checks::{check_rights, with_settings},
     context::Context,
@@ -60,6 +64,8 @@ pub(crate) struct Supervisor {
     /// What the running revision's rights were found to be, and when.
     rights: Option<(Result<(), Reason>, Instant)>,
     reloader: Reloader,
+    /// What is known of the rollout in the status, if it has one.
+    waves: Option<Waves>,
     storage: Storage,
 }
 
@@ -94,6 +100,7 @@ impl Supervisor {
             load_error: None,
             rights: None,
             reloader: Reloader::default(),
+            waves: None,
             storage: Storage::default(),
         }
     }
@@ -134,6 +141,7 @@ impl Supervisor {
         uninstall.stop().await;
         self.stop_running().await;
         self.context.host.set_plugin_state(self.resource.name(), None);
+        self.context.host.set_rollout(self.resource.name(), None);
     }
 
     async fn stop_running(&mut self) -> Option<PluginRuntime> {
@@ -212,14 +220,23 @@ impl Supervisor {
                 self.run_revision(prepared, digest, active).await;
             }
         }
+        self.follow_waves().await;
         let Some(decision) = self.decide(all, stop).await else { return Ok(()) };
+        let mut rollout = None;
         let wanted = match decision {
             Decision::Keep(wanted) => wanted,
+            Decision::Steer(course) => match Box::pin(self.steer(course, all, stop)).await? {
+                Some((wanted, progress)) => {
+                    rollout = Some(progress);
+                    wanted
+                }
+                None => return Ok(()),
+            },
             Decision::Announce(webhooks) => match self.announce(*webhooks).await? {
                 Some(wanted) => wanted,
                 None => return Ok(()),
             },
-            Decision::Accepted(accepted) => self.activate(*accepted).await.map(|()| Wanted::Active)?,
+            Decision::Accepted(accepted) => self.activate(*accepted, all).await?,
         };
         if self.instance.is_some() {
             self.add_finalizer().await?;
@@ -227,8 +244,13 @@ impl Supervisor {
         self.review_rights(stop).await;
         let held = stop.run_until_cancelled(self.track_parents()).await.flatten();
         let mut state = self.state(wanted);
+        state.rollout = rollout.map(|it| self.with_tracking(it)).or(state.rollout);
+        // A hold on parents of the outgoing revision ends with the rollout, so it must not hide how that goes.
+        let is_in_the_way = self.instance.as_ref().is_some_and(|it| it.incoming().is_none_or(holds_parents));
+        let is_foremost =
+            is_in_the_way && matches!(state.wanted, Wanted::Active | Wanted::Behind(_) | Wanted::Stopped(_));
         match (held, &mut state.runs) {
-            (Some(held), _) if matches!(state.wanted, Wanted::Active) => state.wanted = held,
+            (Some(held), _) if is_foremost => state.wanted = held,
             (Some(Wanted::Held { why, .. }), Ok(warnings)) => warnings.push(why.message),
             _ => {}
         }
@@ -237,7 +259,9 @@ impl Supervisor {
                 webhooks::follow(&self.context, &self.resource, instance.runtime(), &mut self.storage, &mut state);
             stop.run_until_cancelled(following).await;
         }
-        self.set_status(state).await
+        self.set_status(state).await?;
+        self.follow_waves().await;
+        Ok(())
     }
 
     /// Has every replica load the hooks of the wanted revision. Returns why that cannot be, if it cannot.
@@ -266,17 +290,21 @@ impl Supervisor {
     /// Stops the plugin. If another revision runs its parents meanwhile, they are previewed again when it resumes.
     async fn stand_aside(&mut self, all: &Resources, why: Reason, wanted: Wanted) -> Result<(), ApiError> {
         self.stop_running().await;
+        let mut rollout = self.resource.status.rollout.clone().map(|it| RolloutStatus { wave_started: None, ..it });
         if let Some((active, scope)) = self.resource.status.active.as_ref().zip(self.resource.scope()) {
             let is_replaced = self.resource.peers(&active.plugin, all).any(|peer| {
-                let differs = peer.status.active.as_ref().is_some_and(|theirs| theirs.revision != active.revision);
+                let differs = peer.status.active.as_ref().is_some_and(|theirs| theirs.revision != active.revision)
+                    || rollout.is_some()
+                    || peer.status.rollout.is_some();
                 let runs = !peer.is_suspended() && !peer.object.terminating;
                 differs && runs && peer.scope().is_some_and(|theirs| theirs.overlaps(&scope))
             });
             if is_replaced {
                 self.stopped_tracking = self.tracking().map(|tracking| Tracking { previewed: None, ..tracking });
+                rollout.iter_mut().for_each(|rollout| rollout.tracking.previewed = None);
             }
         }
-        self.report_stopped(why, wanted).await
+        self.set_status(State { runs: Err(why), rollout, ..self.state(wanted) }).await
     }
 
     /// Returns the hold on the parents that came into scope, if there is one.
@@ -339,10 +367,12 @@ impl Supervisor {
         if stop.is_cancelled() { None } else { decision }
     }
 
-    /// The recorded revision, unless it runs already with the identity and the policy that the spec asks for.
+    /// The recorded revision and rollout, unless they run already with the identity and the policy that the spec asks for.
     async fn prepare_last_good(&mut self, all: &Resources, stop: &CancellationToken) -> Option<Prepared> {
+        let target = self.load_target(stop).await?;
         let Self { context, resource, .. } = &*self;
         let (digest, active) = resource.status.last_good()?;
+        let rollout = resource.status.rollout.as_ref();
         let usable = |spec: &&Spec| context.identity(resource.name(), spec).is_ok();
         let spec = resource.effective_spec().filter(usable).unwrap_or(&active.spec);
         let revision = match &self.instance {
@@ -350,7 +380,9 @@ impl Supervisor {
                 let runtime = instance.runtime();
                 let identity = context.identity(resource.name(), spec);
                 let same_identity = identity.is_ok_and(|api| api.impersonated() == runtime.api.impersonated());
-                if same_identity && spec.policy().is_ok_and(|policy| policy == *runtime.policy) {
+                let staged = instance.stage.as_ref().map(|it| (&it.target, it.is_returning, it.has_loaded));
+                let recorded = rollout.map(|it| (&it.target.record.revision, it.returning, target.is_some()));
+                if same_identity && staged == recorded && spec.policy().is_ok_and(|policy| policy == *runtime.policy) {
                     return None;
                 }
                 Ok(runtime.revision.clone())
@@ -361,12 +393,20 @@ impl Supervisor {
                 plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
             }
         };
-        let instance = self.instance.as_ref();
-        // The status can be ahead of the instance, if the answer to the write that recorded a revision was lost.
-        let is_behind = instance.is_some_and(|instance| instance.revision != active.revision);
+        // The status is ahead of the instance when parents begin to return, or if the answer to the write that recorded
+        // a revision was lost.
+        let is_behind = self.instance.as_ref().is_some_and(|instance| {
+            let is_returning = instance.stage.as_ref().is_some_and(|stage| stage.is_returning);
+            instance.revision != active.revision || (rollout.is_some_and(|it| it.returning) && !is_returning)
+        });
+        let instance = self.instance.as_ref().filter(|_| !is_behind);
         let tracking = if is_behind { resource.tracking() } else { self.tracking() };
         let situation = Situation { context, resource, all, instance, roles: &self.roles, tracking };
-        match revision.and_then(|revision| situation.restore(spec, &active.revision, revision)) {
+        let prepared = revision.and_then(|revision| situation.restore(spec, &active.revision, revision));
+        match prepared.and_then(|it| match rollout {
+            Some(rollout) => situation.stage(it, spec, rollout, target),
+            None => Ok(it),
+        }) {
             Ok(prepared) => Some(prepared),
             Err(Reason { name, message }) => {
                 let reason = Reason::new(name, format!("the last good revision cannot be started: {message}"));
@@ -381,24 +421,38 @@ impl Supervisor {
             Some(instance) => instance.swap(prepared).await,
             None => self.instance = Some(Instance::start(prepared).await),
         }
+        if let Some(waves) = &mut self.waves {
+            waves.since = Instant::now();
+        }
         self.load_error = None;
         self.rights = None;
         tracing::info!(version = record.version, digest, revision = record.revision, "plugin running");
     }
 
-    async fn activate(&mut self, Accepted { prepared, digest, record, note }: Accepted) -> Result<(), ApiError> {
+    async fn activate(&mut self, accepted: Accepted, all: &Resources) -> Result<Wanted, ApiError> {
+        let Accepted { prepared, target: Recorded { digest, record }, rollout, note } = accepted;
         self.add_finalizer().await?;
         let mut state = State { active: Some((digest.clone(), record.clone())), ..self.state(Wanted::Active) };
-        let Some(prepared) = prepared else { return self.set_status(state).await };
-        state.runs = Ok(Vec::new());
-        state.tracking = Some(prepared.tracking());
-        self.set_status(state).await?;
+        let Some(prepared) = prepared else { return self.set_status(state).await.map(|()| Wanted::Active) };
+        if let Some(rollout) = rollout {
+            return self.begin_rollout(prepared, rollout, note, all).await;
+        }
+        if let Some((digest, record)) = self.recorded().filter(|(_, old)| old.revision != record.revision) {
+            // After an undo, the next decision tells whether the spec asks for what now runs.
+            if self.resource.spec.as_ref().is_ok_and(|spec| spec.undoes(&record.revision)) {
+                state.wanted = Wanted::Loading;
+            }
+            state.previous = Some(Recorded { digest, record });
+        }
+        let wanted = state.wanted.clone();
+        self.set_status(State { runs: Ok(Vec::new()), rollout: None, tracking: Some(prepared.tracking()), ..state })
+            .await?;
         self.run_revision(prepared, &digest, &record).await;
         self.rights = Some((Ok(()), Instant::now()));
         self.context.host.count_reload(self.resource.name(), "swapped");
         let note = format!("running {} {} as revision {}{note}", record.plugin, record.version, record.revision);
         self.context.record(&self.resource.object, EventType::Normal, "RevisionActivated", note).await;
-        Ok(())
+        Ok(wanted)
     }
 
     /// Before a parent can get a finalizer, the ControllerPlugin gets the one that will release it.
@@ -438,7 +492,9 @@ impl Supervisor {
             (None, None, _) => Err(Reason::new("Loading", "no revision runs yet")),
         };
         let webhooks = self.resource.status.webhooks.clone();
-        State { runs, wanted, active: self.recorded(), tracking: self.tracking(), webhooks }
+        let rollout = self.resource.status.rollout.clone().map(|rollout| self.with_tracking(rollout));
+        let previous = self.resource.status.previous.clone();
+        State { runs, wanted, active: self.recorded(), previous, rollout, tracking: self.tracking(), webhooks }
     }
 
     /// The warnings about the running revision, or why it does not work at all.
@@ -455,7 +511,12 @@ impl Supervisor {
             return Err(Reason::new("FieldsHidden", message));
         }
         let rights = self.rights.as_ref().and_then(|(found, _)| found.clone().err());
-        Ok(rights.map(|reason| reason.message).into_iter().chain(instance.warnings()).collect())
+        Ok(rights
+            .map(|reason| reason.message)
+            .into_iter()
+            .chain(instance.warnings())
+            .chain(self.target_error().map(|it| it.message))
+            .collect())
     }
 
     fn recorded(&self) -> Option<(String, Active)> {

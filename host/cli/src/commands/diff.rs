@@ -36,6 +36,9 @@ Examples:
   # What new settings would change, with the code that runs now
   windlass diff website --settings new.yaml
 
+  # What the revision would do that is held, or on its way
+  windlass diff website --pending
+
   # Check a port against the children that its old operator keeps in one namespace
   windlass diff ghcr.io/acme/website:1.0.0 --settings settings.yaml -n shop";
 
@@ -44,6 +47,9 @@ Examples:
 pub struct Args {
     /// A plugin's file or OCI reference, or the name of a ControllerPlugin [default: the only ControllerPlugin]
     plugin: Option<String>,
+    /// Compare with the ControllerPlugin's revision that is held for approval, or still being rolled out
+    #[arg(long, conflicts_with = "settings")]
+    pending: bool,
     /// Only the parents in this namespace
     #[arg(short, long, value_name = "NS")]
     namespace: Option<String>,
@@ -78,6 +84,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn compare(args: &Args) -> anyhow::Result<u8> {
     let is_code = |text: &&str| text.contains(['/', ':']) || text.ends_with(".wasm") || Path::new(text).is_file();
+    ensure!(
+        !args.pending || args.plugin.as_deref().filter(is_code).is_none(),
+        "--pending takes the name of a ControllerPlugin, and not a plugin's file or reference"
+    );
     let Findings { parents, changes, failures } = block_on(async {
         let given = args.dry_run.given(args.plugin.as_deref().filter(is_code)).await?;
         let cluster = args.cluster.connect().await?;
@@ -127,6 +137,15 @@ async fn choose(args: &Args, cluster: &Cluster, given: &Given) -> anyhow::Result
     installed.retain(|it| args.plugin.as_ref().is_none_or(|name| name == it.key.name()));
     match installed.len() {
         0 => bail!("there is no file or ControllerPlugin of that name; the ControllerPlugins are {names}"),
+        1 if args.pending => {
+            let none = || {
+                format!(
+                    "{} has no revision that is held or on its way; see `windlass rollout status`",
+                    installed[0].key
+                )
+            };
+            Ok(vec![Some(installed[0].pending().with_context(none)?)])
+        }
         1 => Ok(vec![installed.pop()]),
         _ => bail!("choose one of the ControllerPlugins {names}, by its name and --operator-namespace"),
     }

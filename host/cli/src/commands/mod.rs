@@ -13,6 +13,7 @@ mod push;
 mod release;
 mod render;
 mod resolve;
+mod rollout;
 mod run;
 mod runtime;
 mod serve;
@@ -38,6 +39,8 @@ pub enum Command {
     Why(why::Args),
     /// List the plugins in a cluster, and their parents that need attention.
     Status(status::Args),
+    /// Follow, approve, pause, resume or undo the rollout of a new revision.
+    Rollout(rollout::Args),
     /// Settle a create that is in doubt, or import a resource that exists outside the cluster.
     Resolve(resolve::Args),
     /// Run plugins from files against a cluster, reloading them when they change.
@@ -72,6 +75,7 @@ impl Command {
             Self::Diff(args) => diff::run(args),
             Self::Why(args) => why::run(args),
             Self::Status(args) => status::run(args),
+            Self::Rollout(args) => rollout::run(args),
             Self::Resolve(args) => resolve::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Run(args) => run::run(args),

@@ -118,6 +118,7 @@ async fn explain(args: &Args, cluster: &Cluster, given: &Given, typed: &str, nam
     };
     let parent = parent.with_context(|| format!("{id} does not exist; check the name and -n"))?.object;
 
+    let installed = Vec::from_iter(installed.iter().map(|it| it.serving(&id)));
     let is_declared = installed.iter().any(|it| it.controls(kind));
     let may_control =
         |it: &Installed| it.controls(kind) || (it.is_resident() && (!is_declared || given.plugin.is_some()));

@@ -4,8 +4,13 @@ use serde_json::Value;
 use windlass_cluster::Api;
 use windlass_core::{
     abi::error::{Cause, Error},
-    crd::controller_plugin::{self, SHARD_LABEL, Spec, Status, USUAL_NAMESPACE},
-    object::{Key, Kind, Object},
+    crd::{
+        controller_plugin::{self, SHARD_LABEL, Spec, Status, USUAL_NAMESPACE},
+        rollout_spec::Rollout,
+        rollout_status::{Recorded, ShortHash},
+    },
+    object::{Id, Key, Kind, Object},
+    plugin::parents::is_stand_in,
 };
 
 use super::{condition::explain, requests::list};
@@ -16,6 +21,8 @@ pub struct Installed {
     pub shard: Option<String>,
     pub spec: Spec,
     pub status: Status,
+    pub resource_version: String,
+    generation: Option<i64>,
 }
 
 impl Installed {
@@ -41,7 +48,60 @@ impl Installed {
         let spec = serde_json::from_value(object.field("spec")).map_err(unreadable)?;
         let status: Option<Status> = serde_json::from_value(object.field("status")).map_err(unreadable)?;
         let shard = object.label(SHARD_LABEL).filter(|shard| !shard.is_empty()).map(str::to_owned);
-        Ok(Self { key: object.key.clone(), shard, spec, status: status.unwrap_or_default() })
+        Ok(Self {
+            key: object.key.clone(),
+            shard,
+            spec,
+            status: status.unwrap_or_default(),
+            resource_version: object.meta().resource_version.clone(),
+            generation: object.generation,
+        })
+    }
+
+    pub async fn get(api: &Api, key: &Key) -> Result<Self, Error> {
+        let live = api.get(&controller_plugin::kind(), key).await?;
+        Self::parse(&live.ok_or_else(|| Error::invalid(format!("the ControllerPlugin {key} has been deleted")))?.object)
+    }
+
+    /// Whether the status is about the present spec.
+    pub fn is_observed(&self) -> bool {
+        self.status.observed_generation == self.generation
+    }
+
+    pub fn rollout_spec(&self) -> Rollout {
+        self.spec.rollout.clone().unwrap_or_default()
+    }
+
+    fn as_if_running(&self, Recorded { digest, record }: &Recorded) -> Self {
+        let mut installed = self.clone();
+        installed.status.active_digest = Some(digest.clone());
+        installed.status.active = Some(record.clone());
+        installed
+    }
+
+    /// As if the revision ran that is held or on its way. None if there is none.
+    pub fn pending(&self) -> Option<Self> {
+        match self.status.pending.as_ref().or(self.status.incoming()) {
+            Some(revision) => Some(self.as_if_running(revision)),
+            None => self.status.pending_revision.as_ref().map(|_| self.clone()),
+        }
+    }
+
+    /// As if the revision that has this parent had every parent.
+    pub fn serving(&self, parent: &Id) -> Self {
+        let has_moved = self.status.rollout.iter().any(|it| it.moved.0.contains(&ShortHash::of_parent(parent)));
+        let is_new_kind = || {
+            !self
+                .status
+                .active
+                .iter()
+                .flat_map(|it| &it.controllers)
+                .any(|it| Id::new(&it.parent, &parent.key) == *parent && !is_stand_in(&it.parent))
+        };
+        match self.status.incoming() {
+            Some(target) if has_moved || is_new_kind() => self.as_if_running(target),
+            _ => self.clone(),
+        }
     }
 
     /// The name in the running plugin's manifest.

@@ -10,6 +10,7 @@ pub mod status;
 pub mod why;
 
 pub use self::{
+    condition::explain,
     discovery::resolve_kind,
     installed::Installed,
     requests::{dry_run, list},

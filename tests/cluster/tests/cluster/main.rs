@@ -35,4 +35,5 @@ mod stated;
 mod steps;
 mod tools;
 mod visible_failures;
+mod waves;
 mod webhooks;

@@ -47,9 +47,9 @@ lint: ## Check formatting, lints, Python types, dependencies and the workflow
 	.tools/bin/cargo-deny --locked check --hide-inclusion-graph licenses bans sources
 	.tools/bin/actionlint .github/workflows/*.yaml
 
-demo: debug ## Run the five plugins on a throwaway control plane
-	@$(TOOLS) wasm control-plane
-	scripts/build-plugins target/debug/windlass kea-api passthrough-model stack terdut-server model-route
+demo: debug ## Run the five plugins on a throwaway control plane, and stop a bad rollout
+	@$(TOOLS) wasm control-plane registry
+	scripts/build-plugins target/debug/windlass hello kea-api passthrough-model stack terdut-server model-route
 	@$(or $(PYTHON),python3) -u scripts/demo.py
 
 include plugins/python.mk

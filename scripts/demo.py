@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import json
-import os
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
-import time
-from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from demo_cluster import ROOT, Cluster, DemoError, heading
+from demo_rollout import show_rollout
+
 PLUGINS = ["kea-api", "passthrough-model", "stack", "terdut-server", "model-route"]
 CHILDREN = (
     "deployments,services,serviceaccounts,secrets,configmaps,roles,rolebindings,persistentvolumes,persistentvolumeclaims,"
     "backends,backendtlspolicies,aiservicebackends,backendsecuritypolicies,aigatewayroutes,securitypolicies,"
     "virtualservices,components.locostack.com"
 )
-PATIENCE_SECONDS = 120
-
-
-class DemoError(Exception):
-    """A step did not hold."""
 
 
 class Terdut(BaseHTTPRequestHandler):
@@ -42,70 +35,33 @@ class Terdut(BaseHTTPRequestHandler):
         pass
 
 
-def heading(text: str) -> None:
-    print(f"\n\033[1m{text}\033[0m" if sys.stdout.isatty() else f"\n== {text}")
-
-
 def replace(file: Path, content: bytes) -> None:
     """In one step, and without writing through a link."""
     file.with_suffix(".new").write_bytes(content)
     file.with_suffix(".new").replace(file)
 
 
-class Demo:
+class Demo(Cluster):
     def __init__(self, folder: Path, terdut: str) -> None:
-        self.folder, self.terdut, self.log, self.kubeconfig = folder, terdut, folder / "windlass.log", ""
-        places = [os.environ.get("KUBEBUILDER_ASSETS"), str(ROOT / ".tools/bin"), os.environ.get("PATH")]
-        self.kubectl_path = shutil.which("kubectl", path=os.pathsep.join(filter(None, places))) or "kubectl"
-        command = [str(ROOT / "target/debug/windlass"), "dev", "--allow-http", terdut]
+        self.folder, self.terdut = folder, terdut
+        arguments = ["--allow-http", terdut]
         for name in PLUGINS:
             self.link_plugin(name)
-            command.append(str(folder / f"{name}.wasm"))
+            arguments.append(str(folder / f"{name}.wasm"))
             if (settings := ROOT / "plugins" / name / "settings.yaml").exists():
-                command += ["--settings", f"{name}={shutil.copy(settings, folder / f'{name}.yaml')}"]
-        with self.log.open("w") as log:
-            self.host = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+                arguments += ["--settings", f"{name}={shutil.copy(settings, folder / f'{name}.yaml')}"]
+        super().__init__(folder, arguments)
 
     def link_plugin(self, name: str) -> None:
         (self.folder / "link").symlink_to(ROOT / f"target/plugins/{name}.wasm")
         (self.folder / "link").replace(self.folder / f"{name}.wasm")
-
-    def kubectl(self, arguments: str, stdin: str = "") -> str:
-        command = [self.kubectl_path, *shlex.split(arguments)]
-        environment = {**os.environ, "KUBECONFIG": self.kubeconfig, "KUBECACHEDIR": str(self.folder / "kubectl")}
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment, cwd=ROOT)
-        if done.returncode != 0:
-            raise DemoError(f"kubectl {arguments}: {done.stderr.strip()}")
-        return done.stdout.rstrip()
-
-    def show(self, arguments: str) -> None:
-        print(f"$ kubectl {arguments}\n{self.kubectl(arguments)}")
-
-    def field(self, name: str, path: str) -> str:
-        return self.kubectl(f"get {name} --ignore-not-found -o {shlex.quote(f'jsonpath={{{path}}}')}")
-
-    def wait(self, what: str, holds: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not holds():
-            if self.host.poll() is not None:
-                raise DemoError(f"windlass ended while the demo waited for {what}")
-            if time.monotonic() > deadline:
-                raise DemoError(f"waited {PATIENCE_SECONDS} s for {what}")
-            time.sleep(0.3)
-
-    def expect(self, name: str, path: str, value: str) -> None:
-        self.wait(f"{name} to have {value} at {path}", lambda: self.field(name, path) == value)
-        print(f"{name}: {path} is {value}")
 
     def loads(self) -> list[str]:
         return [line for line in self.log.read_text().splitlines() if "plugin running" in line]
 
     def start(self) -> None:
         heading("Starting etcd, an API server, the garbage collector and one host with five plugins")
-        line = self.host.stdout.readline() if self.host.stdout else ""
-        if not line.startswith("export KUBECONFIG="):
-            raise DemoError("`windlass dev` did not start")
-        self.kubeconfig = shlex.split(line)[1].partition("=")[2]
+        self.connect()
         self.kubectl("apply --server-side -f tests/cluster/crds")
         self.kubectl("wait --for condition=Established crd --all")
         self.wait("the plugins to load", lambda: len(self.loads()) == len(PLUGINS))
@@ -189,6 +145,7 @@ def main() -> int:
             demo.show_children()
             demo.repair_drift()
             demo.reload()
+            show_rollout(Path(folder))
             finished = True
             if sys.stdin.isatty() and sys.stdout.isatty():
                 demo.stay_up()
@@ -201,8 +158,7 @@ def main() -> int:
         except KeyboardInterrupt:
             return 0 if finished else 130
         finally:
-            demo.host.terminate()
-            demo.host.wait()
+            demo.stop()
     return 0
 
 

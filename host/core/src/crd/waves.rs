@@ -15,10 +15,13 @@ use crate::{object::Id, text::some_of};
 
 /// The status has to hold each. Any others get the new revision when these are healthy.
 pub const MOST_STAGED: usize = 10_000;
-/// A wave has to be healthy for this long, so that a pass which another's write sets off is judged too.
+/// A parent has to be healthy for this long, so that a pass which another's write sets off is judged too.
 const SETTLING: Duration = Duration::from_secs(1);
 /// What a wave gets from a new leader, whose predecessor may have died before it wrote anything.
 const GRACE: Duration = Duration::from_secs(60);
+/// Among many parents some are always being edited or scaled, so one in this many may be unhealthy again after it was seen
+/// healthy in the wave.
+const RELAPSE_PERIOD: usize = 10;
 const EXAMPLES: usize = 3;
 
 /// From best to worst.
@@ -49,8 +52,25 @@ pub struct Clock {
     pub now: Timestamp,
     /// For how long this process has run the rollout.
     pub running_for: Duration,
-    /// For how long nothing has been found unhealthy.
-    pub healthy_for: Duration,
+}
+
+/// What has been seen of the parents since the wave began. A new leader starts afresh.
+#[derive(Debug, Default)]
+pub struct Evidence {
+    healthy_since: HashMap<ShortHash, Timestamp>,
+    proven: HashSet<ShortHash>,
+}
+
+impl Evidence {
+    pub fn add(&mut self, survey: &Survey, now: Timestamp) {
+        for (hash, seen) in survey {
+            if seen.health != Health::Good {
+                self.healthy_since.remove(hash);
+            } else if *self.healthy_since.entry(*hash).or_insert(now) + SETTLING <= now {
+                self.proven.insert(*hash);
+            }
+        }
+    }
 }
 
 impl RolloutStatus {
@@ -83,13 +103,18 @@ impl RolloutStatus {
     }
 
     /// The moved parents that are worse than before, each with the reason.
-    pub fn ailing(&self, survey: &Survey) -> Vec<(ShortHash, String)> {
+    pub fn ailing(&self, survey: &Survey, evidence: &Evidence) -> Vec<(ShortHash, String)> {
         let describe = |(hash, seen): (ShortHash, &Seen)| match &seen.health {
             Health::Good | Health::Unjudged => None,
             Health::Bad(why) => Some((hash, format!("{}: {why}", seen.id))),
             Health::Unserved => Some((hash, format!("{}: it has had no pass yet", seen.id))),
         };
-        self.judged(&self.moved, survey).filter_map(describe).collect()
+        let mut ailing = Vec::from_iter(self.judged(&self.moved, survey).filter_map(describe));
+        let relapses = ailing.iter().filter(|(hash, _)| evidence.proven.contains(hash)).count();
+        if relapses <= self.judged(&self.moved, survey).count() / RELAPSE_PERIOD {
+            ailing.retain(|(hash, _)| !evidence.proven.contains(hash));
+        }
+        ailing
     }
 
     /// Empty if none is left, or in the first wave if no canary would change. Only parents that are healthy count towards
@@ -99,7 +124,7 @@ impl RolloutStatus {
         if self.wave == 0 && staging.canary.is_some() {
             return waiting.filter(|hash| survey[hash].is_canary).collect();
         }
-        let proven = self.judged(&self.moved, survey).filter(|(_, seen)| seen.health == Health::Good).count();
+        let proven = self.judged(&self.moved, survey).filter(|(_, seen)| seen.health != Health::Unjudged).count();
         let total = self.moved.0.len() + self.waiting.0.len();
         let goal = staging.waves.iter().map(|size| size.of(total)).filter(|goal| *goal > proven).min();
         let mut healthy = self.witnesses(survey);
@@ -127,17 +152,17 @@ impl RolloutStatus {
 
     /// Runs the deadline, and sets or lifts the stop. Returns whether the next wave may start. A stop outlasts a
     /// recovery, since a workload that keeps crashing looks healthy now and then.
-    pub fn judge(&mut self, staging: &Staging, survey: &Survey, clock: Clock) -> bool {
+    pub fn judge(&mut self, staging: &Staging, survey: &Survey, evidence: &Evidence, clock: Clock) -> bool {
         let answered = |answer: &Option<String>| self.stop.as_ref().is_some_and(|it| Some(&it.id) == answer.as_ref());
         let (is_retried, is_skipped) = (answered(&staging.retry), answered(&staging.skip));
         if is_skipped {
-            let ailing = self.ailing(survey);
+            let ailing = self.ailing(survey, evidence);
             self.excused.0.extend(ailing.iter().map(|(hash, _)| *hash));
         }
         if is_retried || is_skipped {
             self.stop = None;
         }
-        let ailing = Vec::from_iter(self.ailing(survey).into_iter().map(|(_, why)| why));
+        let ailing = Vec::from_iter(self.ailing(survey, evidence).into_iter().map(|(_, why)| why));
         self.unhealthy = ailing.len() as i64;
         if self.stop.is_some() || staging.is_paused {
             self.wave_started = None;
@@ -158,6 +183,8 @@ impl RolloutStatus {
                 ),
             });
         }
-        ailing.is_empty() && clock.healthy_for >= SETTLING
+        let is_settled =
+            |(hash, seen): (ShortHash, &Seen)| seen.health == Health::Unjudged || evidence.proven.contains(&hash);
+        ailing.is_empty() && self.judged(&self.moved, survey).all(is_settled)
     }
 }

@@ -6,7 +6,7 @@ use windlass_core::{
     crd::{
         rollout_spec::{Staging, WaveSize},
         rollout_status::{RolloutStatus, ShortHash},
-        waves::{Clock, Health, MOST_STAGED, Seen, Survey},
+        waves::{Clock, Evidence, Health, MOST_STAGED, Seen, Survey},
     },
     object::{Id, Key},
 };
@@ -29,7 +29,16 @@ fn lined_up(survey: &Survey) -> RolloutStatus {
 
 fn at(seconds: u64) -> Clock {
     let elapsed = Duration::from_secs(seconds);
-    Clock { now: Timestamp::UNIX_EPOCH + elapsed, running_for: elapsed, healthy_for: elapsed }
+    Clock { now: Timestamp::UNIX_EPOCH + elapsed, running_for: elapsed }
+}
+
+/// Each survey is seen twice, a second apart.
+fn evidence(surveys: &[&Survey]) -> Evidence {
+    let mut evidence = Evidence::default();
+    for (second, survey) in surveys.iter().flat_map(|survey| [survey, survey]).enumerate() {
+        evidence.add(survey, at(second as u64).now);
+    }
+    evidence
 }
 
 /// Plays a rollout in which a parent has `after` once it has moved, through a new leader at each step. Returns it as it
@@ -47,7 +56,7 @@ fn play(mut survey: Survey, staging: &Staging, after: &Health) -> (RolloutStatus
             seen.1.health = after.clone();
         }
         rollout = serde_json::from_value(serde_json::to_value(rollout).unwrap()).unwrap();
-        if !rollout.judge(staging, &survey, at(600)) {
+        if !rollout.judge(staging, &survey, &evidence(&[&survey]), at(600)) {
             return (rollout, sizes);
         }
     }
@@ -114,11 +123,30 @@ fn the_deadline_does_not_run_during_a_pause_and_a_new_leader_gets_a_minute() {
     let staging = Staging::default();
     rollout.begin_wave(&rollout.next_wave(&staging, &survey), &survey, Timestamp::UNIX_EPOCH);
     survey.values_mut().for_each(|seen| seen.health = Health::Unserved);
-    let mut stops = |staging: &Staging, clock: Clock| !rollout.judge(staging, &survey, clock) && rollout.stop.is_some();
+    let mut stops = |staging: &Staging, clock: Clock| {
+        !rollout.judge(staging, &survey, &Evidence::default(), clock) && rollout.stop.is_some()
+    };
     assert!(!stops(&staging, at(599)));
     assert!(!stops(&staging, Clock { running_for: Duration::from_secs(59), ..at(900) }));
     assert!(!stops(&Staging { is_paused: true, ..staging.clone() }, at(900)));
     assert!(!stops(&staging, at(1000)) && !stops(&staging, at(1599)));
     assert!(stops(&staging, at(1600)));
     assert!(stops(&Staging { retry: Some("another".into()), ..staging }, at(1601)));
+}
+
+#[test]
+fn a_wave_needs_each_parent_to_be_healthy_for_a_moment_and_nine_in_ten_at_once() {
+    let staging = Staging { waves: vec![WaveSize::Percent(100)], ..Staging::default() };
+    let with_unhealthy = |range: std::ops::Range<usize>| {
+        survey((0..20).map(|index| if range.contains(&index) { Health::Bad("rolling".into()) } else { Health::Good }))
+    };
+    let is_good = |surveys: &[&Survey]| {
+        let before = with_unhealthy(0..0);
+        let mut rollout = lined_up(&before);
+        rollout.begin_wave(&rollout.next_wave(&staging, &before), &before, Timestamp::UNIX_EPOCH);
+        rollout.judge(&staging, surveys[surveys.len() - 1], &evidence(surveys), at(10))
+    };
+    assert!(is_good(&[&with_unhealthy(0..5), &with_unhealthy(5..7)]));
+    assert!(!is_good(&[&with_unhealthy(0..5), &with_unhealthy(5..8)]));
+    assert!(!is_good(&[&with_unhealthy(0..5), &with_unhealthy(4..5)]));
 }

@@ -14,7 +14,7 @@ use windlass_core::{
         rollout_spec::Staging,
         rollout_status::{RolloutStatus, ShortHash},
         tracking::Tracking,
-        waves::{Clock, Health},
+        waves::{Clock, Evidence, Health},
     },
     object::{Id, write::ApiError},
     text::some_of,
@@ -43,12 +43,12 @@ pub(super) struct Waves {
     target: Result<Revision, (Reason, Instant)>,
     /// When this process took up the rollout, or the return.
     pub since: Instant,
-    healthy_since: Option<Instant>,
+    evidence: Evidence,
 }
 
 impl Waves {
     fn new(name: &str, target: Result<Revision, (Reason, Instant)>) -> Self {
-        Self { name: name.into(), target, since: Instant::now(), healthy_since: None }
+        Self { name: name.into(), target, since: Instant::now(), evidence: Evidence::default() }
     }
 }
 
@@ -302,13 +302,17 @@ async fn advance(
     let accepted = rollout.accepted_losses.to_set();
     if staging.is_enabled || staging.is_paused {
         let survey = running.survey(None, |hash| moved.contains(&hash)).await?;
-        let ailing = rollout.ailing(&survey).into_iter().next().map(|(_, why)| why);
-        waves.healthy_since = waves.healthy_since.or(Some(Instant::now())).filter(|_| ailing.is_none());
-        let healthy_for = waves.healthy_since.map_or(Duration::ZERO, |since| since.elapsed());
-        let clock = Clock { now: Timestamp::now(), running_for: waves.since.elapsed(), healthy_for };
+        let clock = Clock { now: Timestamp::now(), running_for: waves.since.elapsed() };
+        waves.evidence.add(&survey, clock.now);
+        let ailing = rollout.ailing(&survey, &waves.evidence).into_iter().next().map(|(_, why)| why);
         // The time that a person takes to approve is not the revision's fault.
         let is_held = holds_parents(incoming);
-        if !rollout.judge(&Staging { is_paused: staging.is_paused || is_held, ..staging.clone() }, &survey, clock) {
+        if !rollout.judge(
+            &Staging { is_paused: staging.is_paused || is_held, ..staging.clone() },
+            &survey,
+            &waves.evidence,
+            clock,
+        ) {
             return Ok(Step::Report(describe(rollout, staging, ailing)));
         }
         let waiting = rollout.waiting.to_set();
@@ -319,7 +323,7 @@ async fn advance(
             let moving = HashSet::<_>::from_iter(wave.iter().copied());
             preview_again(running, incoming, &accepted, |hash| moving.contains(&hash)).await?;
             rollout.begin_wave(&wave, &survey, Timestamp::now());
-            waves.healthy_since = None;
+            waves.evidence = Evidence::default();
             return Ok(Step::Report(describe(rollout, staging, None)));
         }
     }

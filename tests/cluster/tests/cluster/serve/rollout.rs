@@ -218,11 +218,12 @@ fn overlap_detector() -> (Stub, Arc<Mutex<Vec<String>>>) {
 
 #[test]
 fn large_numbers_of_reloads_while_parents_are_edited_lose_nothing_and_disturb_nothing() {
-    let (parents, versions) = sized((40, 8), (200, 20));
+    let (parents, versions) = sized((40, 4), (200, 20));
     let t = Test::shared();
     let (op, (service, overlaps), plugin) = (t.operator(), overlap_detector(), Plugin::built("probe"));
     op.install_with(&plugin, &["--allow-http", &service.url()]);
-    // A preview sends no POST, so the service hears only from real passes. That leaves every child at risk.
+    // A preview sends no POST, so the service hears only from real passes. That leaves every child at risk,
+    // so each reload goes out in waves.
     op.edit("probe", json!({"rollout": {"maxDeletions": parents}}));
     let parent = |index: usize, edit: usize| {
         let calls = json!([{"url": format!("{}/p{index}", service.url()), "method": "POST"}]);

@@ -258,7 +258,9 @@ impl Queue {
                         .collect();
                 }
                 entry.slowed_until = state.slowed_until().max(entry.busy.and_then(|busy| busy.slowed_until(BUSY)));
-                let again_at = [finish.again_at, state.contest_ends()].into_iter().flatten().min();
+                // A pass that does nothing, as for a paused parent, leaves an ended contest in the state.
+                let contest_ends = state.contest_ends().filter(|end| *end > pass.started);
+                let again_at = [finish.again_at, contest_ends].into_iter().flatten().min();
                 entry.state = state;
                 entry.was_slow = now - pass.started >= SLOW_PASS;
                 self.set_timer(key, again_at);

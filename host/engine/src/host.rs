@@ -13,13 +13,22 @@ use windlass_core::{
 };
 use windlass_sandbox::{MemoryBudget, MemoryUse};
 
-use crate::metrics::{Metrics, Sample, WebhookMetrics, set_or_remove};
+use crate::metrics::{Metrics, Sample, WebhookMetrics, of_plugin, set_or_remove};
 use crate::signing_key;
 
 /// A runtime that has not run a trivial task for this long is stuck.
 const LONGEST_STALL: Duration = Duration::from_secs(120);
 /// Every pass of a parent with a journal needs the key, and a restore may replace it.
 const KEY_LIFETIME: Duration = Duration::from_secs(10);
+
+/// What a ControllerPlugin's status says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PluginHealth {
+    pub is_ready: bool,
+    pub is_stalled: bool,
+    pub is_degraded: bool,
+    pub failing_migrations: usize,
+}
 
 /// How far a staged rollout has come, in parents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +50,7 @@ pub struct Host {
     /// Where a host with no namespace keeps the key for journals.
     key_namespace: OnceLock<String>,
     journal_key: Mutex<Option<(String, Instant)>>,
-    controllers: Mutex<Vec<Weak<dyn Sample>>>,
+    samplers: Mutex<Vec<Weak<dyn Sample>>>,
     last_tick: Mutex<Instant>,
     /// When a pass was last cut off, perhaps with a write on its way.
     pub(crate) last_abandoned: Mutex<Option<Instant>>,
@@ -67,7 +76,7 @@ impl Host {
             namespace: OnceLock::new(),
             key_namespace: OnceLock::new(),
             journal_key: Mutex::default(),
-            controllers: Mutex::default(),
+            samplers: Mutex::default(),
             last_tick,
             last_abandoned: Mutex::default(),
         });
@@ -99,17 +108,18 @@ impl Host {
         self.metrics.reloads.get_or_create(&vec![("controllerplugin", name.into()), ("result", result.into())]).inc();
     }
 
-    /// Whether it is ready and whether it is stalled; none once this process no longer runs it.
-    pub fn set_plugin_state(&self, name: &str, state: Option<(bool, bool)>) {
-        let labels = vec![("controllerplugin", name.to_owned())];
-        set_or_remove(&self.metrics.plugin_ready, &labels, state.map(|(ready, _)| ready.into()));
-        set_or_remove(&self.metrics.plugin_stalled, &labels, state.map(|(_, stalled)| stalled.into()));
+    /// None once this process no longer runs it.
+    pub fn set_plugin_state(&self, name: &str, health: Option<PluginHealth>) {
+        let (labels, gauges) = (of_plugin(name), &self.metrics);
+        set_or_remove(&gauges.plugin_ready, &labels, health.map(|health| health.is_ready.into()));
+        set_or_remove(&gauges.plugin_stalled, &labels, health.map(|health| health.is_stalled.into()));
+        set_or_remove(&gauges.plugin_degraded, &labels, health.map(|health| health.is_degraded.into()));
+        set_or_remove(&gauges.failing_migrations, &labels, health.map(|health| health.failing_migrations as f64));
     }
 
     /// None once no rollout is under way, or this process no longer runs the plugin.
     pub fn set_rollout(&self, controllerplugin: &str, progress: Option<RolloutProgress>) {
-        let labels = vec![("controllerplugin", controllerplugin.to_owned())];
-        let gauges = &self.metrics.rollouts;
+        let (labels, gauges) = (of_plugin(controllerplugin), &self.metrics.rollouts);
         set_or_remove(&gauges.parents, &labels, progress.map(|progress| progress.total as f64));
         set_or_remove(&gauges.updated, &labels, progress.map(|progress| progress.updated as f64));
         set_or_remove(&gauges.stopped, &labels, progress.map(|progress| progress.is_stopped.into()));
@@ -166,20 +176,21 @@ impl Host {
         self.metrics.leader.get_or_create(&vec![("name", lease.into())]).set(leading.into());
     }
 
-    pub(crate) fn register(&self, controller: Weak<dyn Sample>) {
-        let mut controllers = self.controllers.lock();
-        controllers.retain(|other| other.strong_count() > 0);
-        controllers.push(controller);
+    /// Has it asked at each scrape, for as long as it lives.
+    pub fn register(&self, sampler: Weak<dyn Sample>) {
+        let mut samplers = self.samplers.lock();
+        samplers.retain(|other| other.strong_count() > 0);
+        samplers.push(sampler);
     }
 
     /// In Prometheus's text format.
     pub fn scrape(&self) -> String {
         // Held throughout, so that one scrape does not see another's cleared gauges.
-        let controllers = self.controllers.lock();
+        let samplers = self.samplers.lock();
         let sampled = &self.metrics.sampled;
         sampled.clear();
-        for controller in controllers.iter().filter_map(Weak::upgrade) {
-            controller.sample(sampled);
+        for sampler in samplers.iter().filter_map(Weak::upgrade) {
+            sampler.sample(sampled);
         }
         for cache in self.caches.all() {
             let labels = vec![("resource", cache.key.kind.resource())];

@@ -22,9 +22,9 @@ pub use client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Reader, W
 pub use controller::{Duty, FinalizerCensus, Informers, PluginRuntime, Running, preview_parent};
 pub use credentials::Credentials;
 pub use finalizers::edit_finalizers;
-pub use host::{Host, RolloutProgress};
+pub use host::{Host, PluginHealth, RolloutProgress};
 pub use http::check_policy;
-pub use metrics::WebhookMetrics;
+pub use metrics::{Sample, Sampled, WebhookMetrics};
 pub use pass::ReconcileResult;
 pub use revision::{ControllerSpec, Revision};
 pub use windlass_cluster::Live;

@@ -1,6 +1,6 @@
 //! The host's metrics. Those that mean the same as controller-runtime's have its names and labels.
 
-use std::sync::atomic::AtomicU64;
+use std::{ops::Range, sync::atomic::AtomicU64};
 
 use prometheus_client::{
     metrics::{
@@ -35,6 +35,8 @@ pub struct Metrics {
     pub leader: Gauges,
     pub plugin_ready: Gauges,
     pub plugin_stalled: Gauges,
+    pub plugin_degraded: Gauges,
+    pub failing_migrations: Gauges,
     pub rollouts: RolloutMetrics,
     pub webhooks: WebhookMetrics,
     pub sampled: Sampled,
@@ -56,19 +58,26 @@ pub struct WebhookMetrics {
 
 /// Gauges that are set afresh for each scrape.
 pub struct Sampled {
-    pub active_workers: Gauges,
-    pub workers: Gauges,
-    pub queue_depth: Gauges,
-    pub queue_unfinished: Gauges,
-    pub queue_longest: Gauges,
-    pub next_pass: Gauges,
-    pub cache_version: Gauges,
-    pub cache_objects: Gauges,
-    pub cache_bytes: Gauges,
-    pub cache_staleness: Gauges,
-    pub memory_available: Gauges,
-    pub memory_held: Gauges,
-    pub memory_waiting: Gauges,
+    pub(crate) active_workers: Gauges,
+    pub(crate) workers: Gauges,
+    pub(crate) queue_depth: Gauges,
+    pub(crate) queue_unfinished: Gauges,
+    pub(crate) queue_longest: Gauges,
+    pub(crate) next_pass: Gauges,
+    pub(crate) cache_version: Gauges,
+    pub(crate) cache_objects: Gauges,
+    pub(crate) cache_bytes: Gauges,
+    pub(crate) cache_staleness: Gauges,
+    pub(crate) memory_available: Gauges,
+    pub(crate) memory_held: Gauges,
+    pub(crate) memory_waiting: Gauges,
+    pub(crate) troubled_parents: Gauges,
+    pub(crate) longest_trouble: Gauges,
+    assigned: Gauges,
+    standby_ready: Gauges,
+    hooks_ready: Gauges,
+    certificate_expiry: Gauges,
+    certificate_lifetime: Gauges,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, metric: M, name: &str, help: &str) -> M {
@@ -129,6 +138,8 @@ impl Metrics {
                 "windlass_plugin_stalled",
                 "1 while the wanted revision is held or unusable",
             ),
+            plugin_degraded: add(r, gauge(), "windlass_plugin_degraded", "1 while it is Degraded or Unverified"),
+            failing_migrations: add(r, gauge(), "windlass_failing_migrations", "CRDs whose storage migration fails"),
             rollouts: RolloutMetrics {
                 parents: add(r, gauge(), "windlass_rollout_parents", "Parents that a rollout has to reach"),
                 updated: add(r, gauge(), "windlass_rollout_updated_parents", "Parents on the new revision"),
@@ -165,6 +176,23 @@ impl Metrics {
                 cache_objects: add(r, gauge(), "windlass_cache_objects", "Objects in caches"),
                 cache_bytes: add(r, gauge(), "windlass_cache_bytes", "Text held in caches"),
                 cache_staleness: add(r, gauge(), "windlass_cache_staleness_seconds", "Time without a working watch"),
+                troubled_parents: add(r, gauge(), "windlass_troubled_parents", "Parents that may need a person"),
+                longest_trouble: add(r, gauge(), "windlass_longest_trouble_seconds", "Longest time of one of those"),
+                assigned: add(r, gauge(), "windlass_plugin_assigned", "1 if it belongs to this host's shard"),
+                standby_ready: add(r, gauge(), "windlass_standby_plugin_ready", "1 if this standby could run it"),
+                hooks_ready: add(r, gauge(), "windlass_hooks_ready", "1 while this replica can serve its hooks"),
+                certificate_expiry: add(
+                    r,
+                    gauge(),
+                    "windlass_webhook_certificate_expiry_timestamp_seconds",
+                    "When the certificate in service ends",
+                ),
+                certificate_lifetime: add(
+                    r,
+                    gauge(),
+                    "windlass_webhook_certificate_lifetime_seconds",
+                    "Its time from start to end",
+                ),
             },
             registry,
         }
@@ -178,24 +206,41 @@ impl Metrics {
     }
 }
 
-/// Sets its part of the gauges at each scrape.
-pub(crate) trait Sample: Send + Sync {
+/// Sets its part of the gauges at each scrape, so its series go when it does.
+pub trait Sample: Send + Sync {
     fn sample(&self, sampled: &Sampled);
 }
 
+pub(crate) fn of_plugin(controllerplugin: &str) -> Labels {
+    vec![("controllerplugin", controllerplugin.to_owned())]
+}
+
 impl Sampled {
-    pub fn clear(&self) {
+    pub fn set_assigned(&self, controllerplugin: &str, is_ours: bool) {
+        self.assigned.get_or_create(&of_plugin(controllerplugin)).set(is_ours.into());
+    }
+
+    pub fn set_standby_ready(&self, controllerplugin: &str, is_ready: bool) {
+        self.standby_ready.get_or_create(&of_plugin(controllerplugin)).set(is_ready.into());
+    }
+
+    pub fn set_hooks_ready(&self, controllerplugin: &str, are_ready: bool) {
+        self.hooks_ready.get_or_create(&of_plugin(controllerplugin)).set(are_ready.into());
+    }
+
+    /// From when and until when it is valid, in Unix seconds.
+    pub fn set_certificate(&self, validity: Range<u64>) {
+        self.certificate_expiry.get_or_create(&Vec::new()).set(validity.end as f64);
+        self.certificate_lifetime.get_or_create(&Vec::new()).set(validity.end.saturating_sub(validity.start) as f64);
+    }
+
+    pub(crate) fn clear(&self) {
         let queues =
             [&self.active_workers, &self.workers, &self.queue_depth, &self.queue_unfinished, &self.queue_longest];
-        queues
-            .into_iter()
-            .chain([
-                &self.next_pass,
-                &self.cache_version,
-                &self.cache_objects,
-                &self.cache_bytes,
-                &self.cache_staleness,
-            ])
-            .for_each(Family::clear);
+        let parents = [&self.next_pass, &self.troubled_parents, &self.longest_trouble];
+        let caches = [&self.cache_version, &self.cache_objects, &self.cache_bytes, &self.cache_staleness];
+        let plugins = [&self.assigned, &self.standby_ready, &self.hooks_ready];
+        let certificate = [&self.certificate_expiry, &self.certificate_lifetime];
+        queues.into_iter().chain(parents).chain(caches).chain(plugins).chain(certificate).for_each(Family::clear);
     }
 }

@@ -6,6 +6,7 @@
 mod approval;
 mod checks;
 mod context;
+mod gauges;
 mod instance;
 mod lease;
 mod operator;

@@ -26,6 +26,7 @@ use windlass_webhooks::Webhooks;
 
 use crate::{
     context::Context,
+    gauges::Assignments,
     lease::{HEARTBEAT_PERIOD, heartbeat},
     resource::{Resource, Resources},
     standby::Standby,
@@ -106,8 +107,10 @@ impl Operator {
         self.context.webhooks.set_loaded(Err("the plugins' hooks are loading".into()));
         AbortOnDropHandle::new(tokio::spawn(async move {
             let mut loaders = Loaders::default();
+            let assignments = Assignments::new(&operator.context);
             loop {
                 if let Some(all) = operator.list().await {
+                    assignments.update(&operator.context, &all);
                     operator.context.webhooks.set_loaded(loaders.update(&operator.context, &all));
                 }
                 tokio::select! {

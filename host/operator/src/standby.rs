@@ -1,9 +1,14 @@
 //! A standby keeps the leader's revisions pulled and compiled, and writes nothing.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
+use windlass_engine::{Sample, Sampled};
 use windlass_sandbox::Plugin;
 
 use crate::{
@@ -23,7 +28,8 @@ struct Loader {
 }
 
 impl Loader {
-    fn start(context: Arc<Context>, resource: Arc<Resource>, progress: Arc<Notify>) -> Self {
+    fn start(context: Arc<Context>, resource: Arc<Resource>, progress: Arc<Notify>) -> Arc<Self> {
+        let host = context.host.clone();
         let (resource, latest) = watch::channel(resource);
         let (report, result) = watch::channel(None);
         let task = tokio::spawn(async move {
@@ -44,15 +50,30 @@ impl Loader {
                 tokio::time::sleep(LOAD_RETRY).await;
             }
         });
-        Self { resource, result, _task: AbortOnDropHandle::new(task) }
+        let loader = Arc::new(Self { resource, result, _task: AbortOnDropHandle::new(task) });
+        host.register(Arc::downgrade(&loader) as Weak<dyn Sample>);
+        loader
     }
+}
+
+impl Sample for Loader {
+    fn sample(&self, sampled: &Sampled) {
+        let resource = self.resource.borrow().clone();
+        if runs_on_the_leader(&resource) {
+            sampled.set_standby_ready(resource.name(), matches!(*self.result.borrow(), Some(Ok(_))));
+        }
+    }
+}
+
+fn runs_on_the_leader(resource: &Resource) -> bool {
+    resource.status.condition("Ready")["status"] == "True"
 }
 
 /// Each plugin loads on a task of its own, so a registry that hangs delays no other plugin.
 #[derive(Default)]
 pub(crate) struct Standby {
     /// By the ControllerPlugin's name and its active digest.
-    loaders: HashMap<(String, String), Loader>,
+    loaders: HashMap<(String, String), Arc<Loader>>,
     was_ready: bool,
     /// Notified whenever an attempt to load has ended.
     pub progress: Arc<Notify>,
@@ -70,7 +91,7 @@ impl Standby {
             let loader = earlier.remove(&key).unwrap_or_else(start);
             loader.resource.send_replace(resource.clone());
             // A plugin that the leader does not run either must not keep the other plugins from having a standby.
-            if resource.status.condition("Ready")["status"] == "True" {
+            if runs_on_the_leader(resource) {
                 match &*loader.result.borrow() {
                     Some(Ok(_)) => {}
                     Some(Err(reason)) => missing.push(format!("{}: {}", resource.name(), reason.message)),

@@ -21,7 +21,7 @@ use windlass_core::{
     },
 };
 
-use crate::{context::Context, reason::Reason, resource::Resource};
+use crate::{context::Context, gauges, reason::Reason, resource::Resource};
 
 const MANAGER: &str = "windlass";
 const UNVERIFIED: &str = "it was accepted before spec.verify.keys changed, and the present keys have not verified it; \
@@ -114,10 +114,8 @@ impl State {
 impl Context {
     /// Returns the resource as it then is. A new reason to be stalled also gives an Event.
     pub(crate) async fn publish(&self, resource: &Arc<Resource>, state: &State) -> Result<Arc<Resource>, ApiError> {
-        // A plugin that was suspended on purpose must raise no alert.
-        let gauges = (!resource.is_suspended()).then(|| (state.runs.is_ok(), state.is_stalled()));
-        self.host.set_plugin_state(resource.name(), gauges);
         let conditions = state.conditions(resource.spec.as_ref().ok());
+        self.host.set_plugin_state(resource.name(), gauges::health(resource, state, &conditions));
         let update = Update {
             body: Some(json!(state.body())),
             conditions: conditions.to_vec(),

@@ -36,10 +36,11 @@ pub(crate) fn families(shared: &Shared) -> Vec<Family> {
         all.push(Family { name: name.into(), type_: type_.into(), help: help.into(), samples: Some(samples) });
     };
     let one = |value: u64| vec![vec![String::new(), value.to_string()]];
-    let by_reason = state
-        .failures
-        .iter()
-        .map(|(reason, n)| vec![String::new(), n.to_string(), "reason".into(), reason.to_string()]);
+    // The counter starts at zero, so that a rate is there before the first failure.
+    let mut failures = state.failures.clone();
+    failures.entry("Panic").or_default();
+    let by_reason =
+        failures.iter().map(|(reason, n)| vec![String::new(), n.to_string(), "reason".into(), reason.to_string()]);
     let memory = state.instance.as_ref().map_or(0, |instance| instance.ledger.used() as u64);
     add(
         "windlass_program_restarts_total",

@@ -41,6 +41,10 @@ impl Bundle {
         BASE64_STANDARD.encode(pem::encode_many(&blocks)).into()
     }
 
+    pub fn certificates(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(Vec::as_slice)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

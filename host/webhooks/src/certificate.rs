@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    ops::Range,
     sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -91,12 +92,32 @@ impl Certificate {
     }
 
     pub fn has_expired_by(&self, time: SystemTime) -> bool {
-        let time = UnixTime::since_unix_epoch(time.duration_since(UNIX_EPOCH).unwrap_or_default());
-        // The dates are checked first, so no trust anchor is needed.
-        EndEntityCert::try_from(&self.key.cert[0]).is_ok_and(|leaf| {
-            let verified = leaf.verify_for_usage(&[], &[], &[], time, KeyUsage::server_auth(), None, None);
-            matches!(verified, Err(webpki::Error::CertExpired { .. }))
-        })
+        let time = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        validity(&self.key.cert[0]).is_some_and(|validity| time > validity.end)
+    }
+
+    /// In Unix seconds, of the certificate or of its CA, whichever ends first. Of several CAs, the latest counts.
+    pub fn validity(&self) -> Option<Range<u64>> {
+        let authority = self.authorities.certificates().filter_map(validity).max_by_key(|validity| validity.end);
+        validity(&self.key.cert[0]).into_iter().chain(authority).min_by_key(|validity| validity.end)
+    }
+}
+
+/// webpki gives the dates only in its refusals. It checks them first, so no trust anchor is needed.
+fn validity(der: &[u8]) -> Option<Range<u64>> {
+    let der = CertificateDer::from(der);
+    let certificate = EndEntityCert::try_from(&der).ok()?;
+    let refusal_at = |second| {
+        let time = UnixTime::since_unix_epoch(Duration::from_secs(second));
+        certificate.verify_for_usage(&[], &[], &[], time, KeyUsage::server_auth(), None, None).err()
+    };
+    let start = match refusal_at(0) {
+        Some(webpki::Error::CertNotValidYet { not_before, .. }) => not_before.as_secs(),
+        _ => 0,
+    };
+    match refusal_at(u64::MAX)? {
+        webpki::Error::CertExpired { not_after, .. } => Some(start..not_after.as_secs()),
+        _ => None,
     }
 }
 
@@ -111,6 +132,21 @@ mod tests {
         let certificate = Certificate::parse(&data).unwrap();
         assert!(certificate.covers("hooks.ops.svc") && certificate.covers("::1") && !certificate.covers("other"));
         assert!(!certificate.has_expired_by(now + DAY * 364) && certificate.has_expired_by(now + DAY * 366));
+    }
+
+    #[test]
+    fn a_ca_that_ends_before_its_certificate_decides_the_end() {
+        let issued_on = |day: u32| issue(&["a".into()].into(), UNIX_EPOCH + DAY * day).unwrap();
+        let days = |data: &Value| {
+            let validity = Certificate::parse(data).unwrap().validity().unwrap();
+            validity.start / DAY.as_secs()..validity.end / DAY.as_secs()
+        };
+        let mut data = issued_on(20_000);
+        assert_eq!(days(&data), 19_999..20_365);
+        data["ca.crt"] = issued_on(20_100)["ca.crt"].take();
+        assert_eq!(days(&data), 19_999..20_365);
+        data["ca.crt"] = issued_on(19_900)["ca.crt"].take();
+        assert_eq!(days(&data), 19_899..20_265);
     }
 
     #[test]

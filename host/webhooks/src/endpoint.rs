@@ -90,6 +90,12 @@ impl Endpoint {
         self.served.borrow().clone()
     }
 
+    /// Whether every revision has loaded, and the API server can call this replica.
+    pub fn can_serve(&self) -> bool {
+        let has_loaded = matches!(*self.served.borrow(), Served { error: None, is_loading: false, .. });
+        has_loaded && self.webhooks.is_serving() && self.webhooks.tls.read().is_trusted
+    }
+
     pub fn expect_url(&self, url: &Value) {
         let host = Client(&json!({"url": url})).host();
         if std::mem::replace(&mut *self.expected_host.lock(), host.clone()) != host {

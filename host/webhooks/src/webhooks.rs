@@ -18,7 +18,7 @@ use windlass_core::{
     abi::error::Error,
     object::{Key, Object},
 };
-use windlass_engine::Host;
+use windlass_engine::{Host, Sample, Sampled};
 
 use crate::{bundle::Bundle, certificate::Certificate, endpoint::Endpoint, keeper::Keeper, server};
 
@@ -75,10 +75,20 @@ impl Listener for Changes {
     }
 }
 
+impl Sample for Webhooks {
+    /// While no plugin has hooks the certificate is not renewed, and its end does no harm.
+    fn sample(&self, sampled: &Sampled) {
+        let is_needed = self.endpoints.read().values().any(|endpoint| endpoint.strong_count() > 0);
+        if is_needed && let Some(validity) = self.tls.read().serving.as_ref().and_then(Certificate::validity) {
+            sampled.set_certificate(validity);
+        }
+    }
+}
+
 impl Webhooks {
     /// `address` is `HOST:PORT`, `:PORT`, or `0` for off. Nothing is opened before a plugin has hooks.
     pub fn new(host: Arc<Host>, address: &str, source: CertificateSource) -> Arc<Self> {
-        Arc::new(Self {
+        let webhooks = Arc::new(Self {
             host,
             address: address.into(),
             source,
@@ -91,7 +101,9 @@ impl Webhooks {
             draining: CancellationToken::new(),
             closing: CancellationToken::new(),
             connections: TaskTracker::new(),
-        })
+        });
+        webhooks.host.register(Arc::downgrade(&webhooks) as Weak<dyn Sample>);
+        webhooks
     }
 
     /// The endpoint for the configurations of this name. It is served for as long as someone holds it.

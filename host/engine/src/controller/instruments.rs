@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use windlass_core::abi::report::{Next, State};
 
-use super::queue::{Queue, Stage};
+use super::{
+    queue::{Queue, Stage},
+    troubles::Troubles,
+};
 use crate::{
     metrics::{Labels, Metrics, Sampled},
     pass::ReconcileResult,
@@ -15,6 +18,7 @@ pub(super) struct Instruments {
     labels: Labels,
     /// controller-runtime's queue metrics have the controller's name twice.
     queue_labels: Labels,
+    pub troubles: Troubles,
 }
 
 impl Instruments {
@@ -24,7 +28,8 @@ impl Instruments {
         let controller = &spec.controller().name;
         let name = if plugin == controller { plugin.to_owned() } else { format!("{plugin}/{controller}") };
         let labels = vec![("controller", name.clone())];
-        let instruments = Self { queue_labels: vec![("controller", name.clone()), ("name", name)], labels };
+        let queue_labels = vec![("controller", name.clone()), ("name", name)];
+        let instruments = Self { labels, queue_labels, troubles: Troubles::default() };
         for result in ["success", "error", "requeue", "requeue_after"] {
             drop(metrics.reconciles.get_or_create(&instruments.with("result", result)));
         }
@@ -77,6 +82,7 @@ impl Instruments {
     }
 
     pub fn sample(&self, metrics: &Metrics, sampled: &Sampled, queue: &mut Queue, workers: usize) {
+        self.troubles.sample(sampled, &self.labels);
         let ages: Vec<f64> = queue.ages(Instant::now()).iter().map(Duration::as_secs_f64).collect();
         metrics.queue_adds.get_or_create(&self.queue_labels).inc_by(std::mem::take(&mut queue.adds));
         sampled.workers.get_or_create(&self.labels).inc_by(workers as f64);

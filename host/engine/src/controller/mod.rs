@@ -12,6 +12,7 @@ mod plugin;
 mod queue;
 mod reads;
 mod terminating;
+mod troubles;
 mod wind_down;
 mod worker;
 

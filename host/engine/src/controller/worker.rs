@@ -136,6 +136,8 @@ impl Controller {
                 self.wake(&parent.key, priority_of(&informers, &parent), None);
             }
         }
+        // The pass of one that has gone unseen, or has left the scope, takes it out of the gauges.
+        self.instruments.troubles.parents().iter().for_each(|key| self.wake(key, Priority::Resync, None));
     }
 
     fn enter(&self, stage: Stage) {
@@ -252,10 +254,12 @@ impl Controller {
             Ok(Some(parent)) => parent,
             Ok(None) => {
                 self.reads.lock().keep_only(&key, HashMap::new());
+                self.instruments.troubles.forget(&key);
                 return Finish::default();
             }
             // The cache's return wakes every parent; the timer covers one that was only slow to load.
             Err(_) => {
+                self.instruments.troubles.forget(&key);
                 return Finish {
                     state: Some(state),
                     again_at: Some(started + rate_limit::backoff(u32::MAX)),
@@ -269,6 +273,7 @@ impl Controller {
             started: Some(self.started),
             ..Options::default()
         };
+        let was_terminating = parent.terminating;
         let result = match guarded::run(&informers, client.clone(), parent, options, &mut state).await {
             Ok(result) => result,
             Err(error) => {
@@ -278,6 +283,7 @@ impl Controller {
                 return Finish { state: Some(state), again_at, ..Finish::default() };
             }
         };
+        self.instruments.troubles.note(&informers, &key, was_terminating, &result, &state).await;
         let trace = client.take_trace();
         let failure = result.failure();
         if failure.is_none() && result.stale.is_none() {
@@ -366,6 +372,7 @@ impl Listener for Controller {
             }
             if new.is_none() {
                 informers.forget_parent(&latest.key);
+                self.instruments.troubles.forget(&latest.key);
             }
         }
         if informers.holds_parents(cache.id) && states.iter().any(|parent| informers.needs_pass(parent)) {

@@ -137,6 +137,10 @@ impl Gate {
         state.held.insert(tag, parent);
     }
 
+    pub(crate) fn is_held(&self, tag: &Tag) -> bool {
+        self.0.lock().held.contains_key(tag)
+    }
+
     pub fn held(&self) -> BTreeMap<Tag, HeldParent> {
         self.0.lock().held.clone()
     }

@@ -1,13 +1,17 @@
 //! Keeps each ControllerPlugin's hooks loaded, on every replica. It writes nothing.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use windlass_cluster::Api;
 use windlass_core::crd::controller_plugin::Spec;
-use windlass_engine::hooks::Hooks;
+use windlass_engine::{Sample, Sampled, hooks::Hooks};
 use windlass_sandbox::Plugin;
 use windlass_webhooks::{Admitter, Endpoint, Served};
 
@@ -25,7 +29,7 @@ const REVISIONS_KEPT: usize = 3;
 #[derive(Default)]
 pub(crate) struct Loaders {
     /// By the ControllerPlugin's name.
-    all: HashMap<String, Started>,
+    all: HashMap<String, Arc<Started>>,
     was_ready: bool,
     /// Notified whenever an attempt to load has ended.
     pub progress: Arc<Notify>,
@@ -35,6 +39,12 @@ struct Started {
     resource: watch::Sender<Arc<Resource>>,
     endpoint: Arc<Endpoint>,
     _task: AbortOnDropHandle<()>,
+}
+
+impl Sample for Started {
+    fn sample(&self, sampled: &Sampled) {
+        sampled.set_hooks_ready(self.resource.borrow().name(), self.endpoint.can_serve());
+    }
 }
 
 impl Loaders {
@@ -66,7 +76,7 @@ impl Loaders {
         }
     }
 
-    fn start(&self, context: &Arc<Context>, resource: &Arc<Resource>, endpoint: Arc<Endpoint>) -> Started {
+    fn start(&self, context: &Arc<Context>, resource: &Arc<Resource>, endpoint: Arc<Endpoint>) -> Arc<Started> {
         let (sender, updates) = watch::channel(resource.clone());
         let loader = Loader {
             context: context.clone(),
@@ -76,7 +86,9 @@ impl Loaders {
         };
         let span = tracing::info_span!("hooks", controllerplugin = resource.name());
         let task = tokio::spawn(loader.run(updates).instrument(span));
-        Started { resource: sender, endpoint, _task: AbortOnDropHandle::new(task) }
+        let started = Arc::new(Started { resource: sender, endpoint, _task: AbortOnDropHandle::new(task) });
+        context.host.register(Arc::downgrade(&started) as Weak<dyn Sample>);
+        started
     }
 }
 

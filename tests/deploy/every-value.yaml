@@ -21,6 +21,7 @@ extraVolumeMounts: [{name: mirror-ca, mountPath: /etc/mirror}]
 serviceAccount: {annotations: {example.com/role: plugins}}
 rbac: {pluginServiceAccounts: [script], pullSecrets: [pull]}
 webhooks: {port: 10260, certificateSecret: serving}
+grafanaDashboard: {enabled: true, labels: {team: platform}, annotations: {grafana_folder: Operators}}
 podDisruptionBudget: {maxUnavailable: 50%}
 podLabels: {team: platform}
 podAnnotations: {example.com/owner: platform}

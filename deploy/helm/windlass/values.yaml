@@ -88,6 +88,15 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap with files/dashboard.json, for Grafana's sidecar. One release is enough for all that a Grafana sees.
+grafanaDashboard:
+  enabled: false
+  # Where the sidecar looks. The release's namespace when empty.
+  namespace: ""
+  # Added to grafana_dashboard: "1", which they may replace.
+  labels: {}
+  # Such as the one that names the sidecar's folder.
+  annotations: {}
 
 podDisruptionBudget:
   enabled: true

@@ -17,6 +17,7 @@ mod go;
 mod harness;
 mod high_availability;
 mod manual;
+mod monitoring;
 mod no_crd;
 mod observability;
 mod outbound_http;

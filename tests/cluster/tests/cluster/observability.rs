@@ -9,16 +9,8 @@ fn reconcile(t: &Test, name: &str) {
     t.wait_condition("Script", name, "Ready", "True");
 }
 
-/// The names in front of a selector.
-fn metrics_in_alert_rules() -> BTreeSet<String> {
-    let file = read_yaml("deploy/helm/windlass/files/alerts.yaml").remove(0);
-    let selectors = file.items("/groups/0/rules").iter().flat_map(|rule| rule.text("/expr").split_inclusive('{'));
-    let before_braces = selectors.filter_map(|text| text.strip_suffix('{'));
-    before_braces.map(|text| text.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().into()).collect()
-}
-
 #[test]
-fn prometheus_scrapes_every_metric_that_the_alerts_and_the_manual_name() {
+fn promtool_accepts_the_scrape_and_the_manual_names_each_metric() {
     let t = Test::shared();
     let op = t.operator_with(|host| host.args(&["--leader-elect"]));
     op.install("script");
@@ -44,26 +36,6 @@ fn prometheus_scrapes_every_metric_that_the_alerts_and_the_manual_name() {
     for name in classic.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(manual.contains(&format!("`{name}`")), "docs/observability.md lacks {name}");
     }
-
-    let target = op.host.metrics_url().replace("http://", "");
-    let job = json!({"job_name": "windlass", "scrape_interval": "2s", "static_configs": [{"targets": [target]}]});
-    let config = temp_file("prometheus.yaml", json!({"scrape_configs": [job]}).to_string());
-    let address = format!("127.0.0.1:{}", free_port().unwrap());
-    let _prometheus = Process::spawn(
-        command("prometheus")
-            .arg(format!("--config.file={}", config.display()))
-            .arg(format!("--storage.tsdb.path={}", temp_dir().display()))
-            .arg(format!("--web.listen-address={address}")),
-    );
-    let mut wanted = metrics_in_alert_rules();
-    assert!(wanted.len() >= 9, "{wanted:?}");
-    wanted.insert("process_cpu_seconds_total".into());
-    eventually("Prometheus to hold what the rules use", || {
-        let server = format!("http://{address}");
-        let found = run(command("promtool").args(["query", "labels", &server, "__name__"])).stdout;
-        let missing: Vec<_> = wanted.iter().filter(|name| !found.lines().any(|line| line == *name)).collect();
-        if missing.is_empty() { Ok(()) } else { Err(format!("it lacks {missing:?}")) }
-    });
 
     op.edit("script", json!({"suspend": true}));
     eventually("a suspended plugin to leave the alerts", || !op.host.metrics().contains("windlass_plugin_ready{"));

@@ -10,6 +10,7 @@ fn a_panic_a_spin_and_a_hoard_restart_it_with_the_reason_and_others_do_not_notic
     let digest = op.install(hooked());
     op.edit("gizmo", json!({"limits": {"memory": "160Mi", "cpuTime": "2s"}}));
     op.wait_running("gizmo", &digest);
+    crate::monitoring::wait_gauge(&op.host, "windlass_program_restarts_total", &["gizmo", "Panic"], 0.0);
     for (fault, words) in
         [("panic", ["Panic", "panic: on purpose"]), ("spin", ["CpuLimit", "2s"]), ("grow", ["MemoryLimit", "160Mi"])]
     {

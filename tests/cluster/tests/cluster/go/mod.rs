@@ -38,7 +38,7 @@ fn without_webhooks(plugin: &Plugin) -> Plugin {
     without_conversion(plugin).with_manifest(|manifest| manifest["resident"]["webhooks"] = json!([]))
 }
 
-fn plain() -> Plugin {
+pub fn plain() -> Plugin {
     static PLAIN: LazyLock<Plugin> = LazyLock::new(|| without_webhooks(&whole()));
     PLAIN.clone()
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod availability;
+mod gauges;
 mod local;
 mod lockout;
 mod rollout;
@@ -39,7 +40,7 @@ fn asking(action: &str) -> Value {
 }
 
 /// The plugin `hooks` with no CRD, so that it touches nothing outside the namespaces that it covers.
-fn guard() -> Plugin {
+pub fn guard() -> Plugin {
     Plugin::built("hooks")
         .with_manifest(|manifest| *manifest = manifest.with(json!({"crds": null, "conversions": null})))
 }

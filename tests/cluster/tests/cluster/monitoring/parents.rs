@@ -103,7 +103,8 @@ fn a_contested_parent_that_is_paused_comes_to_rest() {
     t.create(with_child("web"));
     fight_over(&t, "web");
     pause(&t, "web", json!("true"));
-    eventually("no pass to be due", || host.metric("windlass_next_pass_seconds", &[]) > 60.0);
+    // While a pass runs, no timer is set and the time is infinite.
+    eventually("no pass to be due", || (60.0..f64::INFINITY).contains(&host.metric("windlass_next_pass_seconds", &[])));
     wait_troubled(&host, &[]);
 }
 

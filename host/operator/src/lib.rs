@@ -7,6 +7,7 @@ mod approval;
 mod checks;
 mod context;
 mod first_wave;
+mod gauges;
 mod instance;
 mod lease;
 mod operator;

@@ -23,7 +23,7 @@ use windlass_core::{
 };
 use windlass_engine::RolloutProgress;
 
-use crate::{context::Context, reason::Reason, resource::Resource};
+use crate::{context::Context, gauges, reason::Reason, resource::Resource};
 
 const MANAGER: &str = "windlass";
 const UNVERIFIED: &str = "it was accepted before spec.verify.keys changed, and the present keys have not verified it; \
@@ -144,9 +144,6 @@ impl State {
 impl Context {
     /// Returns the resource as it then is. A new reason to be stalled also gives an Event.
     pub(crate) async fn publish(&self, resource: &Arc<Resource>, state: &State) -> Result<Arc<Resource>, ApiError> {
-        // A plugin that was suspended on purpose must raise no alert.
-        let gauges = (!resource.is_suspended()).then(|| (state.runs.is_ok(), state.is_stalled()));
-        self.host.set_plugin_state(resource.name(), gauges);
         let progress = state.rollout.as_ref().filter(|_| !resource.is_suspended()).map(|rollout| RolloutProgress {
             total: rollout.parents as usize,
             updated: rollout.updated as usize,
@@ -155,6 +152,7 @@ impl Context {
         });
         self.host.set_rollout(resource.name(), progress);
         let conditions = state.conditions(resource.spec.as_ref().ok());
+        self.host.set_plugin_state(resource.name(), gauges::health(resource, state, &conditions));
         let update = Update {
             body: Some(json!(state.body())),
             conditions: conditions.to_vec(),

@@ -40,6 +40,7 @@ impl Listener for Controller {
             }
             if new.is_none() {
                 informers.forget_parent(&latest.key);
+                self.instruments.troubles.forget(&latest.key);
             }
             needs_pass |= states.iter().any(|parent| informers.needs_pass(parent));
         }

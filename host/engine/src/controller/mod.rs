@@ -16,6 +16,7 @@ mod reads;
 mod running;
 mod survey;
 mod terminating;
+mod troubles;
 mod wind_down;
 mod worker;
 

@@ -68,7 +68,7 @@ pub(crate) struct Controller {
     /// The UID hashes of parents seen with the `orphan` finalizer, which is often gone again before their pass begins.
     pub(super) orphaning: Mutex<HashSet<u64>>,
     started: Instant,
-    instruments: Instruments,
+    pub(super) instruments: Instruments,
 }
 
 impl Controller {
@@ -158,6 +158,8 @@ impl Controller {
                 self.wake(&parent.key, Priority::Change, None);
             }
         }
+        // The pass of one that has gone unseen, or has left the scope, takes it out of the gauges.
+        self.instruments.troubles.parents().iter().for_each(|key| self.wake(key, Priority::Resync, None));
     }
 
     fn enter(&self, stage: Stage) {
@@ -238,6 +240,7 @@ impl Controller {
         };
         let Some(((informers, has_moved), _turn)) = self.turns.take(parent, serving).await else {
             self.reads.lock().keep_only(&key, HashMap::new());
+            self.instruments.troubles.forget(&key);
             return self.queue.lock().finish(&key, Finish::default(), Instant::now());
         };
         let span = tracing::info_span!(
@@ -284,10 +287,12 @@ impl Controller {
             Ok(Some(parent)) => parent,
             Ok(None) => {
                 self.reads.lock().keep_only(&key, HashMap::new());
+                self.instruments.troubles.forget(&key);
                 return Finish::default();
             }
             // The cache's return wakes every parent; the timer covers one that was only slow to load.
             Err(_) => {
+                self.instruments.troubles.forget(&key);
                 return Finish {
                     state: Some(state),
                     again_at: Some(started + rate_limit::backoff(u32::MAX)),
@@ -301,6 +306,7 @@ impl Controller {
             started: Some(self.started),
             ..Options::default()
         };
+        let was_terminating = parent.terminating;
         let result = match guarded::run(&informers, client.clone(), parent, options, &mut state).await {
             Ok(result) => result,
             Err(error) => {
@@ -311,6 +317,7 @@ impl Controller {
             }
         };
         informers.note_pass(&key, &result, has_moved);
+        self.instruments.troubles.note(&informers, &key, was_terminating, &result, &state).await;
         let trace = client.take_trace();
         let failure = result.failure();
         if failure.is_none() && result.stale.is_none() {

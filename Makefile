@@ -93,6 +93,10 @@ freeze: debug ## Record a new release in tests/frozen, which later hosts are tes
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (60); needs a C++ compiler
 	tests/fuzz/run
 
+.PHONY: test-sigstore
+test-sigstore: ## Verify sigstore-conformance's bundles; SIGSTORE_CONFORMANCE=DIR is its test/assets/bundle-verify
+	SIGSTORE_CONFORMANCE=$(abspath $(SIGSTORE_CONFORMANCE)) $(CARGO) test --workspace --lib -- --ignored --nocapture sigstore_conformance
+
 .PHONY: test-large
 test-large: ## Migrate 1,000 objects, reload 20 times under 200 parents, and crash at every point of a record's life
 	WINDLASS_TEST_LARGE=1 $(MAKE) test ONLY_TESTS=large_numbers

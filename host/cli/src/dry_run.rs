@@ -91,7 +91,7 @@ impl DryRunArgs {
     pub async fn given(&self, file_or_image: Option<&str>) -> anyhow::Result<Given> {
         let settings = self.settings.as_deref().map(documents::read_value).transpose()?;
         let Some(file_or_image) = file_or_image else { return Ok(Given { plugin: None, settings }) };
-        let component = self.access.open(file_or_image, Vec::new()).await?.component;
+        let component = self.access.open(file_or_image, None).await?.component;
         Ok(Given { plugin: Some(self.load(component).await?), settings })
     }
 
@@ -161,7 +161,7 @@ impl DryRunArgs {
         };
         let registries = self.access.registries("Pulling")?;
         let pull = async |image| {
-            let mut source = self.access.source(image, Vec::new());
+            let mut source = self.access.source(image, None);
             source.plain_http |= active.spec.plain_http;
             registries.recall(&source, digest).await
         };

@@ -1,11 +1,14 @@
-//! Plugin files and PEM files that the user names.
+//! Plugin files, PEM files and trusted roots that the user names.
 
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
-use windlass_core::plugin::{
-    limits::{COMPONENT_BYTES, MIB},
-    manifest::Manifest,
+use windlass_core::{
+    crd::verify::TRUSTED_ROOT_BYTES,
+    plugin::{
+        limits::{COMPONENT_BYTES, MIB},
+        manifest::Manifest,
+    },
 };
 use windlass_registry::Resolved;
 
@@ -45,6 +48,10 @@ pub fn read_pem(path: &Path) -> anyhow::Result<String> {
     let text = String::from_utf8_lossy(&read(path, PEM_BYTES, "a PEM file")?).into_owned();
     ensure!(!text.contains("PRIVATE KEY"), "{} holds a private key; give only the public part", path.display());
     Ok(text)
+}
+
+pub fn read_trusted_root(path: &Path) -> anyhow::Result<String> {
+    Ok(String::from_utf8_lossy(&read(path, TRUSTED_ROOT_BYTES, "a Sigstore trusted_root.json")?).into_owned())
 }
 
 fn read(path: &Path, limit: usize, wanted: &str) -> anyhow::Result<Vec<u8>> {

@@ -51,7 +51,7 @@ pub struct PluginOptions {
     webhook_url: Option<String>,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write a name, then =, then its value")
 }
 

@@ -8,9 +8,10 @@ use std::{
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use windlass_authoring::documents;
-use windlass_registry::{Config, Credentials, Keys, Registries, Source, names_registry};
+use windlass_core::crd::verify::{Identity, Verify};
+use windlass_registry::{Config, Credentials, Registries, Source, Trust, names_registry};
 
-use crate::input::{Packaged, read_pem};
+use crate::input::{Packaged, read_pem, read_trusted_root};
 
 #[derive(clap::Args)]
 pub struct RegistryConfig {
@@ -29,10 +30,23 @@ pub struct Access {
 }
 
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("identity").multiple(true).requires("certificate_oidc_issuer")))]
 pub struct Verification {
-    /// Require a cosign signature by this public key; if it is repeated, any one will do
+    /// Require a cosign signature by this public key; of several keys and identities, any one will do
     #[arg(long, value_name = "FILE")]
     verify_key: Vec<PathBuf>,
+    /// Require a keyless cosign signature by this email address or URI
+    #[arg(long, value_name = "SUBJECT", group = "identity")]
+    certificate_identity: Vec<String>,
+    /// The same, by a regular expression that must match the whole subject
+    #[arg(long, value_name = "REGEXP", group = "identity")]
+    certificate_identity_regexp: Vec<String>,
+    /// The OIDC issuer of those identities, such as https://token.actions.githubusercontent.com
+    #[arg(long, value_name = "URL", requires = "identity")]
+    certificate_oidc_issuer: Option<String>,
+    /// The Sigstore trusted_root.json that vouches for them [default: the public instance's, which is built in]
+    #[arg(long, value_name = "FILE", requires = "identity")]
+    trusted_root: Option<PathBuf>,
 }
 
 impl RegistryConfig {
@@ -44,10 +58,25 @@ impl RegistryConfig {
 }
 
 impl Verification {
-    pub fn keys(&self) -> anyhow::Result<Vec<String>> {
-        let keys = self.verify_key.iter().map(|path| read_pem(path)).collect::<Result<Vec<_>, _>>()?;
-        Keys::parse(&keys)?;
-        Ok(keys)
+    /// None if no option asks for a signature.
+    pub fn read(&self) -> anyhow::Result<Option<Verify>> {
+        let identity = |subject: Option<&String>, pattern: Option<&String>| Identity {
+            issuer: self.certificate_oidc_issuer.clone().unwrap_or_default(),
+            subject: subject.cloned(),
+            subject_reg_exp: pattern.cloned(),
+        };
+        let exact = self.certificate_identity.iter().map(|subject| identity(Some(subject), None));
+        let patterns = self.certificate_identity_regexp.iter().map(|pattern| identity(None, Some(pattern)));
+        let verify = Verify {
+            keys: self.verify_key.iter().map(|path| read_pem(path)).collect::<Result<_, _>>()?,
+            identities: exact.chain(patterns).collect(),
+            trusted_root: self.trusted_root.as_deref().map(read_trusted_root).transpose()?,
+        };
+        if verify == Verify::default() {
+            return Ok(None);
+        }
+        Trust::parse(&verify)?;
+        Ok(Some(verify))
     }
 }
 
@@ -63,13 +92,18 @@ impl Access {
         })))
     }
 
-    pub fn source(&self, image: &str, keys: Vec<String>) -> Source {
-        Source { image: image.into(), plain_http: self.plain_http, credentials: Credentials::from_environment(), keys }
+    pub fn source(&self, image: &str, verify: Option<Verify>) -> Source {
+        Source {
+            image: image.into(),
+            plain_http: self.plain_http,
+            credentials: Credentials::from_environment(),
+            verify,
+        }
     }
 
-    pub async fn pull(&self, image: &str, keys: Vec<String>) -> anyhow::Result<Packaged> {
+    pub async fn pull(&self, image: &str, verify: Option<Verify>) -> anyhow::Result<Packaged> {
         let registries = self.registries("Pulling")?;
-        let source = self.source(image, keys);
+        let source = self.source(image, verify);
         let resolved = registries.resolve(&source).await?;
         let component = registries.pull(&source, &resolved).await?;
         let manifest = windlass_sandbox::read_manifest(&component).with_context(|| image.to_owned())?;
@@ -77,7 +111,7 @@ impl Access {
     }
 
     /// A reference must name its registry here, so that a mistyped path is never looked up on Docker Hub.
-    pub async fn open(&self, file_or_image: &str, keys: Vec<String>) -> anyhow::Result<Packaged> {
+    pub async fn open(&self, file_or_image: &str, verify: Option<Verify>) -> anyhow::Result<Packaged> {
         let path = Path::new(file_or_image);
         if path.exists() || file_or_image.ends_with(".wasm") {
             return Packaged::read(path);
@@ -86,6 +120,6 @@ impl Access {
             names_registry(file_or_image),
             "there is no file {file_or_image}; give a plugin's file, or a reference that starts with its registry"
         );
-        self.pull(file_or_image, keys).await
+        self.pull(file_or_image, verify).await
     }
 }

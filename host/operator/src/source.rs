@@ -17,12 +17,12 @@ impl From<windlass_registry::Error> for Reason {
 }
 
 fn source(spec: &Spec, credentials: Credentials) -> Source {
-    Source { image: spec.image.clone(), plain_http: spec.plain_http, credentials, keys: spec.keys().to_vec() }
+    Source { image: spec.image.clone(), plain_http: spec.plain_http, credentials, verify: spec.verify.clone() }
 }
 
 /// Whether a digest that was resolved and verified for one spec is valid for the other.
 pub(crate) fn same_origin(one: &Spec, other: &Spec) -> bool {
-    one.image == other.image && one.keys() == other.keys()
+    one.image == other.image && one.verify == other.verify
 }
 
 impl Context {
@@ -50,7 +50,7 @@ impl Context {
         Ok(Credentials::from_docker_configs(&configs)?)
     }
 
-    /// Asks the registry, and verifies the signature if there are keys.
+    /// Asks the registry, and verifies the signature if the spec asks for one.
     pub(crate) async fn resolve(&self, spec: &Spec) -> Result<Resolved, Reason> {
         Ok(self.registries.resolve(&source(spec, self.credentials(spec).await?)).await?)
     }

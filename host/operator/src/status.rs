@@ -24,7 +24,7 @@ use windlass_core::{
 use crate::{context::Context, reason::Reason, resource::Resource};
 
 const MANAGER: &str = "windlass";
-const UNVERIFIED: &str = "it was accepted before spec.verify.keys changed, and the present keys have not verified it; \
+const UNVERIFIED: &str = "it was accepted before spec.verify changed, and the present signers have not verified it; \
     set spec.suspend to stop it";
 
 /// What has become of the revision that the spec asks for.

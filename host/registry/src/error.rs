@@ -14,6 +14,12 @@ pub enum Error {
     Credentials(String),
     #[error("verification key {0} is not a PEM public key for P-256, P-384 or RSA; use the text of cosign.pub")]
     Key(usize),
+    #[error("verification identity {number} is not usable: {cause}")]
+    Identity { number: usize, cause: String },
+    #[error("the trusted root is not usable: {0}; use the text of a Sigstore instance's trusted_root.json")]
+    TrustedRoot(String),
+    #[error("{0}")]
+    Verify(&'static str),
     #[error("registry {registry} is unreachable: {cause}; check that it is up and that its address is right")]
     Unreachable { registry: String, cause: String },
     #[error(
@@ -44,10 +50,13 @@ pub enum Error {
     TooLarge { what: String, limit: usize },
     #[error("{0} is truncated or corrupt: it does not match its digest and size; push it again")]
     Corrupt(String),
-    #[error("{0} has no signature; sign it with `cosign sign --key`, and copy signatures to mirrors too")]
+    #[error("{0} has no signature; sign it with `cosign sign`, and copy signatures to mirrors too")]
     Unsigned(String),
-    #[error("no signature of {0} verifies with the given keys; sign it with one of them, or add the signer's key")]
-    BadSignature(String),
+    #[error(
+        "no signature of {image} verifies with the given keys and identities ({found}); have one of them sign it, or \
+         add its signer if you trust them"
+    )]
+    BadSignature { image: String, found: String },
 }
 
 impl Error {
@@ -59,6 +68,9 @@ impl Error {
             Self::Reference { .. } => "InvalidReference",
             Self::Credentials(_) => "InvalidCredentials",
             Self::Key(_) => "InvalidKey",
+            Self::Identity { .. } => "InvalidIdentity",
+            Self::TrustedRoot(_) => "InvalidTrustedRoot",
+            Self::Verify(_) => "InvalidSpec",
             Self::Unreachable { .. } => "RegistryUnreachable",
             Self::Tls { .. } => "RegistryUntrusted",
             Self::Timeout { .. } => "RegistryTimeout",
@@ -70,7 +82,7 @@ impl Error {
             Self::TooLarge { .. } => "ImageTooLarge",
             Self::Corrupt(_) => "ImageCorrupt",
             Self::Unsigned(_) => "SignatureMissing",
-            Self::BadSignature(_) => "SignatureInvalid",
+            Self::BadSignature { .. } => "SignatureInvalid",
         }
     }
 

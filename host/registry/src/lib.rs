@@ -4,8 +4,10 @@ mod artifact;
 mod challenge;
 mod config;
 mod credentials;
+mod crypto;
 mod docker_config;
 mod error;
+mod keyless;
 mod manifest_cache;
 mod push;
 mod reference;
@@ -14,10 +16,11 @@ mod session;
 mod signature;
 mod store;
 mod tls;
+mod trust;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
-use windlass_core::plugin::manifest::Manifest;
+use windlass_core::{crd::verify::Verify, plugin::manifest::Manifest};
 
 pub use self::{
     artifact::digest_when_pushed,
@@ -26,7 +29,7 @@ pub use self::{
     error::Error,
     reference::{is_reference, names_registry},
     session::Progress,
-    signature::Keys,
+    trust::Trust,
 };
 use self::{
     artifact::{Artifact, Descriptor},
@@ -54,8 +57,8 @@ pub struct Source {
     /// For the image's own registry. A mirror has TLS unless the configuration says otherwise.
     pub plain_http: bool,
     pub credentials: Credentials,
-    /// PEM public keys. If there are any, one of them must have signed the plugin.
-    pub keys: Vec<String>,
+    /// Whose signature the plugin must have, if anybody's.
+    pub verify: Option<Verify>,
 }
 
 /// One plugin, as its registry showed it to a source.
@@ -103,13 +106,13 @@ impl Registries {
         Self { progress, ..self }
     }
 
-    /// Always asks the registry, with the source's credentials, and verifies the signature if the source has keys.
+    /// Always asks the registry, with the source's credentials, and verifies the signature if the source asks for one.
     pub async fn resolve(&self, source: &Source) -> Result<Resolved, Error> {
         self.resolve_at(source, None).await
     }
 
     async fn resolve_at(&self, source: &Source, digest: Option<&str>) -> Result<Resolved, Error> {
-        let keys = Keys::parse(&source.keys)?;
+        let trust = source.verify.as_ref().map(Trust::parse).transpose()?;
         let mut session = self.session(source)?;
         if let Some(digest) = digest {
             session.image = session.image.clone_with_digest(digest.into());
@@ -119,10 +122,13 @@ impl Registries {
         let manifest = session.manifest(name).await?.ok_or_else(|| Error::NotFound(image.whole()))?;
         let layer = artifact::component_layer(&image.whole(), &manifest)?;
         let digest = artifact::digest_of(&manifest);
-        let signature = if keys.is_empty() { None } else { Some(search::find(&mut session, &keys, &digest).await?) };
+        let signature = match &trust {
+            Some(trust) => Some(search::find(&mut session, trust, &digest).await?),
+            None => None,
+        };
         let reference = format!("{}@{digest}", session.repository());
         let resolved = Resolved { reference, digest, manifest, layer, signature };
-        // Keys may be new to a plugin that is cached already.
+        // The signer may be new to a plugin that is cached already.
         self.keep_signature(&resolved).await;
         Ok(resolved)
     }
@@ -146,16 +152,17 @@ impl Registries {
     }
 
     /// A revision that ran before a restart: from the cache with no request if it is intact and a stored signature
-    /// still satisfies the keys, else from the source's repository by digest. The cache answers without the registry's
+    /// still satisfies the source, else from the source's repository by digest. The cache answers without the registry's
     /// consent, so `digest` must come from the host's own record and never from a user.
     pub async fn recall(&self, source: &Source, digest: &str) -> Result<Vec<u8>, Error> {
         if artifact::digest_hex(digest).is_none() {
             return Err(Error::Reference { image: digest.into(), cause: "it is not a sha256 digest".into() });
         }
-        let keys = Keys::parse(&source.keys)?;
+        let trust = source.verify.as_ref().map(Trust::parse).transpose()?;
         let wanted = digest.to_owned();
         let cached = self.on_disk(move |store| {
-            let trusted = keys.is_empty() || store.signatures(&wanted).iter().any(|each| keys.verify(each, &wanted));
+            let is_signed = |trust: Trust| store.signatures(&wanted).iter().any(|it| trust.verify(it, &wanted).is_ok());
+            let trusted = trust.is_none_or(is_signed);
             trusted.then(|| store.component(&wanted, None)).flatten()
         });
         match cached.await.flatten() {

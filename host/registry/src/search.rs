@@ -1,13 +1,17 @@
 //! Looks for a signature in the three places where cosign leaves one.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
+use windlass_core::text::some_of;
 
 use crate::{
     artifact::{ImageManifest, digest_hex},
     error::Error,
     session::{DOCUMENT_BYTES, Session},
-    signature::{Keys, Signature},
+    signature::Signature,
+    trust::{Refusal, Trust},
 };
 
 /// Referrers that are looked into, and signatures that are fetched, for one digest.
@@ -16,18 +20,19 @@ const PAGES: usize = 16;
 
 struct Search<'s, 'a> {
     session: &'s mut Session<'a>,
-    keys: &'s Keys,
+    trust: &'s Trust,
     digest: &'s str,
     fetched: usize,
+    refusals: BTreeSet<Refusal>,
     /// Some registries fail on the referrers API where they should say 404, so the tags are still looked at.
     api_failure: Option<Error>,
 }
 
-/// A signature of the digest by one of the keys.
-pub(crate) async fn find(session: &mut Session<'_>, keys: &Keys, digest: &str) -> Result<Signature, Error> {
+/// A signature of the digest by somebody who is trusted.
+pub(crate) async fn find(session: &mut Session<'_>, trust: &Trust, digest: &str) -> Result<Signature, Error> {
     let tag = digest.replace(':', "-");
     let image = format!("{}@{digest}", session.repository());
-    let mut search = Search { session, keys, digest, fetched: 0, api_failure: None };
+    let mut search = Search { session, trust, digest, fetched: 0, refusals: BTreeSet::new(), api_failure: None };
     let mut names = search.referrers(&tag).await?;
     names.push(format!("{tag}.sig"));
     for name in names {
@@ -35,7 +40,8 @@ pub(crate) async fn find(session: &mut Session<'_>, keys: &Keys, digest: &str) -
             return Ok(signature);
         }
     }
-    let error = if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature(image) };
+    let found = some_of(&search.refusals.iter().map(Refusal::to_string).collect::<Vec<_>>(), 3);
+    let error = if search.fetched == 0 { Error::Unsigned(image) } else { Error::BadSignature { image, found } };
     Err(search.api_failure.unwrap_or(error))
 }
 
@@ -86,15 +92,19 @@ impl Search<'_, '_> {
             }
             self.fetched += 1;
             let blob = unless_broken(self.session.blob(layer, None).await.map(Some))?;
-            let Some(payload) = blob.and_then(|blob| String::from_utf8(blob).ok()) else { continue };
+            let Some(payload) = blob.and_then(|blob| String::from_utf8(blob).ok()) else {
+                self.refusals.insert(Refusal::Unreadable);
+                continue;
+            };
             let signature = match detached {
                 Some(detached) if !is_bundle => {
                     Signature::Simple { payload, signature: STANDARD.decode(detached).unwrap_or_default() }
                 }
                 _ => Signature::Bundle(payload),
             };
-            if self.keys.verify(&signature, self.digest) {
-                return Ok(Some(signature));
+            match self.trust.verify(&signature, self.digest) {
+                Ok(()) => return Ok(Some(signature)),
+                Err(refusal) => _ = self.refusals.insert(refusal),
             }
         }
         Ok(None)

@@ -1,9 +1,9 @@
-//! Whether a cosign signature vouches for a digest. No transparency log is consulted: the keys are the trust.
+//! cosign's signatures, and whether a key made one. No transparency log is consulted: the keys are the trust.
 
 use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, pem::PemObject};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sigstore_types::{Bundle, SignatureContent, Statement};
+use sigstore_types::{Bundle, DsseEnvelope, SignatureContent, Statement};
 use webpki::RawPublicKeyEntity;
 
 use crate::{artifact::digest_hex, error::Error};
@@ -17,7 +17,7 @@ static ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] = [
     webpki::ring::RSA_PKCS1_2048_8192_SHA256,
 ];
 
-pub struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
+pub(crate) struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
 
 /// As found in a registry, and as stored beside a cached plugin.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,10 +46,6 @@ impl Keys {
         Ok(Self(keys))
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
         self.0.iter().any(|key| outcomes(key.clone(), message, signature).any(|outcome| outcome.is_ok()))
     }
@@ -57,19 +53,9 @@ impl Keys {
     /// Whether one of the keys made this signature, for this digest, as a signature and not as an attestation.
     pub(crate) fn verify(&self, signature: &Signature, digest: &str) -> bool {
         match signature {
-            Signature::Bundle(json) => {
-                let Ok(SignatureContent::DsseEnvelope(envelope)) = Bundle::from_json(json).map(|b| b.content) else {
-                    return false;
-                };
-                let names_digest = |statement: Statement| {
-                    let mut subjects = statement.subject.iter().filter_map(|subject| subject.digest.sha256.as_ref());
-                    statement.predicate_type == SIGNATURE_PREDICATE
-                        && subjects.any(|subject| Some(subject.to_hex().as_str()) == digest_hex(digest))
-                };
-                envelope.payload_type == "application/vnd.in-toto+json"
-                    && self.signed(&envelope.pae(), envelope.signature.sig.as_bytes())
-                    && serde_json::from_slice(envelope.payload.as_bytes()).is_ok_and(names_digest)
-            }
+            Signature::Bundle(json) => Bundle::from_json(json).is_ok_and(|bundle| {
+                signing_envelope(&bundle, digest).is_some_and(|it| self.signed(&it.pae(), it.signature.sig.as_bytes()))
+            }),
             Signature::Simple { payload, signature } => {
                 let claims: Value = serde_json::from_str(payload).unwrap_or_default();
                 self.signed(payload.as_bytes(), signature)
@@ -78,6 +64,17 @@ impl Keys {
             }
         }
     }
+}
+
+/// The bundle's envelope, if it says what `cosign sign` says of this digest. Its signature is not checked.
+pub(crate) fn signing_envelope<'a>(bundle: &'a Bundle, digest: &str) -> Option<&'a DsseEnvelope> {
+    let SignatureContent::DsseEnvelope(envelope) = &bundle.content else { return None };
+    let statement: Statement = serde_json::from_slice(envelope.payload.as_bytes()).ok()?;
+    let mut subjects = statement.subject.iter().filter_map(|subject| subject.digest.sha256.as_ref());
+    let signs = envelope.payload_type == "application/vnd.in-toto+json"
+        && statement.predicate_type == SIGNATURE_PREDICATE
+        && subjects.any(|subject| Some(subject.to_hex().as_str()) == digest_hex(digest));
+    signs.then_some(envelope)
 }
 
 /// The outcome under each algorithm. Those that do not fit the key fail.

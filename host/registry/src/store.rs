@@ -1,7 +1,7 @@
 //! Pulled plugins on disk, in a folder per digest.
 //!
 //! Nothing is believed because it is here: a manifest is checked against the digest, a component against the manifest
-//! and a signature against the keys, on every read. So damage of any kind is only a miss, and so is a failed write.
+//! and a signature against the signers, on every read. So damage of any kind is only a miss, and so is a failed write.
 
 use std::{
     collections::HashSet,

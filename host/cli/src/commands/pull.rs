@@ -14,7 +14,11 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   # Download a plugin to website.wasm, if this key has signed it
-  windlass pull registry.example.com/team/website:1.0 --verify-key cosign.pub";
+  windlass pull registry.example.com/team/website:1.0 --verify-key cosign.pub
+
+  # Or if this person has, with no key
+  windlass pull registry.example.com/team/website:1.0 \\
+    --certificate-identity ann@example.com --certificate-oidc-issuer https://accounts.google.com";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -32,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let plugin = block_on(args.access.pull(&args.image, args.verification.keys()?))?;
+    let plugin = block_on(args.access.pull(&args.image, args.verification.read()?))?;
     let name = format!("{}.wasm", plugin.manifest.name);
     let path =
         args.output.map_or_else(|| PathBuf::from(&name), |path| if path.is_dir() { path.join(&name) } else { path });

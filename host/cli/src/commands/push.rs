@@ -29,7 +29,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Packaged { component, manifest, .. } = Packaged::read(&args.file)?;
     let pushed = block_on(async {
-        let target = args.access.source(&args.image, Vec::new());
+        let target = args.access.source(&args.image, None);
         Ok(args.access.registries("Pushing")?.push(&target, component, &manifest).await?)
     })?;
     note(&format!("Pushed {} {} to {}", manifest.name, manifest.version, args.image));

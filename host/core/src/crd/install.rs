@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    crd::controller_plugin::{self, FINALIZER, SHARD_LABEL, Spec},
+    crd::{
+        controller_plugin::{self, FINALIZER, SHARD_LABEL, Spec},
+        definition,
+    },
     plugin::{
         manifest::{HookType, Manifest, PolicyRule},
         rbac::{self, Permission},
         resident::{Rights, spell_out_removals},
         settings::{BadSettings, Settings},
     },
-    text::{is_dns_label, is_dns_subdomain},
+    text::{cut, is_dns_label, is_dns_subdomain},
     webhook::configuration::{CONVERTED_BY, Target, WEBHOOK_URL},
 };
 
@@ -145,6 +148,7 @@ impl Installation {
         self.spec.image_pull_secrets.iter().try_for_each(|secret| check("a Secret", &secret.name, is_dns_subdomain))?;
         self.shard.iter().try_for_each(|name| check("a shard", name, is_dns_label))?;
         self.spec.policy().map_err(BadInstallation::Spec)?;
+        self.spec.staging().map_err(BadInstallation::Spec)?;
         // The CRD takes fewer spellings than the parser does.
         let is_interval = |text: &str| {
             let mut units = text.split(|each: char| each.is_ascii_digit());
@@ -153,8 +157,20 @@ impl Installation {
         };
         match self.spec.poll_interval.as_ref().filter(|text| !is_interval(text)) {
             Some(text) => Err(BadInstallation::PollInterval(text.clone())),
-            None => Ok(()),
+            None => self.check_against_crd(),
         }
+    }
+
+    /// Printed objects meet the API server only after they were committed. The settings have a schema of their own.
+    fn check_against_crd(&self) -> Result<(), BadInstallation> {
+        let crd = definition::crd();
+        let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        let spec = json!(Spec { settings: Value::Null, ..self.spec.clone() });
+        jsonschema::validate(schema, &spec).map_err(|error| {
+            let field = format!("spec{}", error.instance_path()).replace('/', ".");
+            let problem = cut(&error.masked_with("its value").to_string(), 300);
+            BadInstallation::Spec(format!("{field}: {problem}, so the API server would refuse it; correct its option"))
+        })
     }
 
     fn controller_plugin(&self) -> Value {
@@ -313,7 +329,7 @@ mod tests {
 
     fn installation(namespace: &str, name: &str, namespaces: &[&str]) -> Installation {
         let namespaces = namespaces.iter().map(|name| name.to_string()).collect();
-        let spec = Spec { namespaces, ..Spec::default() };
+        let spec = Spec { image: "r.example/web:1".into(), namespaces, ..Spec::default() };
         Installation { name: name.into(), namespace: namespace.into(), shard: None, webhook_url: None, spec }
     }
 

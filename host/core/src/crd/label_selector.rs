@@ -1,6 +1,6 @@
 //! A label selector as a spec holds it. Doc comments here become the text of `kubectl explain`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,26 @@ pub enum LabelOperator {
     DoesNotExist,
 }
 
+/// From the syntax of `kubectl --selector`.
+impl FromStr for LabelSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut selector = Self::default();
+        for expression in text.parse::<Selector>().map_err(|error| error.to_string())?.expressions() {
+            let expression: LabelExpression = serde_json::from_value(expression).map_err(|error| error.to_string())?;
+            match (expression.operator, &expression.values[..]) {
+                // A second value for one label must not replace the first.
+                (LabelOperator::In, [value]) if !selector.match_labels.contains_key(&expression.key) => {
+                    selector.match_labels.insert(expression.key, value.clone());
+                }
+                _ => selector.match_expressions.push(expression),
+            }
+        }
+        Ok(selector)
+    }
+}
+
 impl LabelSelector {
     pub fn parse(&self) -> Result<Selector, String> {
         let labels =
@@ -51,5 +71,18 @@ impl LabelSelector {
             }
         });
         labels.chain(expressions).collect::<Result<_, _>>().map_err(|error| error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kubectls_syntax_keeps_every_requirement() {
+        for text in ["", "a=1,b=", "a=1,a=2", "a=1,b!=2,c in (x,y),d notin (x,y),e,!f"] {
+            assert_eq!(text.parse::<LabelSelector>().unwrap().parse().unwrap().to_string(), text);
+        }
+        assert!("a in x".parse::<LabelSelector>().unwrap_err().contains("not a label requirement"));
     }
 }

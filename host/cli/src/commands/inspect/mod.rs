@@ -45,9 +45,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let keys = args.verification.keys()?;
-    let verified = !keys.is_empty();
-    let plugin = block_on(args.access.open(&args.plugin, keys))?;
+    let verify = args.verification.read()?;
+    let verified = verify.is_some();
+    let plugin = block_on(args.access.open(&args.plugin, verify))?;
     ensure!(!verified || plugin.origin.is_some(), "a file has no signature to verify; give its reference instead");
     let mut whole = json!({"size": plugin.component.len(), "manifest": plugin.manifest});
     if let Some(origin) = &plugin.origin {

@@ -197,7 +197,7 @@ fn only_a_revision_signed_with_a_listed_key_runs_whoever_pushed_it() {
     pair.assert_refuses(json!({"verify": {"keys": ["no key"]}}), &["InvalidKey"]);
     // Being cached, and running, vouches for nothing.
     pair.assert_refuses(json!({"verify": {"keys": [key.public_pem()]}}), &["SignatureMissing"]);
-    let unverified = ["Unverified", "spec.verify.keys", "spec.suspend"];
+    let unverified = ["Unverified", "spec.verify", "spec.suspend"];
     pair.op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "True", &unverified);
     let status = pair.t.windlass(&["status", "script", "--operator-namespace", &pair.op.namespace]);
     assert_mentions(status.succeeds(), &unverified);

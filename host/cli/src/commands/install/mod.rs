@@ -1,6 +1,9 @@
 //! `windlass install`: prints the objects that run a plugin, or checks the cluster and applies them.
 
-use std::{path::PathBuf, process::ExitCode};
+mod rollout_options;
+mod spec_options;
+
+use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
@@ -8,7 +11,7 @@ use windlass_authoring::documents;
 use windlass_cluster::Api;
 use windlass_core::{
     crd::{
-        controller_plugin::{SecretName, Spec, USUAL_NAMESPACE},
+        controller_plugin::{Spec, USUAL_NAMESPACE},
         install::{self, BadInstallation, Installation},
         verify::Verify,
     },
@@ -18,12 +21,12 @@ use windlass_core::{
 };
 use windlass_engine::safeguards::roles::namespace_is_deleted;
 
+use self::spec_options::SpecOptions;
 use super::runtime::block_on;
 use crate::{
     apply::{Changes, Installed},
     connect::Connection,
     input::Packaged,
-    outbound::HttpOptions,
     output::{describe_rule, note, print},
     remote::{Access, Verification},
 };
@@ -35,6 +38,9 @@ Examples:
 
   # Upgrade it, keeping its settings
   windlass install registry.example.com/team/website:1.1 --apply
+
+  # Upgrade the parents with a label first, then a tenth of them, then the rest
+  windlass install registry.example.com/team/website:1.2 --canary tier=dev --waves 10% --apply
 
   # Only its CRDs, for `windlass run`
   windlass install website.wasm --crds-only --apply
@@ -69,9 +75,6 @@ pub struct Args {
     /// The namespace of the host
     #[arg(short, long, value_name = "NS", default_value = USUAL_NAMESPACE)]
     namespace: String,
-    /// The plugin's settings, in YAML or JSON
-    #[arg(long, value_name = "FILE")]
-    settings: Option<PathBuf>,
     /// Only the plugin's CRDs
     #[arg(long)]
     crds_only: bool,
@@ -81,41 +84,33 @@ pub struct Args {
     /// The name of the ControllerPlugin and its ServiceAccount [default: the plugin's]
     #[arg(long)]
     name: Option<String>,
-    #[command(flatten)]
-    http: HttpOptions,
-    /// Cover only the parents in these namespaces, with Roles there instead of cluster-wide rights
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    namespaces: Vec<String>,
     /// The shard that is to run the plugin
     #[arg(long, value_name = "NAME")]
     shard: Option<String>,
     /// Where the API server reaches the host's webhooks [default: the chart's Service]
     #[arg(long, value_name = "https://HOST:PORT", value_parser = parse_url)]
     webhook_url: Option<String>,
-    /// A Secret in the host's namespace with credentials for the registry
-    #[arg(long, value_name = "NAME")]
-    pull_secret: Vec<String>,
-    /// How often the host asks whether the tag has moved, such as 5m
-    #[arg(long, value_name = "DURATION")]
-    poll_interval: Option<String>,
     #[command(flatten)]
     access: Access,
     #[command(flatten)]
     verification: Verification,
     #[command(flatten)]
     connection: Connection,
+    #[command(flatten)]
+    spec: SpecOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
-        let plugin = args.access.open(&args.plugin, args.verification.keys()?).await?;
+        let verify = args.verification.read()?;
+        let plugin = args.access.open(&args.plugin, verify.clone()).await?;
         if args.crds_only && plugin.manifest.crds.is_empty() {
             note(&format!("note: plugin {} brings no CRDs", plugin.manifest.name));
         }
         if args.apply {
-            apply(&args, &plugin).await?;
+            apply(&args, &plugin, verify).await?;
         } else {
-            print_objects(&args, &plugin)?;
+            print_objects(&args, &plugin, verify)?;
         }
         if !args.crds_only {
             note_what_to_review(&plugin.manifest);
@@ -148,27 +143,13 @@ impl Args {
     }
 
     /// What is installed, or nothing, with the options put over it.
-    fn spec(&self, image: String, mut spec: Spec) -> anyhow::Result<Spec> {
+    fn spec(&self, image: String, verify: Option<Verify>, mut spec: Spec) -> anyhow::Result<Spec> {
         // That one registry has no TLS says nothing of another.
         let same_registry = spec.image.split('/').next() == image.split('/').next();
         spec.plain_http = self.access.plain_http || (spec.plain_http && same_registry);
         spec.image = image;
-        spec.poll_interval = self.poll_interval.clone().or(spec.poll_interval);
-        spec.http = self.http.added_to(spec.http)?;
-        if let Some(file) = &self.settings {
-            spec.settings = documents::read_value(file).context("--settings")?;
-        }
-        if !self.pull_secret.is_empty() {
-            spec.image_pull_secrets = self.pull_secret.iter().map(|name| SecretName { name: name.clone() }).collect();
-        }
-        let keys = self.verification.keys()?;
-        if !keys.is_empty() {
-            spec.verify = Some(Verify { keys });
-        }
-        if !self.namespaces.is_empty() {
-            spec.namespaces = self.namespaces.clone();
-        }
-        Ok(spec)
+        spec.verify = spec_options::signers(verify, spec.verify);
+        self.spec.put_over(spec)
     }
 
     /// All but the CRDs. The ControllerPlugin comes last.
@@ -177,7 +158,7 @@ impl Args {
         let installation = Installation { name, namespace, shard, webhook_url, spec };
         let mut objects = match install::objects(manifest, &installation) {
             Err(BadInstallation::Settings(error))
-                if self.settings.is_none() && !installation.spec.settings.is_null() =>
+                if self.spec.settings.is_none() && !installation.spec.settings.is_null() =>
             {
                 return Err(error)
                     .context("the installed settings do not suit this version; give others with --settings");
@@ -195,7 +176,7 @@ impl Args {
     }
 }
 
-fn print_objects(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
+fn print_objects(args: &Args, plugin: &Packaged, verify: Option<Verify>) -> anyhow::Result<()> {
     let manifest = &plugin.manifest;
     let target = args.target(manifest);
     let mut objects = args.crds(manifest, &target);
@@ -203,7 +184,7 @@ fn print_objects(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
         let given = args.image(plugin)?;
         // The .invalid domain never resolves.
         let image = given.clone().unwrap_or_else(|| format!("replace-me.invalid/{}:latest", manifest.name));
-        objects.extend(args.objects(manifest, args.spec(image.clone(), Spec::default())?, target)?);
+        objects.extend(args.objects(manifest, args.spec(image.clone(), verify, Spec::default())?, target)?);
         if given.is_none() {
             note(&format!("note: spec.image is the placeholder {image}, since {NEEDS_IMAGE}"));
         }
@@ -211,7 +192,7 @@ fn print_objects(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
     print(documents::to_yaml_stream(&objects))
 }
 
-async fn apply(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
+async fn apply(args: &Args, plugin: &Packaged, verify: Option<Verify>) -> anyhow::Result<()> {
     let api = Api::new(args.connection.config().await?, Default::default())?;
     let (target, installed) = find_installed(args, &plugin.manifest, &api).await.context("nothing was changed")?;
     let mut changes = Changes::new(&api, &target);
@@ -222,7 +203,7 @@ async fn apply(args: &Args, plugin: &Packaged) -> anyhow::Result<()> {
         let notes = if args.crds_only {
             Vec::new()
         } else {
-            add_plugin(args, plugin, target.clone(), installed, &api, &mut changes).await?
+            add_plugin(args, plugin, verify, target.clone(), installed, &api, &mut changes).await?
         };
         changes.check().await?;
         anyhow::Ok(notes)
@@ -260,6 +241,7 @@ async fn find_installed(args: &Args, manifest: &Manifest, api: &Api) -> anyhow::
 async fn add_plugin(
     args: &Args,
     plugin: &Packaged,
+    verify: Option<Verify>,
     target: Target,
     installed: Option<Installed>,
     api: &Api,
@@ -269,7 +251,7 @@ async fn add_plugin(
     let name = args.name(manifest);
     let image = args.image(plugin)?.context(NEEDS_IMAGE)?;
     let kept = if args.reset { None } else { installed.as_ref() };
-    let mut spec = args.spec(image, kept.map(|kept| kept.spec.clone()).unwrap_or_default())?;
+    let mut spec = args.spec(image, verify, kept.map(|kept| kept.spec.clone()).unwrap_or_default())?;
     if let (Some(installed), Some(origin), None) = (&installed, &plugin.origin, &args.image) {
         pin_if_moved(&mut spec, installed, &origin.digest);
     }

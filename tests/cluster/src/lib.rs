@@ -15,6 +15,7 @@ mod proxy;
 mod registry;
 mod server;
 mod service;
+mod sigstore;
 mod stub;
 mod test;
 mod wait;
@@ -34,6 +35,7 @@ pub use registry::{Registry, SignatureForm, SigningKey, docker_config, pull_secr
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 pub use server::{Answer, Request};
+pub use sigstore::Sigstore;
 pub use stub::Stub;
 pub use test::{Test, rule, sized};
 pub use wait::{Attempt, assert_mentions, consistently, eventually, eventually_eq, eventually_within, patience, secs};

@@ -4,6 +4,8 @@ mod artifacts;
 mod identity;
 mod install;
 mod install_apply;
+mod install_options;
+mod keyless;
 mod least_privilege;
 mod lifecycle;
 mod previews;

@@ -13,6 +13,7 @@ pub mod orphaning;
 pub mod pruning;
 pub mod replacement;
 pub mod result;
+pub mod rivals;
 pub mod schedule;
 pub mod sharing;
 pub mod siblings;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use windlass_core::{
     children::{
         decide::Why, desired::DesiredChild, initial::InitialValues, kinds::reset_carried, op::Op,
-        replacement::is_ignored_update, siblings, stated::StatedFields,
+        replacement::is_ignored_update, rivals, siblings, stated::StatedFields,
     },
     object::{
         Id, Kind, Object,
@@ -81,10 +81,38 @@ async fn apply(
 ) -> StepResult<Arc<Object>> {
     let mut body = body.clone();
     body["metadata"]["uid"] = live.meta().uid.as_str().into();
+    let repaired = match rivals::go_unchecked(&child.kind) {
+        true => Box::pin(remove_rivals(pass, child, &body, live)).await?,
+        false => None,
+    };
+    let live = repaired.as_deref().unwrap_or(live);
     if guarded {
         body["metadata"]["resourceVersion"] = live.meta().resource_version.as_str().into();
     }
     send(pass, child, Op::Update { body, may_replace }).await
+}
+
+/// If the API server would accept an apply that leaves rivals in the Pod template, first writes that template without them.
+async fn remove_rivals(
+    pass: &Pass,
+    child: &DesiredChild,
+    body: &Value,
+    live: &Object,
+) -> StepResult<Option<Arc<Object>>> {
+    let old = live.value();
+    if rivals::removed(&old, body).is_none() {
+        return Ok(None);
+    }
+    // The apply itself removes those that only we own.
+    let trial = Op::Update { body: body.clone(), may_replace: false }.into_write(&pass.context.owner);
+    let applied = match pass.context.reader.dry_run(&child.kind, child.key(), &trial).await {
+        Err(refusal) if refusal.is(422) => return Ok(None),
+        applied => applied?.ok_or_else(gone)?,
+    };
+    let Some(cleared) = rivals::removed(&applied.value(), body) else { return Ok(None) };
+    let template = merge_patch(&old["spec"]["template"], &cleared["spec"]["template"]);
+    let patch = json!({"metadata": {"resourceVersion": live.meta().resource_version}, "spec": {"template": template}});
+    send(pass, child, Op::Repair { patch }).await.map(Some)
 }
 
 /// Makes, by a merge patch, the part of a change that an apply cannot make. None if that is not why it was refused.

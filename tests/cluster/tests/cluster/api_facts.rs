@@ -89,7 +89,8 @@ fn only_a_dry_run_tells_an_immutable_field_from_an_invalid_one() {
         t.request("POST", &path, Some(("application/json", object))).unwrap_err().code
     };
     let valid = set.with(json!({"spec": {"serviceName": "b"}}));
-    let invalid = valid.with(container(json!({"name": "Not A Name"})));
+    // Not a fault in the Pod template, which older API servers accept in a new StatefulSet.
+    let invalid = valid.with(json!({"spec": {"replicas": -1}}));
     for (object, code) in [(valid, 409), (invalid, 422)] {
         let refusal = t.try_apply(&object).unwrap_err();
         assert!(refusal.code == 422 && !refusal.message.contains("immutable"), "{refusal}");

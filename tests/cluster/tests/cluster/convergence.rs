@@ -93,6 +93,38 @@ fn a_default_follows_the_field_that_it_was_derived_from() {
     assert_eq!(t.get("NetworkPolicy", "n")["spec"]["policyTypes"], json!(["Ingress", "Egress"]));
 }
 
+/// Kubernetes refuses these templates only from 1.34 on.
+#[test]
+fn a_stateful_set_is_not_left_with_fields_that_exclude_each_other() {
+    let t = Test::shared();
+    let host = t.run(also_writing("apps/v1", "StatefulSet", "statefulsets", true));
+    let main = json!({"livenessProbe": {"httpGet": {"port": 80}}, "ports": [{"name": "web", "containerPort": 80}]});
+    let set = |name, volume: &Value| {
+        let spec = json!({"serviceName": "db", "template": {"spec": {"volumes": [volume]}}});
+        deployment(name, "app:1").with(container(main.clone())).with(json!({"kind": "StatefulSet", "spec": spec}))
+    };
+    let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
+    let fresh = t.create(set("fresh", &claim))["spec"]["template"]["spec"].clone();
+
+    // A volume with no source gets an emptyDir, which no manager owns.
+    t.plan("p", &[child(set("db", &json!({"name": "data"})))], "db=created");
+    t.plan("p", &[child(set("db", &claim))], "db=updated");
+    let changed = t.get("StatefulSet", "db");
+    assert_eq!(changed["spec"]["template"]["spec"], fresh);
+    assert_eq!(changed["metadata"]["generation"], 2, "each further template would restart the Pods");
+
+    for (field, value) in [("livenessProbe", json!({"tcpSocket": {"port": 80}})), ("ports/0/containerPort", json!(81))]
+    {
+        host.settle();
+        let path = format!("/spec/template/spec/containers/0/{field}");
+        t.patch("StatefulSet", "db", json!([{"op": "replace", "path": path, "value": value}]));
+        t.wait_field("StatefulSet", "db", "/spec/template/spec", fresh.clone());
+    }
+    host.settle();
+    host.restart();
+    host.assert_quiet(secs(3));
+}
+
 #[test]
 fn an_injected_ca_bundle_causes_no_fight_and_does_not_block_the_end_of_a_conversion() {
     let t = Test::shared();

@@ -6,24 +6,26 @@ use super::*;
 fn only_a_valid_change_of_an_immutable_field_is_a_reason_to_replace() {
     let t = Test::shared();
     let host = t.run(narrowed("script", &[], &["StatefulSet"], &[]));
-    let plan = |container, service, replace: bool| {
-        [child(stateful_set("set", container, service)).with(json!({"replace": replace}))]
+    // Of a StatefulSet's Pod template, Kubernetes before 1.34 checks little else than the restart policy.
+    let plan = |restart: &str, service, replace: bool| {
+        let pod = json!({"spec": {"template": {"spec": {"restartPolicy": restart}}}});
+        [child(stateful_set("set", "main", service).with(pod)).with(json!({"replace": replace}))]
     };
-    t.plan("p", &plan("main", "web", false), "set=created");
+    t.plan("p", &plan("Always", "web", false), "set=created");
     let before = t.get("StatefulSet", "set");
-    for (container, service, replace, field) in [
-        ("Not_Legal", "web", false, "containers[0].name"),
-        ("Not_Legal", "web", true, "containers[0].name"),
-        ("main", "other", false, "updates to statefulset spec"),
-        ("Not_Legal", "other", false, "containers[0].name"),
-        ("Not_Legal", "other", true, "containers[0].name"),
+    for (restart, service, replace, field) in [
+        ("Never", "web", false, "restartPolicy"),
+        ("Never", "web", true, "restartPolicy"),
+        ("Always", "other", false, "updates to statefulset spec"),
+        ("Never", "other", false, "restartPolicy"),
+        ("Never", "other", true, "restartPolicy"),
     ] {
-        t.plan("p", &plan(container, service, replace), "set=invalid");
+        t.plan("p", &plan(restart, service, replace), "set=invalid");
         t.wait_condition_saying("Script", "p", "Ready", "False", &["StatefulSet", field]);
         assert_eq!(t.get("StatefulSet", "set"), before);
     }
 
-    t.plan("p", &plan("main", "other", true), "set=created");
+    t.plan("p", &plan("Always", "other", true), "set=created");
     assert_ne!(t.wait_field("StatefulSet", "set", "/spec/serviceName", "other").uid(), before.uid());
     assert_eq!(deletes(&host.settle()), ["set"]);
     let calls = host.calls();

@@ -51,6 +51,12 @@ start_control_plane() {
     token=$(busybox head -c 16 /dev/urandom | busybox xxd -p)
     echo "$token,admin,admin,system:masters" >tokens.csv
     openssl genrsa -out accounts.key 2048
+    cat >audit.yaml <<EOF
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, verbs: [create, update, patch, delete, deletecollection]}]
+EOF
     start etcd --data-dir etcd --unsafe-no-fsync
     # There is no kube-proxy, so the API server itself routes a Service's calls to its ready endpoints.
     start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$WORK/certs" --secure-port "$API_PORT" \
@@ -58,6 +64,7 @@ start_control_plane() {
         --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
         --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
         --token-auth-file tokens.csv --authorization-mode RBAC --enable-aggregator-routing \
+        --audit-policy-file audit.yaml --audit-log-path "$LOGS/audit.log" \
         --enable-admission-plugins OwnerReferencesPermissionEnforcement
     cat >"$KUBECONFIG" <<EOF
 apiVersion: v1

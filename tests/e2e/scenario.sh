@@ -5,10 +5,6 @@ CHART=$ROOT/deploy/helm/windlass
 NAMESPACE=windlass-system
 PLUGIN=$REGISTRY/plugins/script
 
-field() {
-    kubectl get --namespace "$1" "$2" --output "jsonpath={$3}"
-}
-
 plugin_field() {
     field "$NAMESPACE" controllerplugin/script "$1"
 }

@@ -68,6 +68,7 @@ host-crd: ## Regenerate the ControllerPlugin CRD from the host's types, and the 
 include deploy/deploy.mk
 include tests/bench/bench.mk
 include tests/operators/operators.mk
+include tests/versions.mk
 
 DIST_BINARY ?= target/release/windlass
 DIST_PLUGINS := hello kea-api model-route passthrough-model stack terdut-server

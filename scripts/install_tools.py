@@ -23,6 +23,7 @@ BIN = TOOLS / "bin"
 VENV = TOOLS / "venv"
 WASM_TARGET = "wasm32-unknown-unknown"
 CONTROL_PLANE = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"]
+KUBERNETES_VERSIONS = ["1.30", "1.31", "1.32", "1.33", "1.34"]
 
 
 class InstallError(Exception):
@@ -148,9 +149,17 @@ def control_plane() -> None:
         kubernetes()
 
 
+def kubernetes_packages(version: str) -> list[str]:
+    return [f"kubernetes-server {version}.*", f"kubernetes-client {version}.*", "etcd"]
+
+
 def kubernetes() -> None:
-    packages = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd"]
-    from_conda("kubernetes", packages, [*CONTROL_PLANE, "kubelet"])
+    from_conda("kubernetes", kubernetes_packages(KUBERNETES_VERSIONS[-1]), [*CONTROL_PLANE, "kubelet"])
+
+
+def kubernetes_apart(version: str) -> None:
+    """Nothing is linked, so only those who name its folder in KUBEBUILDER_ASSETS get this version."""
+    from_conda(f"kubernetes-{version}", kubernetes_packages(version))
 
 
 def registry() -> None:
@@ -178,6 +187,11 @@ def e2e() -> None:
     from_debian("runtime", ["containerd", "runc", "busybox-static"], programs)
     if not shutil.which("openssl"):
         from_conda("openssl", ["openssl"], ["openssl"])
+
+
+def jq() -> None:
+    if not from_machine(["jq"]):
+        from_conda("jq", ["jq"], ["jq"])
 
 
 def lint() -> None:
@@ -209,25 +223,33 @@ GROUPS: dict[str, tuple[str, Callable[[], None]]] = {
     "lint": ("rustfmt, clippy, ruff, mypy, cargo-deny, actionlint", lint),
     "go": ("go", go),
     "e2e": ("kubelet, containerd, runc, busybox, openssl", e2e),
+    "jq": ("jq", jq),
+}
+ONLY_BY_NAME: dict[str, tuple[str, Callable[[], None]]] = {
+    f"kubernetes-{version}": (f"a control plane in .tools/kubernetes-{version}/bin", partial(kubernetes_apart, version))
+    for version in KUBERNETES_VERSIONS
 }
 
 
 def main() -> int:
-    listing = "\n".join(f"  {name:14} {contents}" for name, (contents, _) in GROUPS.items())
+    groups = GROUPS | ONLY_BY_NAME
+    listing = "\n".join(f"  {name:16} {contents}" for name, (contents, _) in groups.items())
     parser = argparse.ArgumentParser(
         prog="scripts/install-tools",
         description=__doc__,
         epilog=f"groups:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("groups", nargs="+", choices=[*GROUPS, "all"], metavar="GROUP", help="a group, or `all`")
+    meaning = "a group, or `all` for every one but kubernetes-VERSION"
+    parser.add_argument("groups", nargs="+", choices=[*groups, "all"], metavar="GROUP", help=meaning)
     names = parser.parse_args().groups
     BIN.mkdir(parents=True, exist_ok=True)
     with (TOOLS / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            for name in GROUPS if "all" in names else names:
-                GROUPS[name][1]()
+            for name in names:
+                for each in GROUPS if name == "all" else [name]:
+                    groups[each][1]()
         except InstallError as error:
             print(f"error: {error}", file=sys.stderr)
             return 1

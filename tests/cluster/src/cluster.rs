@@ -87,6 +87,13 @@ impl Cluster {
             _slot: slot,
             ..Self::around(plane)
         });
+        if let Ok(wanted) = env::var("WINDLASS_TEST_KUBERNETES") {
+            // A program that KUBEBUILDER_ASSETS lacks is taken from elsewhere.
+            let about = Api::new(cluster.clone(), "default").request("GET", "/version", None).unwrap();
+            let found = about["gitVersion"].as_str().unwrap();
+            let remedy = "point KUBEBUILDER_ASSETS at that version";
+            assert!(found.starts_with(&format!("v{wanted}.")), "the API server is {found}, and not {wanted}: {remedy}");
+        }
         if !crds.is_empty() {
             // The garbage collector looks for new kinds when it starts, and then only every 30 s.
             cluster.plane.stop(Component::ControllerManager);

@@ -44,6 +44,11 @@ impl Details {
         if self.kind == "namespaces" && key.namespace() == Some(&self.name) {
             return true;
         }
+        // For a binding whose role is missing, Kubernetes 1.30 names the role, and 1.34 the binding.
+        let is_role = self.group == "rbac.authorization.k8s.io" && self.kind.ends_with("roles");
+        if is_role && kind.group() == self.group && kind.kind.ends_with("Binding") {
+            return true;
+        }
         // Some aggregated APIs write `namespace/name`, or the kind in place of the plural.
         let same_name = self.name == key.name() || self.name == key.to_string();
         let same_kind = self.kind == kind.plural || self.kind.eq_ignore_ascii_case(&kind.kind);
@@ -170,6 +175,17 @@ mod tests {
         assert!(!is_missing(json!({"name": "a", "group": "other", "kind": "deployments"})));
         assert!(!is_missing(json!({"name": "a", "kind": "clusters"})));
         assert!(!is_missing(json!({})) && !is_missing(Value::Null));
+    }
+
+    #[test]
+    fn a_missing_role_counts_only_for_a_binding() {
+        let group = "rbac.authorization.k8s.io";
+        let details = Details { name: "role".into(), group: group.into(), kind: "clusterroles".into() };
+        let counts_for = |group: &str, kind: &str| {
+            details.are_about(&Kind::new(&format!("{group}/v1"), kind, "any", true), &Key::new("home", "a"))
+        };
+        assert!(counts_for(group, "RoleBinding") && counts_for(group, "ClusterRoleBinding"));
+        assert!(!counts_for(group, "ClusterRole") && !counts_for("example.com", "RoleBinding"));
     }
 
     #[test]

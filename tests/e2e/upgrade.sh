@@ -29,15 +29,20 @@ at_least() {
     ((output >= $1)) || { echo "expected at least $1, got $output" && return 1; }
 }
 
-# has_passed_over_all PORT
+# is_idle PORT
+is_idle() {
+    prints 0 metric "$1" workqueue_depth && prints 0 metric "$1" controller_runtime_active_workers
+}
+
+# has_passed_over_all PORT. A child that was written in the pass counts too, so that the later checks name it.
 has_passed_over_all() {
     local plugin
     for plugin in "${PLUGINS[@]}"; do
         echo "$plugin:"
         at_least ${#TEAMS[@]} metric "$1" controller_runtime_reconcile_total "$plugin" || return
-        at_least "$(children "$plugin" | wc -l)" metric "$1" windlass_writes_skipped_total "$plugin" || return
+        at_least "$(grep -c "^$plugin " "$LOGS/children")" metric "$1" 'windlass_writes_(skipped|sent)_total' "$plugin" || return
     done
-    prints 0 metric "$1" workqueue_depth && prints 0 metric "$1" controller_runtime_active_workers
+    is_idle "$1"
 }
 
 install_plugin() {
@@ -69,15 +74,11 @@ parents_are_ready() {
         prints True field "$1" stack/lab '.status.conditions[?(@.type=="SharedVolumesResolved")].status'
 }
 
-# children PLUGIN[,PLUGIN...]: a line for each, with its version
+# A line for each, with its plugin and its version.
 children() {
-    kubectl get "$KINDS" --all-namespaces --selector "windlass.dev/plugin in ($1)" --output json 2>/dev/null |
-        jq -r '.items[] | select(.metadata.annotations["windlass.dev/mark"]) |
-            "\(.kind) \(.metadata | "\(.namespace)/\(.name) \(.uid) \(.resourceVersion)")"' | sort
-}
-
-all_children() {
-    children "$(IFS=, && echo "${PLUGINS[*]}")"
+    kubectl get "$KINDS" --all-namespaces --selector windlass.dev/plugin --output json 2>/dev/null |
+        jq -r '.items[] | select(.metadata.annotations["windlass.dev/mark"]) | .kind as $kind | .metadata |
+            "\(.labels["windlass.dev/plugin"]) \($kind) \(.namespace)/\(.name) \(.uid) \(.resourceVersion)"' | sort
 }
 
 # Each ControllerPlugin's digest, and whether it is ready.
@@ -130,12 +131,11 @@ done
 for team in "${TEAMS[@]}"; do check "$team creates its parents" create_parents "$team"; done
 for team in "${TEAMS[@]}"; do eventually "those of $team are ready" parents_are_ready "$team"; done
 KINDS=$(kubectl api-resources --verbs list,patch --output name | paste -sd,)
-eventually "the host is idle" has_passed_over_all "$OLD_METRICS"
+eventually "the host is idle" is_idle "$OLD_METRICS"
+children >"$LOGS/children"
 for plugin in "${PLUGINS[@]}"; do
-    check "$plugin has children" at_least ${#TEAMS[@]} grep -c . <(children "$plugin")
+    check "$plugin has children" at_least ${#TEAMS[@]} grep -c "^$plugin " "$LOGS/children"
 done
-
-all_children >"$LOGS/children"
 REVISIONS=$(revisions)
 SETTLED=$(wc -l <"$LOGS/audit.log")
 
@@ -154,14 +154,14 @@ eventually "the new one leads" prints 1 metric "$NEW_METRICS" leader_election_ma
 eventually "it has passed over every parent and child" has_passed_over_all "$NEW_METRICS"
 check "no pass has failed" prints 0 metric "$NEW_METRICS" controller_runtime_reconcile_errors_total
 eventually "the same revisions run" prints "$REVISIONS" revisions
-check "all $(wc -l <"$LOGS/children") children have the same resourceVersion" diff "$LOGS/children" <(all_children)
+check "all $(wc -l <"$LOGS/children") children have the same resourceVersion" diff "$LOGS/children" <(children)
 check "no write was sent to a child or a parent" prints "" writes
 
 # The same two checks must be able to fail.
 kubectl patch --namespace team-a keaapi/dhcp --type merge --patch '{"spec": {"replicas": 3}}' >/dev/null
 eventually "an edit is reconciled" prints 3 field team-a deployment/dhcp .spec.replicas
 eventually "the audit log shows that write" has_written "patch deployments team-a/dhcp"
-check "and so does its resourceVersion" grep '^> Deployment team-a/dhcp ' <(diff "$LOGS/children" <(all_children))
+check "and so does its resourceVersion" grep '^> kea-api Deployment team-a/dhcp ' <(diff "$LOGS/children" <(children))
 
 check "a parent with a finalizer of $RELEASE can be deleted" kubectl delete --namespace team-b passthroughmodel/provider --timeout 180s
 eventually "its key store goes with it" \

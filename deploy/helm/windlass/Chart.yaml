@@ -2,6 +2,6 @@ apiVersion: v2
 name: windlass
 description: One operator that runs Kubernetes controllers as sandboxed WebAssembly plugins
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 keywords: [operator, controller, webassembly]

@@ -90,6 +90,24 @@ fn each_mistake_in_the_manifest_is_named() {
 }
 
 #[test]
+fn a_source_with_an_unknown_field_is_refused_since_that_might_narrow_it() {
+    let with = |field: &str, value: Value| parse(|manifest| manifest["resident"]["process"][field] = value);
+    with("files", json!({"/a": {"secret": "a", "key": "b", "optional": true}, "/b": {"field": "metadata.name"}}))
+        .unwrap();
+    for source in [
+        json!({"secret": "a", "keys": ["b"]}),
+        json!({"secret": "a", "configMap": "b"}),
+        json!({"field": "metadata.name", "prefix": "b"}),
+    ] {
+        assert!(with("files", json!({"/a": source})).unwrap_err().contains("resident.process.files./a"), "{source}");
+    }
+    with("envFrom", json!([{"configMap": "a"}])).unwrap();
+    assert!(
+        with("envFrom", json!([{"configMap": "a", "prefix": "b"}])).unwrap_err().contains("unknown field `prefix`")
+    );
+}
+
+#[test]
 fn lists_are_replaced_and_maps_are_merged() {
     let manifest = plain();
     let given = json!({

@@ -27,6 +27,11 @@ type order struct {
 	body   []byte
 }
 
+// handover goes from one instance to the next, whose shim may be of another release.
+type handover struct {
+	Owed map[string][]string `json:"owed"`
+}
+
 func takeOrders() {
 	orders := openChannel(hostOrders)
 	for {
@@ -76,17 +81,20 @@ func (o order) carryOut() {
 		o.answerWith(nil, nil)
 	case "lead":
 		// The first leader inherits nothing.
-		_ = json.Unmarshal(o.body, &inherited)
+		var left handover
+		_ = json.Unmarshal(o.body, &left)
+		inherited = left.Owed
 		standingBy.reach()
 		leading.reach()
 		o.answerWith(nil, nil)
 	case "rehearse":
-		var only []string
-		if err := json.Unmarshal(o.body, &only); err != nil {
+		var asked struct{ Only []string }
+		if err := json.Unmarshal(o.body, &asked); err != nil {
 			o.answerWith(nil, err)
 			return
 		}
-		o.answerWith(rehearse(only))
+		skipped, err := rehearse(asked.Only)
+		o.answerWith(map[string][]string{"skipped": append([]string{}, skipped...)}, err)
 	case "webhook":
 		busy.Add(1)
 		defer busy.Add(-1)
@@ -97,7 +105,7 @@ func (o order) carryOut() {
 	case "metrics":
 		o.answerWith(gatherMetrics(), nil)
 	case "stop":
-		o.answerWith(finishPasses(), nil)
+		o.answerWith(handover{Owed: finishPasses()}, nil)
 		raise(syscall.SIGTERM)
 		terminating.reach()
 	default:

@@ -23,7 +23,7 @@ use crate::{handover::Handover, launch::Launch};
 const INFORMERS: usize = 4096;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Asked {
     kind: Kind,
     metadata_only: bool,
@@ -31,7 +31,7 @@ struct Asked {
 }
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 struct Part {
     /// Empty for all that no other part names.
     namespace: String,

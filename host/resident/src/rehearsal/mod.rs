@@ -38,6 +38,11 @@ pub struct Rehearsal {
     pub secrets: Vec<Value>,
 }
 
+#[derive(serde::Deserialize)]
+struct Answer {
+    skipped: Vec<String>,
+}
+
 /// `only` limits it to the passes with these keys. `in_detail` keeps the reads and the objects.
 pub async fn rehearse(launch: &Launch, only: Option<&[String]>, in_detail: bool) -> Result<Rehearsal, Problem> {
     let process = Process::resolve(launch).await?;
@@ -48,7 +53,7 @@ pub async fn rehearse(launch: &Launch, only: Option<&[String]>, in_detail: bool)
     stage.begun.cancel();
     let failed = |why: String| Problem::new("CannotPreview", why);
     let (status, answer) = tokio::select! {
-        answer = instance.ask("rehearse", "", json!(only).to_string().into()) => answer.map_err(|ending| ending.problem)?,
+        answer = instance.ask("rehearse", "", json!({"only": only}).to_string().into()) => answer.map_err(|ending| ending.problem)?,
         why = stalled(&gateway, stage) => return Err(failed(why)),
     };
     let masker = process.masker();
@@ -59,7 +64,8 @@ pub async fn rehearse(launch: &Launch, only: Option<&[String]>, in_detail: bool)
     for error in passes.iter_mut().filter_map(|pass| pass.error.as_mut()) {
         *error = masker.mask(error);
     }
-    let skipped = serde_json::from_slice::<Option<_>>(&answer).ok().flatten().unwrap_or_default();
+    let Answer { skipped } = serde_json::from_slice(&answer)
+        .map_err(|_| failed("the program's answer does not say what it left out; build it again".into()))?;
     Ok(Rehearsal { passes, skipped, secrets: process.secrets })
 }
 

@@ -63,7 +63,7 @@ pub struct Process {
 
 /// The value of a variable, or the content of a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected text, a Secret or ConfigMap, or a field, and no more")]
 pub enum Source {
     Text(String),
     /// Without a key, a file is a folder with a file for each key.
@@ -76,6 +76,7 @@ pub enum Source {
 
 /// Written as `{secret: NAME, key: KEY}` or `{configMap: NAME, key: KEY}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Reference {
     #[serde(flatten)]
     pub holder: Holder,

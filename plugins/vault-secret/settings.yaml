@@ -1,0 +1,1 @@
+url: https://vault.example

@@ -4,7 +4,7 @@ CARGO ?= cargo
 # Cluster tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 TOOLS := scripts/install-tools
-PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*' -not -path '*/target/*')
+PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*' -not -path '*/target/*' -not -path './tests/frozen/[0-9]*')
 
 unexport CARGO
 export PATH := $(PATH):$(CURDIR)/.tools/bin
@@ -43,7 +43,7 @@ lint: ## Check formatting, lints, Python types, dependencies and the workflow
 	$(CARGO) clippy --workspace --all-targets -- --deny warnings
 	.tools/bin/ruff format --check $(PYTHON_FILES)
 	.tools/bin/ruff check $(PYTHON_FILES)
-	.tools/bin/mypy --strict --cache-dir target/mypy scripts deploy tests/frozen/freeze.py
+	.tools/bin/mypy --strict --cache-dir target/mypy scripts deploy tests/frozen/*.py
 	.tools/bin/cargo-deny --locked check --hide-inclusion-graph licenses bans sources
 	.tools/bin/actionlint .github/workflows/*.yaml
 
@@ -70,7 +70,8 @@ include tests/bench/bench.mk
 include tests/operators/operators.mk
 
 DIST_BINARY ?= target/release/windlass
-DIST_PLUGINS := hello kea-api model-route passthrough-model stack terdut-server
+DIST_PROFILE ?= shipped-plugin
+DIST_PLUGINS := database hello kea-api model-route passthrough-model record stack terdut-server vault-secret
 .PHONY: dist check-dist freeze
 
 dist: ## Pack a release archive in target/dist; DIST_BINARY=FILE skips the host's build
@@ -78,15 +79,16 @@ dist: ## Pack a release archive in target/dist; DIST_BINARY=FILE skips the host'
 ifeq ($(DIST_BINARY),target/release/windlass)
 	$(CARGO) build --locked --release --workspace --bin windlass
 endif
-	PLUGIN_PROFILE=shipped-plugin scripts/build-plugins '$(abspath $(DIST_BINARY))' $(DIST_PLUGINS)
+	PLUGIN_PROFILE=$(DIST_PROFILE) scripts/build-plugins '$(abspath $(DIST_BINARY))' $(DIST_PLUGINS)
 	scripts/dist '$(DIST_BINARY)' $(DIST_PLUGINS)
 
-check-dist: dist ## Try the archive and `cargo install --git` outside the checkout; DIST_CHECKS=archive or install picks one
-	@$(TOOLS) control-plane
+check-dist: dist ## Try the archive and `cargo install --git` outside the checkout; DIST_CHECKS picks from archive, project and install
+	@$(TOOLS) control-plane registry
 	tests/dist/check target/dist/windlass-$(VERSION)-$$(rustc -vV | sed -n 's/^host: //p').tar.gz $(DIST_CHECKS)
 
-freeze: debug ## Record a new release in tests/frozen, which later hosts are tested on
-	@$(TOOLS) wasm control-plane registry
+freeze: go-plugins ## Record a new release in tests/frozen, which later hosts are tested on
+	@$(TOOLS) wasm control-plane registry python
+	scripts/build-plugins target/debug/windlass hello
 	$(or $(PYTHON),python3) tests/frozen/freeze.py
 
 .PHONY: fuzz

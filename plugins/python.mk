@@ -24,3 +24,4 @@ lint-python-sdk:
 	.tools/bin/componentize-py --quiet --wit-path wit --world full-plugin bindings target/python-bindings
 	$(MYPY_WITH_SDK) --follow-imports silent $(PYTHON_SDK)/windlass $(PYTHON_SDK)/windlass_entry.py $(PYTHON_SDK)/tests plugins/model-route-python/*.py
 	$(MYPY_WITH_SDK) host/authoring/templates/python/plugin.py
+	$(MYPY_WITH_SDK) --follow-imports silent tests/frozen/python/plugin.py

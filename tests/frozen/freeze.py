@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import lzma
 import os
 import re
 import shlex
@@ -17,19 +18,34 @@ import threading
 import time
 import tomllib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+from full_spec import Json, full_spec, unset
 
 FROZEN = Path(__file__).resolve().parent
 ROOT = FROZEN.parent.parent
+SEALS = FROZEN / "SHA256SUMS"
 WINDLASS = ROOT / "target/debug/windlass"
-HOST, MUSEUM, STOREROOM = "frozen-host", "museum", "storeroom"
-SETTINGS = {"storeroom": STOREROOM}
-PATIENCE_SECONDS = 600
+HOST, MUSEUM, STOREROOM, STUDIO, WORKSHOP = "frozen-host", "museum", "storeroom", "studio", "workshop"
+GO_SETTINGS = {
+    "namespace": WORKSHOP,
+    "args": ["--leader-elect", "--finalizer=frozen.windlass.dev/gizmo"],
+    "env": {"TOOL": {"configMap": "tools", "key": "best"}, "GREETING": {"unset": True}},
+    "envFrom": [{"secret": "absent", "optional": True}],
+    "files": {"/etc/tools": {"configMap": "tools"}, "/etc/motto": "measure twice"},
+}
+# By plugin: its folder within the release, the kind of its parent, and the namespaces of its objects.
+PARTS = {
+    "exhibit": ("", "exhibits", [MUSEUM, STOREROOM]),
+    "sketch": ("python", "sketches", [STUDIO]),
+    "gizmo": ("go", "gizmos", [WORKSHOP]),
+}
+# Long enough for a debug build to compile the Go plugin on a busy machine.
+PATIENCE_SECONDS = 1200
 
 
 class FreezeError(Exception):
@@ -46,6 +62,8 @@ class Catalogue(BaseHTTPRequestHandler):
         self.send_header("content-length", "6")
         self.end_headers()
         self.wfile.write(b"listed")
+
+    do_PUT = do_POST
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -88,18 +106,35 @@ def get(kinds: str, namespace: str) -> list[Json]:
     return [each for each in found if each["metadata"]["name"] not in ("default", "kube-root-ca.crt")]
 
 
-def build(file: Path) -> None:
+def build(folder: Path) -> dict[str, Path]:
+    """Returns each plugin's file. `make freeze` has built the Go one, which is the tests' operator."""
+    files = {
+        "exhibit": folder / "exhibit.wasm",
+        "sketch": Path("sketch.wasm").absolute(),
+        "gizmo": ROOT / "target/go-plugins/gizmo.wasm",
+    }
     wasm = ROOT / "target/wasm"
     options = ["--profile", "plugin", "--target", "wasm32-unknown-unknown", "--target-dir", str(wasm)]
     run(ROOT / "scripts/wasm-cargo", "build", *options, "--manifest-path", FROZEN / "plugin/Cargo.toml")
-    run(WINDLASS, "build", "--from", wasm / "wasm32-unknown-unknown/plugin/exhibit.wasm", "-o", file)
-    run(ROOT / "scripts/check-no-paths", file)
+    run(WINDLASS, "build", "--from", wasm / "wasm32-unknown-unknown/plugin/exhibit.wasm", "-o", files["exhibit"])
+    run(WINDLASS, "build", FROZEN / "python", "-o", files["sketch"])
+    # The Python one has the paths of the machine that built componentize-py, which look like ours.
+    run(ROOT / "scripts/check-no-paths", files["exhibit"], files["gizmo"])
+    return files
+
+
+def compress(file: Path, to: Path) -> None:
+    to.write_bytes(lzma.compress(file.read_bytes(), preset=9))
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        return int(reserved.getsockname()[1])
 
 
 @contextmanager
 def registry() -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as reserved:
-        port = reserved.getsockname()[1]
+    port = free_port()
     storage = {"filesystem": {"rootdirectory": str(Path("registry").absolute())}}
     config = {"version": "0.1", "log": {"level": "error"}, "storage": storage, "http": {"addr": f"127.0.0.1:{port}"}}
     Path("registry.json").write_text(json.dumps(config))
@@ -116,10 +151,9 @@ def registry() -> Iterator[str]:
         yield f"127.0.0.1:{port}"
 
 
-def publish(plugin: Path, image: str, layout: Path) -> str:
-    """Leaves the plugin as a link into the layout, and returns the public key. The private one is not kept."""
+def publish(plugin: Path, image: str, layout: Path) -> None:
+    """Leaves the plugin as a link into the layout."""
     by_digest = run(WINDLASS, "push", plugin, image, "--plain-http").strip()
-    run("cosign", "generate-key-pair")
     offline = ["--use-signing-config=false", "--tlog-upload=false", "--allow-http-registry"]
     run("cosign", "sign", "--yes", *offline, "--key", "cosign.key", by_digest)
     run("oras", "cp", "--recursive", "--from-plain-http", "--to-oci-layout", image, f"{layout}:frozen")
@@ -127,127 +161,200 @@ def publish(plugin: Path, image: str, layout: Path) -> str:
     layer = hashlib.sha256(plugin.read_bytes()).hexdigest()
     plugin.unlink()
     plugin.symlink_to(f"{layout.name}/blobs/sha256/{layer}")
-    return Path("cosign.pub").read_text()
 
 
-def full_spec(image: str, key: str) -> Json:
+@contextmanager
+def control_plane() -> Iterator[None]:
+    """`dev` only provides it: its own host covers a namespace that does not exist."""
+    idle = [str(ROOT / "target/plugins/hello.wasm"), "--namespaces=nowhere", "--log-level=error"]
+    with background(WINDLASS, "dev", *idle, stdout=subprocess.PIPE) as dev:
+        line = dev.stdout.readline() if dev.stdout else ""
+        if not line.startswith("export KUBECONFIG="):
+            raise FreezeError("`windlass dev` did not start")
+        os.environ["KUBECONFIG"] = shlex.split(line)[1].partition("=")[2]
+        yield
+
+
+def prepare(address: str) -> Json:
+    """Returns the full spec. It comes before anything slow, since a new field is what most often stops a run."""
+    # The private key is not kept.
+    run("cosign", "generate-key-pair")
     some_ca = run("kubectl", "config", "view", "--raw", "-o", "jsonpath={..certificate-authority-data}")
-    sizes = {"memory": "64Mi", "planSize": "1Mi", "logSize": "16Ki", "httpBodySize": "1Mi"}
-    counts = {"children": 50, "reads": 50, "httpRequests": 5, "workers": 2}
-    return {
-        "image": image,
-        "pollInterval": "5m",
-        "plainHTTP": True,
-        "imagePullSecrets": [{"name": "registry"}],
-        "verify": {"keys": [key]},
-        "serviceAccountName": "exhibit",
-        "settings": SETTINGS,
-        "http": {"allow": ["http://127.0.0.1:*"], "caBundle": base64.b64decode(some_ca).decode()},
-        "limits": {"cpuTime": "10s", "timeout": "1m", **sizes, **counts},
-        "namespaces": [MUSEUM],
-        "selector": {
-            "matchLabels": {"wing": "east"},
-            "matchExpressions": [{"key": "floor", "operator": "NotIn", "values": ["cellar"]}],
-        },
-        "suspend": False,
-        "rollout": {"maxDeletions": 1, "maxUpdates": 10, "approve": "an-earlier-revision"},
-    }
-
-
-def unset(schema: Json, value: Any, path: str) -> list[str]:
-    """The fields of the schema that the value lacks."""
-    if value is None:
-        return [path]
-    if "items" in schema:
-        return unset(schema["items"], value[0], path)
-    fields = schema.get("properties", {}).items()
-    return [each for name, inner in fields for each in unset(inner, value.get(name), f"{path}.{name}")]
-
-
-def install(plugin: Path, address: str, spec: Json) -> None:
+    spec = full_spec(base64.b64decode(some_ca).decode(), Path("cosign.pub").read_text())
     crd = json.loads(run("kubectl", "create", "-f", ROOT / "crds/controllerplugins.yaml", "-o", "json"))
-    if missing := unset(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"], spec, "spec"):
-        raise FreezeError(f"add {', '.join(missing)} to `full_spec`")
+    schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    if missing := unset(schema, spec, "spec"):
+        raise FreezeError(f"add {', '.join(missing)} to tests/frozen/full_spec.py")
     run("kubectl", "wait", "--for", "condition=Established", "crd", "--all")
-    for namespace in (HOST, MUSEUM, STOREROOM):
+    for namespace in (HOST, MUSEUM, STOREROOM, STUDIO, WORKSHOP):
         run("kubectl", "create", "namespace", namespace)
+    trial = {"apiVersion": "windlass.dev/v1alpha1", "kind": "ControllerPlugin", "metadata": {"name": "trial"}}
+    trial_text = json.dumps(trial | {"spec": spec})
+    run("kubectl", "create", "-n", HOST, "--dry-run=server", "-f", "-", stdin=trial_text)
     login = [f"--docker-server={address}", "--docker-username=robot", "--docker-password=unused"]
     run("kubectl", "create", "secret", "docker-registry", "registry", "-n", HOST, *login)
-    Path("settings.json").write_text(json.dumps(SETTINGS))
-    options = ["--namespace", HOST, "--namespaces", MUSEUM, "--settings", "settings.json", "--image", spec["image"]]
-    objects = run(WINDLASS, "install", plugin, *options).split("\n---\n")
-    run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", "-", stdin="\n---\n".join(objects[:-1]))
-    create("ControllerPlugin", HOST, "exhibit", apiVersion="windlass.dev/v1alpha1", labels={}, spec=spec)
+    return spec
+
+
+def install(plugin: Path, spec: Json, webhooks: str) -> None:
+    """What `windlass install` prints, with this spec."""
+    Path("settings.json").write_text(json.dumps(spec.get("settings", {})))
+    options = ["--namespace", HOST, "--settings", "settings.json", "--image", spec["image"], "--webhook-url", webhooks]
+    options += [f"--namespaces={name}" for name in spec.get("namespaces", [])]
+    *objects, last = run(WINDLASS, "install", plugin, *options).split("\n---\n")
+    run("kubectl", "apply", "--server-side", "-f", "-", stdin="\n---\n".join(objects))
+    controller_plugin = json.loads(run("kubectl", "create", "--dry-run=client", "-o", "json", "-f", "-", stdin=last))
+    controller_plugin["spec"] |= spec
+    run("kubectl", "create", "--field-manager", "visitor", "-f", "-", stdin=json.dumps(controller_plugin))
 
 
 def furnish(catalogue: str) -> None:
-    """What the plugin reads, adopts, keeps and patches, and then its parent."""
+    """What the plugins read, adopt, keep and patch."""
     create("ConfigMap", MUSEUM, "catalogue", labels={}, data={"url": catalogue})
     create("Secret", STOREROOM, "valuation", labels={}, stringData={"worth": "much"})
     create("ServiceAccount", STOREROOM, "porter", labels={"frozen.windlass.dev/visitor": "yes"})
+    create("ServiceAccount", MUSEUM, "clerk", labels={})
     create("ConfigMap", MUSEUM, "bequest", manager="old-operator", labels={"old": "yes"}, data={"own": "theirs"})
-    for name in ("board", "ledger", "loan"):
+    for name in ("board", "ledger", "loan", "notice"):
         create("ConfigMap", MUSEUM, name, labels={}, data={"own": "theirs"})
-    labels = {"frozen.windlass.dev/shown": "yes", "wing": "east"}
-    metadata = {"namespace": MUSEUM, "name": "fossil", "labels": labels, "finalizers": ["frozen.windlass.dev/old"]}
-    spec = {"title": "dawn", "extras": True, "hold": False}
-    create("Exhibit", MUSEUM, "fossil", apiVersion="frozen.windlass.dev/v1", labels={}, metadata=metadata, spec=spec)
+    run("kubectl", "create", "deployment", "lift", "-n", MUSEUM, "--image=lift", "--replicas=2")
+    create("ConfigMap", STUDIO, "palette", labels={}, data={"colour": "ochre"})
+    create("ConfigMap", WORKSHOP, "tools", labels={}, data={"best": "plane"})
+
+
+def add_parents() -> None:
+    def add(kind: str, namespace: str, name: str, version: str = "frozen.windlass.dev/v1", **fields: Any) -> None:
+        # The API server takes a moment to trust a new webhook.
+        for attempts_left in reversed(range(30)):
+            try:
+                return create(kind, namespace, name, apiVersion=version, labels={}, **fields)
+            except FreezeError:
+                if not attempts_left:
+                    raise
+                time.sleep(1)
+
+    metadata = {
+        "namespace": MUSEUM,
+        "name": "fossil",
+        "labels": {"frozen.windlass.dev/shown": "yes", "wing": "east"},
+        "annotations": {"frozen.windlass.dev/registered": "yes"},
+        "finalizers": ["frozen.windlass.dev/old"],
+    }
+    add("Exhibit", MUSEUM, "fossil", metadata=metadata, spec={"title": "dawn", "extras": True, "hold": False})
+    add("Sketch", STUDIO, "study", spec={"subject": "pear"})
+    add("Gizmo", WORKSHOP, "lathe", "test.windlass.dev/v1", spec={"children": 2})
+
+
+def wait_running(host: subprocess.Popen[str]) -> None:
+    def all_run() -> bool:
+        if host.poll() is not None:
+            raise FreezeError("`windlass serve` ended")
+        conditions = [
+            it for each in get("controllerplugins", HOST) for it in each.get("status", {}).get("conditions", [])
+        ]
+        held = [it for it in conditions if it["status"] == "True"]
+        if stalled := [it["message"] for it in held if it["type"] == "Stalled"]:
+            raise FreezeError(f"a plugin is stalled: {stalled[0]}")
+        return sum(it["type"] == "UpToDate" for it in held) == len(PARTS)
+
+    wait("the plugins to run", all_run, pause=2)
 
 
 def settle() -> None:
-    timeout = f"--timeout={PATIENCE_SECONDS}s"
-    run("kubectl", "wait", timeout, "--for", "condition=UpToDate", "-n", HOST, "controllerplugin/exhibit")
-    for condition in ("Ready", "Guided"):
-        run("kubectl", "wait", timeout, "--for", f"condition={condition}", "-n", MUSEUM, "exhibit/fossil")
+    for namespace, name, state in [
+        *((MUSEUM, "exhibit/fossil", f"condition={each}") for each in ("Ready", "Guided", "Registered")),
+        (STUDIO, "sketch/study", "condition=Ready"),
+        (STUDIO, "configmap/open", "create"),
+        (WORKSHOP, "gizmos.v1.test.windlass.dev/lathe", "jsonpath={.status.children}=2"),
+    ]:
+        run("kubectl", "wait", "--timeout=180s", "--for", state, "-n", namespace, name)
     run("kubectl", "patch", "configmap", "light", "-n", MUSEUM, "-p", json.dumps({"data": {"level": "high"}}))
-    seen: list[list[Json]] = [[]]
+    seen: list[Json] = [{}]
 
     def still() -> bool:
-        seen.append(dump())
+        seen.append({name: dump(name) for name in PARTS})
         return seen[-1] == seen[-2]
 
     wait("the host to stop writing", still, pause=5)
 
 
-def dump() -> list[Json]:
-    """Owners come before what they own."""
-    rights = get("serviceaccounts,roles,rolebindings", HOST)
-    rights += [each for each in get("clusterroles,clusterrolebindings", HOST) if HOST in each["metadata"]["name"]]
-    kinds = "exhibits,configmaps,secrets,services,serviceaccounts,roles,rolebindings"
-    return rights + get(kinds, MUSEUM) + get(kinds, STOREROOM)
+def dump(plugin: str) -> Json:
+    """A plugin's files by name. Owners come before what they own, and webhooks after what they would be asked about."""
+    _, parents, namespaces = PARTS[plugin]
+
+    def its(kinds: str) -> list[Json]:
+        return [each for each in get(kinds, HOST) if plugin in re.split("[:.]", each["metadata"]["name"])]
+
+    (crd,) = (each for each in get("crds", HOST) if each["spec"]["names"]["plural"] == parents)
+    crd["metadata"] = {field: crd["metadata"][field] for field in ("name", "annotations")}
+    del crd["status"]
+    objects = its("serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings")
+    objects += [each for each in get("leases", HOST) if each["metadata"]["name"] == "windlass-signing-key"]
+    kinds = "configmaps,secrets,services,deployments,serviceaccounts,roles,rolebindings"
+    for namespace in namespaces:
+        objects += get(f"{parents}.v1.{crd['spec']['group']},{kinds}", namespace)
+    objects += its("mutatingwebhookconfigurations,validatingwebhookconfigurations")
+    return {"crds": [crd], "objects": objects, "controllerplugin": its("controllerplugins")[0]}
 
 
 def record(folder: Path) -> None:
-    plugin = folder / "exhibit.wasm"
-    build(plugin)
+    for subfolder, _, _ in PARTS.values():
+        (folder / subfolder).mkdir(exist_ok=True)
     shutil.copy(FROZEN / "plugin/src/lib.rs", folder / "exhibit.rs")
+    shutil.copy(FROZEN / "python/plugin.py", folder / "python")
     shutil.copy(ROOT / "wit/controller.wit", folder)
+    shutil.copy(ROOT / "wit/resident/resident.wit", folder / "go")
     with ExitStack() as stack:
         address = stack.enter_context(registry())
-        image = f"{address}/exhibit:frozen"
-        key = publish(plugin, image, folder / "artifact")
+        stack.enter_context(control_plane())
+        exhibit_spec = prepare(address)
+
+        print("Building the plugins", flush=True)
+        files = build(folder)
+        images = {name: f"{address}/{name}:frozen" for name in PARTS}
+        publish(files["exhibit"], images["exhibit"], folder / "artifact")
+        specs = {
+            "exhibit": exhibit_spec,
+            "sketch": {},
+            "gizmo": {
+                "namespaces": [WORKSHOP],
+                "settings": GO_SETTINGS,
+                "http": {"allow": ["http://127.0.0.1:*", "http://localhost:*"]},
+            },
+        }
 
         server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Catalogue))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         catalogue = f"http://127.0.0.1:{server.server_port}/catalogue"
-
-        # `dev` only provides the control plane: its own host covers a namespace that does not exist.
-        Path("settings.json").write_text(json.dumps(SETTINGS))
-        idle = [str(plugin), "--namespaces=nowhere", "--settings=exhibit=settings.json", "--log-level=error"]
-        dev = stack.enter_context(background(WINDLASS, "dev", *idle, stdout=subprocess.PIPE))
-        line = dev.stdout.readline() if dev.stdout else ""
-        if not line.startswith("export KUBECONFIG="):
-            raise FreezeError("`windlass dev` did not start")
-        os.environ["KUBECONFIG"] = shlex.split(line)[1].partition("=")[2]
-
-        install(plugin, address, full_spec(image, key))
         furnish(catalogue)
-        no_ports = ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
-        with background(WINDLASS, "serve", "--namespace", HOST, *no_ports):
+
+        print("Running them", flush=True)
+        listening = f"127.0.0.1:{free_port()}"
+        for name, spec in specs.items():
+            if name != "exhibit":
+                run(WINDLASS, "push", files[name], images[name], "--plain-http")
+            install(files[name], spec | {"image": images[name], "plainHTTP": True}, f"https://{listening}")
+        ports = ["--metrics-bind-address=0", "--health-probe-bind-address=0", f"--webhook-bind-address={listening}"]
+        with background(WINDLASS, "serve", "--namespace", HOST, "--log-level=warn", *ports) as host:
+            wait_running(host)
+            add_parents()
             settle()
-        for name, content in {"objects": dump(), "controllerplugin": get("controllerplugins", HOST)[0]}.items():
-            text = json.dumps(content, indent=1).replace(catalogue, "@CATALOGUE@")
-            (folder / f"{name}.json").write_text(re.sub(rf"{re.escape(address)}\b", "@REGISTRY@", text) + "\n")
+            # Reading a kind with a conversion may need the host.
+            dumps = {name: dump(name) for name in PARTS}
+
+    placeholders = {catalogue: "@CATALOGUE@", f"https://{listening}": "@WEBHOOKS@", address: "@REGISTRY@"}
+    for plugin, (subfolder, _, _) in PARTS.items():
+        for name, content in dumps[plugin].items():
+            text = json.dumps(content, indent=1)
+            for real, placeholder in placeholders.items():
+                text = re.sub(rf"{re.escape(real)}\b", placeholder, text)
+            (folder / subfolder / f"{name}.json").write_text(text + "\n")
+    print("Compressing the large ones", flush=True)
+    large = [
+        (files[name], folder / subfolder / "plugin.wasm.xz") for name, (subfolder, _, _) in PARTS.items() if subfolder
+    ]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda paths: compress(*paths), large))
 
 
 def seal(folder: Path) -> str:
@@ -279,7 +386,12 @@ def main() -> int:
             return 1
         checksum = seal(folder)
         shutil.move(folder, release)
-    print(f'Add ("{release.name}", "{checksum}") to RELEASES in tests/cluster/tests/cluster/frozen/mod.rs')
+    # A line whose folder has gone is from a trial.
+    seals = [line for line in SEALS.read_text().splitlines() if not line.endswith(f"  {release.name}/SHA256SUMS")]
+    SEALS.write_text("\n".join([*seals, f"{checksum}  {release.name}/SHA256SUMS", ""]))
+    print(
+        f"Commit {release.relative_to(ROOT)} and {SEALS.relative_to(ROOT)} once `make test ONLY_TESTS=frozen::` passes"
+    )
     return 0
 
 

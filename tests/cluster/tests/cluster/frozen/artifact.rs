@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn the_artifact_still_pulls_and_verifies_and_a_push_gives_its_digest() {
     let registry = Registry::plain();
-    for release in Release::all() {
+    for release in Frozen::rust() {
         let (image, stored) = (release.upload(&registry), release.controller_plugin());
         let digest = stored.text("/status/activeDigest");
         let (key, file) = (temp_file("key.pem", stored.text("/spec/verify/keys/0")), temp_dir().join("pulled.wasm"));

@@ -24,29 +24,34 @@ fn names(resolve: &Resolve) -> BTreeSet<String> {
 
 fn parse(wit: &str) -> Resolve {
     let mut resolve = Resolve::new();
-    resolve.push_str("controller.wit", wit).unwrap();
+    resolve.push_str("frozen.wit", wit).unwrap();
     resolve
 }
 
 #[track_caller]
 fn assert_same(left: &BTreeSet<String>, right: &BTreeSet<String>) {
     let different = Vec::from_iter(left.symmetric_difference(right));
-    assert!(different.is_empty() && left.contains("planning.[method]child.adopt"), "only one side has {different:?}");
+    assert!(different.is_empty() && !left.is_empty(), "only one side has {different:?}");
+}
+
+/// Each plugin that has a WIT file beside it, with that file's name and the path of today's.
+fn with_interfaces() -> impl Iterator<Item = (Frozen, &'static str, &'static str)> {
+    let rust = Frozen::rust().into_iter().map(|it| (it, "controller.wit", "wit/controller.wit"));
+    rust.chain(Frozen::written_in("go").into_iter().map(|it| (it, "resident.wit", "wit/resident/resident.wit")))
 }
 
 #[test]
-fn the_plugin_imports_and_exports_all_that_its_release_had() {
-    for release in Release::all() {
-        let component = decoding::decode(&release.plugin().bytes).unwrap();
-        assert_same(&names(component.resolve()), &names(&parse(&release.text("controller.wit"))));
+fn the_plugins_import_and_export_all_that_their_release_had() {
+    for (frozen, wit, _) in with_interfaces() {
+        let component = decoding::decode(&frozen.plugin().bytes).unwrap();
+        assert_same(&names(component.resolve()), &names(&parse(&frozen.text(wit))));
     }
 }
 
 #[test]
-fn todays_interface_has_lost_nothing_and_dates_all_that_it_gained() {
-    let today = parse(&fs::read_to_string(repo("wit/controller.wit")).unwrap());
-    for release in Release::all() {
-        let then = parse(&release.text("controller.wit"));
+fn todays_interfaces_have_lost_nothing_and_date_all_that_they_gained() {
+    for (frozen, wit, todays) in with_interfaces() {
+        let (then, today) = (parse(&frozen.text(wit)), parse(&fs::read_to_string(repo(todays)).unwrap()));
         let version = then.package_names.keys().next().unwrap().version.as_ref().unwrap();
         let as_old = items(&today).into_iter().filter(|(name, gate)| match gate {
             Stability::Stable { since, .. } => since <= version,

@@ -1,41 +1,90 @@
 //! Today's host on what earlier releases left behind. A failure here is a broken promise: mend the host, never the files.
 
 mod artifact;
+mod cluster;
 mod interface;
+mod languages;
 mod upgrade;
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
 
 use windlass_cluster_tests::*;
 
-/// Each folder of `tests/frozen`, with the checksum of its `SHA256SUMS`.
-const RELEASES: [(&str, &str); 1] = [("0.1", "b07cf1792358ef3f83b91c60d1650376fc2ed200ba9941f71515705c0ae12dd0")];
+use self::cluster::{Restored, wait_answer};
 
-struct Release(PathBuf);
+/// One plugin of one release.
+struct Frozen {
+    release: (u32, u32),
+    folder: PathBuf,
+}
 
-impl Release {
-    fn all() -> [Self; RELEASES.len()] {
-        RELEASES.map(|(name, _)| Self(repo("tests/frozen").join(name)))
+impl Frozen {
+    /// One for each line of `tests/frozen/SHA256SUMS`. Its folder is the release's.
+    fn rust() -> Vec<Self> {
+        let frozen = |line: &str| {
+            let name = line.split([' ', '/']).nth(2).unwrap();
+            let (major, minor) = name.split_once('.').unwrap();
+            Self { release: (major.parse().unwrap(), minor.parse().unwrap()), folder: repo("tests/frozen").join(name) }
+        };
+        fs::read_to_string(repo("tests/frozen/SHA256SUMS")).unwrap().lines().map(frozen).collect()
+    }
+
+    fn written_in(language: &str) -> Vec<Self> {
+        let releases = Self::rust().into_iter().filter(|frozen| frozen.is_since(0, 2));
+        let all = Vec::from_iter(releases.map(|frozen| Self { folder: frozen.folder.join(language), ..frozen }));
+        assert!(!all.is_empty(), "no release has a plugin in {language}; run `make freeze`");
+        all
+    }
+
+    fn is_since(&self, major: u32, minor: u32) -> bool {
+        self.release >= (major, minor)
     }
 
     fn text(&self, file: &str) -> String {
-        fs::read_to_string(self.0.join(file)).unwrap()
+        fs::read_to_string(self.folder.join(file)).unwrap()
+    }
+
+    fn json(&self, file: &str) -> Value {
+        serde_json::from_str(&self.text(file)).unwrap()
+    }
+
+    fn is_compressed(&self) -> bool {
+        self.folder.join("plugin.wasm.xz").exists()
     }
 
     fn plugin(&self) -> Plugin {
-        Plugin::from_bytes("exhibit", fs::read(self.0.join("exhibit.wasm")).unwrap())
+        let bytes = if self.is_compressed() {
+            let xz = Command::new("xz").arg("-dc").arg(self.folder.join("plugin.wasm.xz")).output();
+            let unpacked = xz.expect("xz is needed; install xz-utils");
+            assert!(unpacked.status.success(), "{}", String::from_utf8_lossy(&unpacked.stderr));
+            unpacked.stdout
+        } else {
+            fs::read(self.folder.join("exhibit.wasm")).unwrap()
+        };
+        Plugin::from_bytes(self.controller_plugin().name(), bytes)
     }
 
     fn controller_plugin(&self) -> Value {
-        serde_json::from_str(&self.text("controllerplugin.json")).unwrap()
+        self.json("controllerplugin.json")
     }
 
-    /// Copies the artifact and its signature byte for byte, and returns the reference.
+    fn crds(&self) -> Vec<Value> {
+        let crds = if self.is_since(0, 2) { self.json("crds.json") } else { self.plugin().manifest()["crds"].take() };
+        crds.items("").into()
+    }
+
+    /// Returns the reference. An artifact is copied byte for byte, with its signature. A plugin that has none is pushed.
     fn upload(&self, registry: &Registry) -> String {
-        let (layout, image) =
-            (format!("{}:frozen", self.0.join("artifact").display()), registry.image("exhibit:frozen"));
-        let copy = ["cp", "--recursive", "--from-oci-layout", "--to-plain-http", &layout, &image];
-        run(registry.command("oras").args(copy)).succeeds();
+        let stored = self.controller_plugin();
+        let name = format!("{}:frozen", stored.name());
+        let image = registry.image(&name);
+        if self.is_compressed() {
+            assert_eq!(registry.push(self.plugin(), &name), stored.text("/status/activeDigest"));
+        } else {
+            let layout = format!("{}:frozen", self.folder.join("artifact").display());
+            let copy = ["cp", "--recursive", "--from-oci-layout", "--to-plain-http", &layout, &image];
+            run(registry.command("oras").args(copy)).succeeds();
+        }
         image
     }
 }
@@ -44,12 +93,9 @@ impl Release {
 fn no_frozen_file_has_changed() {
     let folders = fs::read_dir(repo("tests/frozen")).unwrap().map(|entry| entry.unwrap().path());
     let sealed: BTreeSet<_> = folders.filter(|folder| folder.join("SHA256SUMS").exists()).collect();
-    assert_eq!(sealed, BTreeSet::from(Release::all().map(|release| release.0)));
+    assert_eq!(sealed, Frozen::rust().into_iter().map(|frozen| frozen.folder).collect());
 
-    for (release, (_, checksum)) in Release::all().iter().zip(RELEASES) {
-        let sha256sum =
-            |arguments: &[&str]| run(command("sha256sum").args(arguments).current_dir(&release.0)).succeeds();
-        assert_eq!(sha256sum(&["SHA256SUMS"]), format!("{checksum}  SHA256SUMS\n"));
-        sha256sum(&["--check", "--strict", "SHA256SUMS"]);
+    for folder in sealed.iter().chain([&repo("tests/frozen")]) {
+        run(command("sha256sum").args(["--check", "--strict", "SHA256SUMS"]).current_dir(folder)).succeeds();
     }
 }

@@ -1,4 +1,4 @@
-//! A cluster as a release left it, with that release's roles, under today's `windlass serve`.
+//! The Rust plugin of each release, on all that it stored.
 
 use std::sync::{
     Arc,
@@ -9,85 +9,69 @@ use super::*;
 
 #[test]
 fn a_settled_cluster_needs_no_write_and_its_records_still_count() {
-    for release in Release::all() {
+    for frozen in Frozen::rust() {
         let deletion_code = Arc::new(AtomicU16::new(202));
         let code = deletion_code.clone();
         let catalogue = Stub::start(move |request| match request.method.as_str() {
             "DELETE" => Answer::new(code.load(Ordering::Relaxed), ""),
             _ => Answer::new(200, "listed").header("x-shelf", "7"),
         });
-        // Marks name their namespaces, and the CRD is the release's own.
-        let crds = [&read_yaml("crds/controllerplugins.yaml")[..], release.plugin().manifest().items("/crds")].concat();
-        let t = Test::private_with(&crds);
-        let op = t.operator();
-        op.host.stop();
-        restore(&release, &op, &catalogue);
-        op.host.restart();
+        let cluster = Restored::start(&frozen, &catalogue.url());
+        let museum = cluster.t.within("museum");
+        let has_registrar = frozen.is_since(0, 2);
 
-        it_resumes_quietly(&release, &op, &catalogue);
-        a_change_goes_by_the_stored_marks_and_managers(&t.within("museum"));
-        a_deletion_goes_by_the_stored_finalizers(&t.within("museum"), &deletion_code);
-
-        op.delete(CONTROLLER_PLUGIN, "exhibit");
-        op.wait_gone(CONTROLLER_PLUGIN, "exhibit");
+        cluster.resumes_quietly(&["curator", "guide", "registrar"][..if has_registrar { 3 } else { 2 }]);
+        let search = &catalogue.requests()[0];
+        assert_eq!((search.header("x-title"), &search.body[..]), (Some("dawn"), &b"search"[..]));
+        if has_registrar {
+            its_hooks_answer(&museum);
+            a_child_that_has_run_is_not_made_again(&cluster.op.host, &museum);
+        }
+        a_change_goes_by_the_stored_marks_and_managers(&museum);
+        if has_registrar {
+            the_change_has_taken_its_steps(&museum);
+        }
+        a_deletion_goes_by_the_stored_finalizers(&museum, &deletion_code);
+        if has_registrar {
+            the_deletion_went_by_the_stored_journal(&museum, &catalogue);
+        }
+        cluster.uninstalls();
     }
 }
 
-fn restore(release: &Release, op: &Operator, catalogue: &Stub) {
-    release.upload(&op.registry);
-    op.create(op.registry.pull_secret("registry"));
-    for name in ["museum", "storeroom"] {
-        op.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
-    }
-    let mut objects: Vec<Value> = serde_json::from_str(&release.text("objects.json")).unwrap();
-    objects.push(release.controller_plugin());
-    let mut renamed = vec![
-        ("frozen-host".to_owned(), op.namespace.clone()),
-        ("@REGISTRY@".to_owned(), op.registry.address()),
-        ("@CATALOGUE@".to_owned(), catalogue.url()),
-    ];
-    for object in objects {
-        let text = renamed.iter().fold(object.to_string(), |text, (old, new)| text.replace(old, new));
-        let restored = restore_object(op, &serde_json::from_str(&text).unwrap());
-        // Only the API server can give a UID. Owner references and managedFields follow the new one.
-        renamed.push((object.uid().into(), restored.uid().into()));
-    }
+fn its_hooks_answer(museum: &Api) {
+    let titled = |title| json!({"spec": {"title": title}});
+    wait_answer(museum, "Exhibit", "fossil", titled("NOON"), &[r#""title":"noon""#]);
+    museum.create(config_map("no-night", json!({})));
+    let refusal = ["spec.title", "banned: Update of dawn by", "system:masters", "dry run: true"];
+    wait_answer(museum, "Exhibit", "fossil", titled("night"), &refusal);
+    let old = json!({"spec": {"caption": "NOON"}});
+    wait_answer(museum, "frozen.windlass.dev/v1alpha1/Exhibit", "fossil", old, &[r#""caption":"noon""#]);
 }
 
-fn restore_object(api: &Api, dumped: &Value) -> Value {
-    let portable = |object: &Value| {
-        object.with(json!({"metadata": {"uid": null, "resourceVersion": null, "creationTimestamp": null}}))
-    };
-    let (api, kind, name) = (api.within(dumped.text("/metadata/namespace")), dumped.text("/kind"), dumped.name());
-    let strictly = format!("{}?fieldValidation=Strict", api.path(kind, ""));
-    api.request("POST", &strictly, Some(("application/json", &portable(dumped)))).unwrap();
-    if let Some(status) = dumped.get("status") {
-        api.patch_status(kind, name, status.clone());
-    }
-    // Those writes took the fields. One that changes nothing else may say whose they are.
-    let managers = &dumped["metadata"]["managedFields"];
-    let restored = api.patch(kind, name, json!({"metadata": {"managedFields": managers}}));
-    assert_eq!(portable(&restored), portable(dumped));
-    restored
+fn a_child_that_has_run_is_not_made_again(host: &Host, museum: &Api) {
+    museum.delete("ConfigMap", "receipt");
+    host.settle();
+    assert!(!museum.exists("ConfigMap", "receipt"));
 }
 
-fn it_resumes_quietly(release: &Release, op: &Operator, catalogue: &Stub) {
-    let stored = release.controller_plugin();
-    let running = op.wait_running("exhibit", stored.text("/status/activeDigest"));
-    assert_eq!(running["status"]["active"]["revision"], stored["status"]["active"]["revision"]);
-    // The restored status already says that it runs, so this is the wait that includes the compile.
-    for controller in ["curator", "guide"] {
-        eventually_within(patience() * 3, &format!("a pass of {controller}"), || {
-            op.host.metric("controller_runtime_reconcile_total", &[controller]) > 0.0
-        });
-    }
-    // The wording of the ControllerPlugin's conditions is no promise.
-    let mut writes = op.host.settle();
-    writes.retain(|write| write.resource != "controllerplugins/status");
-    assert_eq!(writes, []);
+fn the_change_has_taken_its_steps(museum: &Api) {
+    museum.wait_condition_saying("Exhibit", "fossil", "Registered", "True", &["dusk is number 7"]);
+    assert_eq!(museum.get("ConfigMap", "notice")["data"], json!({"own": "dusk"}));
+    let lift = museum.get("Deployment", "lift");
+    assert_eq!([&lift["spec"]["replicas"], &lift["status"]["collisionCount"]], [0, 2]);
+    // One has a new token, and the other's group has failed.
+    assert!(museum.exists("ConfigMap", "receipt") && museum.exists("ConfigMap", "sign"));
+}
 
-    let search = &catalogue.requests()[0];
-    assert_eq!((search.header("x-title"), &search.body[..]), (Some("dawn"), &b"search"[..]));
+/// An entry counts only if its signature does.
+fn the_deletion_went_by_the_stored_journal(museum: &Api, catalogue: &Stub) {
+    assert_eq!(museum.get("ConfigMap", "notice")["data"], json!({"own": "theirs"}));
+    assert_eq!(museum.get("Deployment", "lift")["spec"]["replicas"], 2);
+    let requests = catalogue.requests();
+    assert!(requests.iter().all(|request| request.method != "PUT"), "it was registered again");
+    let deletion = requests.iter().find(|request| request.header("x-number") == Some("7")).expect("a deletion");
+    assert_eq!(deletion.header("x-session").map(|token| token.split('.').count()), Some(3));
 }
 
 fn a_change_goes_by_the_stored_marks_and_managers(museum: &Api) {

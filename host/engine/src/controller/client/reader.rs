@@ -1,46 +1,28 @@
-//! The cluster as one pass sees it.
+//! A pass's reads, and the subscriptions that they leave.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, atomic::Ordering},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
-use serde_json::Value;
-use windlass_cluster::{Api, CacheKey, Filter, Informer, Live};
+use windlass_cluster::{CacheKey, Filter, Informer, Live};
 use windlass_core::{
-    abi::{
-        error::Cause,
-        guest::{HttpRequest, HttpResponse, LogLine},
-    },
-    children::op::Op,
-    journal::{Signer, not_sent},
-    object::owner::Owner,
+    abi::error::Cause,
+    journal::Signer,
     object::{
-        Key, Kind, Object, Packed, quick_hash,
+        Key, Kind, Object, Packed,
         selector::Selector,
         write::{ApiError, Write},
     },
     plugin::limits::KIB,
-    status::event,
     status::schema::StatusSchema,
 };
-
 use windlass_sandbox::Share;
 
-use super::{
-    fence::while_leading,
-    informers::Informers,
-    queue::{Job, OwnWrite},
-    reads::{Read, ReadId, ReadIndex, Subscription},
-    wind_down::WindDown,
-};
+use super::LiveClient;
 use crate::{
-    client::{Answer, Found, Interest, Lookup, Outbound, Ownership, Phase, Reader, Wanted, Writer, Written},
+    client::{Answer, Found, Interest, Lookup, Ownership, Phase, Reader, Wanted, Written},
+    controller::reads::{Read, Subscription},
     credentials::Credentials,
     guest::query::{list_too_large, unpack_matching},
-    plugin_log,
     safeguards::roles::namespace_is_gone,
 };
 
@@ -50,55 +32,7 @@ const FEW_BODIES: usize = 8;
 const BODIES_PER_GET: usize = 8;
 const LARGE_BODY_BYTES: usize = 64 * KIB;
 
-pub(crate) struct LiveClient {
-    informers: Arc<Informers>,
-    api: Api,
-    share: Arc<Share>,
-    /// The bytes of the children and patched objects that have been listed.
-    listed: Mutex<HashMap<u64, usize>>,
-    wind_down: WindDown,
-    /// None in a preview, which nothing needs to wake.
-    subscriptions: Option<Arc<Mutex<ReadIndex>>>,
-    parent: Key,
-    trace: Mutex<Trace>,
-}
-
-#[derive(Default)]
-pub(super) struct Trace {
-    pub reads: HashMap<ReadId, Subscription>,
-    pub own_writes: Vec<OwnWrite>,
-    pub writes_sent: u64,
-}
-
 impl LiveClient {
-    pub(crate) fn unsubscribed(informers: Arc<Informers>, parent: Key) -> Self {
-        Self {
-            api: informers.api.in_own_lane(),
-            share: Share::for_pass(informers.spec.plugin_name()),
-            listed: Mutex::default(),
-            wind_down: WindDown::default(),
-            informers,
-            parent,
-            subscriptions: None,
-            trace: Mutex::default(),
-        }
-    }
-
-    pub(super) fn subscribed(informers: Arc<Informers>, index: Arc<Mutex<ReadIndex>>, job: &Job) -> Self {
-        let urgent = job.is_urgent.then(|| Share::for_urgent_pass(informers.spec.plugin_name()));
-        let client = Self::unsubscribed(informers, job.key.clone());
-        Self { subscriptions: Some(index), share: urgent.unwrap_or(client.share), ..client }
-    }
-
-    pub(super) fn take_trace(&self) -> Trace {
-        std::mem::take(&mut self.trace.lock())
-    }
-
-    /// Ends once the pass can be dropped with no write on its way.
-    pub(super) async fn wind_down(&self) {
-        self.wind_down.run(|| self.api.close_lane()).await
-    }
-
     /// Before the read, so that no change falls between the two.
     fn subscribe(&self, read: Read, subscription: Subscription) {
         if let Some(index) = &self.subscriptions {
@@ -175,42 +109,6 @@ impl LiveClient {
             None if informer.cache().key.filter == Filter::All => Found::Absent,
             None => Found::Unmarked,
         })
-    }
-
-    async fn write(&self, kind: &Kind, key: &Key, write: &Write, creates: bool) -> Written {
-        let terminating = &self.informers.terminating;
-        terminating.check(key, creates)?;
-        let sending = self.wind_down.begin_write()?;
-        self.trace.lock().writes_sent += 1;
-        let written = self.api.write(kind, key, write, false).await.inspect_err(|error| terminating.note(key, error));
-        drop(sending);
-        self.informers.denied.fetch_or(written.as_ref().is_err_and(|error| error.is(403)), Ordering::Relaxed);
-        let written = match written {
-            Ok(written) => written.map(Arc::new),
-            Err(error) => {
-                return Err(ApiError {
-                    code: error.code,
-                    ..self.informers.host.schemas.qualify(kind, error.into()).await.into()
-                });
-            }
-        };
-        let caches = &self.informers.host.caches;
-        match (&written, write) {
-            (Some(object), _) => {
-                caches.observe(kind, object);
-                self.trace.lock().own_writes.push((object.uid_hash, object.version));
-                if kind.holds_data() && self.informers.for_reads(kind, key.namespace()).is_ok() {
-                    caches.keep_body(object);
-                }
-            }
-            (None, Write::Delete { uid, .. } | Write::Evict { uid }) => {
-                self.trace.lock().own_writes.push((quick_hash(uid), 0));
-                caches.forget(kind, key, quick_hash(uid));
-            }
-            (None, _) => {}
-        }
-        tracing::debug!(kind = kind.kind, object = %key, write = write.name(), "wrote");
-        Ok(written)
     }
 
     async fn qualified<T>(&self, kind: &Kind, answer: Answer<T>) -> Answer<T> {
@@ -382,43 +280,5 @@ impl Reader for LiveClient {
 
     async fn dry_run(&self, kind: &Kind, key: &Key, write: &Write) -> Written {
         Ok(self.api.write(kind, key, write, true).await?.map(Arc::new))
-    }
-}
-
-#[async_trait]
-impl Outbound for LiveClient {
-    async fn http(&self, request: HttpRequest) -> Answer<HttpResponse> {
-        // The service may be a child's, whose status is then all that tells that its answers have changed.
-        self.follow_children();
-        let has_side_effects = request.has_side_effects();
-        let answer = self.informers.http.send(request, Some(&self.share));
-        if !has_side_effects {
-            return answer.await;
-        }
-        self.wind_down.reach_outside().map_err(|error| not_sent(error.into()))?;
-        while_leading(|| self.api.time_to_write(), answer).await
-    }
-}
-
-#[async_trait]
-impl Writer for LiveClient {
-    async fn execute(&self, owner: &Owner, kind: &Kind, key: &Key, op: Op) -> Written {
-        if let Op::Journal { .. } = op {
-            self.wind_down.reach_outside()?;
-        }
-        let creates = matches!(op, Op::Create { .. } | Op::Post { .. });
-        self.write(kind, key, &op.into_write(owner), creates).await
-    }
-
-    async fn record(&self, owner: &Owner, key: &Key, body: Value) -> Result<(), ApiError> {
-        self.write(&event::kind(), key, &Write::Post { body, manager: owner.manager() }, true).await.map(drop)
-    }
-
-    async fn is_recorded(&self, key: &Key) -> Answer<bool> {
-        Ok(self.api.get(&event::kind(), key).await?.is_some())
-    }
-
-    fn log(&self, line: LogLine) {
-        plugin_log::write(line);
     }
 }

@@ -10,7 +10,7 @@ pub use other::*;
 mod glibc {
     use std::time::Duration;
 
-    const TRIM_INTERVAL: Duration = Duration::from_secs(10);
+    const TRIM_INTERVAL: Duration = Duration::from_secs(5);
 
     /// Once a large block has been freed, glibc serves blocks of that size from its heap and keeps them. Every reload
     /// and list would then leave the process a little larger. A fixed threshold has them mapped, and returned when freed.

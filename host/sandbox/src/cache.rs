@@ -8,7 +8,10 @@ use std::{
     fs::{self, DirBuilder, File, Permissions, TryLockError},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read},
-    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    os::{
+        fd::AsRawFd,
+        unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt},
+    },
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -34,6 +37,33 @@ pub(crate) struct Cache {
     dir: PathBuf,
     engine: Engine,
 }
+
+/// An entry that has been checked. It is open, so it outlasts its eviction.
+pub(crate) struct Entry {
+    file: File,
+    engine: Engine,
+}
+
+impl Entry {
+    pub fn map_again(&self) -> wasmtime::Result<Component> {
+        self.map(Path::new(&format!("/proc/self/fd/{}", self.file.as_raw_fd())))
+    }
+
+    /// Wasmtime maps a component only by a path, which must lead to this file.
+    #[expect(unsafe_code, reason = "loading machine code")]
+    fn map(&self, path: &Path) -> wasmtime::Result<Component> {
+        // SAFETY: our own compiler wrote the file, into a private folder, and it is never changed in place.
+        unsafe { Component::deserialize_file(&self.engine, path) }.or_else(|_| {
+            // A volume mounted `noexec` cannot be mapped as code, but a copy in memory can.
+            let mut copy = vec![0; self.file.metadata()?.len() as usize];
+            self.file.read_exact_at(&mut copy, 0)?;
+            // SAFETY: as above.
+            unsafe { Component::deserialize(&self.engine, copy) }
+        })
+    }
+}
+
+pub(crate) type Mapped = (Component, Entry);
 
 impl Cache {
     pub fn open(dir: PathBuf, engine: Engine) -> Result<Self, LoadError> {
@@ -70,7 +100,7 @@ impl Cache {
     }
 
     /// Maps the entry if there is a sound one, and removes it if it is damaged.
-    pub fn find(&self, key: &str) -> io::Result<Option<Component>> {
+    pub fn find(&self, key: &str) -> io::Result<Option<Mapped>> {
         self.make_private()?;
         for entry in fs::read_dir(&self.dir)?.flatten() {
             let path = entry.path();
@@ -78,7 +108,7 @@ impl Cache {
                 continue;
             }
             match self.check_and_map(key, &path) {
-                Ok(component) => return Ok(Some(component)),
+                Ok(mapped) => return Ok(Some(mapped)),
                 Err(error) => {
                     tracing::warn!(file = %path.display(), %error, "compiled plugin discarded");
                     let _ = fs::remove_file(&path);
@@ -88,25 +118,19 @@ impl Cache {
         Ok(None)
     }
 
-    fn check_and_map(&self, key: &str, path: &Path) -> io::Result<Component> {
+    fn check_and_map(&self, key: &str, path: &Path) -> io::Result<Mapped> {
         let file = File::open(path)?;
         if self.path(key, &checksum(&file)?) != path {
             return Err(io::Error::other("it does not match its checksum"));
         }
         // Eviction goes by this time. Failing to set it costs at most a compilation.
         let _ = file.set_modified(SystemTime::now());
-        self.map(path)
+        self.map(file, path)
     }
 
-    #[expect(unsafe_code, reason = "loading machine code")]
-    fn map(&self, path: &Path) -> io::Result<Component> {
-        // SAFETY: our own compiler wrote the file, into a private folder, and it is never changed in place.
-        unsafe { Component::deserialize_file(&self.engine, path) }.or_else(|_| {
-            // A volume mounted `noexec` cannot be mapped as code, but a copy in memory can.
-            // SAFETY: as above.
-            unsafe { Component::deserialize(&self.engine, fs::read(path)?) }
-                .map_err(|error| io::Error::other(one_line(error)))
-        })
+    fn map(&self, file: File, path: &Path) -> io::Result<Mapped> {
+        let entry = Entry { file, engine: self.engine.clone() };
+        Ok((entry.map(path).map_err(|error| io::Error::other(one_line(error)))?, entry))
     }
 
     /// Waits for another process that is compiling the same code. It only saves work, so the wait is bounded.
@@ -125,12 +149,13 @@ impl Cache {
         NamedTempFile::new_in(&self.dir)
     }
 
-    pub fn keep(&self, key: &str, draft: NamedTempFile) -> io::Result<Component> {
-        let path = self.path(key, &checksum(&draft.reopen()?)?);
-        let component = self.map(draft.path())?;
+    pub fn keep(&self, key: &str, draft: NamedTempFile) -> io::Result<Mapped> {
+        let file = File::open(draft.path())?;
+        let path = self.path(key, &checksum(&file)?);
+        let mapped = self.map(file, draft.path())?;
         draft.persist(&path)?;
         evict(&self.dir, CAPACITY_BYTES, &path)?;
-        Ok(component)
+        Ok(mapped)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Instance {
     store: Store<Host>,
     meter: Meter,
     guest: Result<Guest, Trap>,
+    /// Shows that the code is in use.
+    _linked: Arc<Linked>,
 }
 
 impl Instance {
@@ -35,7 +37,7 @@ impl Instance {
         let mut meter = Meter::attach(&mut store, scheduler, &limits, Some(share));
         let started = meter.run(linked.instantiate(&mut store)).await;
         let guest = store.data().end_call(started)?;
-        Ok(Self { store, meter, guest: Ok(guest) })
+        Ok(Self { store, meter, guest: Ok(guest), _linked: linked })
     }
 
     pub async fn desire(&mut self) -> Result<Result<Plan, Error>, Trap> {

@@ -9,6 +9,7 @@ mod cache;
 mod cgroup;
 mod compiler;
 mod component;
+mod dormancy;
 mod engine;
 mod error;
 mod imports;

@@ -49,7 +49,7 @@ impl Sandbox {
         if outline.program().is_some() {
             return Ok(Package { manifest: outline.manifest(&component)?, component, log: Vec::new() });
         }
-        let linked = self.link(outline.code(&component)).await?;
+        let (linked, _) = self.link(outline.code(&component)).await?;
         let imports = Arc::new(NoCluster::default());
         let fixed = Environment { now: Some(SystemTime::UNIX_EPOCH), random_seed: Some(0) };
         let host = Host::new(Request::default(), &Limits::default(), imports.clone(), &fixed);

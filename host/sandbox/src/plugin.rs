@@ -3,7 +3,7 @@
 use std::{fmt, io, path::PathBuf, sync::Arc, time::Instant};
 
 use tokio::sync::Mutex;
-use wasmtime::component::{Component, Linker};
+use wasmtime::component::Component;
 use windlass_core::{
     abi::guest::Request,
     plugin::{limits::Limits, manifest::Manifest},
@@ -12,9 +12,10 @@ use windlass_core::{
 
 use crate::{
     bindings::{self, Host, Linked},
-    cache::Cache,
+    cache::{Cache, Entry, Mapped},
     compiler::Compiler,
     component::Outline,
+    dormancy::{Dormancy, Relinkable},
     engine::AddressSpace,
     error::{LoadError, one_line},
     imports::Imports,
@@ -31,7 +32,7 @@ pub struct Sandbox(Arc<Shared>);
 
 struct Shared {
     address_space: AddressSpace,
-    linker: Linker<Host>,
+    dormancy: Arc<Dormancy>,
     scheduler: Arc<Scheduler>,
     cache: Cache,
     /// Locked while it works: compilations are the host's peak of memory, so they go one at a time.
@@ -45,7 +46,7 @@ impl Sandbox {
         let engine = address_space.engine()?;
         Ok(Self(Arc::new(Shared {
             address_space,
-            linker: bindings::linker(&engine).map_err(|error| LoadError::Runtime(one_line(error)))?,
+            dormancy: Dormancy::new(bindings::linker(&engine).map_err(|error| LoadError::Runtime(one_line(error)))?),
             cache: Cache::open(cache_dir.join("compiled"), engine.clone())?,
             scheduler: Arc::new(Scheduler::start(engine).map_err(|error| LoadError::Runtime(one_line(error)))?),
             compiler: Mutex::new(compiler),
@@ -60,13 +61,17 @@ impl Sandbox {
         })
         .await?;
         let code = if manifest.resident.is_some() {
-            Code::Resident(self.compiled(code).await?)
+            Code::Resident(self.compiled(code).await?.0)
         } else {
-            let linked = self.link(code).await?;
+            let (linked, entry) = self.link(code).await?;
             if let Some(controller) = manifest.controllers.iter().find(|it| it.finalize && !linked.can_finalize()) {
                 return Err(LoadError::NoFinalizer(controller.name.clone()));
             }
-            Code::Declarative(linked)
+            if manifest.hooks.is_empty() && manifest.conversions.is_empty() {
+                Code::ForPasses(self.0.dormancy.admit(entry, linked))
+            } else {
+                Code::WithHooks(linked)
+            }
         };
         Ok(Plugin(Arc::new(Loaded { manifest, digest, code, scheduler: self.scheduler() })))
     }
@@ -75,26 +80,28 @@ impl Sandbox {
         self.0.scheduler.clone()
     }
 
-    pub(crate) async fn link(&self, code: Vec<u8>) -> Result<Arc<Linked>, LoadError> {
-        let component = self.compiled(code).await?;
-        let linked = Linked::new(&self.0.linker, &component);
-        linked.map(Arc::new).map_err(|error| LoadError::NewerInterface { needs: one_line(error) })
+    pub(crate) async fn link(&self, code: Vec<u8>) -> Result<(Arc<Linked>, Entry), LoadError> {
+        let (component, entry) = self.compiled(code).await?;
+        let linked = Linked::new(&self.0.dormancy.linker, &component);
+        linked
+            .map(|linked| (Arc::new(linked), entry))
+            .map_err(|error| LoadError::NewerInterface { needs: one_line(error) })
     }
 
-    async fn compiled(&self, code: Vec<u8>) -> Result<Component, LoadError> {
+    async fn compiled(&self, code: Vec<u8>) -> Result<Mapped, LoadError> {
         let (key, code) = self.with_cache(move |cache| Ok((Arc::<str>::from(cache.key(&code)), code))).await?;
         let find = || {
             let key = key.clone();
             self.with_cache(move |cache| cache.find(&key))
         };
-        if let Some(component) = find().await? {
-            return Ok(component);
+        if let Some(mapped) = find().await? {
+            return Ok(mapped);
         }
         let cache = &self.0.cache;
         let compiler = self.0.compiler.lock().await;
         let _claim = cache.claim(&key).await.map_err(|cause| cache.unusable(cause))?;
-        if let Some(component) = find().await? {
-            return Ok(component);
+        if let Some(mapped) = find().await? {
+            return Ok(mapped);
         }
         let draft = cache.draft().map_err(|cause| cache.unusable(cause))?;
         let output = draft.reopen().map_err(|cause| cache.unusable(cause))?;
@@ -133,7 +140,9 @@ struct Loaded {
 }
 
 enum Code {
-    Declarative(Arc<Linked>),
+    ForPasses(Arc<Relinkable>),
+    /// Someone waits for a hook's answer, so the code stays linked.
+    WithHooks(Arc<Linked>),
     Resident(Component),
 }
 
@@ -161,11 +170,13 @@ impl Plugin {
         imports: Arc<dyn Imports>,
         environment: &Environment,
     ) -> Result<Instance, Trap> {
-        let Code::Declarative(linked) = &self.0.code else {
-            return Err(Trap::Trap("a resident plugin has no declarative passes or hooks".into()));
+        let linked = match &self.0.code {
+            Code::ForPasses(code) => code.linked().await?,
+            Code::WithHooks(linked) => linked.clone(),
+            Code::Resident(_) => return Err(Trap::Trap("a resident plugin has no declarative passes or hooks".into())),
         };
         let host = Host::new(request, limits, imports, environment);
-        Instance::start(linked.clone(), self.0.scheduler.clone(), host).await
+        Instance::start(linked, self.0.scheduler.clone(), host).await
     }
 }
 

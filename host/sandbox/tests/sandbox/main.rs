@@ -1,6 +1,8 @@
 //! The sandbox against small components that are made from WAT.
 
 mod cache;
+#[cfg(target_os = "linux")]
+mod dormancy;
 mod guest;
 mod interface;
 mod limits;

@@ -86,7 +86,8 @@ fn reviewed_user<'a>(api: &'a Api, cache: &Cache) -> Option<&'a str> {
 async fn keep_reviewing(informer: Weak<Informer>) {
     let mut failures = 0;
     while let Some(informer) = informer.upgrade() {
-        let allowed = informer.review_verbs(informer.is_admitted()).await;
+        // Boxed, since it is most of this task's size, and the task mostly sleeps.
+        let allowed = Box::pin(informer.review_verbs(informer.is_admitted())).await;
         failures = if allowed { 0 } else { failures + 1 };
         let wait = match failures {
             // A resident plugin is fed without reading.

@@ -126,7 +126,7 @@ impl Watch {
             let began = Instant::now();
             let result = self.list_and_follow(&api).await;
             if let Err(error) = &result {
-                self.failed(error).await;
+                Box::pin(self.failed(error)).await;
             }
             if result.is_err() || began.elapsed() < Duration::from_secs(1) {
                 let wait = rate_limit::doubling(Duration::from_millis(100), self.failures, LONGEST_RETRY);
@@ -141,10 +141,11 @@ impl Watch {
         Some(admitted[(self.failures as usize).checked_rem(admitted.len())?].api().clone())
     }
 
+    /// Requests are boxed here and below, so that a watch that waits for events has no room for them.
     async fn list_and_follow(&mut self, api: &Api) -> Result<(), ApiError> {
-        if !self.can_resume(api).await? {
+        if !Box::pin(self.can_resume(api)).await? {
             self.version = None;
-            self.list(api).await?;
+            Box::pin(self.list(api)).await?;
         }
         match self.version.as_deref() {
             // The list found a restore, and this watch is about to be replaced.
@@ -213,9 +214,9 @@ impl Watch {
         let key = &self.cache.key;
         let seconds = api.timeout().mul_f64(1.5 + fastrand::f64() / 2.0).as_secs().max(1);
         let call = Call::watch(key, self.version.as_deref().unwrap_or_default(), seconds as u32)?;
-        let mut body = match api.open(call).await {
+        let mut body = match Box::pin(api.open(call)).await {
             Ok(body) => body,
-            Err(rejection) => return Err(api.explain(rejection, &key.kind, None).await),
+            Err(rejection) => return Err(Box::pin(api.explain(rejection, &key.kind, None)).await),
         };
         self.cache.in_contact();
         self.polls = false;

@@ -113,9 +113,10 @@ impl Supervisor {
                 break;
             }
             let result = if self.resource.object.terminating {
-                self.uninstall(&mut uninstall, &all, &stop).await
+                Box::pin(self.uninstall(&mut uninstall, &all, &stop)).await
             } else {
-                self.step(&all, &stop).await
+                // Boxed, since it is large and a supervisor mostly sleeps.
+                Box::pin(self.step(&all, &stop)).await
             };
             if let Some(error) = result.err().filter(|error| !error.is_stale()) {
                 tracing::warn!(error = %error, "cannot update the ControllerPlugin; trying again");

@@ -147,8 +147,9 @@ impl Controller {
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
         let mut passes = JoinSet::new();
         stop.run_until_cancelled(async {
-            self.wait_until_able().await;
-            tokio::join!(self.warm_up(), self.dispatch(&mut passes))
+            // Boxed, so that a controller that has started no longer has room for them.
+            Box::pin(self.wait_until_able()).await;
+            tokio::join!(Box::pin(self.warm_up()), self.dispatch(&mut passes))
         })
         .await;
         _ = tokio::time::timeout(PATIENCE, async { while passes.join_next().await.is_some() {} }).await;

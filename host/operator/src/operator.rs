@@ -1,7 +1,7 @@
 //! Watches the ControllerPlugins, and starts a supervisor for each.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -27,7 +27,7 @@ use windlass_webhooks::Webhooks;
 use crate::{
     context::Context,
     lease::{HEARTBEAT_PERIOD, heartbeat},
-    resource::{Resource, Resources},
+    resource::{Parsed, Resources},
     standby::Standby,
     supervisor::Supervisor,
     webhooks::Loaders,
@@ -40,6 +40,7 @@ const LAST_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Operator {
     context: Arc<Context>,
     resources: Arc<Informer>,
+    parsed: Arc<Parsed>,
     changes: Arc<Changes>,
 }
 
@@ -84,18 +85,16 @@ impl Operator {
         })?;
         let own_user = host.api.user_name().await?;
         let context = Arc::new(Context { host, webhooks, residents, sandbox, registries, namespace, shard, own_user });
-        Ok(Self { context, resources, changes })
+        Ok(Self { context, resources, parsed: Arc::default(), changes })
     }
 
     /// None while the list is not known, which is no reason to stop anything.
     async fn list(&self) -> Option<Resources> {
-        let objects = self.resources.list(None, &Selector::default()).await.ok()?;
-        let all: BTreeMap<_, _> =
-            objects.into_iter().map(|it| (it.key.name().to_owned(), Arc::new(Resource::new(it)))).collect();
+        let all = self.parsed.update(self.resources.candidates(None, &Selector::default()).await.ok()?);
         let ours = all.values().filter(|resource| self.context.is_in_shard(resource));
         let digests = ours.flat_map(|it| it.status.active_digest.iter().chain(it.candidate().map(|it| &it.digest)));
         self.context.registries.pin(digests.cloned().collect());
-        Some(all.into())
+        Some(all)
     }
 
     /// Serves this shard's hooks, whether or not this replica leads, until the handle is dropped.

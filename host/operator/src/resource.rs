@@ -1,18 +1,43 @@
 //! A ControllerPlugin, parsed once.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
+use parking_lot::Mutex;
 use windlass_core::{
     crd::{
         controller_plugin::{Candidate, FINALIZER, Spec, Status},
         peers::{Peer, Peers, Standing},
         tracking::{ParentScope, Tracking},
     },
-    object::Object,
+    object::{Key, Object, Packed},
 };
 
 /// Every ControllerPlugin of the namespace by name, including those of other shards.
 pub type Resources = Arc<BTreeMap<String, Arc<Resource>>>;
+
+/// The latest list. Each change of one ControllerPlugin makes a new list, and a busy supervisor keeps the list that it
+/// began with, so all lists share those that have not changed.
+#[derive(Default)]
+pub(crate) struct Parsed(Mutex<HashMap<Key, Source>>);
+
+type Source = (Arc<Packed>, Arc<Resource>);
+
+impl Parsed {
+    pub fn update(&self, cached: Vec<Arc<Packed>>) -> Resources {
+        let mut known = self.0.lock();
+        let parse = |packed: Arc<Packed>| {
+            // Not by resourceVersion, which may stand for another state after a restore of etcd.
+            let same = known.get(&packed.key).filter(|(source, _)| Arc::ptr_eq(source, &packed));
+            let resource = same.map_or_else(|| Resource::new(packed.unpack().into()).into(), |(_, it)| it.clone());
+            (packed.key.clone(), (packed, resource))
+        };
+        *known = cached.into_iter().map(parse).collect();
+        Arc::new(known.values().map(|(_, resource)| (resource.name().to_owned(), resource.clone())).collect())
+    }
+}
 
 #[derive(Debug)]
 pub struct Resource {

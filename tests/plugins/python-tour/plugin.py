@@ -172,9 +172,48 @@ class Bookings(Controller[Booking, None]):
         self.seat(booking, cx).delete(lambda seat: cx.send(Request("DELETE", booking.data["url"])).status == 204)
 
 
+@dataclass
+class TimetableSpec:
+    shuttle: Json
+    pointers: list[str]
+
+
+@dataclass
+class Timetable(Object):
+    KIND = Kind("python.test.windlass.dev/v1", "Timetable", "timetables")
+    spec: TimetableSpec
+    status: Json | None
+
+
+class Timetables(Controller[Timetable, None]):
+    """Selected fields, of what is read and of a child."""
+
+    name = "timetable"
+    crds = (Timetable,)
+    reads = (DEPLOYMENT,)
+    writes = (DEPLOYMENT,)
+
+    def desire(self, timetable: Timetable, cx: Context[None]) -> Plan:
+        plan = Plan()
+        plan.apply("shuttle", DEPLOYMENT("shuttle", spec=timetable.spec.shuttle))
+        return plan
+
+    def status(self, timetable: Timetable, cx: Context[None], outcomes: Outcomes) -> Report:
+        report = super().status(timetable, cx, outcomes)
+        (shuttle,) = outcomes.children
+        fields = {pointer: shuttle.field(pointer) for pointer in timetable.spec.pointers}
+        report.body = {
+            "got": cx.get(DEPLOYMENT, "tram", select=["/status/replicas"]),
+            "listed": cx.list(DEPLOYMENT, labels="line", select=["/status/readyReplicas"]),
+            "fields": {pointer: value for pointer, value in fields.items() if value is not None},
+        }
+        report.next = timedelta(hours=1)
+        return report
+
+
 tickets = Versions(Ticket).version(
     OldTicket,
     to_stored=lambda old: Ticket(old.metadata, TicketSpec(old.spec.name, old.spec.seats)),
     from_stored=lambda new: OldTicket(new.metadata, OldTicketSpec(new.spec.holder, new.spec.seats)),
 )
-plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours, Bookings], hooks=[Tickets], crds=[tickets])
+plugin = Plugin("handbook", "0.1.0", [template.Pages, Tours, Bookings, Timetables], hooks=[Tickets], crds=[tickets])

@@ -45,6 +45,7 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
         _ => Answer::json(200, json!([request.header("x-tour"), request.header("content-type"), request.json()])),
     });
     let host = t.host().plugin(&plugin).cache_dir(cache).allow_http(&guide.url()).start();
+    check_selected_fields(&t, &host);
     t.create(config_map("sight", json!({})).with(json!({"metadata": {"labels": {"toured": "yes"}}})));
     for name in ["a", "b"] {
         let kind = json!({"apiVersion": "python.test.windlass.dev/v1", "kind": "Tour"});
@@ -62,6 +63,47 @@ fn a_new_project_passes_its_case_and_can_use_the_whole_interface() {
     t.wait_gone(TOUR, "b");
     assert!(t.get("ConfigMap", "b-kept").items("/metadata/ownerReferences").is_empty());
     check_the_journal_and_the_steps(&t, &guide);
+}
+
+fn check_selected_fields(t: &Test, host: &Host) {
+    t.create(deployment("tram", "app:1").with(json!({"metadata": {"labels": {"line": "1"}}})));
+    t.patch_status("Deployment", "tram", json!({"replicas": 3, "readyReplicas": 2, "updatedReplicas": 1}));
+    let annotated = json!({"spec": {"template": {"metadata": {"annotations": {"a.dev/b~1": "escaped"}}}}});
+    let shuttle = deployment("shuttle", "app:2").with(annotated)["spec"].take();
+    let (image, annotation) =
+        ("/spec/template/spec/containers/0/image", "/spec/template/metadata/annotations/a.dev~1b~01");
+    let missing = ["/spec/template/spec/containers/1/image", "/spec/replicas/deeper", "/status/replicas"];
+    let pointers = [&[image, annotation][..], &missing].concat();
+    let kind = json!({"apiVersion": "python.test.windlass.dev/v1", "kind": "Timetable"});
+    t.create(kind.with(json!({"metadata": {"name": "t"}, "spec": {"shuttle": shuttle, "pointers": pointers}})));
+
+    let status = &t.wait_condition("Timetable", "t", "Ready", "True")["status"];
+    let tram = |status: Value| {
+        let metadata = json!({"name": "tram", "namespace": t.namespace});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "status": status})
+    };
+    t.wait_field("Timetable", "t", "/status/got", tram(json!({"replicas": 3})));
+    t.wait_field("Timetable", "t", "/status/listed", json!([tram(json!({"readyReplicas": 2}))]));
+    assert_eq!(status["fields"], json!({image: "app:2", annotation: "escaped"}));
+
+    let passes = || {
+        host.settle();
+        host.metric("controller_runtime_reconcile_total", &["timetable"])
+    };
+    let before = passes();
+    for name in ["tram", "shuttle"] {
+        t.patch_status("Deployment", name, json!({"collisionCount": 1}));
+    }
+    assert_eq!(passes(), before, "a field that nobody has selected has brought a pass");
+    for (name, field, seen_at) in [
+        ("tram", "replicas", "/status/got/status/replicas"),
+        ("tram", "readyReplicas", "/status/listed/0/status/readyReplicas"),
+        ("shuttle", "replicas", "/status/fields/~1status~1replicas"),
+    ] {
+        t.patch_status("Deployment", name, json!({field: 5}));
+        t.wait_field("Timetable", "t", seen_at, 5);
+    }
+    assert!(passes() > before);
 }
 
 fn check_the_journal_and_the_steps(t: &Test, guide: &Stub) {

@@ -93,7 +93,15 @@ impl Operator {
     async fn list(&self) -> Option<Resources> {
         let all = self.parsed.update(self.resources.candidates(None, &Selector::default()).await.ok()?);
         let ours = all.values().filter(|resource| self.context.is_in_shard(resource));
-        let digests = ours.flat_map(|it| it.status.active_digest.iter().chain(it.candidate().map(|it| &it.digest)));
+        let digests = ours.flat_map(|it| {
+            // An undo must work while the registry is down.
+            let recorded = it.status.rollout.iter().map(|rollout| &rollout.target).chain(&it.status.previous);
+            it.status
+                .active_digest
+                .iter()
+                .chain(it.candidate().map(|it| &it.digest))
+                .chain(recorded.map(|it| &it.digest))
+        });
         self.context.registries.pin(digests.cloned().collect());
         Some(all)
     }

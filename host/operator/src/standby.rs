@@ -6,8 +6,10 @@ use std::{
     time::Duration,
 };
 
+use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
+use windlass_core::crd::controller_plugin::Active;
 use windlass_engine::{Sample, Sampled};
 use windlass_sandbox::Plugin;
 
@@ -19,11 +21,11 @@ use crate::{
 
 const LOAD_RETRY: Duration = Duration::from_secs(10);
 
-/// Loads one ControllerPlugin's last good revision until that succeeds.
+/// Loads the revisions that one ControllerPlugin runs until that succeeds.
 struct Loader {
     resource: watch::Sender<Arc<Resource>>,
     /// None until the first attempt has ended.
-    result: watch::Receiver<Option<Result<Plugin, Reason>>>,
+    result: watch::Receiver<Option<Result<Vec<Plugin>, Reason>>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -35,8 +37,11 @@ impl Loader {
         let task = tokio::spawn(async move {
             loop {
                 let resource = latest.borrow().clone();
-                let Some((digest, active)) = resource.status.last_good() else { return };
-                let loaded = context.recall(digest, &active.spec, &resource).await;
+                let revisions = revisions(&resource);
+                let loaded =
+                    try_join_all(revisions.iter().map(|(digest, it)| context.recall(digest, &it.spec, &resource)))
+                        .await;
+                let digest = revisions.last().map(|(digest, _)| *digest);
                 match &loaded {
                     Ok(_) => tracing::info!(plugin = resource.name(), digest, "plugin warm"),
                     Err(reason) => tracing::warn!(plugin = resource.name(), error = reason.message, "plugin not warm"),
@@ -65,6 +70,15 @@ impl Sample for Loader {
     }
 }
 
+/// The last good revision, and the one that is being rolled out unless the leader cannot load that either.
+fn revisions(resource: &Resource) -> Vec<(&str, &Active)> {
+    let status = &resource.status;
+    let is_underway =
+        matches!(status.condition("UpToDate")["reason"].as_str(), Some("RollingOut" | "Paused" | "RolloutStopped"));
+    let incoming = status.incoming().filter(|_| is_underway).map(|target| (target.digest.as_str(), &target.record));
+    status.last_good().into_iter().chain(incoming).collect()
+}
+
 fn runs_on_the_leader(resource: &Resource) -> bool {
     resource.status.condition("Ready")["status"] == "True"
 }
@@ -72,8 +86,8 @@ fn runs_on_the_leader(resource: &Resource) -> bool {
 /// Each plugin loads on a task of its own, so a registry that hangs delays no other plugin.
 #[derive(Default)]
 pub(crate) struct Standby {
-    /// By the ControllerPlugin's name and its active digest.
-    loaders: HashMap<(String, String), Arc<Loader>>,
+    /// By the ControllerPlugin's name and its digests.
+    loaders: HashMap<(String, Vec<String>), Arc<Loader>>,
     was_ready: bool,
     /// Notified whenever an attempt to load has ended.
     pub progress: Arc<Notify>,
@@ -85,8 +99,11 @@ impl Standby {
         let mut earlier = std::mem::take(&mut self.loaders);
         let mut missing = Vec::new();
         for resource in all.values().filter(|resource| context.is_in_shard(resource)) {
-            let Some((digest, _)) = resource.status.last_good() else { continue };
-            let key = (resource.name().to_owned(), digest.to_owned());
+            let digests = Vec::from_iter(revisions(resource).into_iter().map(|(digest, _)| digest.to_owned()));
+            if digests.is_empty() {
+                continue;
+            }
+            let key = (resource.name().to_owned(), digests);
             let start = || Loader::start(context.clone(), resource.clone(), self.progress.clone());
             let loader = earlier.remove(&key).unwrap_or_else(start);
             loader.resource.send_replace(resource.clone());

@@ -6,14 +6,18 @@ use super::{promql::uses, *};
 
 const ALERTS: &str = "deploy/helm/windlass/files/alerts.yaml";
 const DASHBOARD: &str = "deploy/helm/windlass/files/dashboard.json";
-/// The beginnings of the metrics that `scenario` does not bring about. The test fails once one of them shows.
-const NOT_IN_THE_SCENARIO: [&str; 1] = ["windlass_rollout_"];
 
 /// Gives every metric a series on the leader or on the standby, which it returns.
 fn scenario(t: &Test, op: &Operator) -> Host {
     op.install(crate::go::plain());
     op.install(crate::webhooks::guard());
-    op.install("script");
+    let digest = op.install("script");
+    op.edit("script", json!({"settings": {"empty": true}}));
+    op.wait_running("script", &digest);
+    t.create(script("web", [child(deployment("web", "web"))]));
+    t.wait_condition("Script", "web", "Ready", "True");
+    op.edit("script", json!({"settings": null, "rollout": {"progressDeadline": "1h"}}));
+    op.wait_behind("script", &["RollingOut"]);
     t.create(failing("failing"));
     eventually("a hook to be called", || {
         t.apply(config_map("hooked", json!({"at": jiff::Timestamp::now().to_string()})));
@@ -121,27 +125,22 @@ impl Prometheus {
         if let Some(label) = query.shown.iter().find(|label| !uses.grouping.contains(*label)) {
             return Err(format!("it shows the label {label}, which its query does not keep"));
         }
-        let mut is_complete = true;
         for selector in &uses.selectors {
             let metric = &selector.metric;
             let series = self.ask(metric)?;
-            match (series.is_empty(), NOT_IN_THE_SCENARIO.iter().any(|start| metric.starts_with(start))) {
-                (true, false) => return Err(format!("no host has the metric {metric}")),
-                (false, true) => return Err(format!("{metric} is there now; take it off NOT_IN_THE_SCENARIO")),
-                (true, true) => is_complete = false,
-                (false, false) => {
-                    let grouping = uses.grouping.iter().map(|label| (label.clone(), None));
-                    for (label, value) in selector.labels.iter().cloned().chain(grouping) {
-                        let fits = |found: &str| value.as_deref().is_none_or(|value| value == found);
-                        if !series.iter().any(|labels| labels[&label].as_str().is_some_and(fits)) {
-                            return Err(format!("{metric} has no label {label} {}", value.unwrap_or_default()));
-                        }
-                    }
+            if series.is_empty() {
+                return Err(format!("no host has the metric {metric}"));
+            }
+            let grouping = uses.grouping.iter().map(|label| (label.clone(), None));
+            for (label, value) in selector.labels.iter().cloned().chain(grouping) {
+                let fits = |found: &str| value.as_deref().is_none_or(|value| value == found);
+                if !series.iter().any(|labels| labels[&label].as_str().is_some_and(fits)) {
+                    return Err(format!("{metric} has no label {label} {}", value.unwrap_or_default()));
                 }
             }
         }
         let is_empty = self.ask(&query.text)?.is_empty();
-        if is_empty && is_complete && !query.is_alert { Err("it draws nothing".into()) } else { Ok(()) }
+        if is_empty && !query.is_alert { Err("it draws nothing".into()) } else { Ok(()) }
     }
 }
 

@@ -16,8 +16,6 @@ mod plugin_files;
 mod project_watch;
 mod remote;
 mod sdks;
-#[cfg(target_os = "linux")]
-mod startup_pages;
 mod style;
 
 use std::process::ExitCode;

@@ -3,8 +3,6 @@
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     runtime.spawn(crate::allocator::keep_returning_free_pages());
-    #[cfg(target_os = "linux")]
-    runtime.spawn(crate::startup_pages::release_once());
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result

@@ -67,6 +67,8 @@ def full_spec(some_ca: str, key: str) -> Json:
             "canary": selector,
             "progressDeadline": "5m",
             "paused": True,
+            "retry": "an-earlier-stop",
+            "skip": "an-earlier-stop",
             "undo": "another-revision",
         },
     }

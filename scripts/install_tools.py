@@ -166,6 +166,9 @@ def registry() -> None:
     if not from_machine(["docker-registry"]):
         from_debian("docker-registry", ["docker-registry"], ["docker-registry"])
     from_conda("registry-clients", ["oras", "cosign"], ["oras", "cosign"])
+    # The frozen plugins in other languages are stored compressed.
+    if not from_machine(["xz"]):
+        from_conda("xz", ["xz"], ["xz"])
 
 
 def helm() -> None:

@@ -200,7 +200,8 @@ impl Reloader {
             plain_http: record.spec.plain_http,
             ..spec.clone()
         };
-        if !spec.trusts_all_of(&record.spec) && resource.status.incoming().is_none_or(|it| it.digest != *digest) {
+        let verified = resource.status.incoming().filter(|it| it.digest == *digest).map_or(record, |it| &it.record);
+        if !spec.trusts_all_of(&verified.spec) {
             context.resolve(&spec).await?;
         }
         if self.compiled.as_ref().is_none_or(|(compiled, _)| compiled != digest) {

@@ -6,10 +6,8 @@ use std::{
     time::Duration,
 };
 
-use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
-use windlass_core::crd::controller_plugin::Active;
 use windlass_engine::{Sample, Sampled};
 use windlass_sandbox::Plugin;
 
@@ -37,11 +35,8 @@ impl Loader {
         let task = tokio::spawn(async move {
             loop {
                 let resource = latest.borrow().clone();
-                let revisions = revisions(&resource);
-                let loaded =
-                    try_join_all(revisions.iter().map(|(digest, it)| context.recall(digest, &it.spec, &resource)))
-                        .await;
-                let digest = revisions.last().map(|(digest, _)| *digest);
+                let digest = resource.status.newest().map(|(digest, _)| digest);
+                let loaded = load(&context, &resource).await;
                 match &loaded {
                     Ok(_) => tracing::info!(plugin = resource.name(), digest, "plugin warm"),
                     Err(reason) => tracing::warn!(plugin = resource.name(), error = reason.message, "plugin not warm"),
@@ -70,13 +65,21 @@ impl Sample for Loader {
     }
 }
 
-/// The last good revision, and the one that is being rolled out unless the leader cannot load that either.
-fn revisions(resource: &Resource) -> Vec<(&str, &Active)> {
+/// The last good revision, and that of a rollout. The second may fail if the leader may lack it too.
+async fn load(context: &Context, resource: &Resource) -> Result<Vec<Plugin>, Reason> {
     let status = &resource.status;
-    let is_underway =
-        matches!(status.condition("UpToDate")["reason"].as_str(), Some("RollingOut" | "Paused" | "RolloutStopped"));
-    let incoming = status.incoming().filter(|_| is_underway).map(|target| (target.digest.as_str(), &target.record));
-    status.last_good().into_iter().chain(incoming).collect()
+    let mut plugins = Vec::new();
+    if let Some((digest, active)) = status.last_good() {
+        plugins.push(context.recall(digest, &active.spec, resource).await?);
+    }
+    if let Some(target) = status.rollout.as_ref().map(|rollout| &rollout.target) {
+        let reason = status.condition("UpToDate")["reason"].as_str();
+        match context.recall(&target.digest, &target.record.spec, resource).await {
+            Err(error) if matches!(reason, Some("RollingOut" | "Paused" | "RolloutStopped")) => return Err(error),
+            loaded => plugins.extend(loaded),
+        }
+    }
+    Ok(plugins)
 }
 
 fn runs_on_the_leader(resource: &Resource) -> bool {
@@ -87,7 +90,7 @@ fn runs_on_the_leader(resource: &Resource) -> bool {
 #[derive(Default)]
 pub(crate) struct Standby {
     /// By the ControllerPlugin's name and its digests.
-    loaders: HashMap<(String, Vec<String>), Arc<Loader>>,
+    loaders: HashMap<(String, String, Option<String>), Arc<Loader>>,
     was_ready: bool,
     /// Notified whenever an attempt to load has ended.
     pub progress: Arc<Notify>,
@@ -99,11 +102,9 @@ impl Standby {
         let mut earlier = std::mem::take(&mut self.loaders);
         let mut missing = Vec::new();
         for resource in all.values().filter(|resource| context.is_in_shard(resource)) {
-            let digests = Vec::from_iter(revisions(resource).into_iter().map(|(digest, _)| digest.to_owned()));
-            if digests.is_empty() {
-                continue;
-            }
-            let key = (resource.name().to_owned(), digests);
+            let Some((digest, _)) = resource.status.last_good() else { continue };
+            let target = resource.status.rollout.as_ref().map(|rollout| rollout.target.digest.clone());
+            let key = (resource.name().to_owned(), digest.to_owned(), target);
             let start = || Loader::start(context.clone(), resource.clone(), self.progress.clone());
             let loader = earlier.remove(&key).unwrap_or_else(start);
             loader.resource.send_replace(resource.clone());

@@ -78,7 +78,9 @@ impl State {
     /// Keys are checked only when a revision is loaded, so a revision that they never verified may keep running.
     fn is_unverified(&self, spec: Option<&Spec>) -> bool {
         let trusts = |(spec, (_, active)): (&Spec, &(String, Active))| spec.trusts_all_of(&active.spec);
-        self.is_stalled() && !spec.zip(self.active.as_ref()).is_none_or(trusts)
+        let stays =
+            self.is_stalled() || matches!(self.wanted, Wanted::Behind(Reason { name: "Undone" | "Paused", .. }));
+        stays && !spec.zip(self.active.as_ref()).is_none_or(trusts)
     }
 
     /// Ready, UpToDate and Stalled.

@@ -149,6 +149,8 @@ impl Controller {
                 }
             }
         }
+        // The pass of one that has gone unseen, or has left the scope, takes it out of the gauges.
+        self.instruments.troubles.parents().iter().for_each(|key| self.wake(key, Priority::Resync, None));
     }
 
     pub fn wake_all(&self, parents: &HashSet<ShortHash>) {
@@ -158,8 +160,6 @@ impl Controller {
                 self.wake(&parent.key, Priority::Change, None);
             }
         }
-        // The pass of one that has gone unseen, or has left the scope, takes it out of the gauges.
-        self.instruments.troubles.parents().iter().for_each(|key| self.wake(key, Priority::Resync, None));
     }
 
     fn enter(&self, stage: Stage) {

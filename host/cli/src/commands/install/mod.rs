@@ -251,7 +251,14 @@ async fn add_plugin(
     let name = args.name(manifest);
     let image = args.image(plugin)?.context(NEEDS_IMAGE)?;
     let kept = if args.reset { None } else { installed.as_ref() };
-    let mut spec = args.spec(image, verify, kept.map(|kept| kept.spec.clone()).unwrap_or_default())?;
+    let mut spec = args.spec(image, verify.clone(), kept.map(|kept| kept.spec.clone()).unwrap_or_default())?;
+    // The host would refuse the code, but the artifact's roles and CRDs are applied here.
+    if let Some(origin) = plugin.origin.as_ref().filter(|_| spec.verify != verify) {
+        let name = args.plugin.split_once('@').map_or(args.plugin.as_str(), |(name, _)| name);
+        let source = args.access.source(&format!("{name}@{}", origin.digest), spec.verify.clone());
+        let resolved = args.access.registries("Verifying")?.resolve(&source).await;
+        resolved.context("the installed ControllerPlugin demands a signature")?;
+    }
     if let (Some(installed), Some(origin), None) = (&installed, &plugin.origin, &args.image) {
         pin_if_moved(&mut spec, installed, &origin.digest);
     }

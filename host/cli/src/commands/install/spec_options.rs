@@ -88,7 +88,7 @@ fn with_limit(limits: LimitOverrides, name: &str, value: &str) -> anyhow::Result
         .ok_or_else(|| anyhow!("{value} is too large for the limit {name}; give at most {}", i32::MAX))
 }
 
-/// The keys, the identities and the trusted root are each replaced only if an option names them.
+/// The keys and the identities are each replaced only if an option names them. A trusted root goes with its identities.
 pub fn signers(given: Option<Verify>, installed: Option<Verify>) -> Option<Verify> {
     let Some(mut verify) = given else { return installed };
     let installed = installed.unwrap_or_default();
@@ -99,7 +99,22 @@ pub fn signers(given: Option<Verify>, installed: Option<Verify>) -> Option<Verif
     if verify.identities.is_empty() && !installed.identities.is_empty() {
         note("note: the installed identities are still trusted; to drop them, remove spec.verify.identities");
         verify.identities = installed.identities;
+        verify.trusted_root = verify.trusted_root.or(installed.trusted_root);
     }
-    verify.trusted_root = verify.trusted_root.or(installed.trusted_root);
     Some(verify)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trusted_root_is_kept_only_with_its_identities() {
+        let terms = |value| serde_json::from_value::<Verify>(value).ok();
+        let identity = |subject: &str| json!([{"issuer": "https://login.example.com", "subject": subject}]);
+        let installed = terms(json!({"identities": identity("old"), "trustedRoot": "private"}));
+        let root_after = |given| signers(terms(given), installed.clone()).unwrap().trusted_root;
+        assert_eq!(root_after(json!({"keys": ["key"]})).as_deref(), Some("private"));
+        assert_eq!(root_after(json!({"identities": identity("new")})), None);
+    }
 }

@@ -6,7 +6,7 @@ mod interface;
 mod languages;
 mod upgrade;
 
-use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use windlass_cluster_tests::*;
 
@@ -54,8 +54,8 @@ impl Frozen {
 
     fn plugin(&self) -> Plugin {
         let bytes = if self.is_compressed() {
-            let xz = Command::new("xz").arg("-dc").arg(self.folder.join("plugin.wasm.xz")).output();
-            let unpacked = xz.expect("xz is needed; install xz-utils");
+            let xz = command("xz").arg("-dc").arg(self.folder.join("plugin.wasm.xz")).output();
+            let unpacked = xz.expect("xz, which `make tools` installs");
             assert!(unpacked.status.success(), "{}", String::from_utf8_lossy(&unpacked.stderr));
             unpacked.stdout
         } else {

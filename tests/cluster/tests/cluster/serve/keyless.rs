@@ -226,3 +226,39 @@ fn the_schema_refuses_terms_that_name_nobody() {
         assert_mentions(t.try_create(&object.with(json!({"spec": spec}))).unwrap_err(), &["422", words]);
     }
 }
+
+#[test]
+fn an_upgrade_applies_nothing_of_an_artifact_that_the_installed_terms_refuse_and_an_undo_is_held_to_them() {
+    let t = Test::shared();
+    let op = t.operator();
+    let s = Setup::new(&op.registry);
+    let (root, [first, second]) = (s.sigstore.trusted_root_file(), ["1", "2"].map(|version| s.push(version)));
+    let install = |digest: &str, options: &[&str]| {
+        let image = s.image(digest);
+        let arguments =
+            ["install", &image, "--apply", "--skip-crds", "-n", &op.namespace, "--namespaces", &t.namespace];
+        op.windlass(&[&arguments[..], options].concat())
+    };
+    s.sign(&first, [ANN, ISSUER]);
+    let signers = ["--certificate-identity", ANN, "--certificate-identity", WORKFLOW];
+    install(&first, &[&signers[..], &["--certificate-oidc-issuer", ISSUER, "--trusted-root", &root]].concat())
+        .succeeds();
+    let before = op.wait_running("script", &first);
+
+    install(&second, &[]).fails(&["demands a signature"]);
+    assert_eq!(op.plugin("script")["spec"], before["spec"]);
+    s.sign(&second, [WORKFLOW, ISSUER]);
+    install(&second, &[]).succeeds();
+    op.wait_running("script", &second);
+
+    let undo = ["rollout", "undo", "script", "--operator-namespace", &op.namespace];
+    op.windlass(&undo).succeeds();
+    assert_eq!(op.wait_behind("script", &["Undone"])["status"]["activeDigest"], first);
+    op.edit("script", json!({"verify": {"identities": [{"issuer": ISSUER, "subject": WORKFLOW}]}}));
+    op.wait_condition_saying(CONTROLLER_PLUGIN, "script", "Ready", "True", &["Unverified"]);
+
+    op.edit("script", json!({"rollout": null}));
+    op.wait_running("script", &second);
+    op.windlass(&undo).succeeds();
+    wait_stalled(&op, "script", &second, &["SignatureInvalid", ANN]);
+}

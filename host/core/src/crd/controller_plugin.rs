@@ -50,7 +50,7 @@ pub struct Spec {
     #[schemars(length(min = 1, max = 1024), pattern(r"^\S+$"))]
     pub image: String,
     /// How often to ask the registry whether the tag has moved, such as 5m; at most once a second. Without it a tag is
-    /// resolved again only when the image or the keys change.
+    /// resolved again only when image or verify changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
     pub poll_interval: Option<String>,

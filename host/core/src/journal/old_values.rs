@@ -48,11 +48,12 @@ impl OldValues {
     pub fn of_patch(stored: Option<&Self>, object: &Id, before: &Object, after: &Object, manager: &str) -> Self {
         let uid = before.meta().uid.clone();
         let (old, new) = (before.value(), after.value());
+        let patched = owned_paths(before, manager);
         let fields = owned_paths(after, manager).into_iter().filter_map(|path| {
             let value = at(&old, &path).cloned().unwrap_or_default();
             let changes = value != at(&new, &path).cloned().unwrap_or_default();
-            // A new UID with the patch's value is a restore from backup, and with another value a new object.
-            let earlier = stored.filter(|stored| stored.uid == uid || !changes);
+            // A new UID with a value of the patch's is a restore from backup, and with another value a new object.
+            let earlier = stored.filter(|stored| stored.uid == uid || !changes || patched.contains(&path));
             let earlier = earlier.and_then(|stored| stored.fields.iter().find(|field| field.path == path));
             earlier.cloned().or(changes.then_some(OldField { path, value }))
         });

@@ -186,7 +186,7 @@ spec:
               pollInterval:
                 description: |-
                   How often to ask the registry whether the tag has moved, such as 5m; at most once a second. Without it a tag is
-                  resolved again only when the image or the keys change.
+                  resolved again only when image or verify changes.
                 nullable: true
                 pattern: ^([0-9]+(ms|s|m|h))+$
                 type: string
@@ -341,16 +341,57 @@ spec:
                 description: Signature verification.
                 nullable: true
                 properties:
+                  identities:
+                    description: Signers whose keyless cosign signature will do.
+                    items:
+                      properties:
+                        issuer:
+                          description: The OIDC issuer that the signer logged in with, such as https://token.actions.githubusercontent.com.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        subject:
+                          description: The email address or URI in the signer's certificate.
+                          maxLength: 1024
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        subjectRegExp:
+                          description: In place of subject, a regular expression that must match the whole of it.
+                          maxLength: 1024
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      required:
+                      - issuer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either subject or subjectRegExp
+                        rule: has(self.subject) != has(self.subjectRegExp)
+                    maxItems: 32
+                    minItems: 1
+                    type: array
                   keys:
-                    description: Public keys in PEM. The plugin must have a cosign signature by one of them.
+                    description: Public keys in PEM. The plugin must have a cosign signature by one of them, or by one of the identities.
                     items:
                       type: string
                     maxItems: 32
                     minItems: 1
                     type: array
-                required:
-                - keys
+                  trustedRoot:
+                    description: |-
+                      The text of a Sigstore trusted_root.json, whose authorities and logs vouch for the identities. The default is
+                      that of the public Sigstore instance, as it was when the host was built.
+                    maxLength: 131072
+                    minLength: 1
+                    nullable: true
+                    type: string
                 type: object
+                x-kubernetes-validations:
+                - message: name a signer in spec.verify.keys or spec.verify.identities, or remove spec.verify
+                  rule: has(self.keys) || has(self.identities)
+                - message: spec.verify.trustedRoot is only for spec.verify.identities; add one, or remove it
+                  rule: has(self.identities) || !has(self.trustedRoot)
             required:
             - image
             type: object

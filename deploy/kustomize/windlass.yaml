@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -26,7 +26,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -35,7 +35,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -48,7 +48,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -66,7 +66,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [windlass.dev]
     resources: [controllerplugins]
@@ -100,7 +100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -118,7 +118,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
@@ -138,7 +138,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: webhooks
 spec:
   selector:
@@ -158,7 +158,7 @@ metadata:
   labels:
     app.kubernetes.io/name: windlass
     app.kubernetes.io/instance: "windlass"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -209,7 +209,7 @@ spec:
               windlass.dev/shard: ""
       containers:
         - name: windlass
-          image: "localhost/windlass:0.1.0"
+          image: "localhost/windlass:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -29,6 +29,10 @@ spec:
       name: Version
       priority: 0
       type: string
+    - jsonPath: .status.rollout.updated
+      name: Updated
+      priority: 1
+      type: integer
     - jsonPath: .spec.image
       name: Image
       priority: 1
@@ -182,18 +186,56 @@ spec:
               pollInterval:
                 description: |-
                   How often to ask the registry whether the tag has moved, such as 5m; at most once a second. Without it a tag is
-                  resolved again only when the image or the keys change.
+                  resolved again only when image or verify changes.
                 nullable: true
                 pattern: ^([0-9]+(ms|s|m|h))+$
                 type: string
               rollout:
-                description: When a new revision is held for approval.
+                description: When a new revision is held for approval, and how it reaches the parents.
                 nullable: true
                 properties:
                   approve:
                     description: The value of status.pendingRevision, to approve the change and the losses that its preview shows.
                     nullable: true
                     type: string
+                  canary:
+                    description: The parents with these labels are a wave of their own, ahead of the others.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                            operator:
+                              description: How the label relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: For In and NotIn.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must all have these values.
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: an empty selector would put every parent in the first wave; name a label, or remove it
+                      rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                   maxDeletions:
                     description: |-
                       How many objects a new revision may delete, replace, strand or take fields from, beyond what the running one
@@ -208,6 +250,45 @@ spec:
                     minimum: 0
                     nullable: true
                     type: integer
+                  paused:
+                    description: Start no new revision and no further wave. Each parent is still served by the revision that it has.
+                    type: boolean
+                  progressDeadline:
+                    description: How long a wave may take to become healthy before the rollout stops. The default is 10m.
+                    nullable: true
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                  retry:
+                    description: The value of status.rollout.stop.id, to give the stopped wave another deadline.
+                    nullable: true
+                    type: string
+                  skip:
+                    description: The value of status.rollout.stop.id, to go on although the parents that are unhealthy now stay so.
+                    nullable: true
+                    type: string
+                  strategy:
+                    description: How a revision that changes children reaches the parents. The default is Waves.
+                    enum:
+                    - Waves
+                    - AllAtOnce
+                    - null
+                    nullable: true
+                    type: string
+                  undo:
+                    description: The name of a revision that is not to run. If the spec asks for it, its parents go back to the one before it.
+                    nullable: true
+                    type: string
+                  waves:
+                    description: |-
+                      How many of the parents that would change have the new revision after each wave, as a number or a percentage.
+                      A last wave takes the rest. The default is 1, 5%, 25%.
+                    items:
+                      maximum: 1000000000
+                      minimum: 1
+                      pattern: ^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$
+                      x-kubernetes-int-or-string: true
+                    maxItems: 100
+                    type: array
                 type: object
               selector:
                 description: Cover only the parents with these labels. The others keep their children.
@@ -260,16 +341,57 @@ spec:
                 description: Signature verification.
                 nullable: true
                 properties:
+                  identities:
+                    description: Signers whose keyless cosign signature will do.
+                    items:
+                      properties:
+                        issuer:
+                          description: The OIDC issuer that the signer logged in with, such as https://token.actions.githubusercontent.com.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        subject:
+                          description: The email address or URI in the signer's certificate.
+                          maxLength: 1024
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        subjectRegExp:
+                          description: In place of subject, a regular expression that must match the whole of it.
+                          maxLength: 1024
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      required:
+                      - issuer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either subject or subjectRegExp
+                        rule: has(self.subject) != has(self.subjectRegExp)
+                    maxItems: 32
+                    minItems: 1
+                    type: array
                   keys:
-                    description: Public keys in PEM. The plugin must have a cosign signature by one of them.
+                    description: Public keys in PEM. The plugin must have a cosign signature by one of them, or by one of the identities.
                     items:
                       type: string
                     maxItems: 32
                     minItems: 1
                     type: array
-                required:
-                - keys
+                  trustedRoot:
+                    description: |-
+                      The text of a Sigstore trusted_root.json, whose authorities and logs vouch for the identities. The default is
+                      that of the public Sigstore instance, as it was when the host was built.
+                    maxLength: 131072
+                    minLength: 1
+                    nullable: true
+                    type: string
                 type: object
+                x-kubernetes-validations:
+                - message: name a signer in spec.verify.keys or spec.verify.identities, or remove spec.verify
+                  rule: has(self.keys) || has(self.identities)
+                - message: spec.verify.trustedRoot is only for spec.verify.identities; add one, or remove it
+                  rule: has(self.identities) || !has(self.trustedRoot)
             required:
             - image
             type: object
@@ -374,6 +496,21 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              pending:
+                description: The revision that is held.
+                nullable: true
+                properties:
+                  digest:
+                    description: Its OCI digest.
+                    type: string
+                  record:
+                    description: As status.active.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - digest
+                - record
+                type: object
               pendingRevision:
                 description: Names the change that is held, with what it would lose. Copy it to spec.rollout.approve to let it run.
                 nullable: true
@@ -553,6 +690,107 @@ spec:
                 - deletions
                 - failures
                 - inconclusive
+                type: object
+              previous:
+                description: The revision before status.active, which an undo goes back to.
+                nullable: true
+                properties:
+                  digest:
+                    description: Its OCI digest.
+                    type: string
+                  record:
+                    description: As status.active.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - digest
+                - record
+                type: object
+              rollout:
+                description: The new revision that has some of the parents, while status.active has the others.
+                nullable: true
+                properties:
+                  acceptedLosses:
+                    description: For each parent that may lose something, a hash of what was approved or within rollout.maxDeletions.
+                    type: string
+                  excused:
+                    description: Hashes of the parents that stop nothing, since they were unhealthy before or a person has said so.
+                    type: string
+                  inherited:
+                    description: |-
+                      Hashes of the parents that came back from the revision which this one replaces. They go first, and count as
+                      healthy before, as they were before that one.
+                    type: string
+                  moved:
+                    description: Hashes of the parents that it has, separated by spaces.
+                    type: string
+                  parents:
+                    description: How many parents it changes.
+                    format: int64
+                    type: integer
+                  returning:
+                    description: The parents that it has are going back to status.active.
+                    type: boolean
+                  stop:
+                    description: Why no further wave starts.
+                    nullable: true
+                    properties:
+                      id:
+                        description: Copy it to spec.rollout.retry or spec.rollout.skip to go on.
+                        type: string
+                      message:
+                        description: Which parents were unhealthy at the deadline, and why.
+                        type: string
+                    required:
+                    - id
+                    - message
+                    type: object
+                  target:
+                    description: The new revision.
+                    properties:
+                      digest:
+                        description: Its OCI digest.
+                        type: string
+                      record:
+                        description: As status.active.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - digest
+                    - record
+                    type: object
+                  tracking:
+                    default:
+                      allowanceUsed: 0
+                      approvals: 0
+                    description: The parts of status.tracking that each revision has for itself.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  unhealthy:
+                    description: How many of those are not yet as healthy as they were before.
+                    format: int64
+                    type: integer
+                  updated:
+                    description: How many of them it has.
+                    format: int64
+                    type: integer
+                  waiting:
+                    description: Hashes of the parents that it is still to get, in order.
+                    type: string
+                  wave:
+                    description: The number of the present wave, from 1.
+                    format: int64
+                    type: integer
+                  waveStarted:
+                    description: When the wave's deadline began to run. Absent while it does not run.
+                    nullable: true
+                    type: string
+                required:
+                - target
+                - wave
+                - parents
+                - updated
+                - unhealthy
                 type: object
               tracking:
                 description: What the host has to remember across a restart.

@@ -27,7 +27,7 @@ pub struct Cluster {
     pub api: Api,
     /// The context's.
     pub namespace: String,
-    operator_namespace: Option<String>,
+    pub operator_namespace: Option<String>,
 }
 
 impl ClusterArgs {

@@ -1,6 +1,7 @@
 //! `windlass install --apply`: every change is worked out and checked before the first is made.
 
 mod crds;
+mod pruned;
 mod webhooks;
 
 use std::time::Duration;
@@ -20,6 +21,7 @@ use windlass_core::{
     webhook::configuration::{Target, WEBHOOK_URL, clients_of},
 };
 
+pub use self::pruned::ensure_kept;
 use crate::output::{note, print};
 
 const MANAGER: &str = "windlass-install";
@@ -219,7 +221,10 @@ impl<'a> Changes<'a> {
                 // Unless the user may bind any role, the server looks for the role, which a dry run has not made.
                 Err(error) if error.is(404) && self.binds_new_role(change) => {}
                 Err(error) if error.is(404) && self.is_in_new_namespace(change) => {}
-                answer => _ = answer.with_context(|| format!("the API server refuses {change}"))?,
+                answer => {
+                    let tried = answer.with_context(|| format!("the API server refuses {change}"))?;
+                    ensure_kept(&change.write, tried.as_ref())?;
+                }
             }
         }
         Ok(())

@@ -29,6 +29,9 @@ pub struct PluginStatus {
     revision: Option<String>,
     active_digest: Option<String>,
     pending_revision: Option<String>,
+    /// The revision that has some of the parents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incoming_revision: Option<String>,
     ready: Value,
     up_to_date: Value,
     problems: Vec<String>,
@@ -103,6 +106,7 @@ impl PluginStatus {
             revision: active.map(|active| active.revision.clone()),
             active_digest: plugin.status.active_digest.clone(),
             pending_revision: plugin.status.pending_revision.clone(),
+            incoming_revision: plugin.status.incoming().map(|target| target.record.revision.clone()),
             ready: if has_no_host { "Unknown".into() } else { plugin.status.condition("Ready")["status"].clone() },
             up_to_date: plugin.status.condition("UpToDate")["status"].clone(),
             problems,
@@ -119,7 +123,7 @@ impl PluginStatus {
             self.name.clone(),
             or_dash(self.version.as_deref()),
             or_dash(self.revision.as_deref()),
-            or_dash(self.pending_revision.as_deref()),
+            or_dash(self.pending_revision.as_deref().or(self.incoming_revision.as_deref())),
             or_dash(self.ready.as_str()),
             or_dash(self.up_to_date.as_str()),
             count(&[ParentState::Failing, ParentState::InDoubt]),

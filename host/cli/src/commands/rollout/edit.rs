@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use windlass_core::{crd::controller_plugin, object::write::Write};
 
 use super::Plugin;
-use crate::{live::Installed, output::print, style::printable};
+use crate::{apply::ensure_kept, live::Installed, output::print, style::printable};
 
 /// The host writes the status as parents move, and each such write is a conflict.
 const ATTEMPTS: usize = 10;
@@ -23,7 +23,10 @@ pub async fn run(plugin: &Plugin, decide: impl Fn(&Installed) -> anyhow::Result<
         let Edit { rollout, done } = decide(&installed).with_context(|| format!("ControllerPlugin {key}"))?;
         let body = json!({"metadata": {"resourceVersion": installed.resource_version}, "spec": {"rollout": rollout}});
         let write = Write::Merge { body, manager: "windlass-rollout".into() };
-        match cluster.api.write(&controller_plugin::kind(), &key, &write, false).await {
+        let kind = controller_plugin::kind();
+        let tried = cluster.api.write(&kind, &key, &write, true).await;
+        ensure_kept(&write, tried.as_ref().ok().and_then(Option::as_ref))?;
+        match cluster.api.write(&kind, &key, &write, false).await {
             Err(error) if error.is(409) => installed = Installed::get(&cluster.api, &key).await?,
             written => {
                 written.with_context(|| format!("cannot change the ControllerPlugin {key}"))?;
@@ -113,7 +116,7 @@ pub fn undo(installed: &Installed) -> anyhow::Result<Edit> {
         (None, Some(previous)) => (active, &previous.record),
     };
     let done = format!(
-        "undone: it goes back from revision {} to {} ({} {})",
+        "is to go back from revision {} to {} ({} {}); `windlass rollout status` follows that",
         from.revision, to.revision, to.plugin, to.version
     );
     Ok(Edit { rollout: json!({"undo": from.revision, "paused": null}), done })

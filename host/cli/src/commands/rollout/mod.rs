@@ -22,9 +22,12 @@ const EXAMPLES: &str = "\
 Each command exits with 2 on an error, and then has changed nothing.
 
 Examples:
-  # Upgrade, wait, and go back if the rollout stops
+  # Upgrade and wait
   windlass install registry.example.com/team/website:1.1 --apply
-  windlass rollout status website || windlass rollout undo website
+  windlass rollout status website --timeout 30m
+
+  # Go back from a rollout that has stopped
+  windlass rollout undo website
 
   # See what a held revision would do, and let it run
   windlass diff website --pending
@@ -76,13 +79,17 @@ enum Action {
 struct Plugin {
     /// The name of a ControllerPlugin
     name: String,
+    /// The same as --operator-namespace
+    #[arg(short, long, value_name = "NS", conflicts_with = "operator_namespace")]
+    namespace: Option<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 impl Plugin {
     async fn find(&self) -> anyhow::Result<(Cluster, Installed)> {
-        let cluster = self.cluster.connect_with(Options::default()).await?;
+        let mut cluster = self.cluster.connect_with(Options::default()).await?;
+        cluster.operator_namespace = cluster.operator_namespace.or(self.namespace.clone());
         let mut found = cluster.installed().await?;
         found.retain(|it| it.key.name() == self.name);
         if found.len() > 1 {

@@ -94,3 +94,22 @@ fn turning_staging_off_gives_a_stopped_revision_every_parent() {
     fleet.wait_rolled_out();
     eventually_eq("every parent", || fleet.on("bad").len(), 3);
 }
+
+#[test]
+fn under_an_older_crd_a_command_that_would_lose_its_field_fails() {
+    let mut crd = read_yaml("crds/controllerplugins.yaml").remove(0);
+    let fields =
+        crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties");
+    fields.unwrap().as_object_mut().unwrap().retain(|name, _| name == "approve");
+    let t = Test::private_with(&[crd]);
+    let file = Plugin::built("script").file();
+    let install =
+        ["install", file.to_str().unwrap(), "--image", "registry.invalid/script:1", "--apply", "-n", &t.namespace];
+    t.windlass(&install).succeeds();
+
+    let remedy = "upgrade the host and its CRD";
+    t.windlass(&[&install[..], &["--progress-deadline", "1h"]].concat())
+        .fails(&["spec.rollout.progressDeadline", remedy]);
+    t.windlass(&["rollout", "pause", "script", "-n", &t.namespace]).fails(&["spec.rollout.paused", remedy]);
+    assert_eq!(t.get(CONTROLLER_PLUGIN, "script")["metadata"]["generation"], 1);
+}

@@ -100,9 +100,7 @@ impl Approvals {
                 return Err(self.ask(change, comparison, &subject, objection));
             }
         }
-        for (tag, parent) in held {
-            gate.open_except(tag, comparison.uncounted(&parent.effects));
-        }
+        gate.approve(held.into_iter().map(|(tag, parent)| (tag, comparison.uncounted(&parent.effects))));
         Ok(true)
     }
 }

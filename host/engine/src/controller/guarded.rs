@@ -66,10 +66,11 @@ pub(super) async fn run(
 
     let id = Id::new(&controller.parent, &parent.key);
     let mut withheld = None;
+    let approvals = safeguards.gate.approvals();
     if !options.finalize_only && !safeguards.gate.is_open(&controller.name, &parent) {
         let tag = informers.tag(&parent.key);
         if parent.terminating || parent.meta().is_paused() {
-            safeguards.gate.lift_hold(tag);
+            safeguards.gate.unless_approved_since(approvals, |gate| gate.lift_hold(tag));
         } else if informers.is_untouched(&parent) {
             withheld = Some(Withheld { only: safeguards.gate.undecided(&tag), wanted: Mutex::default() });
         } else {
@@ -89,7 +90,8 @@ pub(super) async fn run(
                         "the plugin's revision has not run for this parent yet, and would {loss}. Its ControllerPlugin's \
                          status says how to approve that"
                     ));
-                    safeguards.gate.hold(tag, HeldParent { id: id.clone(), effects });
+                    let held = HeldParent { id: id.clone(), effects };
+                    safeguards.gate.unless_approved_since(approvals, |gate| gate.hold(tag, held));
                 }
             }
         }
@@ -113,12 +115,12 @@ pub(super) async fn run(
         let tag = informers.tag(&id.key);
         let has_failed = result.error.is_some() || result.outcomes.error.is_some();
         let saw_every_child = result.plan.is_some() && result.stale.is_none() && !has_failed;
-        match describe_loss(&id, &effects) {
-            Some(_) => safeguards.gate.hold(tag, HeldParent { id, effects }),
-            None if saw_every_child => safeguards.gate.open_except(tag, effects.undecided),
-            None if result.plan.is_some() => safeguards.gate.lift_hold(tag),
+        safeguards.gate.unless_approved_since(approvals, |gate| match describe_loss(&id, &effects) {
+            Some(_) => gate.hold(tag, HeldParent { id, effects }),
+            None if saw_every_child => gate.open_except(tag, effects.undecided),
+            None if result.plan.is_some() => gate.lift_hold(tag),
             None => {}
-        }
+        });
     }
     Ok(result)
 }

@@ -63,16 +63,21 @@ impl State {
 
 /// The default has every parent closed.
 #[derive(Default)]
-pub struct Gate(Mutex<State>);
+pub struct Gate {
+    state: Mutex<State>,
+    /// How often held parents have been let through.
+    approvals: Mutex<u64>,
+}
 
 impl Gate {
     pub fn restore(tracking: &Tracking) -> Self {
         let closed = tracking.unpreviewed.split_whitespace().map(|tag| Tag(tag.to_owned())).collect();
-        Self(Mutex::new(State { previewed: tracking.previewed.clone(), closed, ..State::default() }))
+        let state = State { previewed: tracking.previewed.clone(), closed, ..State::default() };
+        Self { state: state.into(), ..Self::default() }
     }
 
     pub fn save(&self, tracking: Tracking) -> Tracking {
-        let state = self.0.lock();
+        let state = self.state.lock();
         if state.closed.len() > MOST_RECORDED {
             return Tracking { previewed: None, unpreviewed: String::new(), ..tracking };
         }
@@ -81,34 +86,53 @@ impl Gate {
     }
 
     pub(crate) fn is_open(&self, controller: &str, parent: &Object) -> bool {
-        self.0.lock().is_open(controller, parent)
+        self.state.lock().is_open(controller, parent)
     }
 
     /// The only children that a closed parent is closed for, if it is not closed for all.
     pub(crate) fn undecided(&self, tag: &Tag) -> Option<BTreeSet<Id>> {
-        self.0.lock().undecided.get(tag).cloned()
+        self.state.lock().undecided.get(tag).cloned()
     }
 
     pub fn open_except(&self, tag: Tag, undecided: BTreeSet<Id>) {
         if undecided.is_empty() {
             return self.open(tag);
         }
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.held.remove(&tag);
         state.closed.insert(tag.clone());
         state.undecided.insert(tag, undecided);
     }
 
+    /// Lets held parents through, each but for these children. The caller must wake every parent afterwards.
+    pub fn approve(&self, parents: impl Iterator<Item = (Tag, BTreeSet<Id>)>) {
+        let mut approvals = self.approvals.lock();
+        *approvals += 1;
+        parents.for_each(|(tag, undecided)| self.open_except(tag, undecided));
+    }
+
+    pub(crate) fn approvals(&self) -> u64 {
+        *self.approvals.lock()
+    }
+
+    /// Records what a pass has found, unless that would undo an approval which came while it ran.
+    pub(crate) fn unless_approved_since(&self, approvals: u64, record: impl FnOnce(&Self)) {
+        let now = self.approvals.lock();
+        if *now == approvals {
+            record(self);
+        }
+    }
+
     /// For a closed parent that no longer asks for an approval.
     pub(crate) fn lift_hold(&self, tag: Tag) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.opened.remove(&tag);
         state.held.remove(&tag);
         state.closed.insert(tag);
     }
 
     fn open(&self, tag: Tag) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.closed.remove(&tag);
         state.held.remove(&tag);
         state.undecided.remove(&tag);
@@ -118,13 +142,13 @@ impl Gate {
     }
 
     pub(crate) fn close(&self, tag: Tag) {
-        self.0.lock().undecided.remove(&tag);
+        self.state.lock().undecided.remove(&tag);
         self.lift_hold(tag);
     }
 
     /// For a parent that has gone.
     pub(crate) fn forget(&self, tag: &Tag) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.opened.remove(tag);
         state.held.remove(tag);
         state.closed.remove(tag);
@@ -132,22 +156,22 @@ impl Gate {
     }
 
     pub(crate) fn hold(&self, tag: Tag, parent: HeldParent) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.closed.insert(tag.clone());
         state.held.insert(tag, parent);
     }
 
     pub(crate) fn is_held(&self, tag: &Tag) -> bool {
-        self.0.lock().held.contains_key(tag)
+        self.state.lock().held.contains_key(tag)
     }
 
     pub fn held(&self) -> BTreeMap<Tag, HeldParent> {
-        self.0.lock().held.clone()
+        self.state.lock().held.clone()
     }
 
     /// Call it before a pass runs in a new scope.
     pub(crate) fn enter_scope(&self, scope: &ParentScope) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         if state.previewed.as_ref() == Some(scope) {
             state.is_complete |= state.closed.is_empty();
         } else {
@@ -158,7 +182,7 @@ impl Gate {
     }
 
     pub(crate) fn is_complete(&self) -> bool {
-        self.0.lock().is_complete
+        self.state.lock().is_complete
     }
 
     /// Closes by name each of `parents` that is not open, after which all others in `scope` are new and count as
@@ -172,7 +196,7 @@ impl Gate {
         if unlisted.contains(&None) {
             return;
         }
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let mut closed = if unlisted.is_empty() { BTreeSet::new() } else { state.closed.clone() };
         for (controller, parent) in parents {
             if !scope.covers(&parent) || !state.is_open(controller, &parent) {
@@ -211,6 +235,23 @@ mod tests {
 
     fn scope(namespaces: &[&str]) -> ParentScope {
         ParentScope { namespaces: namespaces.iter().map(|name| name.to_string()).collect(), ..ParentScope::default() }
+    }
+
+    #[test]
+    fn a_pass_that_began_before_an_approval_does_not_hold_its_parent_again() {
+        let gate = Gate::default();
+        let held = parent("a", "held");
+        let tag = Tag::new("c", &held.key);
+        let hold = |gate: &Gate| {
+            let id = Id::new(&Kind::new("v1", "Service", "services", true), &held.key);
+            gate.hold(tag.clone(), HeldParent { id, effects: Effects::default() });
+        };
+        let before = gate.approvals();
+        gate.unless_approved_since(before, hold);
+        assert_eq!(gate.held().len(), 1);
+        gate.approve([(tag.clone(), BTreeSet::new())].into_iter());
+        gate.unless_approved_since(before, hold);
+        assert!(gate.held().is_empty() && gate.is_open("c", &held));
     }
 
     #[test]

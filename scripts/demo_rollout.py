@@ -53,7 +53,7 @@ class Rollout(Cluster):
     def install(self, image: str, options: str = "") -> None:
         settings = f"defaultImage: {image}"
         print(f"$ echo '{settings}' |")
-        self.windlass(f"install {self.image} --settings - --apply {options}".rstrip(), stdin=settings)
+        self.windlass(f"install {self.image} --plain-http --settings - --apply {options}".rstrip(), stdin=settings)
 
     def deployments(self) -> list[list[str]]:
         """The name, the generation and the image of each."""
@@ -84,7 +84,7 @@ class Rollout(Cluster):
         self.kubectl("wait --for condition=Established crd --all")
         self.spawn(WINDLASS, "serve", "--namespace", "windlass-system", "--cache-dir", str(self.folder / "cache"))
         self.wait("the registry to listen", lambda: is_listening(self.port))
-        self.windlass(f"push target/plugins/kea-api.wasm {self.image}")
+        self.windlass(f"push target/plugins/kea-api.wasm {self.image} --plain-http")
         self.install(GOOD)
         self.windlass("rollout status kea-api --timeout 2m")
         kind = {"apiVersion": "kea.unkin.net/v1alpha1", "kind": "KeaAPI", "spec": {"replicas": 1}}

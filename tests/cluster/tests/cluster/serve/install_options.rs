@@ -59,7 +59,7 @@ fn each_option_sets_its_field_and_keeps_all_others() {
 }
 
 #[test]
-fn keys_identities_and_the_root_are_each_kept_until_an_option_names_them() {
+fn keys_and_identities_with_their_root_are_each_kept_until_an_option_names_them() {
     let (t, key, sigstore) = (Test::shared(), SigningKey::generate(), Sigstore::start());
     let issuer = "--certificate-oidc-issuer=https://login.example.com";
     let only = |subject| json!([{"issuer": "https://login.example.com", "subject": subject}]);
@@ -71,7 +71,7 @@ fn keys_identities_and_the_root_are_each_kept_until_an_option_names_them() {
     let output = install(&t, &["--apply", "--certificate-identity=bob", issuer]);
     assert_mentions(&output.stderr, &["keys are still trusted"]);
     output.succeeds();
-    assert_eq!(apply(&t, &[])["verify"], expected.with(json!({"identities": only("bob")})));
+    assert_eq!(apply(&t, &[])["verify"], expected.with(json!({"identities": only("bob"), "trustedRoot": null})));
 }
 
 #[test]

@@ -237,7 +237,7 @@ fn an_upgrade_applies_nothing_of_an_artifact_that_the_installed_terms_refuse_and
         let image = s.image(digest);
         let arguments =
             ["install", &image, "--apply", "--skip-crds", "-n", &op.namespace, "--namespaces", &t.namespace];
-        op.windlass(&[&arguments[..], options].concat())
+        op.windlass(&[&arguments[..], &["--plain-http"], options].concat())
     };
     s.sign(&first, [ANN, ISSUER]);
     let signers = ["--certificate-identity", ANN, "--certificate-identity", WORKFLOW];

@@ -181,8 +181,8 @@ fn the_cache_is_bounded_and_keeps_what_runs() {
     for version in ["2", "3", "4", "5"] {
         op.wait_running("script", &op.upgrade(&Plugin::built("script").versioned(version)));
     }
-    // Both running revisions, and the one that was running during the last pull.
-    assert_eq!(fs::read_dir(op.cache.join("artifacts")).unwrap().count(), 3);
+    // Both running revisions, the one that an undo goes back to, and the one that it went back to during the last pull.
+    assert_eq!(fs::read_dir(op.cache.join("artifacts")).unwrap().count(), 4);
     op.registry.stop();
     op.host.restart();
     assert_served(&t, probe_with_child("of-probe", "offline"));

@@ -60,7 +60,7 @@ pub enum Command {
     /// Show what a plugin declares: controllers, kinds, settings and CRDs.
     Inspect(inspect::Args),
     /// Install or upgrade a plugin, or print the objects that run it.
-    Install(install::Args),
+    Install(Box<install::Args>),
     /// Print a completion script for a shell.
     Completions(completions::Args),
 }
@@ -86,7 +86,7 @@ impl Command {
             Self::Push(args) => push::run(args),
             Self::Pull(args) => pull::run(args),
             Self::Inspect(args) => inspect::run(args),
-            Self::Install(args) => install::run(args),
+            Self::Install(args) => install::run(*args),
         }
     }
 }

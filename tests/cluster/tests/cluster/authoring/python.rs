@@ -77,14 +77,14 @@ fn check_selected_fields(t: &Test, host: &Host) {
     let kind = json!({"apiVersion": "python.test.windlass.dev/v1", "kind": "Timetable"});
     t.create(kind.with(json!({"metadata": {"name": "t"}, "spec": {"shuttle": shuttle, "pointers": pointers}})));
 
-    let status = &t.wait_condition("Timetable", "t", "Ready", "True")["status"];
+    t.wait_condition("Timetable", "t", "Ready", "True");
     let tram = |status: Value| {
         let metadata = json!({"name": "tram", "namespace": t.namespace});
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "status": status})
     };
     t.wait_field("Timetable", "t", "/status/got", tram(json!({"replicas": 3})));
     t.wait_field("Timetable", "t", "/status/listed", json!([tram(json!({"readyReplicas": 2}))]));
-    assert_eq!(status["fields"], json!({image: "app:2", annotation: "escaped"}));
+    t.wait_field("Timetable", "t", "/status/fields", json!({image: "app:2", annotation: "escaped"}));
 
     let passes = || {
         host.settle();

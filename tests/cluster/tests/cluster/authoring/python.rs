@@ -90,11 +90,6 @@ fn check_selected_fields(t: &Test, host: &Host) {
         host.settle();
         host.metric("controller_runtime_reconcile_total", &["timetable"])
     };
-    let before = passes();
-    for name in ["tram", "shuttle"] {
-        t.patch_status("Deployment", name, json!({"collisionCount": 1}));
-    }
-    assert_eq!(passes(), before, "a field that nobody has selected has brought a pass");
     for (name, field, seen_at) in [
         ("tram", "replicas", "/status/got/status/replicas"),
         ("tram", "readyReplicas", "/status/listed/0/status/readyReplicas"),
@@ -103,7 +98,12 @@ fn check_selected_fields(t: &Test, host: &Host) {
         t.patch_status("Deployment", name, json!({field: 5}));
         t.wait_field("Timetable", "t", seen_at, 5);
     }
-    assert!(passes() > before);
+    // This comes last, since the pass that creates a child is woken by any change of it.
+    let before = passes();
+    for name in ["tram", "shuttle"] {
+        t.patch_status("Deployment", name, json!({"collisionCount": 1}));
+    }
+    assert_eq!(passes(), before, "a field that nobody has selected has brought a pass");
 }
 
 fn check_the_journal_and_the_steps(t: &Test, guide: &Stub) {

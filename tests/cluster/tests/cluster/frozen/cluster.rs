@@ -97,7 +97,12 @@ fn rename(object: &Value, renamed: &[(String, String)]) -> Value {
 fn restore_object(api: &Api, dumped: &Value) -> Value {
     let portable = |object: &Value| {
         let assigned = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "generation": null});
-        object.with(json!({"metadata": assigned}))
+        let mut object = object.with(json!({"metadata": assigned}));
+        // Kubernetes before 1.34 serves this as null.
+        if let Some(Value::Object(template)) = object.pointer_mut("/spec/template/metadata") {
+            template.remove("creationTimestamp");
+        }
+        object
     };
     let kind = &format!("{}/{}", dumped.text("/apiVersion"), dumped.text("/kind"));
     let (api, name) = (api.within(dumped.text("/metadata/namespace")), dumped.name());

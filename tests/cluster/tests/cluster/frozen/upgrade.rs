@@ -27,7 +27,7 @@ fn a_settled_cluster_needs_no_write_and_its_records_still_count() {
             its_hooks_answer(&museum);
             a_child_that_has_run_is_not_made_again(&cluster.op.host, &museum);
         }
-        a_change_goes_by_the_stored_marks_and_managers(&museum);
+        a_change_goes_by_the_stored_marks_and_managers(&cluster.op.host, &museum);
         if has_registrar {
             the_change_has_taken_its_steps(&museum);
         }
@@ -74,13 +74,13 @@ fn the_deletion_went_by_the_stored_journal(museum: &Api, catalogue: &Stub) {
     assert_eq!(deletion.header("x-session").map(|token| token.split('.').count()), Some(3));
 }
 
-fn a_change_goes_by_the_stored_marks_and_managers(museum: &Api) {
+fn a_change_goes_by_the_stored_marks_and_managers(host: &Host, museum: &Api) {
     let before = museum.list("ConfigMap", "");
     let token = museum.get("Secret", "token");
     museum.patch("Exhibit", "fossil", json!({"spec": {"title": "dusk", "extras": false}}));
     museum.wait_condition_saying("Exhibit", "fossil", "Ready", "True", &["dusk"]);
     museum.wait_condition_saying("Exhibit", "fossil", "Guided", "True", &["dusk"]);
-    assert_eq!(museum.wait_event("fossil", &["Renamed"])["reportingController"], "frozen.windlass.dev/curator");
+    host.settle();
 
     // The old key goes only if today's field manager is the stored one.
     let (ours, shared) = (json!({"dusk": "shown"}), json!({"dusk": "shown", "own": "theirs"}));
@@ -103,6 +103,11 @@ fn a_change_goes_by_the_stored_marks_and_managers(museum: &Api) {
     assert_eq!(museum.get("Secret", "token"), token);
     assert_eq!(museum.get("Service", "door").text("/spec/ports/0/name"), "dusk");
     museum.wait_gone("ConfigMap", "leaflet");
+
+    // The pass of the change loses its Events if another controller writes the status first. That of a repair cannot.
+    museum.patch("ConfigMap", "label", json!({"data": {"dusk": "hidden"}}));
+    museum.wait_field("ConfigMap", "label", "/data/dusk", "shown");
+    assert_eq!(museum.wait_event("fossil", &["Renamed"])["reportingController"], "frozen.windlass.dev/curator");
 }
 
 fn a_deletion_goes_by_the_stored_finalizers(museum: &Api, deletion_code: &AtomicU16) {

@@ -3,6 +3,8 @@
 //! A revision is recorded in the status before it runs. A crash in between therefore starts the accepted revision, and
 //! never an older one that would undo its writes.
 
+mod last_good;
+mod report;
 mod rollout;
 
 use std::{
@@ -15,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_core::{
     abi::report::EventType,
     crd::{
-        controller_plugin::{self, Active, FINALIZER, Spec, WebhookStatus},
+        controller_plugin::{self, FINALIZER, WebhookStatus},
         rollout_status::{Recorded, RolloutStatus},
         tracking::Tracking,
     },
@@ -27,9 +29,8 @@ use windlass_engine::{PluginRuntime, edit_finalizers, safeguards::roles::RoleGua
 
 use self::rollout::{Waves, holds_parents};
 use crate::{
-    checks::{check_rights, with_settings},
     context::Context,
-    instance::{Instance, Prepared},
+    instance::Instance,
     overlap,
     reason::Reason,
     reload::{Accepted, Decision, Reloader},
@@ -43,8 +44,6 @@ use crate::{
 /// How often the status is brought up to date. An unchanged status takes no request.
 const TICK: Duration = Duration::from_secs(2);
 const LOAD_RETRY: Duration = Duration::from_secs(10);
-const RIGHTS_MISSING_AGAIN: Duration = Duration::from_secs(10);
-const RIGHTS_AGAIN: Duration = Duration::from_secs(600);
 
 pub(crate) struct Supervisor {
     context: Arc<Context>,
@@ -326,15 +325,6 @@ impl Supervisor {
         instance.review_held_parents(&self.resource, self.resource.effective_spec()?)
     }
 
-    /// A standby's watch may have missed the last leader's reload, and the revision before it would undo its writes.
-    async fn is_current(&mut self) -> Result<bool, ApiError> {
-        let seen = self.resource.object.clone();
-        let live = self.context.host.api.get(&controller_plugin::kind(), &seen.key).await?;
-        let Some(live) = live.filter(|live| live.object.uid_hash == seen.uid_hash) else { return Ok(false) };
-        self.resource = self.context.observe(live.object);
-        Ok(self.resource.object.version == seen.version)
-    }
-
     /// Says that it is loading if that takes a while, so that a new spec is not met with silence.
     async fn decide(&mut self, all: &Resources, stop: &CancellationToken) -> Option<Decision> {
         let context = self.context.clone();
@@ -366,68 +356,6 @@ impl Supervisor {
         let (decision, reported) = tokio::join!(deciding, reporting);
         self.resource = reported.unwrap_or(resource);
         if stop.is_cancelled() { None } else { decision }
-    }
-
-    /// The recorded revision and rollout, unless they run already with the identity and the policy that the spec asks for.
-    async fn prepare_last_good(&mut self, all: &Resources, stop: &CancellationToken) -> Option<Prepared> {
-        let target = self.load_target(stop).await?;
-        let Self { context, resource, .. } = &*self;
-        let (digest, active) = resource.status.last_good()?;
-        let rollout = resource.status.rollout.as_ref();
-        let usable = |spec: &&Spec| context.identity(resource.name(), spec).is_ok();
-        let spec = resource.effective_spec().filter(usable).unwrap_or(&active.spec);
-        let revision = match &self.instance {
-            Some(instance) if instance.revision == active.revision => {
-                let runtime = instance.runtime();
-                let identity = context.identity(resource.name(), spec);
-                let same_identity = identity.is_ok_and(|api| api.impersonated() == runtime.api.impersonated());
-                let staged = instance.stage.as_ref().map(|it| (&it.target, it.is_returning, it.has_loaded));
-                let recorded = rollout.map(|it| (&it.target.record.revision, it.returning, target.is_some()));
-                if same_identity && staged == recorded && spec.policy().is_ok_and(|policy| policy == *runtime.policy) {
-                    return None;
-                }
-                Ok(runtime.revision.clone())
-            }
-            _ if self.load_error.as_ref().is_some_and(|(_, at)| at.elapsed() < LOAD_RETRY) => return None,
-            _ => {
-                let plugin = self.unless_outdated(stop, context.recall(digest, &active.spec, resource)).await?;
-                plugin.and_then(|plugin| with_settings(plugin, &active.spec.settings))
-            }
-        };
-        // The status is ahead of the instance when parents begin to return, or if the answer to the write that recorded
-        // a revision was lost.
-        let is_behind = self.instance.as_ref().is_some_and(|instance| {
-            let is_returning = instance.stage.as_ref().is_some_and(|stage| stage.is_returning);
-            instance.revision != active.revision || (rollout.is_some_and(|it| it.returning) && !is_returning)
-        });
-        let instance = self.instance.as_ref().filter(|_| !is_behind);
-        let tracking = if is_behind { resource.tracking() } else { self.tracking() };
-        let situation = Situation { context, resource, all, instance, roles: &self.roles, tracking };
-        let prepared = revision.and_then(|revision| situation.restore(spec, &active.revision, revision));
-        match prepared.and_then(|it| match rollout {
-            Some(rollout) => situation.stage(it, spec, rollout, target),
-            None => Ok(it),
-        }) {
-            Ok(prepared) => Some(prepared),
-            Err(Reason { name, message }) => {
-                let reason = Reason::new(name, format!("the last good revision cannot be started: {message}"));
-                self.load_error = Some((reason, Instant::now()));
-                None
-            }
-        }
-    }
-
-    async fn run_revision(&mut self, prepared: Prepared, digest: &str, record: &Active) {
-        match &mut self.instance {
-            Some(instance) => instance.swap(prepared).await,
-            None => self.instance = Some(Instance::start(prepared).await),
-        }
-        if let Some(waves) = &mut self.waves {
-            waves.since = Instant::now();
-        }
-        self.load_error = None;
-        self.rights = None;
-        tracing::info!(version = record.version, digest, revision = record.revision, "plugin running");
     }
 
     async fn activate(&mut self, accepted: Accepted, all: &Resources) -> Result<Wanted, ApiError> {
@@ -470,68 +398,6 @@ impl Supervisor {
         let written = edit_finalizers(&self.context.host.api, &controller_plugin::kind(), before, add).await?;
         let written = written.filter(|written| written.generation == self.resource.object.generation);
         self.resource = self.context.observe(written.ok_or_else(|| ApiError::new(409, "it has changed"))?);
-        Ok(())
-    }
-
-    async fn review_rights(&mut self, stop: &CancellationToken) {
-        let Some(runtime) = self.instance.as_ref().map(Instance::runtime) else { return };
-        let due = self.rights.as_ref().is_none_or(|(found, at)| {
-            at.elapsed() > RIGHTS_AGAIN
-                || (at.elapsed() > RIGHTS_MISSING_AGAIN && (runtime.take_denial() || found.is_err()))
-        });
-        let review = check_rights(&runtime.api, &runtime.revision, &runtime.policy.namespaces);
-        if due && let Some(found) = self.unless_outdated(stop, review).await {
-            self.rights = Some((found, Instant::now()));
-        }
-    }
-
-    fn state(&self, wanted: Wanted) -> State {
-        let runs = match (&self.instance, &self.load_error, &wanted) {
-            (Some(instance), ..) => self.health(instance),
-            (None, Some((reason, _)), _)
-            | (None, None, Wanted::Unusable(reason) | Wanted::Held { why: reason, .. }) => Err(reason.clone()),
-            (None, None, _) => Err(Reason::new("Loading", "no revision runs yet")),
-        };
-        let webhooks = self.resource.status.webhooks.clone();
-        let rollout = self.resource.status.rollout.clone().map(|rollout| self.with_tracking(rollout));
-        let previous = self.resource.status.previous.clone();
-        State { runs, wanted, active: self.recorded(), previous, rollout, tracking: self.tracking(), webhooks }
-    }
-
-    /// The warnings about the running revision, or why it does not work at all.
-    fn health(&self, instance: &Instance) -> Result<Vec<String>, Reason> {
-        if let Some(reason) = instance.problem() {
-            return Err(reason);
-        }
-        if !self.hidden_fields.is_empty() {
-            let message = format!(
-                "its passes are stopped, because the cluster's CRD hides fields that the running revision knows: {}. \
-                 Restore the CRD, or let the revision run that the CRD belongs to",
-                some_of(&self.hidden_fields, 10)
-            );
-            return Err(Reason::new("FieldsHidden", message));
-        }
-        let rights = self.rights.as_ref().and_then(|(found, _)| found.clone().err());
-        Ok(rights
-            .map(|reason| reason.message)
-            .into_iter()
-            .chain(instance.warnings())
-            .chain(self.target_error().map(|it| it.message))
-            .collect())
-    }
-
-    fn recorded(&self) -> Option<(String, Active)> {
-        self.resource.status.last_good().map(|(digest, active)| (digest.to_owned(), active.clone()))
-    }
-
-    async fn report_stopped(&mut self, why: Reason, wanted: Wanted) -> Result<(), ApiError> {
-        self.set_status(State { runs: Err(why), ..self.state(wanted) }).await
-    }
-
-    async fn set_status(&mut self, mut state: State) -> Result<(), ApiError> {
-        webhooks::describe(&self.context, &self.resource, &mut state);
-        self.resource = self.context.publish(&self.resource, &state).await?;
-        self.published = self.resource.status.tracking.clone();
         Ok(())
     }
 }

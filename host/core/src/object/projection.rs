@@ -62,9 +62,28 @@ impl Projection {
         selected
     }
 
+    /// Whether `apply` gives different texts for the two. It does not look into a part whose text is the same in both.
+    pub fn differs(&self, old: &str, new: &str) -> bool {
+        if old == new {
+            return false;
+        }
+        let Some((old, new)) = self.members(old).zip(self.members(new)) else { return true };
+        self.0.iter().any(|(name, below)| {
+            let name = Name(name.into());
+            match (old.get(&name), new.get(&name)) {
+                (Some(old), Some(new)) => below.differs(old.get(), new.get()),
+                (old, new) => old.is_some() || new.is_some(),
+            }
+        })
+    }
+
+    /// None if the value is selected as a whole.
+    fn members<'a>(&self, json: &'a str) -> Option<BTreeMap<Name<'a>, &'a RawValue>> {
+        if self.0.is_empty() { None } else { serde_json::from_str(json).ok() }
+    }
+
     fn write(&self, json: &str, selected: &mut String) {
-        let members = (!self.0.is_empty()).then(|| serde_json::from_str::<BTreeMap<Name, &RawValue>>(json).ok());
-        let Some(members) = members.flatten() else { return selected.push_str(json) };
+        let Some(members) = self.members(json) else { return selected.push_str(json) };
         selected.push('{');
         for (Name(name), value) in members {
             if let Some(below) = self.0.get(&*name) {

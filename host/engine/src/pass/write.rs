@@ -114,7 +114,12 @@ async fn decide_and_write(
         match unless_stale(result)? {
             Ok(written) if written.terminating => return Ok(ChildResult::terminating(written).into()),
             Ok(written) => {
-                let settled = matches!(decide(&context.owner, child, Some(&written), |_| false), Action::Nothing(_));
+                let next = decide(&context.owner, child, Some(&written), |_| false);
+                // Before the body is shed: a dry run keeps the version, by which metadata alone would be known.
+                if next == Action::Nothing(State::Unchanged) {
+                    child.remember_settled(&written, context.controller(), &context.spec.memo);
+                }
+                let settled = matches!(next, Action::Nothing(_));
                 let accepted = if settled { None } else { Some(fingerprint(&context.owner, child, &written)) };
                 let same = existing.is_some_and(|before| before.uid_hash == written.uid_hash);
                 let result = ChildResult::new(if same { State::Updated } else { State::Created }, Some(written));

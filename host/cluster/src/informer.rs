@@ -88,6 +88,9 @@ async fn keep_reviewing(informer: Weak<Informer>) {
     while let Some(informer) = informer.upgrade() {
         // Boxed, since it is most of this task's size, and the task mostly sleeps.
         let allowed = Box::pin(informer.review_verbs(informer.is_admitted())).await;
+        // Reads that came during the review have had their answer.
+        _ = informer.review_wanted.notified().now_or_never();
+        let allowed = allowed && informer.is_admitted();
         failures = if allowed { 0 } else { failures + 1 };
         let wait = match failures {
             // A resident plugin is fed without reading.
@@ -99,8 +102,6 @@ async fn keep_reviewing(informer: Weak<Informer>) {
         let wait = if allowed || is_denied { wait } else { REVIEW_RETRY };
         let wanted = informer.review_wanted.clone();
         drop(informer);
-        // Reads that came during the review have had their answer.
-        _ = wanted.notified().now_or_never();
         tokio::select! {
             // Plugins that started together must not all ask at the same moment.
             () = tokio::time::sleep(wait.mul_f64(0.8 + fastrand::f64() / 5.0)) => {}
@@ -166,7 +167,12 @@ impl Informer {
 
     /// Asks now, and returns whether the answer was yes.
     pub async fn review(&self) -> bool {
-        self.review_verbs(false).await
+        let allowed = self.review_verbs(false).await;
+        if !allowed {
+            // The reviewing task may be in its long sleep, and no read wakes it for a missing permission.
+            self.review_wanted.notify_one();
+        }
+        allowed
     }
 
     /// `watch` alone shows every object whole, so a cache shows nothing more to one who still has that verb.

@@ -117,6 +117,22 @@ fn secrets_that_one_plugin_has_cached_are_closed_to_the_others_and_to_itself_onc
 }
 
 #[test]
+fn a_right_that_a_watch_has_found_missing_is_used_again_soon_after_it_is_restored() {
+    let t = Test::shared();
+    // So that the watch is renewed, and refused, within seconds.
+    let op = t.operator_with(|host| host.args(&["--kube-api-timeout", "4s"]));
+    t.create(secret("token", json!({"value": "one"})));
+    op.wait_running("reader", &submit(&t, &op, &reader_of("Secret", "reader"), |object| object));
+    t.wait_field("Probe", "reader", "/status/reads/0/objects/0/data/value", "b25l");
+
+    let role = t.get("Role", &op.role("reader"));
+    t.patch("Role", role.name(), json!({"rules": without("secrets", role.clone())["rules"]}));
+    eventually_eq("the reads to be refused", || causes(&t.get("Probe", "reader")), ["forbidden"; 2]);
+    t.patch("Role", role.name(), json!({"rules": role["rules"]}));
+    t.wait_field("Probe", "reader", "/status/reads/0/objects/0/data/value", "b25l");
+}
+
+#[test]
 fn a_plugin_cannot_bind_a_role_beyond_its_own_rights() {
     let t = Test::shared();
     let op = t.operator();

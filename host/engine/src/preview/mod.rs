@@ -101,6 +101,7 @@ pub struct DryRun {
     pub refused: Vec<(Id, &'static str, Error)>,
     /// Reads by the plugin or the host that failed. The key is none for a list.
     pub unreadable: Vec<(Kind, Option<Key>, Error)>,
+    /// Empty in a running host's preview, as `calls` is.
     pub reads: Vec<Read>,
     /// Every existing object that the plugin or the host looked at, whole if its body was read.
     pub consulted: Vec<(Kind, Arc<Object>)>,

@@ -116,6 +116,13 @@ impl Overlay {
         }
     }
 
+    /// Only commands show what a pass was given. Under a memory budget, a copy of every answer would escape it.
+    fn note_input(&self, note: impl FnOnce(&mut DryRun)) {
+        if self.base.share().is_none() {
+            note(&mut self.notes.lock());
+        }
+    }
+
     fn noted<T>(&self, kind: &Kind, key: Option<&Key>, answer: Answer<T>) -> Answer<T> {
         answer.inspect_err(|why| self.notes.lock().unreadable.push((kind.clone(), key.cloned(), why.clone())))
     }
@@ -206,7 +213,9 @@ impl Reader for Overlay {
         });
         if let Lookup::Plugin(_) = lookup {
             let answer = found.clone().map(|found| Vec::from_iter(found.object()));
-            self.notes.lock().reads.push(Read { kind: kind.clone(), asked: Asked::Get(key.clone()), answer });
+            self.note_input(|notes| {
+                notes.reads.push(Read { kind: kind.clone(), asked: Asked::Get(key.clone()), answer })
+            });
         }
         found
     }
@@ -224,7 +233,7 @@ impl Reader for Overlay {
             .noted(kind, None, self.base.list(kind, namespace, selector, interest).await)
             .map(|found| self.many(kind, found, belongs));
         let asked = Asked::List { namespace: namespace.map(str::to_owned), selector: selector.clone() };
-        self.notes.lock().reads.push(Read { kind: kind.clone(), asked, answer: answer.clone() });
+        self.note_input(|notes| notes.reads.push(Read { kind: kind.clone(), asked, answer: answer.clone() }));
         answer
     }
 
@@ -319,7 +328,7 @@ impl Outbound for Overlay {
         } else {
             self.outbound.http(request.clone()).await
         };
-        self.notes.lock().calls.push((request, answer.clone()));
+        self.note_input(|notes| notes.calls.push((request, answer.clone())));
         if self.outbound.take_crash() {
             self.notes.lock().crashed = true;
             self.crash.notify_one();

@@ -95,3 +95,19 @@ fn passes_wait_for_memory_and_one_that_can_never_fit_says_so() {
     let _host = t.host().plugin(map_probe()).args(&["--memory-limit", "64Mi"]).start();
     t.wait_condition_saying("Probe", "p0", PROBE_RECONCILED, "False", &["HostMemory", "raise the memory limit"]);
 }
+
+#[test]
+fn a_preview_holds_an_object_once_however_often_it_is_read() {
+    let t = Test::shared();
+    let op = t.operator();
+    let digest = op.install(map_probe());
+    t.create(config_map("large", json!({})).with(json!({"metadata": {"annotations": {"text": "x".repeat(250_000)}}})));
+    let read = json!({"kind": "ConfigMap", "name": "large", "metadataOnly": true, "repeat": 600});
+    t.create(probe("p", json!({"reads": [read]})));
+    t.wait_field("Probe", "p", "/status/reads/0/names/0", "large");
+    let before = kibibytes(op.host.pid(), "VmHWM");
+    op.edit("probe", json!({"settings": {"sharedNamespace": "another"}}));
+    op.wait_running("probe", &digest);
+    let growth = kibibytes(op.host.pid(), "VmHWM").saturating_sub(before);
+    assert!(growth < 64 * 1024, "{growth} KiB");
+}

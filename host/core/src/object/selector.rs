@@ -67,6 +67,14 @@ impl Selector {
         self.0.is_empty()
     }
 
+    /// About the bytes that it takes in memory.
+    pub fn size(&self) -> usize {
+        // A string's header, and the allocator's smallest block.
+        let size = |text: &String| size_of::<String>() + 32 + text.len();
+        let values = |requirement: &Requirement| requirement.values.iter().flatten().map(size).sum::<usize>();
+        self.0.iter().map(|requirement| size_of::<Requirement>() + size(&requirement.key) + values(requirement)).sum()
+    }
+
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|requirement| requirement.accepts(label(&requirement.key)))
     }

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use windlass_core::object::{Key, Object, Projection, quick_hash, selector::Selector};
+use windlass_core::{
+    object::{Key, Object, Projection, quick_hash, selector::Selector},
+    plugin::limits::{KIB, MIB},
+};
 
 /// A hash of the cache and what was asked of it. A collision would only cause a needless pass.
 pub(crate) type ReadId = u64;
@@ -31,7 +34,18 @@ impl Read {
         let place = quick_hash((cache, namespace));
         Self { id: quick_hash((place, selector)), list: Some((place, selector.clone()).into()) }
     }
+
+    /// In the index, which may have a second copy of the selector.
+    fn size(&self) -> usize {
+        ENTRY_BYTES + self.list.as_deref().map_or(0, |(_, selector)| 2 * selector.size())
+    }
 }
+
+const ENTRY_BYTES: usize = 128;
+/// Subscriptions outlast their pass, so the memory budget cannot bound them. Each parent has this much for its own.
+const OWN_BYTES: usize = 4 * KIB;
+/// What the parents of one controller share beyond that.
+const SHARED_BYTES: usize = 32 * MIB;
 
 /// Of all the selections of one controller. A parent whose selection does not fit counts as reading whole objects.
 const MOST_NAMES: usize = 16_384;
@@ -85,15 +99,36 @@ impl Projections {
     }
 }
 
+struct Reads {
+    all: Vec<Read>,
+    bytes: usize,
+}
+
+impl Reads {
+    fn shared_bytes(&self) -> usize {
+        self.bytes.saturating_sub(OWN_BYTES)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct ReadIndex {
     readers: BTreeMap<(ReadId, Key), Subscription>,
     projections: Projections,
     selectors: HashMap<u64, HashMap<ReadId, Selector>>,
-    by_parent: HashMap<Key, Vec<Read>>,
+    by_parent: HashMap<Key, Reads>,
+    shared_bytes: usize,
 }
 
 impl ReadIndex {
+    /// The read of this cache, or one of the whole cache if there is no room. That costs passes, and misses no change.
+    pub fn fitted(&self, parent: &Key, cache: u64, read: Read) -> Read {
+        let size = read.size();
+        let fits = self.shared_bytes + size <= SHARED_BYTES
+            || self.by_parent.get(parent).map_or(0, |reads| reads.bytes) + size <= OWN_BYTES
+            || self.readers.contains_key(&(read.id, parent.clone()));
+        if fits { read } else { Read::list(cache, None, &Selector::default()) }
+    }
+
     /// `of_pass` is what the pass under way has asked of this read so far. It is left holding nothing of its own.
     pub fn add(&mut self, parent: &Key, read: Read, of_pass: &mut Subscription) {
         self.projections.share(of_pass);
@@ -105,19 +140,26 @@ impl ReadIndex {
         if let Some((place, selector)) = read.list.as_deref() {
             self.selectors.entry(*place).or_default().entry(read.id).or_insert_with(|| selector.clone());
         }
-        self.by_parent.entry(parent.clone()).or_insert_with(|| Vec::with_capacity(1)).push(read);
+        let first = || Reads { all: Vec::with_capacity(1), bytes: 0 };
+        let reads = self.by_parent.entry(parent.clone()).or_insert_with(first);
+        self.shared_bytes -= reads.shared_bytes();
+        reads.bytes += read.size();
+        self.shared_bytes += reads.shared_bytes();
+        reads.all.push(read);
     }
 
     /// Ends the parent's other subscriptions.
     pub fn keep_only(&mut self, parent: &Key, mut kept: HashMap<ReadId, Subscription>) {
         let Some(mut reads) = self.by_parent.remove(parent) else { return };
-        reads.retain(|read| {
+        self.shared_bytes -= reads.shared_bytes();
+        reads.all.retain(|read| {
             let entry = (read.id, parent.clone());
             if let Some(subscription) = kept.remove(&read.id) {
                 self.readers.insert(entry, subscription);
                 return true;
             }
             self.readers.remove(&entry);
+            reads.bytes -= read.size();
             if let Some((collection, _)) = read.list.as_deref()
                 && self.readers_of(read.id).next().is_none()
                 && let Some(selectors) = self.selectors.get_mut(collection)
@@ -128,7 +170,9 @@ impl ReadIndex {
             }
             false
         });
-        if !reads.is_empty() {
+        self.shared_bytes += reads.shared_bytes();
+        if !reads.all.is_empty() {
+            reads.all.shrink_to(2 * reads.all.len());
             self.by_parent.insert(parent.clone(), reads);
         }
     }
@@ -154,7 +198,7 @@ impl ReadIndex {
         // A cache of metadata cannot show what has changed in a body.
         let mut differs = |fields: &Arc<Projection>| {
             let gives_up = !states[1].full || compared.len() >= MOST_COMPARISONS;
-            let compare = || gives_up || fields.apply(states[0].json()) != fields.apply(states[1].json());
+            let compare = || gives_up || fields.differs(states[0].json(), states[1].json());
             *compared.entry(Arc::as_ptr(fields)).or_insert_with(compare)
         };
         let mut concerned = Vec::new();
@@ -216,6 +260,31 @@ mod tests {
         assert_eq!((0..200).filter(|name| is_kept(&mut index, *name)).count(), MOST_NAMES / 100);
         index.keep_only(&parent, HashMap::new());
         assert!(is_kept(&mut index, 200));
+    }
+
+    #[test]
+    fn reads_beyond_the_limit_stand_for_their_whole_cache_until_others_have_ended() {
+        let (mut index, greedy, modest) = (ReadIndex::default(), Key::new("n", "greedy"), Key::new("n", "modest"));
+        let is_exact = |index: &mut ReadIndex, parent: &Key, read: Read| {
+            let fitted = index.fitted(parent, 1, read.clone());
+            index.add(parent, fitted.clone(), &mut Subscription::default());
+            fitted.id == read.id
+        };
+        let wide = |number: usize| {
+            Read::list(1, Some("n"), &format!("k{number} in ({}a)", "a,".repeat(4000)).parse().unwrap())
+        };
+        let get = |number: usize| Read::get(1, &Key::new("n", &number.to_string()));
+        assert_eq!((0..100).filter(|number| is_exact(&mut index, &greedy, wide(*number))).count(), 73);
+        assert!((0..5000).any(|number| !is_exact(&mut index, &greedy, get(number))));
+        assert!(index.shared_bytes <= SHARED_BYTES + ENTRY_BYTES);
+        assert!(is_exact(&mut index, &greedy, wide(0)));
+        assert!((0..32).all(|number| is_exact(&mut index, &modest, get(number))));
+        assert_eq!(index.concerned(1, &[&object("other", "web")]), [(greedy.clone(), false)]);
+        assert_eq!(index.concerned(2, &[&object("other", "web")]), []);
+
+        index.keep_only(&greedy, [(get(0).id, Subscription::default())].into());
+        assert_eq!(index.shared_bytes, 0);
+        assert!(is_exact(&mut index, &modest, wide(99)));
     }
 
     /// Each parent's reads are made again after every change, and compared with what it saw in its last pass.

@@ -33,13 +33,16 @@ const BODIES_PER_GET: usize = 8;
 const LARGE_BODY_BYTES: usize = 64 * KIB;
 
 impl LiveClient {
-    /// Before the read, so that no change falls between the two.
-    fn subscribe(&self, read: Read, subscription: Subscription) {
+    /// Before the read, so that no change falls between the two. `of` is none for a read that spans the caches.
+    fn subscribe(&self, of: Option<&Informer>, mut read: Read, subscription: Subscription) {
         if let Some(index) = &self.subscriptions {
-            let mut trace = self.trace.lock();
+            let (mut trace, mut index) = (self.trace.lock(), index.lock());
+            if let Some(informer) = of {
+                read = index.fitted(&self.parent, informer.cache().id, read);
+            }
             let of_pass = trace.reads.entry(read.id).or_insert_with(|| subscription.clone());
             of_pass.widen(&subscription);
-            index.lock().add(&self.parent, read, of_pass);
+            index.add(&self.parent, read, of_pass);
         }
     }
 
@@ -49,7 +52,7 @@ impl LiveClient {
         key: &Key,
         subscription: Subscription,
     ) -> Answer<Option<Arc<Object>>> {
-        self.subscribe(Read::get(informer.cache().id, key), subscription);
+        self.subscribe(Some(informer), Read::get(informer.cache().id, key), subscription);
         self.qualified(&informer.cache().key.kind, self.informers.get(informer, key).await).await
     }
 
@@ -146,7 +149,7 @@ impl Reader for LiveClient {
         interest: &Interest,
     ) -> Answer<Vec<Arc<Object>>> {
         let informer = self.informers.for_reads(kind, namespace)?;
-        self.subscribe(Read::list(informer.cache().id, namespace, selector), interest.into());
+        self.subscribe(Some(&informer), Read::list(informer.cache().id, namespace, selector), interest.into());
         if let Some(all) = self.qualified(kind, self.informers.read_ahead(&informer, namespace, None).await).await? {
             return Ok(all.into_iter().filter(|object| object.matches(selector)).collect());
         }
@@ -194,6 +197,7 @@ impl Reader for LiveClient {
         // Any other object was found by a lookup that has subscribed to it.
         let Ok(informer) = self.informers.for_children(kind, child.key.namespace()) else { return child };
         self.subscribe(
+            Some(&informer),
             Read::get(informer.cache().id, &child.key),
             Subscription { by_desire: false, ..interest.into() },
         );
@@ -203,7 +207,7 @@ impl Reader for LiveClient {
     }
 
     fn follow_children(&self) {
-        self.subscribe(Read::owned_by(self.informers.owner_index(&self.parent)), Subscription::default());
+        self.subscribe(None, Read::owned_by(self.informers.owner_index(&self.parent)), Subscription::default());
     }
 
     fn shed(&self, kind: &Kind, object: Arc<Object>) -> Arc<Object> {

@@ -121,12 +121,17 @@ pub(crate) struct ReadIndex {
 
 impl ReadIndex {
     /// The read of this cache, or one of the whole cache if there is no room. That costs passes, and misses no change.
-    pub fn fitted(&self, parent: &Key, cache: u64, read: Read) -> Read {
+    pub fn fitted(&self, parent: &Key, cache: u64, read: Read, subscription: &mut Subscription) -> Read {
         let size = read.size();
         let fits = self.shared_bytes + size <= SHARED_BYTES
             || self.by_parent.get(parent).map_or(0, |reads| reads.bytes) + size <= OWN_BYTES
             || self.readers.contains_key(&(read.id, parent.clone()));
-        if fits { read } else { Read::list(cache, None, &Selector::default()) }
+        if fits {
+            return read;
+        }
+        // The fields need not show that an object has entered or left a selector.
+        subscription.fields = None;
+        Read::list(cache, None, &Selector::default())
     }
 
     /// `of_pass` is what the pass under way has asked of this read so far. It is left holding nothing of its own.
@@ -266,8 +271,10 @@ mod tests {
     fn reads_beyond_the_limit_stand_for_their_whole_cache_until_others_have_ended() {
         let (mut index, greedy, modest) = (ReadIndex::default(), Key::new("n", "greedy"), Key::new("n", "modest"));
         let is_exact = |index: &mut ReadIndex, parent: &Key, read: Read| {
-            let fitted = index.fitted(parent, 1, read.clone());
-            index.add(parent, fitted.clone(), &mut Subscription::default());
+            let fields = Some(Projection::of(&["/spec".into()]).unwrap().into());
+            let mut subscription = Subscription { by_desire: false, fields };
+            let fitted = index.fitted(parent, 1, read.clone(), &mut subscription);
+            index.add(parent, fitted.clone(), &mut subscription);
             fitted.id == read.id
         };
         let wide = |number: usize| {
@@ -279,8 +286,9 @@ mod tests {
         assert!(index.shared_bytes <= SHARED_BYTES + ENTRY_BYTES);
         assert!(is_exact(&mut index, &greedy, wide(0)));
         assert!((0..32).all(|number| is_exact(&mut index, &modest, get(number))));
-        assert_eq!(index.concerned(1, &[&object("other", "web")]), [(greedy.clone(), false)]);
-        assert_eq!(index.concerned(2, &[&object("other", "web")]), []);
+        let relabelled = [&object("other", "web"), &object("other", "db")];
+        assert_eq!(index.concerned(1, &relabelled), [(greedy.clone(), false)]);
+        assert_eq!(index.concerned(2, &relabelled), []);
 
         index.keep_only(&greedy, [(get(0).id, Subscription::default())].into());
         assert_eq!(index.shared_bytes, 0);

@@ -34,11 +34,11 @@ const LARGE_BODY_BYTES: usize = 64 * KIB;
 
 impl LiveClient {
     /// Before the read, so that no change falls between the two. `of` is none for a read that spans the caches.
-    fn subscribe(&self, of: Option<&Informer>, mut read: Read, subscription: Subscription) {
+    fn subscribe(&self, of: Option<&Informer>, mut read: Read, mut subscription: Subscription) {
         if let Some(index) = &self.subscriptions {
             let (mut trace, mut index) = (self.trace.lock(), index.lock());
             if let Some(informer) = of {
-                read = index.fitted(&self.parent, informer.cache().id, read);
+                read = index.fitted(&self.parent, informer.cache().id, read, &mut subscription);
             }
             let of_pass = trace.reads.entry(read.id).or_insert_with(|| subscription.clone());
             of_pass.widen(&subscription);

@@ -87,7 +87,7 @@ impl CacheKey {
     }
 }
 
-/// Called on the task that made the change, so it must not wait.
+/// Called on the task that made the change, so it must neither wait nor change a cache.
 pub trait Listener: Send + Sync {
     fn changed(&self, cache: &Cache, old: Option<&Object>, new: Option<&Object>);
     /// An object of a list that is still arriving, in a cache that answers no reads yet.
@@ -111,6 +111,8 @@ pub struct Cache {
     /// Tells the watch to start again with a list.
     pub(crate) was_reset: Notify,
     contact: Mutex<Contact>,
+    /// Held from a change until the listeners have heard of it.
+    updating: Mutex<()>,
     listeners: RwLock<Vec<Weak<dyn Listener>>>,
     /// Used only while `store` is locked, which keeps each feed in order.
     feeds: Mutex<Vec<Weak<Feed>>>,
@@ -130,6 +132,7 @@ impl Cache {
             availability: watch::Sender::new(None),
             was_reset: Notify::new(),
             contact: Mutex::new(Contact { last: Instant::now(), lost: false }),
+            updating: Mutex::default(),
             listeners: RwLock::default(),
             feeds: Mutex::default(),
         }
@@ -146,7 +149,11 @@ impl Cache {
     }
 
     /// Listeners hear of a change only after it can be read, so one who subscribes and then reads misses nothing.
+    ///
+    /// They have heard of all that the cache holds when this returns. Otherwise a pass could end before the watch has
+    /// told of the pass's own write, which would then look like another's.
     pub(crate) fn update<C: IntoIterator<Item = Change>>(&self, change: impl FnOnce(&mut Store) -> C) {
+        let _updating = self.updating.lock();
         let changes = {
             let mut store = self.store.write();
             let changes = Vec::from_iter(change(&mut store));
@@ -259,5 +266,51 @@ impl Cache {
     /// The number of objects, and their bytes.
     pub fn size(&self) -> (usize, usize) {
         self.store.read().size()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::mpsc, thread};
+
+    use serde_json::json;
+
+    use super::*;
+
+    /// Stays in its call until it is told to leave, as a thread does that has lost its core.
+    struct Stalled {
+        entered: mpsc::Sender<()>,
+        leave: Mutex<mpsc::Receiver<()>>,
+        order: Mutex<Vec<&'static str>>,
+    }
+
+    impl Listener for Stalled {
+        fn changed(&self, _: &Cache, _: Option<&Object>, _: Option<&Object>) {
+            self.entered.send(()).unwrap();
+            _ = self.leave.lock().recv_timeout(Duration::from_millis(200));
+            self.order.lock().push("heard");
+        }
+
+        fn availability_changed(&self, _: &Cache) {}
+    }
+
+    #[test]
+    fn a_write_returns_only_after_the_listeners_have_heard_of_it_from_the_watch() {
+        let kind = Kind::new("v1", "Node", "nodes", false);
+        let value = json!({"metadata": {"name": "a", "uid": "u", "resourceVersion": "5"}});
+        let object = Object::from_value(&value, &kind).unwrap();
+        let cache = Cache::new(CacheKey { kind, namespace: None, filter: Filter::All, full: true });
+        cache.publish(&cache.availability, Ok(()));
+        let ((entered, has_entered), (let_go, leave)) = (mpsc::channel(), mpsc::channel());
+        let listener = Arc::new(Stalled { entered, leave: leave.into(), order: Mutex::default() });
+        cache.listen(&(Arc::downgrade(&listener) as Weak<dyn Listener>));
+        thread::scope(|scope| {
+            scope.spawn(|| cache.update(|store| store.watched(&object, false)));
+            has_entered.recv().unwrap();
+            cache.observe(&object);
+            listener.order.lock().push("returned");
+            let_go.send(()).unwrap();
+        });
+        assert_eq!(*listener.order.lock(), ["heard", "returned"]);
     }
 }

@@ -10,21 +10,28 @@ enum Side {
     After,
 }
 
-/// Counts the writes and the calls together.
+const WRITE: &str = "patch records";
+const STATUS: &str = "patch records/status";
+/// What the host sends for a record that is created, updated and deleted.
+const LIFE: [&str; 12] = [WRITE, WRITE, "POST", WRITE, "GET", STATUS, "GET", "PUT", STATUS, "DELETE", WRITE, WRITE];
+const CREATE: &[&str] = LIFE.split_at(6).0;
+
+/// Counts each sort of request apart, since the host may run a pass more at any time, and that sends a GET.
 #[derive(Default)]
-struct Countdown {
-    left: usize,
-    /// The request at which the host is killed, once it has come.
-    hit: Option<String>,
+struct Tripwire {
+    /// The host is killed at the last of these.
+    path: &'static [&'static str],
+    seen: Vec<String>,
+    is_hit: bool,
 }
 
-fn is_due(countdown: &Mutex<Countdown>, request: String) -> bool {
-    let mut countdown = countdown.lock().unwrap();
-    let due = countdown.left == 1;
-    countdown.left = countdown.left.saturating_sub(1);
-    if due {
-        countdown.hit = Some(request);
-    }
+fn is_due(tripwire: &Mutex<Tripwire>, request: String) -> bool {
+    let mut tripwire = tripwire.lock().unwrap();
+    let is_last = tripwire.path.last().is_some_and(|last| *last == request);
+    let earlier = tripwire.seen.iter().filter(|other| **other == request).count();
+    let due = is_last && earlier + 1 == tripwire.path.iter().filter(|other| **other == request).count();
+    tripwire.seen.push(request);
+    tripwire.is_hit |= due;
     due
 }
 
@@ -34,9 +41,8 @@ struct Sweep {
     service: Service,
     host: Host,
     recovery: Recovery,
-    countdown: Arc<Mutex<Countdown>>,
-    /// Where the host has been killed so far.
-    points: Vec<String>,
+    tripwire: Arc<Mutex<Tripwire>>,
+    crashes: usize,
     doubts: usize,
 }
 
@@ -45,24 +51,24 @@ impl Sweep {
         let t = Test::shared();
         let (proxy, service) = (t.proxy(), Service::start(recovery));
         let host = record_host(&t, &service).through(&proxy).start();
-        Self { t, proxy, service, host, recovery, countdown: Arc::default(), points: Vec::new(), doubts: 0 }
+        Self { t, proxy, service, host, recovery, tripwire: Arc::default(), crashes: 0, doubts: 0 }
     }
 
-    fn arm(&self, side: Side, point: usize) {
+    fn arm(&self, side: Side, path: &'static [&'static str]) {
         self.proxy.calm();
-        *self.countdown.lock().unwrap() = Countdown { left: point, hit: None };
-        let (countdown, kill) = (self.countdown.clone(), self.host.killer());
+        *self.tripwire.lock().unwrap() = Tripwire { path, ..Tripwire::default() };
+        let (tripwire, kill) = (self.tripwire.clone(), self.host.killer());
         let writes = on("write", "*").matching(move |request| {
-            let due = is_due(&countdown, format!("{} {}", request.verb, request.resource));
+            let due = is_due(&tripwire, format!("{} {}", request.verb, request.resource));
             if due && side == Side::Before {
                 kill();
             }
             due
         });
         self.proxy.add(writes, if side == Side::Before { Fault::Drop } else { Fault::after(self.host.killer()) });
-        let (countdown, kill) = (self.countdown.clone(), self.host.killer());
+        let (tripwire, kill) = (self.tripwire.clone(), self.host.killer());
         self.service.intercept(move |request, serve| {
-            if !is_due(&countdown, request.method.clone()) {
+            if !is_due(&tripwire, request.method.clone()) {
                 return serve();
             }
             let answer = if side == Side::Before { Answer::new(503, "") } else { serve() };
@@ -76,26 +82,17 @@ impl Sweep {
         let mut resolved = false;
         eventually(&format!("{name} to come to rest"), || {
             let parent = self.t.find(RECORD, name);
-            assert!(
-                self.service.created(name) <= 1,
-                "{name} has a duplicate, after a crash at {:?}",
-                self.points.last()
-            );
-            let hit = self.countdown.lock().unwrap().hit.take();
-            if let Some(request) = hit {
+            assert!(self.service.created(name) <= 1, "{name} has a duplicate");
+            let is_hit = std::mem::take(&mut self.tripwire.lock().unwrap().is_hit);
+            if is_hit {
                 _ = self.host.wait_exit();
-                self.points.push(request);
+                self.crashes += 1;
                 while_down(&self.t);
                 self.host.restart();
                 return false;
             }
             if !resolved && parent.as_ref().is_some_and(is_in_doubt) {
-                assert_eq!(
-                    self.recovery,
-                    Recovery::None,
-                    "{name} is in doubt, after a crash at {:?}",
-                    self.points.last()
-                );
+                assert_eq!(self.recovery, Recovery::None, "{name} is in doubt");
                 match &self.service.ids(name)[..] {
                     [id] => resolve(&self.t, name, &["--id", id]).succeeds(),
                     _ => resolve(&self.t, name, &["--forget"]).succeeds(),
@@ -107,9 +104,8 @@ impl Sweep {
         });
     }
 
-    /// A create, an update and a deletion. Returns whether the host was killed.
-    fn whole_life(&mut self, name: &str) -> bool {
-        let before = self.points.len();
+    /// A create, an update and a deletion.
+    fn whole_life(&mut self, name: &str) {
         self.t.create(self.service.parent(name));
         self.drive(name, |_| {}, |parent| parent.is_some_and(is_ready));
         let id = wait_one_record(&self.t, &self.service, name);
@@ -119,49 +115,45 @@ impl Sweep {
         self.t.delete(RECORD, name);
         self.drive(name, |_| {}, |parent| parent.is_none());
         wait_cleaned_up(&self.t, &self.service, name);
-        self.points.len() > before
     }
 
     /// A create whose parent is deleted while the host is down.
-    fn cut_short(&mut self, name: &str) -> bool {
-        let before = self.points.len();
+    fn cut_short(&mut self, name: &str) {
         self.t.create(self.service.parent(name));
-        let ended = |parent: Option<&Value>| parent.is_none_or(|parent| is_ready(parent) && !parent.is_terminating());
-        self.drive(name, |t| t.delete(RECORD, name), ended);
-        let crashed = self.points.len() > before;
-        if !crashed {
-            *self.countdown.lock().unwrap() = Countdown::default();
-            self.t.delete(RECORD, name);
-        }
+        self.drive(name, |t| t.delete(RECORD, name), |parent| parent.is_none());
         wait_cleaned_up(&self.t, &self.service, name);
-        crashed
     }
 
-    /// Gives the requests at which the host was killed.
-    fn series(&mut self, label: &str, side: Side, play: fn(&mut Self, &str) -> bool) -> Vec<String> {
-        self.points.clear();
-        for point in 1.. {
-            self.arm(side, point);
-            if !play(self, &format!("{label}-{side:?}-{point}").to_lowercase()) {
-                break;
-            }
+    /// Plays once for each request, and kills the host at that one.
+    fn series(&mut self, label: &str, side: Side, requests: &'static [&'static str], play: fn(&mut Self, &str)) {
+        for point in 1..=requests.len() {
+            let name = format!("{label}-{side:?}-{point}").to_lowercase();
+            self.crashes = 0;
+            self.arm(side, &requests[..point]);
+            play(self, &name);
+            assert_eq!(self.crashes, 1, "{name} had {:?}", self.tripwire.lock().unwrap().seen);
         }
-        self.points.clone()
+    }
+
+    /// Shows that the series leave out no write and no call that changes something.
+    fn undisturbed(&mut self) {
+        self.arm(Side::After, &[]);
+        self.whole_life("undisturbed");
+        let changes = |requests: Vec<String>| Vec::from_iter(requests.into_iter().filter(|request| request != "GET"));
+        let seen = self.tripwire.lock().unwrap().seen.clone();
+        assert_eq!(changes(seen), changes(LIFE.map(String::from).into()));
     }
 }
 
 /// Gives how many runs needed a person.
 fn sweep(recovery: Recovery) -> usize {
-    const WRITE: &str = "patch records";
-    const STATUS: &str = "patch records/status";
-    let create = [WRITE, WRITE, "POST", WRITE, "GET", STATUS];
-    let life = [&create[..], &["GET", "PUT", STATUS, "DELETE", WRITE, WRITE]].concat();
     let mut sweep = Sweep::new(recovery);
+    sweep.undisturbed();
     for side in [Side::Before, Side::After] {
-        assert_eq!(sweep.series("life", side, Sweep::whole_life), life);
+        sweep.series("life", side, &LIFE, Sweep::whole_life);
     }
     for side in sized(&[Side::After][..], &[Side::Before, Side::After]) {
-        assert_eq!(sweep.series("short", *side, Sweep::cut_short), create);
+        sweep.series("short", *side, CREATE, Sweep::cut_short);
     }
     sweep.doubts
 }

@@ -33,9 +33,12 @@ plugins: debug ## Build target/plugins/NAME.wasm; ONLY="NAME..." picks some
 	scripts/build-plugins target/debug/windlass $(ONLY)
 	@$(if $(ONLY),,$(MAKE) -s $(PYTHON_PLUGIN))
 
+# The run goes on after a failure, so each one's message is repeated at the end.
 test: plugins ## Run the tests; ONLY_TESTS=WORD picks some by name
 	@$(TOOLS) control-plane registry deploy python
-	$(CARGO) test --workspace --no-fail-fast -- --test-threads $(TEST_THREADS) $(ONLY_TESTS)
+	bash -o pipefail -c '"$$@" 2>&1 | tee target/test.log' - \
+		$(CARGO) test --workspace --no-fail-fast -- --test-threads $(TEST_THREADS) $(ONLY_TESTS) \
+		|| { grep -a -A 8 '^thread .* panicked at' target/test.log; exit 1; }
 
 lint: ## Check formatting, lints, Python types, dependencies and the workflow
 	@$(TOOLS) lint

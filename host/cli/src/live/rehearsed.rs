@@ -13,7 +13,7 @@ pub fn secrets(rehearsal: &Rehearsal, pass: &Pass) -> SecretValues {
 }
 
 pub fn changes(pass: &Pass, secrets: &SecretValues) -> Vec<ObjectChange> {
-    let describe = |Write { id, action, before, after }: &Write| {
+    let describe = |Write { id, action, before, after, .. }: &Write| {
         let fields = match (before, after) {
             (Some(before), Some(after)) => secrets.masked_changes(before, after),
             (None, Some(after)) => {

@@ -6,6 +6,7 @@ use super::decide::DeleteReason;
 use crate::object::{
     Kind, Object,
     owner::Owner,
+    pointer, quick_hash,
     write::{ONLY_IF_ABSENT, Propagation, Write},
 };
 
@@ -126,6 +127,23 @@ impl Op {
         let metadata = json!({"name": object.key.name(), "uid": object.meta().uid});
         let identity = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata});
         Self::Withdraw { identity, withdraw }
+    }
+
+    /// A hash of the state that it keeps an object in, which is the same whatever state the object is in now.
+    pub fn content_hash(&self) -> Option<u64> {
+        match self {
+            Self::Create { body }
+            | Self::Update { body, .. }
+            | Self::Patch { body, .. }
+            | Self::PatchStatus { body } => {
+                let mut stated = body.clone();
+                pointer::remove(&mut stated, "/metadata/uid");
+                pointer::remove(&mut stated, "/metadata/resourceVersion");
+                Some(quick_hash(stated))
+            }
+            Self::Scale { replicas, .. } => Some(quick_hash(replicas)),
+            _ => None,
+        }
     }
 
     /// The request that carries it out.

@@ -24,6 +24,8 @@ pub fn revision_name(digest: &str, settings: &Value) -> String {
 pub struct Effects {
     pub creates: BTreeSet<Id>,
     pub updates: BTreeSet<Id>,
+    /// A hash of each content that it would give to an object which it keeps up to date.
+    pub contents: BTreeSet<(Id, u64)>,
     /// Includes replacements.
     pub deletions: BTreeSet<Id>,
     /// Children that a later pass would delete, once nothing blocks that.
@@ -79,6 +81,13 @@ impl Effects {
         self.undecided.extend(children);
     }
 
+    /// A child that `other` would write too, such as one that has drifted, counts if the two would write it differently.
+    fn updates_beyond(&self, other: &Self) -> BTreeSet<Id> {
+        let theirs = BTreeSet::from_iter(other.contents.iter().map(|(id, _)| id));
+        let rewritten = self.contents.difference(&other.contents).map(|(id, _)| id).filter(|id| theirs.contains(id));
+        self.updates.difference(&other.updates).chain(rewritten).cloned().collect()
+    }
+
     fn fails_worse_than(&self, other: &Self) -> bool {
         (self.has_no_plan, self.failure.is_some()) > (other.has_no_plan, other.failure.is_some())
             || !self.refused.is_subset(&other.refused)
@@ -124,7 +133,7 @@ impl Comparison {
         for id in pending.creates.difference(&running.creates) {
             self.preview.creates.add(id);
         }
-        for id in pending.updates.difference(&running.updates) {
+        for id in &pending.updates_beyond(running) {
             self.preview.updates.add(id);
             self.updated.insert(id.clone());
         }
@@ -348,6 +357,23 @@ mod tests {
         let removes = |path: &str| Effects { removals: [(id("a"), vec![path.into()])].into(), ..Effects::default() };
         assert_eq!(reason(removes(".x"), removes(".x")), None);
         assert_eq!(reason(removes(".x"), removes(".y")), Some("WouldRemoveFields"));
+    }
+
+    #[test]
+    fn a_child_that_both_would_write_counts_as_an_update_if_they_would_write_it_differently() {
+        let content = |hash: u64| Effects { contents: [(id("a"), hash)].into(), ..Effects::default() };
+        let writers: [&dyn Fn(u64) -> Effects; 3] = [
+            &|hash| Effects { updates: [id("a")].into(), ..content(hash) },
+            &|hash| Effects { creates: [id("a")].into(), ..content(hash) },
+            &|hash| Effects { deletions: [id("a")].into(), ..content(hash) },
+        ];
+        for writes in writers {
+            assert!(!compare(writes(1), writes(1)).differs());
+            let mut comparison = compare(writes(1), writes(2));
+            assert!(comparison.differs());
+            assert_eq!((comparison.preview.updates.count, comparison.cost()), (1, 0));
+            assert_eq!(comparison.regression(Some(0)).unwrap().0, "WouldUpdate");
+        }
     }
 
     #[test]

@@ -97,6 +97,8 @@ pub struct Read {
 pub struct DryRun {
     pub result: ReconcileResult,
     pub changes: Vec<Change>,
+    /// As in `Effects`.
+    pub contents: BTreeSet<(Id, u64)>,
     /// Writes that the API server, or an injected failure, refused, each with its `Write::name`.
     pub refused: Vec<(Id, &'static str, Error)>,
     /// Reads by the plugin or the host that failed. The key is none for a list.
@@ -214,6 +216,7 @@ impl DryRun {
                 || self.unreadable.iter().any(|(_, _, error)| error.cause != Cause::NotInstalled),
             withheld: self.withheld_request(),
             outside: self.outside_effects(),
+            contents: self.contents.clone(),
             pending_deletions: result.pending_deletions.iter().cloned().collect(),
             undecided: result.undecided.iter().cloned().collect(),
             refused: self.refused.iter().map(|(id, ..)| id.clone()).collect(),

@@ -354,6 +354,7 @@ impl Writer for Overlay {
         if let Op::Journal { begins: Some(key), .. } = &op {
             self.notes.lock().outside.push(OutsideEffect { creates: Some(key.clone()), request: None });
         }
+        let content = op.content_hash();
         let validate = self.validation.includes(&op);
         let write = op.into_write(owner);
         let after = self.work_out(kind, key, &write, before.as_deref(), validate).await;
@@ -361,6 +362,7 @@ impl Writer for Overlay {
             Ok(after) => {
                 let unchanged = || Change { kind: kind.clone(), id: id.clone(), before, after: None };
                 self.changes.lock().entry(id.clone()).or_insert_with(unchanged).after = after.clone();
+                self.notes.lock().contents.extend(content.map(|hash| (id, hash)));
             }
             Err(error) if error.is_stale() && (before.is_some() || error.is(409)) => {}
             Err(error) => self.notes.lock().refused.push((id, write.name(), error.clone().into())),

@@ -147,7 +147,7 @@ mod tests {
 
     fn deleting(pass: &mut Pass) {
         let id = Id { group: String::new(), kind: "ConfigMap".into(), key: Key::new("n", "child") };
-        pass.writes.push(Write { id, action: Action::Delete, before: None, after: None });
+        pass.writes.push(Write { id, action: Action::Delete, content: None, before: None, after: None });
     }
 
     fn hold(running: Option<Rehearsal>, pending: Rehearsal) -> Option<&'static str> {

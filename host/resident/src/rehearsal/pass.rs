@@ -38,6 +38,8 @@ pub struct Read {
 pub struct Write {
     pub id: Id,
     pub action: Action,
+    /// For an update: a hash of the result, without its status.
+    pub content: Option<u64>,
     /// Both only in detail.
     pub before: Option<Value>,
     pub after: Option<Value>,
@@ -70,6 +72,7 @@ impl Pass {
         Effects {
             creates: ids(&[Action::Create]),
             updates: ids(&[Action::Update]),
+            contents: self.writes.iter().filter_map(|write| Some((write.id.clone(), write.content?))).collect(),
             deletions: ids(&[Action::Delete, Action::Replace]),
             failure: self.error.clone(),
             withheld: self.withheld.clone(),

@@ -85,6 +85,28 @@ fn a_revision_swaps_at_once_if_it_changes_no_child_if_staging_is_off_or_if_nothi
 }
 
 #[test]
+fn parents_whose_children_are_being_repaired_take_part_like_any_other() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let host = |host: HostBuilder| host.through(&proxy).args(&["--kube-api-timeout", "10m"]);
+    let fleet = Fleet::under(&t, t.operator_with(host), 3);
+    fleet.op.host.settle();
+    let repairs = proxy.add(on("write", "deployments"), Fault::Hold);
+    for name in ["p0", "p1", "p2"] {
+        t.patch("Deployment", name, json!({"metadata": {"labels": {"app.kubernetes.io/name": "edited"}}}));
+    }
+    eventually_eq("the repairs to be on their way", || repairs.hits(), 3);
+
+    fleet.set_image("bad", json!({"maxUpdates": 2}));
+    fleet.op.wait_behind(PLUGIN, &["WouldUpdate", "update 3 children"]);
+    fleet.op.edit(PLUGIN, json!({"rollout": {"maxUpdates": null}}));
+    fleet.op.wait_field(CONTROLLER_PLUGIN, PLUGIN, "/status/rollout/parents", 3);
+    repairs.release();
+    stop_once_it_waits_for(&fleet.op, PLUGIN, "old replicas");
+    assert_eq!(fleet.on("bad").len(), 1);
+}
+
+#[test]
 fn turning_staging_off_gives_a_stopped_revision_every_parent() {
     let t = Test::shared();
     let fleet = Fleet::start(&t, 3);

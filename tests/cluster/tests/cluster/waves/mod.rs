@@ -140,6 +140,15 @@ impl Drop for Fleet {
     }
 }
 
+/// A stop keeps the message that it had at the deadline, so the deadline is shortened only once the cause shows.
+#[track_caller]
+fn stop_once_it_waits_for(op: &Operator, name: &str, cause: &str) {
+    let says_it = |plugin: &Value| plugin.condition("UpToDate").is_some_and(|it| it.text("/message").contains(cause));
+    eventually_within(patience() * 3, &format!("the rollout to wait for {cause}"), || says_it(&op.plugin(name)));
+    op.edit(name, json!({"rollout": {"progressDeadline": "3s"}}));
+    op.wait_behind(name, &["RolloutStopped", cause]);
+}
+
 fn rollout(op: &Operator, name: &str, arguments: &[&str]) -> Output {
     op.windlass(&[&["rollout", arguments[0], name, "--operator-namespace", &op.namespace], &arguments[1..]].concat())
 }

@@ -9,8 +9,8 @@ fn large_numbers_of_parents_are_spared_a_revision_whose_deployments_never_become
     let fleet = Fleet::start(&t, parents);
     let op = &fleet.op;
     let good = op.plugin(PLUGIN)["status"]["active"]["revision"].clone();
-    fleet.set_image("bad", json!({"progressDeadline": "5s"}));
-    eventually_within(patience() * 3, "the first wave", || !fleet.on("bad").is_empty());
+    fleet.set_image("bad", Value::Null);
+    stop_once_it_waits_for(op, PLUGIN, "old replicas");
     let first = fleet.on("bad").remove(0);
     let words = ["RolloutStopped", &format!("KeaAPI {}/{first}: Deployment", t.namespace), "old replicas"];
     assert_exit(fleet.rollout(&["status"]), 1, &words);
@@ -52,7 +52,11 @@ fn large_numbers_of_parents_are_spared_a_revision_whose_deployments_never_become
 fn large_numbers_of_parents_get_a_good_revision_in_waves_though_the_leader_is_killed() {
     let (parents, waves) = sized((24, [1, 2, 6, 24]), (200, [1, 10, 50, 200]));
     let t = Test::shared();
-    let fleet = Fleet::under(&t, t.operator_with(|host| host.args(&["--leader-elect"])), parents);
+    let proxy = t.proxy();
+    // The third wave lasts until this leader is killed, however late that is.
+    let last_wave = |request: &ApiRequest| request.http.json().to_string().contains("\"wave\":4");
+    proxy.add(on("write", "controllerplugins/status").matching(last_wave), Fault::Status(500));
+    let fleet = Fleet::under(&t, t.operator_with(|host| host.through(&proxy).args(&["--leader-elect"])), parents);
     let op = &fleet.op;
     let standby = op.another_host().args(&["--leader-elect"]).user(&t.administrator()).start();
     fleet.set_image("new", Value::Null);

@@ -44,8 +44,8 @@ fn stopped_with_new_children(t: &Test, op: &Operator) -> Value {
             manifest["controllers"][0][list].as_array_mut().unwrap().retain(|it| it["resource"]["kind"] != "Service");
         }
     }));
-    op.edit("script", json!({"settings": {"empty": true}, "rollout": {"progressDeadline": "3s"}}));
-    let before = op.wait_running("script", &digest)["spec"].clone();
+    op.edit("script", json!({"settings": {"empty": true}}));
+    let before = op.wait_swapped("script", &digest)["spec"].clone();
     for name in ["a", "b"] {
         let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"type": "ExternalName", "externalName": "example.com"}});
         let children = [("web", deployment(name, "web")), ("service", service)];
@@ -53,7 +53,7 @@ fn stopped_with_new_children(t: &Test, op: &Operator) -> Value {
         t.wait_condition("Script", name, "Ready", "True");
     }
     op.edit("script", json!({"image": whole, "settings": null}));
-    op.wait_behind("script", &["RolloutStopped", "Deployment"]);
+    stop_once_it_waits_for(op, "script", "Deployment");
     assert_eq!(children(t), [1, 1]);
     before
 }
@@ -99,7 +99,7 @@ fn the_finalizer_of_a_revision_is_released_when_it_is_undone_or_uninstalled_half
         let op = t.operator();
         let digest = op.install("script");
         op.edit("script", json!({"settings": {"empty": true}}));
-        op.wait_running("script", &digest);
+        op.wait_swapped("script", &digest);
         for name in ["a", "b"] {
             t.create(script(name, [child(deployment(name, "web")).with(json!({"ownerReference": false}))]));
             t.wait_condition("Script", name, "Ready", "True");

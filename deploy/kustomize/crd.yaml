@@ -929,8 +929,8 @@ spec:
                       type: string
                     type: array
                   scopes:
-                    description: Every selector that the spec has had, with the namespaces
-                      that it applied to. Children may be left there.
+                    description: The latest selectors that the spec has had, with
+                      the namespaces that they applied to. Children may be left there.
                     items:
                       description: A set of parents.
                       properties:

@@ -17,7 +17,7 @@ pub enum Standing {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Peer {
     pub scope: ParentScope,
-    /// Every scope that it has had.
+    /// The latest scopes that it has had.
     pub scopes: Vec<ParentScope>,
     /// Where it sees parents.
     pub watched: ParentScope,

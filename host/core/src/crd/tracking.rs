@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::controller_plugin::ActiveController;
 use crate::object::{Key, Object, selector::Selector};
 
+/// Keeps the status small however often the selector changes.
+const SCOPES_KEPT: usize = 16;
+
 /// A set of parents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ParentScope {
@@ -54,7 +57,7 @@ pub struct Tracking {
     /// The earlier namespaces in which parents were last seen with a finalizer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited_namespaces: Vec<String>,
-    /// Every selector that the spec has had, with the namespaces that it applied to. Children may be left there.
+    /// The latest selectors that the spec has had, with the namespaces that they applied to. Children may be left there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<ParentScope>,
     /// What the running revision can clean up. A new one is compared with this if the running one cannot be loaded.
@@ -81,6 +84,11 @@ impl Tracking {
         match self.scopes.iter_mut().find(|known| known.selector == scope.selector) {
             Some(known) => known.namespaces = union(&known.namespaces, &scope.namespaces),
             None => self.scopes.push(scope),
+        }
+        if self.scopes.len() > SCOPES_KEPT {
+            // A selector only breaks a tie between peers, but a namespace must still be searched for children.
+            let oldest = self.scopes.remove(0);
+            self.scopes[0].namespaces = union(&self.scopes[0].namespaces, &oldest.namespaces);
         }
     }
 
@@ -159,6 +167,19 @@ mod tests {
         }
         tracking.watched_namespaces = names("a");
         assert_eq!((tracking.ever_covered(), tracking.scopes.len()), (names("a b"), 1));
+    }
+
+    #[test]
+    fn old_selectors_are_forgotten_and_their_namespaces_are_not() {
+        let scope = |number: usize| ParentScope {
+            namespaces: vec![format!("n{number:03}")],
+            selector: format!("release=r{number}").parse().unwrap(),
+        };
+        let mut tracking = Tracking { watched_namespaces: names("n000"), ..Tracking::default() };
+        (0..100).for_each(|number| tracking.add_scope(scope(number)));
+        tracking.watched_namespaces = names("n099");
+        assert_eq!((tracking.scopes.len(), tracking.scopes.last()), (SCOPES_KEPT, Some(&scope(99))));
+        assert_eq!(tracking.ever_covered(), Vec::from_iter((0..100).flat_map(|number| scope(number).namespaces)));
     }
 
     #[test]

@@ -127,7 +127,34 @@ impl From<Hashes> for String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    /// No frozen release holds one, and a host may be upgraded in the middle of a rollout.
+    #[test]
+    fn a_rollout_as_0_2_stores_it_is_read_whole() {
+        let parent = json!({"apiVersion": "example.com/v1", "kind": "Site", "plural": "sites", "namespaced": true});
+        let record = json!({
+            "revision": "r-1", "reference": "registry.example/web@sha256:00", "plugin": "web", "version": "2.0.0",
+            "controllers": [{"name": "site", "parent": parent, "finalizers": ["example.com/cleanup"]}],
+            "spec": {"image": "registry.example/web:2"},
+        });
+        let stored = json!({
+            "target": {"digest": "sha256:00", "record": record},
+            "returning": true, "wave": 2, "waveStarted": "2026-01-02T03:04:05Z",
+            "parents": 5, "updated": 2, "unhealthy": 1,
+            "stop": {"id": "r-1-19b7c", "message": "wave 2 was not healthy"},
+            "moved": "1f3a0ca10b8e 000000000001", "waiting": "000000000002", "excused": "000000000003",
+            "inherited": "000000000004", "acceptedLosses": "000000000005",
+            "tracking": {
+                "previewed": {"namespaces": ["shop"], "selector": "tier=web"}, "unpreviewed": "000000000006",
+                "absentFields": ["spec.size"], "allowanceUsed": 1, "approvals": 0,
+            },
+        });
+        let read: RolloutStatus = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(json!(read), stored);
+    }
 
     #[test]
     fn a_parents_hash_is_the_start_of_the_sha_256_of_its_id() {

@@ -35,7 +35,7 @@ use crate::{
 };
 
 const FIRST_HEARTBEAT_CHECK: Duration = Duration::from_millis(250);
-const LAST_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
+const LAST_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Operator {

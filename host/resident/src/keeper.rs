@@ -28,7 +28,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const FAILED_PROBES: u32 = 3;
 const SOURCES_INTERVAL: Duration = Duration::from_secs(30);
 /// For the passes under way, and then for `main` to return. Together they stay within a Pod's usual grace period.
-const PASSES_TIMEOUT: Duration = Duration::from_secs(10);
+const PASSES_TIMEOUT: Duration = Duration::from_secs(15);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long deletions are kept for the event handlers of a new leader.
 const HANDOVER_TIME: Duration = Duration::from_secs(120);
@@ -166,9 +166,13 @@ impl Keeper {
     async fn stop(&self, instance: &Instance) {
         let gateway = &instance.gateway;
         let mut handover = Handover::begin(gateway.collections.informers(), gateway.ledger.backlog_bytes());
-        if let Ok(Ok((200, owed))) = timeout(PASSES_TIMEOUT, instance.ask("stop", "", Bytes::new())).await {
-            handover.owed = owed;
-            _ = timeout(EXIT_TIMEOUT, instance.ended()).await;
+        match timeout(PASSES_TIMEOUT, instance.ask("stop", "", Bytes::new())).await {
+            Ok(Ok((200, owed))) => {
+                handover.owed = owed;
+                _ = timeout(EXIT_TIMEOUT, instance.ended()).await;
+            }
+            Ok(_) => {}
+            Err(_) => tracing::warn!("the program did not stop within {PASSES_TIMEOUT:?}, so its queue is lost"),
         }
         if self.shared.state.borrow().leading_since.is_some() {
             let earlier = std::mem::take(&mut *gateway.handover.lock());

@@ -106,7 +106,7 @@ impl Candidate {
             asked = released => asked.is_ok(),
         };
         role.send_replace(Role::Out);
-        if hand_over && let Err(error) = within(RETRY_PERIOD, self.vacate()).await {
+        if hand_over && let Err(error) = within(ATTEMPT_TIMEOUT, self.vacate()).await {
             tracing::warn!(lease = self.name, error, "the lease was not released and will expire");
         }
     }

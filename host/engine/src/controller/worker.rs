@@ -178,6 +178,9 @@ impl Controller {
         .await;
         _ = tokio::time::timeout(PATIENCE, async { while passes.join_next().await.is_some() {} }).await;
         self.winding_down.cancel();
+        if !passes.is_empty() {
+            tracing::info!(passes = passes.len(), "cutting passes short, once their writes have been answered");
+        }
         if tokio::time::timeout(GRACE - PATIENCE, async { while passes.join_next().await.is_some() {} }).await.is_err()
         {
             tracing::warn!(passes = passes.len(), "abandoning passes that did not finish in time");

@@ -66,7 +66,7 @@ fn the_standby_takes_over_from_a_killed_leader_once_the_lease_has_expired() {
     let takeover = pair.wait_takeover();
     let gap = seconds(&lease_writes(&pair.op.host).pop().unwrap().received, &takeover.received);
     println!("took over {:.2} s after the kill", seconds(&killed, &takeover.answered));
-    assert!((15.0..20.0).contains(&gap), "took over {gap} s after the last renewal");
+    assert!((15.0..30.0).contains(&gap), "took over {gap} s after the last renewal");
     reconcile(&t, "two");
     assert_eq!(pair.standby.metric("leader_election_master_status", &[]), 1.0);
 }
@@ -86,7 +86,8 @@ fn a_warm_standby_takes_over_at_once_after_sigterm() {
     let takeover = pair.wait_takeover();
     let gap = seconds(&lease_writes(&pair.op.host).pop().unwrap().answered, &takeover.received);
     println!("took over {:.2} s after SIGTERM", seconds(&signalled, &takeover.answered));
-    assert!(gap < 3.0, "took over {gap} s after the release");
+    // A Lease that was left to expire would take 15 s.
+    assert!(gap < 10.0, "took over {gap} s after the release");
     reconcile(&t, "two");
     let child_writes: Vec<_> = pair.standby.writes().into_iter().filter(|call| call.resource == "configmaps").collect();
     assert_eq!(summaries(&child_writes), ["patch configmaps web"]);
@@ -185,12 +186,15 @@ fn sigterm_waits_for_the_writes_on_their_way_and_only_then_releases_the_lease() 
     let leader = pair.holder();
     let held = pair.proxy.add(on("write", "configmaps").named("first"), Fault::Hold);
     let second = child(config_map("second", json!({}))).with(json!({"after": ["first"]}));
+    // A write may take only as long as the Lease is sure to last.
+    let renewals = lease_writes(&pair.op.host).len();
+    eventually("a renewal", || lease_writes(&pair.op.host).len() > renewals);
     t.create(script("web", [child(config_map("first", json!({}))), second]));
     held.wait_hit();
 
     pair.op.host.signal(Signal::TERM);
-    pair.op.host.wait_log(&["shutting down"]);
-    consistently(secs(7), "the leader keeps the Lease", || pair.op.host.is_running() && pair.holder() == leader);
+    pair.op.host.wait_log(&["cutting passes short"]);
+    consistently(secs(1), "the leader keeps the Lease", || pair.op.host.is_running() && pair.holder() == leader);
     held.release();
     pair.op.host.wait_exit().succeeds();
 

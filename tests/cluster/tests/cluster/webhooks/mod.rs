@@ -7,6 +7,7 @@ mod local;
 mod lockout;
 mod rollout;
 mod versions;
+mod waves;
 
 use windlass_cluster_tests::*;
 

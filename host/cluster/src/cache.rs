@@ -258,8 +258,9 @@ impl Cache {
         self.store.read().was_ever_listed()
     }
 
-    /// Of the latest list or watch event; 0 before the first.
+    /// Of the latest list or watch event that the listeners have heard of; 0 before the first.
     pub fn resource_version(&self) -> u64 {
+        let _updating = self.updating.lock();
         self.store.read().watched_to()
     }
 

@@ -3,8 +3,13 @@
 use std::{
     env,
     net::{Ipv4Addr, TcpListener},
+    ops::Range,
     os::unix::fs::PermissionsExt,
     path::PathBuf,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use crate::error::Error;
@@ -28,10 +33,13 @@ pub fn find_program(name: &str) -> Result<PathBuf, Error> {
 }
 
 /// A loopback port that is free now. It lies below those that the kernel gives to outgoing connections, so it stays
-/// free while a server restarts.
+/// free while a server restarts. Ports are taken in turn, since the one before may not have been bound yet.
 pub fn free_port() -> Result<u16, Error> {
+    const PORTS: Range<u16> = 12_000..30_000;
+    // Another process most likely starts far away.
+    static TURN: LazyLock<AtomicUsize> = LazyLock::new(|| fastrand::usize(..PORTS.len()).into());
     (0..1000)
-        .map(|_| fastrand::u16(12_000..30_000))
+        .map(|_| PORTS.start + (TURN.fetch_add(1, Ordering::Relaxed) % PORTS.len()) as u16)
         .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
         .ok_or(Error::NoPort)
 }
@@ -39,6 +47,12 @@ pub fn free_port() -> Result<u16, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_port_is_not_given_out_again_before_it_is_bound() {
+        let ports = std::collections::HashSet::<_>::from_iter((0..2000).map(|_| free_port().unwrap()));
+        assert_eq!(ports.len(), 2000);
+    }
 
     #[test]
     fn a_missing_program_comes_with_the_remedy() {

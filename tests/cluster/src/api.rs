@@ -261,6 +261,15 @@ impl Api {
         granted(self.request("DELETE", &self.path(kind, name), Some((JSON, &json!({"propagationPolicy": policy})))));
     }
 
+    /// Waits until the garbage collector knows each object of this one's kind. It overlooks a dependent that it has not
+    /// heard of when the owner is deleted. The object serves as bait, and is gone afterwards.
+    #[track_caller]
+    pub fn wait_for_collector(&self, bait: Value) {
+        let nobody = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "nobody", "uid": "0"});
+        self.create(bait.with(json!({"metadata": {"ownerReferences": [nobody]}})));
+        self.wait_gone(bait.text("/kind"), bait.name());
+    }
+
     /// Waits until the object exists and `holds`, and returns it. A failure shows the object.
     #[track_caller]
     pub fn wait_until(&self, kind: &str, name: &str, holds: impl Fn(&Value) -> bool) -> Value {

@@ -22,6 +22,8 @@ use crate::{
 
 /// How long a host must not write to count as settled. It spans the first retries of a failed pass.
 const CALM: Duration = Duration::from_millis(1500);
+/// How much longer it gets while it visibly has work. A busy machine can hold up a start or a pass for seconds.
+const STALL: Duration = secs(5);
 
 impl HostBuilder {
     /// Starts it and waits until it is ready.
@@ -44,6 +46,11 @@ impl HostBuilder {
         host.respawn();
         host
     }
+}
+
+/// A host exits if its first request gets no answer, and some tests give it only a few seconds.
+fn is_connect_timeout(line: &str) -> bool {
+    line.contains("did not answer in time") && line.contains("check that the cluster is running")
 }
 
 struct Run {
@@ -83,7 +90,8 @@ impl Host {
     pub fn wait_ready(&self) {
         eventually_within(patience() * 3, "the host to be ready", || {
             if !self.is_running() {
-                assert!(self.log().contains("Address already in use"), "the host ended while it was starting");
+                let is_by_chance = |line: &str| line.contains("Address already in use") || is_connect_timeout(line);
+                assert!(self.log().lines().any(is_by_chance), "the host ended while it was starting");
                 self.respawn();
             }
             self.probe("/readyz") == Some(200)
@@ -256,7 +264,9 @@ impl Host {
         self.wait_for_first_passes();
         let mut seen = self.writes().len();
         eventually("the host to stop writing", || {
-            self.wait_idle(CALM);
+            if !self.wait_idle(CALM) {
+                self.wait_while_busy();
+            }
             let writes = self.writes();
             let new = &writes[std::mem::replace(&mut seen, writes.len())..];
             if new.is_empty() { Ok(()) } else { Err(format!("its latest writes: {new:#?}")) }
@@ -290,6 +300,15 @@ impl Host {
             thread::sleep(left.min(Duration::from_millis(if counts.is_some() { 50 } else { 100 })));
         }
         false
+    }
+
+    /// Gives up after [`STALL`], since a test may be holding up the work on purpose.
+    fn wait_while_busy(&self) {
+        let end = Instant::now() + STALL;
+        let is_busy = |scrape: Scrape| scrape.is_busy() || scrape.is_starting();
+        while Instant::now() < end && self.is_running() && self.scrape(STALL).is_none_or(is_busy) {
+            thread::sleep(Duration::from_millis(100));
+        }
     }
 
     fn is_idle(&self, scrape: &Scrape, time: Duration, window: Duration) -> bool {

@@ -96,6 +96,11 @@ impl Scrape {
         self.sum("workqueue_depth") + self.sum("controller_runtime_active_workers") > 0.0
     }
 
+    /// Whether a controller is still to load its caches.
+    pub fn is_starting(&self) -> bool {
+        self.values("windlass_next_pass_seconds", &[]).any(|next| next == 0.0)
+    }
+
     /// Whether no pass will run for this long unless a watch reports a change.
     pub fn rests_for(&self, time: Duration) -> bool {
         !self.is_busy()

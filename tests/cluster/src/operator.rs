@@ -182,6 +182,14 @@ impl Operator {
         })
     }
 
+    /// As [`Self::wait_running`], and then until [`Self::host`] has swapped its controllers, which follows the status.
+    #[track_caller]
+    pub fn wait_swapped(&self, name: &str, digest: &str) -> Value {
+        let plugin = self.wait_running(name, digest);
+        self.host.wait_log(&["plugin running", plugin.text("/status/active/revision")]);
+        plugin
+    }
+
     /// Waits until `UpToDate` is False and says each of the words, and returns the ControllerPlugin.
     #[track_caller]
     pub fn wait_behind(&self, name: &str, words: &[&str]) -> Value {

@@ -128,6 +128,7 @@ fn orphan_deletion_leaves_every_child_even_if_the_host_was_away() {
     t.plan("seen", &[plain("a"), unowned("b")], "a=created b=created");
     t.plan("missed", &[plain("c"), unowned("d")], "c=created d=created");
 
+    t.wait_for_collector(config_map("bait", json!({})));
     t.delete_with("Script", "seen", "Orphan");
     t.wait_gone("Script", "seen");
     host.stop();
@@ -147,6 +148,7 @@ fn foreground_deletion_waits_for_the_children_and_none_is_made_again() {
     let host = t.run("script");
     t.plan("p", &[plain("quick"), plain("slow"), unowned("loose")], "quick=created slow=created loose=created");
     t.hold("ConfigMap", "slow");
+    t.wait_for_collector(config_map("bait", json!({})));
     host.settle();
 
     t.delete_with("Script", "p", "Foreground");

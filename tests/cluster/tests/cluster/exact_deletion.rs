@@ -114,6 +114,7 @@ fn a_replaced_workload_leaves_its_pods_only_if_the_new_one_can_adopt_them() {
         json!({"labels": old["spec"]["template"]["metadata"]["labels"], "ownerReferences": [old.as_owner()]});
     let pod =
         t.create(object("v1", "Pod", "db-0", json!({"metadata": metadata, "spec": old["spec"]["template"]["spec"]})));
+    t.wait_for_collector(object("v1", "Pod", "bait", json!({"spec": old["spec"]["template"]["spec"]})));
 
     t.apply(script("p", set("two", "db")));
     let new = t.wait_field("StatefulSet", "db", "/spec/serviceName", "two");
@@ -130,7 +131,8 @@ fn a_replaced_workload_leaves_its_pods_only_if_the_new_one_can_adopt_them() {
 fn the_finalizer_outlasts_a_create_that_lands_late() {
     let t = Test::shared();
     let proxy = t.proxy();
-    let host = t.host().plugin("script").through(&proxy).args(&["--kube-api-timeout", "8s"]).start();
+    let host =
+        t.host().plugin(crate::faults::map_script()).through(&proxy).args(&["--kube-api-timeout", "12s"]).start();
     for restart in [false, true] {
         // The request is kept back, and sent as the host made it once the host has looked and found no child.
         let sent = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));

@@ -49,6 +49,7 @@ fn the_mark_outlasts_a_restore_that_strips_owner_references_and_changes_the_pare
     let before = uids();
     host.stop();
 
+    t.wait_for_collector(config_map("bait", json!({})));
     t.delete_with("Script", "p", "Orphan");
     t.wait_gone("Script", "p");
     assert!(t.get("ConfigMap", "a").owners().is_empty());

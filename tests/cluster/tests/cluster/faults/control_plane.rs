@@ -111,10 +111,7 @@ fn children_outside_the_parents_namespace_are_safe_from_the_garbage_collector() 
     assert!(before.iter().all(|child| child.as_ref().is_some_and(|child| child.owners().is_empty())));
 
     t.plane().restart(Component::ControllerManager).unwrap();
-    // Once it has collected this, it has looked at everything.
-    let gone = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "0"});
-    t.create(config_map("garbage", json!({})).with(json!({"metadata": {"ownerReferences": [gone]}})));
-    t.wait_gone("ConfigMap", "garbage");
+    t.wait_for_collector(config_map("bait", json!({})));
     assert_eq!(live(), before);
 
     t.delete("Script", "p");

@@ -44,7 +44,7 @@ fn narrowed(plugin: &str, reads: &[&str], writes: &[&str], patches: &[&str]) -> 
 }
 
 /// The `script` plugin for ConfigMaps alone.
-fn map_script() -> Plugin {
+pub fn map_script() -> Plugin {
     narrowed("script", &[], &["ConfigMap"], &[])
 }
 

@@ -37,7 +37,7 @@ fn large_unrelated_secrets_cost_no_memory() {
 fn an_edit_goes_ahead_of_a_thousand_settled_parents_which_cost_no_request() {
     const PARENTS: usize = 1000;
     let t = Test::shared();
-    // The sleep costs no CPU and makes the passes at the start last twice the time that the edit is given.
+    // The sleep costs no CPU and makes the passes at the start last 10 s, far longer than an edit takes.
     let spec = json!({"sleep": "80ms", "noBody": true});
     let settling = t.host().plugin(map_probe()).limit("workers", "64").start();
     thread::scope(|scope| {
@@ -56,7 +56,7 @@ fn an_edit_goes_ahead_of_a_thousand_settled_parents_which_cost_no_request() {
     eventually("the first passes", || passes(&host) > 0);
     // The last in the order of the list.
     t.patch("Probe", "p999", json!({"spec": {"children": [plain("a")]}}));
-    eventually_within(secs(5), "the edit to land", || t.exists("ConfigMap", "a"));
+    eventually("the edit to land", || t.exists("ConfigMap", "a"));
     assert!(passes(&host) < PARENTS, "the edit waited for all the others");
 
     eventually_within(patience() * 3, "a pass for each", || passes(&host) >= PARENTS);

@@ -13,7 +13,7 @@ fn scenario(t: &Test, op: &Operator) -> Host {
     op.install(crate::webhooks::guard());
     let digest = op.install("script");
     op.edit("script", json!({"settings": {"empty": true}}));
-    op.wait_running("script", &digest);
+    op.wait_swapped("script", &digest);
     t.create(script("web", [child(deployment("web", "web"))]));
     t.wait_condition("Script", "web", "Ready", "True");
     op.edit("script", json!({"settings": null, "rollout": {"progressDeadline": "1h"}}));
@@ -167,7 +167,10 @@ fn each_metric_and_label_of_a_query_is_in_a_real_scrape_and_each_panel_draws_som
     ] {
         let shown = Vec::from_iter(shown.map(String::from));
         let mistaken = Query { source: String::new(), text: text.into(), shown, is_alert: false };
-        assert_mentions(prometheus.check(&mistaken).unwrap_err(), &[words]);
+        eventually(&format!("{text} to be refused with {words:?}"), || match prometheus.check(&mistaken) {
+            Err(fault) if fault.contains(words) => Ok(()),
+            other => Err(format!("{other:?}")),
+        });
     }
 
     let manual = fs::read_to_string(repo("docs/observability.md")).unwrap();

@@ -21,7 +21,8 @@ fn a_revision_that_would_do_more_outside_is_held() {
     let t = Test::shared();
     let service = Service::start(Recovery::IdempotencyKey);
     let op = t.operator();
-    op.install_with("record", &["--allow-http", &service.url()]);
+    let settings = temp_file("settings.yaml", "grace: 1h");
+    op.install_with("record", &["--allow-http", &service.url(), "--settings", settings.to_str().unwrap()]);
     t.create(service.parent("a"));
     wait_one_record(&t, &service, "a");
     let running = op.upgrade(&Plugin::built("record").versioned("2"));

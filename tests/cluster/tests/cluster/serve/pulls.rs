@@ -120,6 +120,9 @@ fn a_registry_that_is_down_hangs_or_refuses_is_named_and_waited_for() {
     pair.assert_refuses(json!({"imagePullSecrets": [{"name": "wrong"}, {"name": "right"}]}), &["RegistryUnreachable"]);
     op.host.settle();
     op.host.assert_quiet(secs(4));
+    // No retry must get through while the registry answers.
+    op.edit("script", json!({"image": other.image("script:absent")}));
+    op.wait_behind("script", &["RegistryUnreachable"]);
     other.resume();
     other.hang();
     pair.assert_refuses(json!({"image": other.image("script:2")}), &["RegistryTimeout"]);

@@ -92,6 +92,8 @@ impl Run {
             Step::Namespaces => self.cover(if on { 1 } else { 2 }),
             Step::Crd if self.is_hidden => self.show_children(),
             Step::Crd => {
+                // A pass under way could still write to its parent, and so erase the field.
+                self.op.host.settle();
                 self.own.hide_children(&self.namespaces[0], "p0");
                 self.is_hidden = true;
             }

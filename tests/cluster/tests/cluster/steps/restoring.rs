@@ -28,7 +28,7 @@ fn old_values_come_back_and_what_others_did_meanwhile_stays() {
         [restoring(object("apps/v1", "Deployment", "web", patch.with(json!({"spec": {"replicas": 0}}))))],
     ));
     let main = || t.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0].clone();
-    assert_eq!(main()["image"], "maintenance:1");
+    eventually_eq("the patch", || main()["image"].clone(), "maintenance:1");
     let later = container(json!({"image": null, "env": env(&[("C", "theirs")])}));
     t.as_manager("another").apply(object("apps/v1", "Deployment", "web", later));
     host.settle();
@@ -51,7 +51,7 @@ fn each_field_gets_its_first_value_back_when_the_patch_drops_it() {
         (json!({"a": "2", "c": "old", "new": "2"}), json!({"a": "2", "b": "old", "c": "old", "new": "2"})),
     ] {
         t.state(data(patch));
-        assert_eq!(t.get("ConfigMap", "theirs")["data"], expected);
+        t.wait_field("ConfigMap", "theirs", "/data", expected);
     }
     t.state(script("p", json!([])));
     assert_eq!(t.get("ConfigMap", "theirs")["data"], json!({"a": "old", "b": "old", "c": "old"}));
@@ -62,7 +62,7 @@ fn each_field_gets_its_first_value_back_when_the_patch_drops_it() {
 fn old_values_survive_a_crash_at_any_write() {
     let t = Test::shared();
     let proxy = t.proxy();
-    let host = t.host().plugin(stepper()).through(&proxy).args(&["--kube-api-timeout", "3s"]).start();
+    let host = t.host().plugin(stepper()).through(&proxy).args(&["--kube-api-timeout", "6s"]).start();
     t.create(config_map("theirs", json!({"a": "old"})));
     t.state(script("p", json!([])));
     // The finalizer, the old values and the patch; then the values, the withdrawal and the journal.
@@ -79,7 +79,8 @@ fn old_values_survive_a_crash_at_any_write() {
             proxy.calm();
             host.restart();
             t.state(parent);
-            assert_eq!(t.get("ConfigMap", "theirs")["data"], expected, "after write {write}");
+            let data = || t.get("ConfigMap", "theirs")["data"].take();
+            eventually_eq(&format!("the data after a crash at write {write}"), data, expected);
         }
     }
 }
@@ -90,6 +91,7 @@ fn edited_old_values_are_not_written() {
     let _host = t.run(stepper());
     t.create(config_map("theirs", json!({"a": "old"})));
     t.state(data(json!({"a": "new"})));
+    t.wait_field("ConfigMap", "theirs", "/data/a", "new");
     let forged = journal(&t, "p").as_str().unwrap().replace("\"old\"", "\"forged\"");
     t.patch("Script", "p", json!({"metadata": {"annotations": {"script.windlass.dev/journal": forged}}}));
     t.state(script("p", json!([])));

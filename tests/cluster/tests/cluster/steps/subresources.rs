@@ -15,7 +15,7 @@ fn a_status_is_written_beside_its_owners_and_kept_so() {
     let gate = json!({"type": "example.com/gate", "status": "True"});
     t.state(script("p", [status_of(object("v1", "Pod", "theirs", json!({"status": {"conditions": [gate]}})))]));
     let has_both = |pod: &Value| pod.condition("Ready").is_some() && pod.condition("example.com/gate").is_some();
-    assert!(has_both(&t.get("Pod", "theirs")));
+    t.wait_until("Pod", "theirs", has_both);
     op.host.settle();
     op.host.restart();
     op.host.settle();
@@ -61,7 +61,7 @@ fn a_scale_is_set_wherever_the_kind_keeps_it_and_restored() {
 
     for replicas in [0, 1] {
         t.state(script("p", scaled(replicas)));
-        assert_eq!(sizes(), json!([replicas, replicas]));
+        eventually_eq("both to be scaled", sizes, json!([replicas, replicas]));
     }
     t.patch("Deployment", "web/scale", json!({"spec": {"replicas": 9}}));
     eventually_eq("the scale to be set again", sizes, json!([1, 1]));

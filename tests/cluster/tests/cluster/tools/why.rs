@@ -200,6 +200,8 @@ fn it_runs_the_installed_plugin_with_that_plugins_rights() {
         rule["verbs"] = json!(["get", "list", "watch"]);
     }
     cluster.patch("ClusterRole", &op.role("script"), json!({"rules": role["rules"]}));
+    let can_patch = ["auth", "can-i", "patch", "configmaps", "--as", &op.account("script")];
+    eventually("the right to go", || t.kubectl(&can_patch).stdout.trim() == "no");
     t.patch("Script", "s", script("s", [child(config_map("c", json!({"a": "b"})))]));
     eventually("why to show the missing right", || {
         t.windlass(&["why", "script/s"]).succeeds().contains("cannot patch")

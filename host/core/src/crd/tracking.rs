@@ -81,10 +81,9 @@ impl Tracking {
     pub fn add_scope(&mut self, scope: ParentScope) {
         self.watched_namespaces = union(&self.watched_namespaces, &scope.namespaces);
         self.awaited_namespaces.retain(|name| !scope.namespaces.is_empty() && !scope.namespaces.contains(name));
-        match self.scopes.iter_mut().find(|known| known.selector == scope.selector) {
-            Some(known) => known.namespaces = union(&known.namespaces, &scope.namespaces),
-            None => self.scopes.push(scope),
-        }
+        let known = self.scopes.extract_if(.., |known| known.selector == scope.selector).next();
+        let namespaces = known.map_or(scope.namespaces.clone(), |known| union(&known.namespaces, &scope.namespaces));
+        self.scopes.push(ParentScope { namespaces, ..scope });
         if self.scopes.len() > SCOPES_KEPT {
             // A selector only breaks a tie between peers, but a namespace must still be searched for children.
             let oldest = self.scopes.remove(0);

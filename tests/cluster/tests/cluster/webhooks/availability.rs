@@ -40,6 +40,7 @@ fn a_stream_of_applies_outlasts_a_reload_a_rotation_and_a_rolling_restart() {
     let op = t.operator_with(|host| host.args(&["--leader-elect"]));
     let replica = || op.another_host().args(&["--leader-elect"]).start();
     t.install_crds(with_only("widget", "v1").manifest().items("/crds"));
+    let standby = replica();
     let name = configuration_name(&op, "widget");
     let bundles = || {
         let of_hook = |kind| t.get(kind, &name).text("/webhooks/0/clientConfig/caBundle").to_owned();
@@ -51,7 +52,6 @@ fn a_stream_of_applies_outlasts_a_reload_a_rotation_and_a_rolling_restart() {
         some_more();
         // This brings the first hooks and the second version.
         install(&op, "widget");
-        let standby = replica();
         some_more();
         install(&op, Plugin::built("widget").versioned("second"));
         some_more();

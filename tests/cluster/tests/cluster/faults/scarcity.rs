@@ -57,7 +57,7 @@ fn an_edit_goes_ahead_of_a_thousand_settled_parents_which_cost_no_request() {
     // The last in the order of the list.
     t.patch("Probe", "p999", json!({"spec": {"children": [plain("a")]}}));
     eventually("the edit to land", || t.exists("ConfigMap", "a"));
-    assert!(passes(&host) < PARENTS, "the edit waited for all the others");
+    assert!(passes(&host) < PARENTS * 9 / 10, "the edit waited for the others");
 
     eventually_within(patience() * 3, "a pass for each", || passes(&host) >= PARENTS);
     assert_eq!(summaries(&host.settle()), ["patch configmaps a", "patch probes/status p999"]);

@@ -2,10 +2,7 @@
 
 use std::collections::VecDeque;
 
-use windlass_core::crd::{
-    controller_plugin::Spec,
-    rollout::{Comparison, Effects},
-};
+use windlass_core::crd::{controller_plugin::Spec, effects::Effects, rollout::Comparison};
 use windlass_engine::PluginRuntime;
 
 use crate::{reason::Reason, resource::Resource, status::Wanted};

@@ -9,8 +9,9 @@ use futures::{StreamExt, stream};
 use windlass_core::{
     abi::error::Error,
     crd::{
+        effects::Effects,
         reach::{lost, reach},
-        rollout::{Comparison, Effects},
+        rollout::Comparison,
         rollout_status::ShortHash,
         tracking::{Tracking, former_namespaces},
     },
@@ -20,7 +21,7 @@ use windlass_engine::{Duty, Informers, PluginRuntime, preview_parent};
 
 /// Few, since the running revision's real passes go on meanwhile.
 const PARENTS_AT_ONCE: usize = 4;
-/// The parents that were created or edited during one round are previewed in the next.
+/// The parents that were created or edited during one round, or whose pass was stale, are previewed in the next.
 const ROUNDS: usize = 4;
 
 /// What a new revision is compared with.
@@ -57,6 +58,10 @@ enum Choice {
 }
 
 impl Previewed {
+    fn holds_for(&self, parent: &Object) -> bool {
+        self.state == (parent.uid_hash, parent.generation) && !self.running.is_stale && !self.pending.is_stale
+    }
+
     fn alone(&self, parent: &Id) -> Comparison {
         let mut comparison = Comparison::default();
         comparison.add(parent, &self.running, &self.pending);
@@ -77,7 +82,8 @@ pub(crate) struct Differences {
 impl Differences {
     fn add(&mut self, parent: &Id, previewed: &Previewed) {
         let comparison = previewed.alone(parent);
-        if comparison.differs() || !previewed.at_risk.is_empty() || previewed.is_held {
+        let may_differ = !previewed.at_risk.is_empty() || previewed.is_held || previewed.pending.is_stale;
+        if comparison.differs() || may_differ {
             self.changed.insert(ShortHash::of_parent(parent));
         }
         self.failing.extend((comparison.preview.failures.count > 0).then(|| ShortHash::of_parent(parent)));
@@ -227,7 +233,7 @@ async fn preview_controller(
                     Choice::IfCleared => running.is_some_and(|running| is_closed(running, &parent)),
                     Choice::Always => false,
                 };
-            let is_done = results.get(&parent.key).is_some_and(|it| it.state == (parent.uid_hash, parent.generation));
+            let is_done = results.get(&parent.key).is_some_and(|it| it.holds_for(&parent));
             let is_ordinary_deletion = running.is_none() && parent.terminating;
             let is_left_to_its_pass = is_first && pending.is_untouched(&parent);
             if !(is_done || is_left_out || is_ordinary_deletion || is_left_to_its_pass) {
@@ -267,7 +273,8 @@ async fn compare(
         None => Effects::default(),
     };
     running.leave_undecided(baseline.and_then(|baseline| baseline.undecided(&parent.key)).unwrap_or_default());
-    let pending = preview_parent(informers, parent.clone(), !is_first).await;
+    let mut pending = preview_parent(informers, parent.clone(), !is_first).await;
+    pending.allow_for_creates_of(&running);
     let mut at_risk = Vec::new();
     if let Some(baseline) = baseline
         && pending.withheld.is_some()
@@ -291,4 +298,30 @@ async fn compare(
         running = Effects { failure: running.failure, has_no_plan: running.has_no_plan, ..Effects::default() };
     }
     Previewed { state: (parent.uid_hash, parent.generation), running, pending, at_risk, is_held }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use windlass_core::object::Kind;
+
+    use super::*;
+
+    #[test]
+    fn a_stale_preview_is_made_again_and_never_shows_that_nothing_changes() {
+        let kind = Kind::new("v1", "Service", "services", true);
+        let parent = Object::from_value(&json!({"metadata": {"namespace": "n", "name": "p"}}), &kind).unwrap();
+        for is_stale in [false, true] {
+            let previewed = Previewed {
+                state: (parent.uid_hash, parent.generation),
+                running: Effects::default(),
+                pending: Effects { is_stale, ..Effects::default() },
+                at_risk: Vec::new(),
+                is_held: false,
+            };
+            let mut differences = Differences::default();
+            differences.add(&Id::new(&kind, &parent.key), &previewed);
+            assert_eq!((previewed.holds_for(&parent), differences.changed.is_empty()), (!is_stale, !is_stale));
+        }
+    }
 }

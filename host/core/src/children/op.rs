@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::decide::DeleteReason;
 use crate::object::{
-    Kind, Object,
+    Kind, Object, mark,
     owner::Owner,
     pointer, quick_hash,
     write::{ONLY_IF_ABSENT, Propagation, Write},
@@ -129,21 +129,23 @@ impl Op {
         Self::Withdraw { identity, withdraw }
     }
 
-    /// A hash of the state that it keeps an object in, which is the same whatever state the object is in now.
+    /// A hash of what the plan asks for, without preconditions and `initial` values. It is for previews to compare.
     pub fn content_hash(&self) -> Option<u64> {
-        match self {
-            Self::Create { body }
-            | Self::Update { body, .. }
-            | Self::Patch { body, .. }
-            | Self::PatchStatus { body } => {
+        Some(match self {
+            // The mark has a hash of all that is enforced.
+            Self::Create { body } | Self::Post { body } | Self::Update { body, .. } | Self::Mark { patch: body } => {
+                quick_hash(&body["metadata"]["annotations"][mark::ANNOTATION])
+            }
+            Self::Patch { body, .. } | Self::PatchStatus { body } => {
                 let mut stated = body.clone();
                 pointer::remove(&mut stated, "/metadata/uid");
                 pointer::remove(&mut stated, "/metadata/resourceVersion");
-                Some(quick_hash(stated))
+                quick_hash(stated)
             }
-            Self::Scale { replicas, .. } => Some(quick_hash(replicas)),
-            _ => None,
-        }
+            Self::Scale { replicas, .. } => quick_hash(replicas),
+            Self::Withdraw { .. } | Self::Restore { .. } => quick_hash(std::mem::discriminant(self)),
+            _ => return None,
+        })
     }
 
     /// The request that carries it out.
@@ -180,5 +182,26 @@ impl Op {
             Self::Delete { preconditions, .. } => preconditions.delete(Propagation::Background),
             Self::Status { status, resource_version } => Write::Status { status, resource_version, manager },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_content_of_a_write_is_what_its_plan_enforces() {
+        let body = |mark: &str, initial: &str| json!({"metadata": {"annotations": {mark::ANNOTATION: mark}}, "data": {"password": initial}});
+        let create = |body| Op::Create { body }.content_hash();
+        assert_eq!(create(body("one plan", "random")), create(body("one plan", "other")));
+        assert_ne!(create(body("one plan", "random")), create(body("another", "random")));
+
+        let patch = |version: &str, value: &str| {
+            let body = json!({"metadata": {"resourceVersion": version}, "data": {"a": value}});
+            Op::Patch { body, withdraw: true }.content_hash()
+        };
+        assert_eq!(patch("1", "x"), patch("2", "x"));
+        assert_ne!(patch("1", "x"), patch("1", "y"));
+        assert!(Op::Withdraw { identity: Value::Null, withdraw: true }.content_hash().is_some());
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod controller_plugin;
 pub mod definition;
+pub mod effects;
 pub mod fields;
 pub mod install;
 pub mod label_selector;

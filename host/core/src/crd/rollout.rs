@@ -1,11 +1,14 @@
 //! Decides whether a change may go ahead, from what the running and the new revision would do to the live parents.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use crate::{
-    crd::preview::{Preview, Tally},
+    crd::{
+        effects::Effects,
+        preview::{Preview, Tally},
+    },
     object::Id,
     text::{cut, short_hash, some_of},
 };
@@ -17,81 +20,6 @@ pub fn revision_name(digest: &str, settings: &Value) -> String {
     let none = settings.as_object().is_none_or(|fields| fields.is_empty());
     let settings = if none { "{}".to_owned() } else { settings.to_string() };
     format!("r-{}", short_hash(format!("{digest} {settings}").as_bytes()))
-}
-
-/// What one revision would do for one parent.
-#[derive(Clone, Debug, Default)]
-pub struct Effects {
-    pub creates: BTreeSet<Id>,
-    pub updates: BTreeSet<Id>,
-    /// A hash of each content that it would give to an object which it keeps up to date.
-    pub contents: BTreeSet<(Id, u64)>,
-    /// Includes replacements.
-    pub deletions: BTreeSet<Id>,
-    /// Children that a later pass would delete, once nothing blocks that.
-    pub pending_deletions: BTreeSet<Id>,
-    /// Children whose fate the pass did not reach: an incomplete plan keeps them, or their write is blocked or failed.
-    pub undecided: BTreeSet<Id>,
-    /// The fields that a child would lose as it is taken over.
-    pub removals: BTreeMap<Id, Vec<String>>,
-    /// Objects whose write the API server would refuse.
-    pub refused: BTreeSet<Id>,
-    pub failure: Option<String>,
-    /// The pass failed before it had a plan.
-    pub has_no_plan: bool,
-    /// A read failed, so the plan or the list of children may be incomplete.
-    pub has_failed_read: bool,
-    /// The HTTP request that was not sent because it has side effects.
-    pub withheld: Option<String>,
-    /// Each create that was begun in the journal, and each other request that was not sent.
-    pub outside: BTreeSet<String>,
-}
-
-impl Effects {
-    /// Whether a real pass would do the same, to all but the `undecided` children.
-    pub fn is_conclusive(&self) -> bool {
-        self.withheld.is_none() && !self.has_no_plan && !self.has_failed_read
-    }
-
-    /// Only the deletions and the removed fields that are certain.
-    pub fn losses(&self) -> Self {
-        Self {
-            deletions: &self.deletions | &self.delayed_deletions(),
-            removals: self.removals.clone(),
-            ..Self::default()
-        }
-    }
-
-    fn delayed_deletions(&self) -> BTreeSet<Id> {
-        &self.pending_deletions - &self.undecided
-    }
-
-    /// Forgets what would become of any other child.
-    pub fn limit_to(&mut self, children: &BTreeSet<Id>) {
-        for set in [&mut self.deletions, &mut self.pending_deletions, &mut self.undecided] {
-            set.retain(|id| children.contains(id));
-        }
-        self.removals.retain(|id, _| children.contains(id));
-    }
-
-    /// For children that the revision may not lose yet, so that its wish to is no excuse for another's.
-    pub fn leave_undecided(&mut self, children: BTreeSet<Id>) {
-        self.deletions.retain(|id| !children.contains(id));
-        self.removals.retain(|id, _| !children.contains(id));
-        self.undecided.extend(children);
-    }
-
-    /// A child that `other` would write too, such as one that has drifted, counts if the two would write it differently.
-    fn updates_beyond(&self, other: &Self) -> BTreeSet<Id> {
-        let theirs = BTreeSet::from_iter(other.contents.iter().map(|(id, _)| id));
-        let rewritten = self.contents.difference(&other.contents).map(|(id, _)| id).filter(|id| theirs.contains(id));
-        self.updates.difference(&other.updates).chain(rewritten).cloned().collect()
-    }
-
-    fn fails_worse_than(&self, other: &Self) -> bool {
-        (self.has_no_plan, self.failure.is_some()) > (other.has_no_plan, other.failure.is_some())
-            || !self.refused.is_subset(&other.refused)
-    }
 }
 
 /// Something that happens only with a person's approval.
@@ -141,10 +69,7 @@ impl Comparison {
             self.preview.outside.add(format!("{parent}: {effect}"));
             self.outside.insert((parent.clone(), effect.clone()));
         }
-        // A child that the running revision keeps for want of a complete plan may be one that it still wants.
-        let delayed = &pending.delayed_deletions() - &running.delayed_deletions();
-        let deleted = &(&pending.deletions | &delayed) | &(&pending.pending_deletions - &running.pending_deletions);
-        for id in deleted.difference(&running.deletions) {
+        for id in &pending.deletions_beyond(running) {
             self.preview.deletions.add(id);
             self.losses.insert(Loss::Deleted(id.clone()));
         }
@@ -164,7 +89,7 @@ impl Comparison {
             && pending.fails_worse_than(running)
         {
             self.preview.failures.add(format!("{parent}: {failure}"));
-            self.failed.extend(pending.refused.difference(&running.refused).chain([parent]).cloned());
+            self.failed.extend(pending.refusals_beyond(running).chain([parent]).cloned());
         }
     }
 
@@ -326,6 +251,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::abi::error::Cause;
 
     fn id(name: &str) -> Id {
         format!("/ConfigMap/n/{name}").try_into().unwrap()
@@ -377,6 +303,14 @@ mod tests {
     }
 
     #[test]
+    fn a_replacement_excuses_only_a_replacement() {
+        let replaces = || Effects { replacements: [id("a")].into(), ..deletes(&["a"]) };
+        assert_eq!(reason(replaces(), replaces()), None);
+        assert_eq!(reason(deletes(&["a"]), replaces()), None);
+        assert_eq!(reason(replaces(), deletes(&["a"])), Some("WouldDelete"));
+    }
+
+    #[test]
     fn a_new_failure_holds_unless_a_request_was_withheld() {
         let fails = |withheld: bool| Effects {
             failure: Some("trap".into()),
@@ -387,7 +321,10 @@ mod tests {
         assert_eq!(reason(fails(true), fails(false)), Some("WouldFail"));
         assert_eq!(reason(fails(false), fails(false)), None);
         assert_eq!(reason(Effects::default(), fails(true)), None);
-        assert_eq!(reason(fails(false), Effects { refused: [id("a")].into(), ..fails(false) }), Some("WouldFail"));
+        let refused = |cause: Cause| Effects { refused: [(id("a"), cause)].into(), ..fails(false) };
+        assert_eq!(reason(fails(false), refused(Cause::Invalid)), Some("WouldFail"));
+        assert_eq!(reason(refused(Cause::Invalid), refused(Cause::Invalid)), None);
+        assert_eq!(reason(refused(Cause::Unavailable), refused(Cause::Invalid)), Some("WouldFail"));
     }
 
     #[test]

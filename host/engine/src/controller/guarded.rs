@@ -11,10 +11,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     children::op::Op,
-    crd::{
-        fields::removed_fields,
-        rollout::{Comparison, Effects},
-    },
+    crd::{effects::Effects, fields::removed_fields, rollout::Comparison},
     object::{Id, Key, Kind, Object, mark::Reading, owner::Owner, write::ApiError},
 };
 

@@ -12,7 +12,7 @@ use windlass_core::{
         error::{Cause, Error},
         guest::{HttpRequest, HttpResponse, LogLine},
     },
-    crd::{fields::removed_fields, rollout::Effects},
+    crd::{effects::Effects, fields::removed_fields},
     object::{Id, Key, Kind, Object, mark::Reading, pointer, selector::Selector},
     text::cut,
 };
@@ -99,6 +99,8 @@ pub struct DryRun {
     pub changes: Vec<Change>,
     /// As in `Effects`.
     pub contents: BTreeSet<(Id, u64)>,
+    /// Children that it would delete in order to create them again, in this pass or a later one.
+    pub replaced: BTreeSet<Id>,
     /// Writes that the API server, or an injected failure, refused, each with its `Write::name`.
     pub refused: Vec<(Id, &'static str, Error)>,
     /// Reads by the plugin or the host that failed. The key is none for a list.
@@ -212,14 +214,15 @@ impl DryRun {
             has_no_plan: result.failure().is_some()
                 && result.outcomes.children.is_empty()
                 && (result.plan.is_none() || result.outcomes.error.is_some()),
-            has_failed_read: result.stale.is_some()
-                || self.unreadable.iter().any(|(_, _, error)| error.cause != Cause::NotInstalled),
+            has_failed_read: self.unreadable.iter().any(|(_, _, error)| error.cause != Cause::NotInstalled),
+            is_stale: result.stale.is_some(),
             withheld: self.withheld_request(),
             outside: self.outside_effects(),
-            contents: self.contents.clone(),
+            replacements: self.replaced.clone(),
+            contents: self.contents.iter().filter(|(id, _)| id != parent).cloned().collect(),
             pending_deletions: result.pending_deletions.iter().cloned().collect(),
             undecided: result.undecided.iter().cloned().collect(),
-            refused: self.refused.iter().map(|(id, ..)| id.clone()).collect(),
+            refused: self.refused.iter().map(|(id, _, error)| (id.clone(), error.cause.clone())).collect(),
             ..Effects::default()
         };
         for Change { id, before, after, .. } in self.changes.iter().filter(|change| change.id != *parent) {

@@ -354,6 +354,9 @@ impl Writer for Overlay {
         if let Op::Journal { begins: Some(key), .. } = &op {
             self.notes.lock().outside.push(OutsideEffect { creates: Some(key.clone()), request: None });
         }
+        if let Op::Replace { .. } = op {
+            self.notes.lock().replaced.insert(id.clone());
+        }
         let content = op.content_hash();
         let validate = self.validation.includes(&op);
         let write = op.into_write(owner);

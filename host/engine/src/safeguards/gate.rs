@@ -10,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use windlass_core::{
     crd::{
-        rollout::Effects,
+        effects::Effects,
         tracking::{ParentScope, Tracking},
     },
     object::{Id, Key, Object},

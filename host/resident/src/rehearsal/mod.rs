@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::{Value, json};
 use windlass_core::{
-    crd::rollout::{Comparison, Effects},
+    crd::{effects::Effects, rollout::Comparison},
     object::{Id, Key},
     text::{cut, some_of},
 };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use windlass_core::{crd::rollout::Effects, object::Id};
+use windlass_core::{crd::effects::Effects, object::Id};
 
 #[derive(Clone, Debug, Default)]
 pub struct Pass {
@@ -38,7 +38,7 @@ pub struct Read {
 pub struct Write {
     pub id: Id,
     pub action: Action,
-    /// For an update: a hash of the result, without its status.
+    /// For an update: a hash of what changes, without the status.
     pub content: Option<u64>,
     /// Both only in detail.
     pub before: Option<Value>,
@@ -74,6 +74,7 @@ impl Pass {
             updates: ids(&[Action::Update]),
             contents: self.writes.iter().filter_map(|write| Some((write.id.clone(), write.content?))).collect(),
             deletions: ids(&[Action::Delete, Action::Replace]),
+            replacements: ids(&[Action::Replace]),
             failure: self.error.clone(),
             withheld: self.withheld.clone(),
             ..Effects::default()

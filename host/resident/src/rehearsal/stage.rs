@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use windlass_core::{
     mask::Masker,
-    object::{Id, Key, Kind, Object, Packed, kind::group_of, quick_hash, selector::Selector},
+    object::{Id, Key, Kind, Object, Packed, diff::merge_patch, kind::group_of, quick_hash, selector::Selector},
     plugin::limits::KIB,
     text::cut,
 };
@@ -102,7 +102,8 @@ impl Pretence {
         let key =
             prefix.map_or(key.clone(), |prefix| Key::new(key.namespace().unwrap_or_default(), &format!("{prefix}*")));
         let id = Id { group: group_of(&text(&object["apiVersion"])).into(), kind: text(&object["kind"]), key };
-        let content = after.as_ref().filter(|_| action == Action::Update).map(|new| quick_hash(without_status(new)));
+        let content = before.as_ref().zip(after.as_ref()).filter(|_| action == Action::Update);
+        let content = content.map(|(old, new)| quick_hash(without_status(&merge_patch(old, new))));
         Some(Write { id, action, content, before: before.filter(|_| in_detail), after: after.filter(|_| in_detail) })
     }
 }

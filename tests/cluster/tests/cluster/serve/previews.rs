@@ -35,6 +35,46 @@ fn a_paused_parent_holds_a_revision_that_would_delete_its_children() {
 }
 
 #[test]
+fn a_child_that_is_being_created_during_the_preview_is_not_pruned_without_an_approval() {
+    let t = Test::shared();
+    let proxy = t.proxy();
+    let op = t.operator_with(|host| host.through(&proxy).args(&["--kube-api-timeout", "10m"]));
+    let digest = op.install("script");
+    assert_served(&t, one_child("web", "1"));
+    let create = proxy.add(on("write", "configmaps"), Fault::Hold);
+    t.delete("ConfigMap", "web");
+    create.wait_hit();
+
+    let old = op.plugin("script")["status"]["active"]["revision"].take();
+    op.edit("script", json!({"settings": {"empty": true}}));
+    op.wait_until(CONTROLLER_PLUGIN, "script", |plugin| plugin["status"]["active"]["revision"] != old);
+    create.release();
+    wait_held(&op, "script", &["WouldDelete", "/web"]);
+    assert_deleted_nothing(&op.host);
+    approve(&op, "script");
+    op.wait_running("script", &digest);
+    t.wait_gone("ConfigMap", "web");
+}
+
+#[test]
+fn a_child_that_the_running_revision_would_replace_holds_a_revision_that_drops_it() {
+    let t = Test::shared();
+    let op = t.operator();
+    let good = op.install("script");
+    let parent = |value: &str| {
+        let object = config_map("web", json!({"v": value})).with(json!({"immutable": true}));
+        script("web", [child(object).with(json!({"replace": true}))])
+    };
+    t.create(parent("1"));
+    t.wait_condition("Script", "web", "Ready", "True");
+    pause(&t, "web", json!("true"));
+    t.patch("Script", "web", parent("2"));
+    op.host.settle();
+    op.edit("script", json!({"settings": {"empty": true}}));
+    wait_stalled(&op, "script", &good, &["WouldDelete", "/web"]);
+}
+
+#[test]
 fn a_first_revision_is_previewed_against_what_an_earlier_install_left() {
     let t = Test::shared();
     let op = t.operator();

@@ -274,7 +274,7 @@ async fn compare(
     };
     running.leave_undecided(baseline.and_then(|baseline| baseline.undecided(&parent.key)).unwrap_or_default());
     let mut pending = preview_parent(informers, parent.clone(), !is_first).await;
-    pending.allow_for_creates_of(&running);
+    pending.allow_for_writes_of(&running);
     let mut at_risk = Vec::new();
     if let Some(baseline) = baseline
         && pending.withheld.is_some()

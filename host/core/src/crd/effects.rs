@@ -1,6 +1,9 @@
 //! What a preview has found that one revision would do for one parent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use crate::{abi::error::Cause, object::Id};
 
@@ -10,9 +13,10 @@ pub struct Effects {
     pub updates: BTreeSet<Id>,
     /// A hash of each content that it would give to an object which it keeps up to date.
     pub contents: BTreeSet<(Id, u64)>,
-    /// Includes replacements.
+    /// Includes replacements and evictions.
     pub deletions: BTreeSet<Id>,
     pub replacements: BTreeSet<Id>,
+    pub evictions: BTreeSet<Id>,
     /// Children that a later pass would delete, once nothing blocks that.
     pub pending_deletions: BTreeSet<Id>,
     /// Children whose fate the pass did not reach: an incomplete plan keeps them, or their write is blocked or failed.
@@ -68,9 +72,24 @@ impl Effects {
         self.undecided.extend(children);
     }
 
-    /// A child that `running` is about to create may exist by the time of this revision's first pass, and be pruned then.
-    pub fn allow_for_creates_of(&mut self, running: &Self) {
-        self.undecided.extend(&(&running.creates - &self.creates) - &self.deletions);
+    /// What `running` is about to create, adopt or update may be so by this revision's first pass, and be lost only then.
+    pub fn allow_for_writes_of(&mut self, running: &Self) {
+        let is_open = |id: &&Id| !self.deletions.contains(id) && !self.pending_deletions.contains(id);
+        let open = Vec::from_iter(running.creates.union(&running.updates).filter(is_open).cloned());
+        self.undecided.extend(open);
+    }
+
+    /// What of this excuses the same in `pending`. What a revision does for want of an answer is not what it does in a
+    /// real pass.
+    pub(super) fn as_excuse_for(&self, pending: &Self) -> Cow<'_, Self> {
+        if self.withheld.is_some() && pending.withheld.is_none() {
+            return Cow::default();
+        }
+        if self.is_conclusive() || !pending.is_conclusive() {
+            return Cow::Borrowed(self);
+        }
+        let (deletions, pending_deletions, removals) = Default::default();
+        Cow::Owned(Self { deletions, pending_deletions, removals, ..self.clone() })
     }
 
     /// A child that `other` would write too, such as one that has drifted, counts if the two would write it differently.
@@ -81,12 +100,13 @@ impl Effects {
         self.updates.difference(&other.updates).chain(rewritten).cloned().collect()
     }
 
-    /// A child that `other` would only replace is lost if this deletes it for good.
+    /// A replacement excuses only a replacement, and an eviction, which a budget may refuse, only an eviction.
     pub(super) fn deletions_beyond(&self, other: &Self) -> BTreeSet<Id> {
         // A child that `other` keeps for want of a complete plan may be one that it still wants.
         let delayed = &self.delayed_deletions() - &other.delayed_deletions();
         let deleted = &(&self.deletions | &delayed) | &(&self.pending_deletions - &other.pending_deletions);
-        &deleted - &(&other.deletions - &(&other.replacements - &self.replacements))
+        let milder = &(&other.replacements - &self.replacements) | &(&other.evictions - &self.evictions);
+        &deleted - &(&other.deletions - &milder)
     }
 
     /// A refusal with another cause, such as a timeout, excuses nothing.

@@ -55,9 +55,7 @@ impl Comparison {
     /// Counts what `pending` would do and `running` would not.
     pub fn add(&mut self, parent: &Id, running: &Effects, pending: &Effects) {
         self.preview.parents += 1;
-        // What a revision does for want of an answer is not what it does in a real pass.
-        let nothing = Effects::default();
-        let running = if running.withheld.is_some() && pending.withheld.is_none() { &nothing } else { running };
+        let running = &*running.as_excuse_for(pending);
         for id in pending.creates.difference(&running.creates) {
             self.preview.creates.add(id);
         }
@@ -303,11 +301,34 @@ mod tests {
     }
 
     #[test]
-    fn a_replacement_excuses_only_a_replacement() {
+    fn a_replacement_or_an_eviction_excuses_only_its_like() {
         let replaces = || Effects { replacements: [id("a")].into(), ..deletes(&["a"]) };
-        assert_eq!(reason(replaces(), replaces()), None);
-        assert_eq!(reason(deletes(&["a"]), replaces()), None);
-        assert_eq!(reason(replaces(), deletes(&["a"])), Some("WouldDelete"));
+        let evicts = || Effects { evictions: [id("a")].into(), ..deletes(&["a"]) };
+        for milder in [replaces(), evicts()] {
+            assert_eq!(reason(milder.clone(), milder.clone()), None);
+            assert_eq!(reason(deletes(&["a"]), milder.clone()), None);
+            assert_eq!(reason(milder, deletes(&["a"])), Some("WouldDelete"));
+        }
+        assert_eq!(reason(evicts(), replaces()), Some("WouldDelete"));
+    }
+
+    #[test]
+    fn a_deletion_after_a_failed_read_or_in_a_stale_pass_excuses_no_certain_one() {
+        for unsure in
+            [Effects { has_failed_read: true, ..deletes(&["a"]) }, Effects { is_stale: true, ..deletes(&["a"]) }]
+        {
+            assert_eq!(reason(unsure.clone(), deletes(&["a"])), Some("WouldDelete"));
+            assert_eq!(reason(unsure.clone(), unsure), None);
+        }
+    }
+
+    #[test]
+    fn a_child_that_the_running_revision_is_about_to_write_stays_guarded() {
+        let running =
+            Effects { creates: [id("new")].into(), updates: [id("adopted"), id("a")].into(), ..Effects::default() };
+        let mut pending = Effects { creates: [id("new")].into(), ..deletes(&["a"]) };
+        pending.allow_for_writes_of(&running);
+        assert_eq!(compare(running, pending.clone()).uncounted(&pending), [id("adopted"), id("new")].into());
     }
 
     #[test]

@@ -10,12 +10,12 @@ use windlass_core::{
         report::State,
     },
     children::{
-        decide::{DeleteReason, is_undecided},
+        decide::{DeleteReason, is_undecided, may_delete},
         desired::{Desired, DesiredChild},
         result::{AppliedChild, ChildResult, Existing},
         schedule::{Schedule, Step},
     },
-    object::{mark::Mark, write::ApiError},
+    object::{Object, mark::Mark, owner::Owner, write::ApiError},
     status::{
         conclude::Attempt,
         error::{Reason, Stale},
@@ -231,7 +231,11 @@ async fn collect(pass: &Pass, schedule: &Schedule<'_>, planned: &[DesiredChild],
         };
         let mut result = ChildResult { state, object };
         let is_to_go = match planned.get(index) {
-            Some(child) => child.options.mode == Mode::Delete && matches!(result.state, State::Blocked(_)),
+            Some(child) => {
+                child.options.mode == Mode::Delete
+                    && matches!(result.state, State::Blocked(_))
+                    && !matches!(&result.object, Ok(Some(live)) if is_never_deleted(&pass.context.owner, child, live))
+            }
             None => mark.lifetime == Lifetime::Managed,
         };
         if is_to_go && result.exists() {
@@ -254,6 +258,11 @@ async fn collect(pass: &Pass, schedule: &Schedule<'_>, planned: &[DesiredChild],
         applied.push(result.applied(kind, mark));
     }
     applied
+}
+
+/// As when its lifetime is forever. No wait ends that, so it must not pass for a deletion that is only put off.
+fn is_never_deleted(owner: &Owner, child: &DesiredChild, live: &Object) -> bool {
+    !live.terminating && may_delete(owner, child.id(), live, DeleteReason::of(child)).is_err()
 }
 
 /// The object of a child that is still waiting for its turn, if it is ours.

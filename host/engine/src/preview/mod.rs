@@ -101,6 +101,7 @@ pub struct DryRun {
     pub contents: BTreeSet<(Id, u64)>,
     /// Children that it would delete in order to create them again, in this pass or a later one.
     pub replaced: BTreeSet<Id>,
+    pub evicted: BTreeSet<Id>,
     /// Writes that the API server, or an injected failure, refused, each with its `Write::name`.
     pub refused: Vec<(Id, &'static str, Error)>,
     /// Reads by the plugin or the host that failed. The key is none for a list.
@@ -219,6 +220,7 @@ impl DryRun {
             withheld: self.withheld_request(),
             outside: self.outside_effects(),
             replacements: self.replaced.clone(),
+            evictions: self.evicted.clone(),
             contents: self.contents.iter().filter(|(id, _)| id != parent).cloned().collect(),
             pending_deletions: result.pending_deletions.iter().cloned().collect(),
             undecided: result.undecided.iter().cloned().collect(),
@@ -242,6 +244,8 @@ impl DryRun {
                 }
                 (Some(_), _) => {
                     effects.deletions.insert(id.clone());
+                    // A child that runs once is deleted and created for its next run.
+                    effects.replacements.extend(after.is_some().then(|| id.clone()));
                     effects.refused.remove(id);
                 }
             }

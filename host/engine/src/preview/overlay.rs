@@ -354,8 +354,10 @@ impl Writer for Overlay {
         if let Op::Journal { begins: Some(key), .. } = &op {
             self.notes.lock().outside.push(OutsideEffect { creates: Some(key.clone()), request: None });
         }
-        if let Op::Replace { .. } = op {
-            self.notes.lock().replaced.insert(id.clone());
+        match op {
+            Op::Replace { .. } => _ = self.notes.lock().replaced.insert(id.clone()),
+            Op::Evict { .. } => _ = self.notes.lock().evicted.insert(id.clone()),
+            _ => {}
         }
         let content = op.content_hash();
         let validate = self.validation.includes(&op);

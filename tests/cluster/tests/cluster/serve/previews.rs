@@ -57,13 +57,14 @@ fn a_child_that_is_being_created_during_the_preview_is_not_pruned_without_an_app
 }
 
 #[test]
-fn a_child_that_the_running_revision_would_replace_holds_a_revision_that_drops_it() {
+fn a_child_that_the_running_revision_would_replace_or_run_again_holds_a_revision_that_drops_it() {
     let t = Test::shared();
     let op = t.operator();
     let good = op.install("script");
     let parent = |value: &str| {
-        let object = config_map("web", json!({"v": value})).with(json!({"immutable": true}));
-        script("web", [child(object).with(json!({"replace": true}))])
+        let immutable = config_map("replaced", json!({"v": value})).with(json!({"immutable": true}));
+        let run = child(config_map("run", json!({}))).with(json!({"mode": "create", "once": value}));
+        script("web", [child(immutable).with(json!({"replace": true})), run])
     };
     t.create(parent("1"));
     t.wait_condition("Script", "web", "Ready", "True");
@@ -71,7 +72,7 @@ fn a_child_that_the_running_revision_would_replace_holds_a_revision_that_drops_i
     t.patch("Script", "web", parent("2"));
     op.host.settle();
     op.edit("script", json!({"settings": {"empty": true}}));
-    wait_stalled(&op, "script", &good, &["WouldDelete", "/web"]);
+    wait_stalled(&op, "script", &good, &["WouldDelete", "delete 2 children", "/replaced", "/run"]);
 }
 
 #[test]
@@ -91,6 +92,25 @@ fn a_first_revision_is_previewed_against_what_an_earlier_install_left() {
     approve(&op, "script");
     op.wait_running("script", &digest);
     t.wait_gone("ConfigMap", "web");
+}
+
+/// If it did, it would also excuse a revision that really deletes the child.
+#[test]
+fn a_deletion_that_a_lifetime_forbids_does_not_count_as_one_that_is_put_off() {
+    let t = Test::shared();
+    let op = t.operator();
+    op.install("script");
+    let parent = |options: Value| script("web", [child(config_map("kept", json!({}))).with(options)]);
+    t.create(parent(json!({"lifetime": "forever"})));
+    t.wait_for("ConfigMap", "kept");
+    t.patch("Script", "web", parent(json!({"mode": "delete"})));
+    t.wait_until("Script", "web", |parent| parent["status"].to_string().contains("its lifetime is forever"));
+    op.delete(CONTROLLER_PLUGIN, "script");
+    op.wait_gone(CONTROLLER_PLUGIN, "script");
+
+    op.wait_running("script", &submit(&op, json!({})));
+    op.host.settle();
+    assert_deleted_nothing(&op.host);
 }
 
 #[test]

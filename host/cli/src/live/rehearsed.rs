@@ -28,7 +28,7 @@ pub fn changes(pass: &Pass, secrets: &SecretValues) -> Vec<ObjectChange> {
             rehearsal::Action::Create => Action::Create,
             rehearsal::Action::Update | rehearsal::Action::Report => Action::Update,
             rehearsal::Action::Replace => Action::Replace,
-            rehearsal::Action::Delete => Action::Delete,
+            rehearsal::Action::Delete | rehearsal::Action::Evict => Action::Delete,
         };
         ObjectChange { action, object: id.to_string(), parent: pass.subject().to_string(), fields }
     };

@@ -11,7 +11,7 @@ use crate::{abi::error::Cause, object::Id};
 pub struct Effects {
     pub creates: BTreeSet<Id>,
     pub updates: BTreeSet<Id>,
-    /// A hash of each content that it would give to an object which it keeps up to date.
+    /// A hash of each content that it would give to an object which it keeps up to date, and of each rerun's token.
     pub contents: BTreeSet<(Id, u64)>,
     /// Includes replacements and evictions.
     pub deletions: BTreeSet<Id>,
@@ -19,7 +19,8 @@ pub struct Effects {
     pub evictions: BTreeSet<Id>,
     /// Children that a later pass would delete, once nothing blocks that.
     pub pending_deletions: BTreeSet<Id>,
-    /// Children whose fate the pass did not reach: an incomplete plan keeps them, or their write is blocked or failed.
+    /// Children whose fate is open: an incomplete plan keeps them, their write is blocked or failed, or the running
+    /// revision is about to write them.
     pub undecided: BTreeSet<Id>,
     /// The fields that a child would lose as it is taken over.
     pub removals: BTreeMap<Id, Vec<String>>,
@@ -72,10 +73,11 @@ impl Effects {
         self.undecided.extend(children);
     }
 
-    /// What `running` is about to create, adopt or update may be so by this revision's first pass, and be lost only then.
+    /// What `running` is about to write may be so by this revision's first pass, and be lost only then.
     pub fn allow_for_writes_of(&mut self, running: &Self) {
         let is_open = |id: &&Id| !self.deletions.contains(id) && !self.pending_deletions.contains(id);
-        let open = Vec::from_iter(running.creates.union(&running.updates).filter(is_open).cloned());
+        let written = running.creates.iter().chain(&running.updates).chain(&running.replacements);
+        let open = Vec::from_iter(written.filter(is_open).cloned());
         self.undecided.extend(open);
     }
 
@@ -85,7 +87,8 @@ impl Effects {
         if self.withheld.is_some() && pending.withheld.is_none() {
             return Cow::default();
         }
-        if self.is_conclusive() || !pending.is_conclusive() {
+        // Having no plan casts no doubt: what a failed `finalize` puts off is known from the marks.
+        if !(self.has_failed_read || self.is_stale) || !pending.is_conclusive() {
             return Cow::Borrowed(self);
         }
         let (deletions, pending_deletions, removals) = Default::default();
@@ -100,12 +103,14 @@ impl Effects {
         self.updates.difference(&other.updates).chain(rewritten).cloned().collect()
     }
 
-    /// A replacement excuses only a replacement, and an eviction, which a budget may refuse, only an eviction.
+    /// A replacement excuses only the same replacement, and an eviction, which a budget may refuse, only an eviction.
     pub(super) fn deletions_beyond(&self, other: &Self) -> BTreeSet<Id> {
         // A child that `other` keeps for want of a complete plan may be one that it still wants.
         let delayed = &self.delayed_deletions() - &other.delayed_deletions();
         let deleted = &(&self.deletions | &delayed) | &(&self.pending_deletions - &other.pending_deletions);
-        let milder = &(&other.replacements - &self.replacements) | &(&other.evictions - &self.evictions);
+        let mut milder = &(&other.replacements - &self.replacements) | &(&other.evictions - &self.evictions);
+        let rewritten = self.contents.difference(&other.contents).map(|(id, _)| id);
+        milder.extend(rewritten.filter(|id| other.replacements.contains(id)).cloned());
         &deleted - &(&other.deletions - &milder)
     }
 

@@ -313,6 +313,21 @@ mod tests {
     }
 
     #[test]
+    fn a_replacement_with_another_content_would_be_a_second_one() {
+        let replaces =
+            |hash| Effects { replacements: [id("a")].into(), contents: [(id("a"), hash)].into(), ..deletes(&["a"]) };
+        assert_eq!(reason(replaces(1), replaces(1)), None);
+        assert_eq!(reason(replaces(1), replaces(2)), Some("WouldDelete"));
+    }
+
+    #[test]
+    fn a_revision_that_repairs_a_failing_finalize_puts_off_no_new_deletion() {
+        let waits = Effects { pending_deletions: [id("a")].into(), ..Effects::default() };
+        let fails = Effects { failure: Some("trap".into()), has_no_plan: true, ..waits.clone() };
+        assert_eq!(reason(fails, waits), None);
+    }
+
+    #[test]
     fn a_deletion_after_a_failed_read_or_in_a_stale_pass_excuses_no_certain_one() {
         for unsure in
             [Effects { has_failed_read: true, ..deletes(&["a"]) }, Effects { is_stale: true, ..deletes(&["a"]) }]
@@ -324,11 +339,16 @@ mod tests {
 
     #[test]
     fn a_child_that_the_running_revision_is_about_to_write_stays_guarded() {
-        let running =
-            Effects { creates: [id("new")].into(), updates: [id("adopted"), id("a")].into(), ..Effects::default() };
+        let running = Effects {
+            creates: [id("new")].into(),
+            updates: [id("adopted"), id("a")].into(),
+            replacements: [id("replaced")].into(),
+            ..deletes(&["replaced"])
+        };
         let mut pending = Effects { creates: [id("new")].into(), ..deletes(&["a"]) };
         pending.allow_for_writes_of(&running);
-        assert_eq!(compare(running, pending.clone()).uncounted(&pending), [id("adopted"), id("new")].into());
+        let guarded = compare(running, pending.clone()).uncounted(&pending);
+        assert_eq!(guarded, ["adopted", "new", "replaced"].map(id).into());
     }
 
     #[test]

@@ -13,7 +13,7 @@ use windlass_core::{
         guest::{HttpRequest, HttpResponse, LogLine},
     },
     crd::{effects::Effects, fields::removed_fields},
-    object::{Id, Key, Kind, Object, mark::Reading, pointer, selector::Selector},
+    object::{Id, Key, Kind, Object, mark::Reading, pointer, quick_hash, selector::Selector},
     text::cut,
 };
 use windlass_sandbox::Environment;
@@ -208,6 +208,12 @@ impl DryRun {
         all.iter().enumerate().map(numbered).collect()
     }
 
+    /// The token for which the plan has created this child, if it runs once.
+    fn token_of(&self, child: &Object) -> Option<&str> {
+        let Reading::Mark(mark) = child.meta().mark() else { return None };
+        self.result.plan.as_ref()?.children.iter().find(|planned| planned.key == mark.key)?.once.as_deref()
+    }
+
     pub fn effects(&self, parent: &Id) -> Effects {
         let result = &self.result;
         let mut effects = Effects {
@@ -246,6 +252,8 @@ impl DryRun {
                     effects.deletions.insert(id.clone());
                     // A child that runs once is deleted and created for its next run.
                     effects.replacements.extend(after.is_some().then(|| id.clone()));
+                    let token = after.as_deref().and_then(|run| self.token_of(run));
+                    effects.contents.extend(token.map(|token| (id.clone(), quick_hash(token))));
                     effects.refused.remove(id);
                 }
             }

@@ -52,6 +52,7 @@ pub enum Action {
     /// An update of the status alone.
     Report,
     Replace,
+    Evict,
     Delete,
 }
 
@@ -73,7 +74,8 @@ impl Pass {
             creates: ids(&[Action::Create]),
             updates: ids(&[Action::Update]),
             contents: self.writes.iter().filter_map(|write| Some((write.id.clone(), write.content?))).collect(),
-            deletions: ids(&[Action::Delete, Action::Replace]),
+            deletions: ids(&[Action::Delete, Action::Evict, Action::Replace]),
+            evictions: ids(&[Action::Evict]),
             replacements: ids(&[Action::Replace]),
             failure: self.error.clone(),
             withheld: self.withheld.clone(),

@@ -4,7 +4,7 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use windlass_core::object::{Id, Key, diff::merge_patch, kind::group_of};
 
-use super::stage::{Place, Pretence, Stage};
+use super::stage::{Place, Pretence, Removal, Stage};
 use crate::gateway::{Answer, Call, Gateway, Target};
 
 fn place(target: &Target, key: Key) -> Place {
@@ -111,7 +111,8 @@ impl Stage {
             return Ok(answer_with(&patched(event, &Some(call.json()).filter(Value::is_object).unwrap_or(json!({})))));
         }
         if is_eviction || (call.method == Method::DELETE && target.is_whole_object()) {
-            return self.delete(gateway, pass, &call).await;
+            let removal = if is_eviction { Removal::Eviction } else { Removal::Deletion };
+            return self.remove(gateway, pass, &call, removal).await;
         }
         if call.can_be_dry_run() {
             return self.change(gateway, pass, call).await;
@@ -121,7 +122,7 @@ impl Stage {
         Ok(Answer::refusal(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable", why))
     }
 
-    async fn delete(&self, gateway: &Gateway, pass: u64, call: &Call) -> Result<Answer, String> {
+    async fn remove(&self, gateway: &Gateway, pass: u64, call: &Call, removal: Removal) -> Result<Answer, String> {
         let mut target = call.target.owner();
         let options = call.json();
         let success = json!({"apiVersion": "v1", "kind": "Status", "status": "Success"});
@@ -131,7 +132,9 @@ impl Stage {
         let is_one = !target.name.is_empty();
         if let Some(earlier) = self.pretended(pass, &target, target.key()).filter(|_| is_one) {
             let existed = earlier.now.is_some();
-            let deleted = Pretence { now: None, was_deleted: true, ..earlier };
+            // An eviction does not take back a deletion.
+            let removal = earlier.removal.filter(|it| *it == Removal::Deletion).or(Some(removal));
+            let deleted = Pretence { now: None, removal, ..earlier };
             self.with(pass, |open, ledger| open.pretend(place(&target, target.key()), deleted, ledger));
             return Ok(if existed { answer_with(&success) } else { not_found(&target) });
         }
@@ -149,7 +152,7 @@ impl Stage {
         let is_lost = |object: &Value| found.status.is_success() && object["metadata"]["deletionTimestamp"].is_null();
         for object in objects.into_iter().filter(is_lost) {
             let at = place(&target, key_of(&object));
-            let deleted = Pretence { real: Some(object), now: None, was_deleted: true };
+            let deleted = Pretence { real: Some(object), now: None, removal: Some(removal) };
             self.with(pass, |open, ledger| open.pretend(at, deleted, ledger));
         }
         Ok(answer_with(&success))
@@ -171,7 +174,7 @@ impl Stage {
             Some(Pretence { now: None, .. }) if !may_create => return Ok(not_found(&target)),
             // The name is still taken.
             Some(Pretence { now: None, real: Some(_), .. }) => Some(call.json()),
-            Some(Pretence { now: Some(now), real, was_deleted }) if real.is_none() || *was_deleted => {
+            Some(Pretence { now: Some(now), real, removal }) if real.is_none() || removal.is_some() => {
                 Some(without_server(&call, now.clone()))
             }
             _ => None,
@@ -220,7 +223,7 @@ impl Stage {
         };
         let body = if is_scale { answer.body } else { now.to_string().into() };
         let at = place(&target, key_of(&now));
-        self.with(pass, |open, ledger| open.pretend(at, Pretence { real, now: Some(now), was_deleted: false }, ledger));
+        self.with(pass, |open, ledger| open.pretend(at, Pretence { real, now: Some(now), removal: None }, ledger));
         Ok(Answer { body, ..answer })
     }
 }

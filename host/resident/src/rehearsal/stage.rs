@@ -28,7 +28,14 @@ pub(super) type Place = (String, String, Key);
 pub(super) struct Pretence {
     pub real: Option<Value>,
     pub now: Option<Value>,
-    pub was_deleted: bool,
+    pub removal: Option<Removal>,
+}
+
+/// How the pass has removed an object.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Removal {
+    Eviction,
+    Deletion,
 }
 
 #[derive(Default)]
@@ -89,8 +96,9 @@ impl Pretence {
         let action = match (&before, &after) {
             (None, None) => return None,
             (None, Some(_)) => Action::Create,
+            (Some(_), None) if self.removal == Some(Removal::Eviction) => Action::Evict,
             (Some(_), None) => Action::Delete,
-            _ if self.was_deleted => Action::Replace,
+            _ if self.removal.is_some() => Action::Replace,
             _ if before == after => return None,
             (Some(old), Some(new)) if without_status(old) == without_status(new) => Action::Report,
             _ => Action::Update,
@@ -303,14 +311,15 @@ mod tests {
 
     #[test]
     fn a_write_is_named_by_what_it_has_changed_in_the_end() {
-        let action = |real, now, was_deleted| {
-            Pretence { real, now, was_deleted }.write(&Key::new("", "a"), false).map(|it| it.action)
-        };
-        assert_eq!(action(object("1", 1, 1), object("2", 1, 1), false), None);
-        assert_eq!(action(object("1", 1, 1), object("1", 1, 2), false), Some(Action::Report));
-        assert_eq!(action(object("1", 1, 1), object("1", 2, 2), false), Some(Action::Update));
-        assert_eq!(action(object("1", 1, 1), object("1", 1, 1), true), Some(Action::Replace));
-        assert_eq!(action(None, None, true), None);
+        let action =
+            |real, now, removal| Pretence { real, now, removal }.write(&Key::new("", "a"), false).map(|it| it.action);
+        assert_eq!(action(object("1", 1, 1), object("2", 1, 1), None), None);
+        assert_eq!(action(object("1", 1, 1), object("1", 1, 2), None), Some(Action::Report));
+        assert_eq!(action(object("1", 1, 1), object("1", 2, 2), None), Some(Action::Update));
+        assert_eq!(action(object("1", 1, 1), object("1", 1, 1), Some(Removal::Deletion)), Some(Action::Replace));
+        assert_eq!(action(object("1", 1, 1), None, Some(Removal::Deletion)), Some(Action::Delete));
+        assert_eq!(action(object("1", 1, 1), None, Some(Removal::Eviction)), Some(Action::Evict));
+        assert_eq!(action(None, None, Some(Removal::Deletion)), None);
     }
 
     #[test]
@@ -319,8 +328,7 @@ mod tests {
         let rounds = |spec: fn(u8) -> u8| {
             let pass = stage.begin("c", "a");
             (1..).find(|round| {
-                let pretence =
-                    Pretence { real: object("1", 0, 0), now: object("1", spec(*round), 0), was_deleted: false };
+                let pretence = Pretence { real: object("1", 0, 0), now: object("1", spec(*round), 0), removal: None };
                 // Without the pass's context.
                 stage.with(0, |open, ledger| {
                     open.pretend(("a.b/v1".into(), "ks".into(), Key::new("", "a")), pretence, ledger)

@@ -39,6 +39,8 @@ pub struct ScriptStatus {
 struct Settings {
     /// Makes every plan empty.
     empty: bool,
+    /// Plans only the stated children at these positions.
+    only: Option<Vec<usize>>,
 }
 
 #[derive(Default)]
@@ -82,7 +84,11 @@ impl Controller for Scripts {
         if cx.settings.empty {
             return Ok(plan);
         }
-        script.spec.children.iter().flatten().for_each(|child| child.add_to(&mut plan));
+        for (position, child) in script.spec.children.iter().flatten().enumerate() {
+            if cx.settings.only.as_ref().is_none_or(|only| only.contains(&position)) {
+                child.add_to(&mut plan);
+            }
+        }
         if script.spec.prune_nothing == Some(true) {
             plan.prune_nothing();
         }
